@@ -1,0 +1,156 @@
+#include "format/aligned.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+#define NARROWEST_NAME 10
+#define WRAP_INDENT 8
+#define BOLD "\033[1m"
+#define PLAIN "\033[0m"
+
+void page_heading(const struct page *page, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *whole = xvasprintf(format, arguments);
+	va_end(arguments);
+
+	char *line = text_shorten(whole, page->width);
+
+	fprintf(page->out, page->colour ? BOLD "%s" PLAIN "\n" : "%s\n", line);
+	free(line);
+	free(whole);
+}
+
+static void widen(struct aligned_column *column, const char *text)
+{
+	size_t width = text_width(text);
+
+	if (width > column->width)
+		column->width = width;
+}
+
+void aligned_add_column(struct aligned *table, struct aligned_column column)
+{
+	column.width = column.least_width;
+	widen(&column, column.header);
+	VECTOR_ADD(table->columns, column);
+}
+
+void aligned_add_cell(struct aligned *table, const char *text)
+{
+	size_t column = table->cells.count % table->columns.count;
+
+	strings_add(&table->cells, text && text[strspn(text, " ")] ? text : "-");
+
+	char *cell = table->cells.items[table->cells.count - 1];
+
+	/* Only the last cell may hold a space, or awk would miscount the fields. */
+	for (char *at = cell; column + 1 < table->columns.count && (at = strchr(at, ' '));)
+		*at = '_';
+	widen(&table->columns.items[column], cell);
+}
+
+static size_t width_of(const struct aligned *table, size_t gap, bool at_narrowest)
+{
+	size_t width = 0;
+
+	for (size_t i = 0; i < table->columns.count; i++) {
+		const struct aligned_column *column = &table->columns.items[i];
+
+		if (!column->dropped)
+			width += gap +
+				 (at_narrowest && column->is_name && column->width > NARROWEST_NAME
+					  ? NARROWEST_NAME
+					  : column->width);
+	}
+	return width - gap;
+}
+
+static struct aligned_column *widest_name(struct aligned *table)
+{
+	struct aligned_column *widest = NULL;
+
+	for (size_t i = 0; i < table->columns.count; i++) {
+		struct aligned_column *column = &table->columns.items[i];
+
+		if (column->is_name && !column->dropped && column->width > NARROWEST_NAME &&
+		    (!widest || column->width > widest->width))
+			widest = column;
+	}
+	return widest;
+}
+
+/* Returns the gap between columns. */
+static size_t fit(struct aligned *table, size_t width)
+{
+	if (width_of(table, 2, false) <= width)
+		return 2;
+	for (size_t i = 0; i < table->columns.count && width_of(table, 1, true) > width; i++)
+		table->columns.items[i].dropped = table->columns.items[i].is_detail;
+	for (struct aligned_column *column;
+	     width_of(table, 1, false) > width && (column = widest_name(table));)
+		column->width--;
+	return 1;
+}
+
+/* Returns whether it cut a name. */
+static bool print_line(const struct aligned *table, const struct page *page, size_t gap,
+		       const char *const *cells)
+{
+	size_t pending = 0;
+	bool cut = false, first = true;
+
+	for (size_t i = 0; i < table->columns.count; i++) {
+		const struct aligned_column *column = &table->columns.items[i];
+		size_t width = column->width;
+
+		if (column->dropped)
+			continue;
+		pending += first ? 0 : gap;
+		first = false;
+		if (table->last_may_wrap && i + 1 == table->columns.count &&
+		    text_width(cells[i]) > width) {
+			fputc('\n', page->out);
+			pending = WRAP_INDENT;
+			width = page->width - WRAP_INDENT;
+		}
+
+		char *text = text_shorten(cells[i], width);
+		size_t padding = width - text_width(text);
+
+		cut |= strcmp(text, cells[i]) != 0;
+		fprintf(page->out, "%*s%s", (int)(pending + (column->is_name ? 0 : padding)), "",
+			text);
+		pending = column->is_name ? padding : 0;
+		free(text);
+	}
+	return cut;
+}
+
+void aligned_print(struct aligned *table, const struct page *page)
+{
+	const char **headers = xcalloc(table->columns.count, sizeof(char *));
+	size_t gap = fit(table, page->width);
+	bool cut = false;
+
+	for (size_t i = 0; i < table->columns.count; i++)
+		headers[i] = table->columns.items[i].header;
+	if (!table->without_header) {
+		fputs(page->colour ? BOLD : "", page->out);
+		print_line(table, page, gap, headers);
+		fputs(page->colour ? PLAIN "\n" : "\n", page->out);
+	}
+	for (size_t at = 0; at < table->cells.count; at += table->columns.count) {
+		cut |= print_line(table, page, gap, (const char *const *)&table->cells.items[at]);
+		fputc('\n', page->out);
+	}
+	if (cut)
+		fputs("(Names with .. are shortened; --wide shows them whole.)\n", page->out);
+	free(headers);
+	free(table->columns.items);
+	strings_free(&table->cells);
+}

@@ -1,0 +1,33 @@
+/* Turning a report into bytes. */
+#pragma once
+
+#include <stdio.h>
+
+#include "report/report.h"
+
+enum format {
+	FORMAT_TEXT,
+	FORMAT_JSON,
+	FORMAT_CSV,
+	FORMAT_PROM,
+};
+
+extern const char *const format_names[]; /* ends with NULL */
+
+/* One stream of reports. */
+struct page {
+	FILE *out;
+	size_t reports; /* written so far */
+	size_t width;   /* of text; SIZE_MAX never cuts a name */
+	bool colour;
+	bool unicode;
+	const char *table; /* the one that CSV carries */
+	size_t top; /* Prometheus keeps every row from report to report, and writes this many */
+};
+
+void format_text(struct page *page, const struct report *report);
+void format_json(struct page *page, const struct report *report);
+void format_csv(struct page *page, const struct report *report);
+
+/* `sum` covers the whole run; what is in flight comes from the latest report. */
+void format_prom(struct page *page, const struct report *sum, const struct report *latest);

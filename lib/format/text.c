@@ -1,0 +1,251 @@
+/* The report for a person: a title, a histogram, a summary, and then the tables. */
+#include "format/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+/* Something is always in flight on a busy machine; only what lasts is news. */
+#define YOUNGEST_IN_FLIGHT_NS (10 * NS_PER_MS)
+#define MOST_IDLE_ROWS 3
+
+static void print_title(const struct page *page, const struct report *report)
+{
+	page_heading(page, "%s for %s from %s, %s", report->style.title,
+		     show_ns(report->duration_ns).text, show_time_of_day(report->start_ns, 0).text,
+		     report->target);
+}
+
+/* Names and values on as few lines as hold them. */
+struct summary {
+	const struct page *page;
+	size_t column;
+};
+
+static void summary_add(struct summary *summary, const char *name, const char *value)
+{
+	size_t width = text_width(name) + 1 + text_width(value);
+
+	if (summary->column && summary->column + 2 + width > TEXT_COLUMNS) {
+		fputc('\n', summary->page->out);
+		summary->column = 0;
+	}
+	fprintf(summary->page->out, "%s%s %s", summary->column ? "  " : "", name, value);
+	summary->column += (summary->column ? 2 : 0) + width;
+}
+
+static void summary_add_percentiles(struct summary *summary, const struct hist *hist,
+				    enum unit unit)
+{
+	for (int s = STAT_P50; s <= STAT_MAX; s++) {
+		uint64_t value;
+
+		if (hist_statistic(hist, (enum statistic)s, &value))
+			summary_add(summary, s == STAT_P999 ? "p99.9" : statistic_names[s],
+				    show_number(value, unit).text);
+	}
+}
+
+static void summary_add_column(struct summary *summary, const struct row *total, int number)
+{
+	const struct column *column = &total->layout->columns[number];
+	union value value = total->values[number];
+	char *name = xstrdup(column->header);
+
+	for (char *at = name; *at; at++)
+		*at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
+	summary_add(summary, name,
+		    unit_is_real(column->unit) ? show_real(value.real).text
+					       : show_number(value.number, column->unit).text);
+	free(name);
+}
+
+static void print_total(const struct page *page, const struct report *report)
+{
+	const struct row *total = report->busy_total ? report->busy_total : report->total;
+	const struct layout *layout = total->layout;
+	int drawn = report->style.drawn ? layout_find(layout, report->style.drawn)
+					: layout_first(layout, ROLE_DIST);
+	const struct hist *hist = row_has(total, drawn) ? total->values[drawn].hist : NULL;
+	struct summary summary = { .page = page };
+
+	fputc('\n', page->out);
+	if (hist && hist->count) {
+		text_histogram(page, hist, layout->columns[drawn].unit);
+		fputc('\n', page->out);
+	}
+	for (int i = 0; i < layout->shown_count; i++) {
+		int number = layout->shown[i];
+		const struct column *column = &layout->columns[number];
+		bool first = !summary.column;
+
+		if (!column->header || !row_has(total, number) ||
+		    (column->role != ROLE_SUM && column->role != ROLE_GAUGE))
+			continue;
+		if (first || row_number(total, number) || unit_is_real(column->unit))
+			summary_add_column(&summary, total, number);
+		if (first && hist)
+			summary_add_percentiles(&summary, hist, layout->columns[drawn].unit);
+	}
+	fputc('\n', page->out);
+}
+
+static void print_omitted(const struct page *page, uint64_t omitted)
+{
+	if (omitted)
+		fprintf(page->out, "(%" PRIu64 " more not shown; -n sets how many.)\n", omitted);
+}
+
+static void print_rows(const struct page *page, const struct table *table, size_t most)
+{
+	struct aligned aligned = { 0 };
+
+	text_add_columns(&aligned, table->layout, false);
+	for (size_t i = 0; i < table->rows.count && i < most; i++)
+		text_add_cells(&aligned, table->rows.items[i], false);
+	aligned_print(&aligned, page);
+}
+
+static void print_table(const struct page *page, const struct table *table, const char *title)
+{
+	if (!table->rows.count)
+		return;
+	fputc('\n', page->out);
+	if (title)
+		page_heading(page, "%s", title);
+	print_rows(page, table, SIZE_MAX);
+	print_omitted(page, table->omitted);
+}
+
+static void print_idle(const struct page *page, const struct report *report)
+{
+	const struct table *idle = report->idle_rows;
+	int count = layout_first(idle->layout, ROLE_SUM);
+
+	if (!idle->rows.count)
+		return;
+	fputc('\n', page->out);
+	page_heading(page, "Idle waits, left out of the above: %" PRIu64 " (%s)",
+		     row_number(report->total, count) - row_number(report->busy_total, count),
+		     report->style.idle_hint);
+	print_rows(page, idle, MOST_IDLE_ROWS);
+	if (idle->rows.count > MOST_IDLE_ROWS)
+		fprintf(page->out, "(%zu more not shown.)\n", idle->rows.count - MOST_IDLE_ROWS);
+}
+
+static bool is_news(const struct row *row, bool idle_is_news)
+{
+	uint64_t age = row_number(row, COL_AGE);
+
+	/* One that was not timed may be a hang. */
+	return (idle_is_news || !row_number(row, COL_IDLE)) &&
+	       (!age || age >= YOUNGEST_IN_FLIGHT_NS);
+}
+
+static void print_in_flight(const struct page *page, const struct report *report)
+{
+	const struct table *table = report->in_flight;
+	int list = layout_first(table->layout, ROLE_LIST);
+	struct aligned aligned = { .last_may_wrap = list >= 0 };
+	/* With nothing else to show, what the threads wait in is the answer. */
+	bool idle_is_news = !report->idle_rows || !report->rows->rows.count;
+	uint64_t hidden = table->omitted;
+
+	text_add_columns(&aligned, table->layout, false);
+	if (list >= 0)
+		aligned_add_column(&aligned, (struct aligned_column){
+						     .header = table->layout->items[list]->title,
+						     .is_name = true,
+					     });
+	for (size_t i = 0; i < table->rows.count; i++) {
+		const struct row *row = table->rows.items[i];
+
+		if (!is_news(row, idle_is_news)) {
+			hidden++;
+			continue;
+		}
+		text_add_cells(&aligned, row, false);
+		if (list >= 0) {
+			char *cause = text_main_detail(row);
+
+			aligned_add_cell(&aligned, cause);
+			free(cause);
+		}
+	}
+	if (!aligned.cells.count) {
+		free(aligned.columns.items);
+		if (hidden && report->idle_rows)
+			fprintf(page->out,
+				"\n(%" PRIu64 " idle or brief in flight; --json lists them.)\n",
+				hidden);
+		return;
+	}
+	fputc('\n', page->out);
+	page_heading(page, "In flight at the start or end of the window");
+	aligned_print(&aligned, page);
+	if (hidden)
+		fprintf(page->out, "(%" PRIu64 " more, younger or idle; --json lists up to %d.)\n",
+			hidden, MAX_IN_FLIGHT);
+}
+
+/* As vmstat prints: one header, and then the rows of each report under their time. */
+static void print_lines(const struct page *page, const struct report *report)
+{
+	const struct table *rows = report->rows;
+	struct aligned aligned = { .without_header = page->reports > 0 };
+	struct word time = show_time_of_day(report->start_ns + report->duration_ns, 0);
+
+	if (!page->reports)
+		page_heading(page, "%s every %s, %s", report->style.title,
+			     show_round_ns(report->duration_ns).text, report->target);
+	aligned_add_column(&aligned, (struct aligned_column){ .header = "TIME", .is_name = true });
+	text_add_columns(&aligned, rows->layout, false);
+	/* Later lines must fit the widths that the first was given. */
+	for (size_t i = 0; i < aligned.columns.count; i++) {
+		struct aligned_column *column = &aligned.columns.items[i];
+		size_t least = !i ? sizeof("00:00:00") - 1 : column->is_name ? COMM_SIZE - 1 : 7;
+
+		column->width = column->width > least ? column->width : least;
+	}
+	for (size_t i = 0; i < rows->rows.count; i++) {
+		aligned_add_cell(&aligned, time.text);
+		text_add_cells(&aligned, rows->rows.items[i], false);
+	}
+	aligned_print(&aligned, page);
+	if (!rows->rows.count)
+		fprintf(page->out, "%s  %s\n", time.text, report->style.nothing);
+	print_omitted(page, rows->omitted);
+}
+
+void format_text(struct page *page, const struct report *report)
+{
+	if (report->style.line_per_report) {
+		print_lines(page, report);
+		return;
+	}
+	if (page->reports)
+		fputc('\n', page->out);
+	print_title(page, report);
+	if (!report->rows->rows.count && !report->rows->omitted)
+		fprintf(page->out, "\n%s\n",
+			report->idle_rows && report->idle_rows->rows.count ? "Only idle waits."
+									   : report->style.nothing);
+	else if (report->total)
+		print_total(page, report);
+	print_table(page, report->rows, NULL);
+	if (report->style.details)
+		text_details(page, report->style.details, report->rows);
+	if (report->idle_rows)
+		print_idle(page, report);
+	for (size_t i = 1; i < report->table_count; i++) {
+		const struct table *table = report->tables[i];
+
+		if (table == report->in_flight)
+			print_in_flight(page, report);
+		else
+			print_table(page, table,
+				    table == report->events ? "Events" : table->layout->title);
+	}
+}

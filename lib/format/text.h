@@ -1,0 +1,20 @@
+/* The parts of a text report. */
+#pragma once
+
+#include "base/units.h"
+#include "format/aligned.h"
+
+struct word show_number(uint64_t number, enum unit unit);
+
+/* A bar for each power of two. */
+void text_histogram(const struct page *page, const struct hist *hist, enum unit unit);
+
+/* The columns of a layout that have headers, and one row's cells for them. */
+void text_add_columns(struct aligned *table, const struct layout *layout, bool names_only);
+void text_add_cells(struct aligned *table, const struct row *row, bool names_only);
+
+/* The largest items of the rows' lists, such as who was to blame. */
+void text_details(const struct page *page, const char *title, const struct table *rows);
+
+/* The largest item of the row's lists, in words, or NULL. The caller frees it. */
+char *text_main_detail(const struct row *row);

@@ -1,0 +1,141 @@
+/* The lists inside rows, as one short table of the items that matter most. */
+#include <stdlib.h>
+
+#include "format/text.h"
+
+#define MOST_LINES 10
+#define MOST_PER_ROW 3
+
+struct detail {
+	const struct row *row;
+	const struct row *item;
+	uint64_t weight;
+	size_t position;
+};
+
+struct details {
+	struct detail *items;
+	size_t count;
+	size_t capacity;
+};
+
+static int heaviest_first(const void *left, const void *right)
+{
+	const struct detail *a = left, *b = right;
+
+	return a->weight != b->weight ? COMPARE(b->weight, a->weight)
+				      : COMPARE(a->position, b->position);
+}
+
+static int in_row_order(const void *left, const void *right)
+{
+	const struct detail *a = left, *b = right;
+
+	return a->position != b->position ? COMPARE(a->position, b->position)
+					  : COMPARE(b->weight, a->weight);
+}
+
+/* Adds the row's heaviest items, and returns how many it has in all. */
+static size_t collect(struct details *details, const struct row *row, size_t position)
+{
+	size_t first = details->count;
+
+	for (int i = 0; i < row->layout->count; i++) {
+		if (!row->layout->items[i] || !row_has(row, i))
+			continue;
+
+		const struct table *list = row->values[i].table;
+		int weight = list_weight_column(list->layout);
+
+		for (size_t n = 0; n < list->rows.count; n++) {
+			const struct row *item = list->rows.items[n];
+
+			VECTOR_ADD(*details, (struct detail){ row, item, row_number(item, weight),
+							      position });
+		}
+	}
+
+	size_t found = details->count - first;
+
+	if (found)
+		sort_items(details->items + first, found, sizeof(struct detail), heaviest_first);
+	if (found > MOST_PER_ROW)
+		details->count = first + MOST_PER_ROW;
+	return found;
+}
+
+static char *describe(const struct row *item)
+{
+	const struct shape *shape = item->layout->shape;
+
+	return shape->describe ? shape->describe(item) : xstrdup(row_text(item, 0));
+}
+
+char *text_main_detail(const struct row *row)
+{
+	struct details details = { 0 };
+	char *words = collect(&details, row, 0) ? describe(details.items[0].item) : NULL;
+
+	free(details.items);
+	return words;
+}
+
+/* What the items are a share of: the row's total time, or its count. */
+static uint64_t whole_of(const struct row *row, enum unit unit)
+{
+	int dist = layout_first(row->layout, ROLE_DIST);
+
+	if (unit != UNIT_COUNT && row_has(row, dist))
+		return row->values[dist].hist->sum;
+	return row_number(row, layout_first(row->layout, ROLE_SUM));
+}
+
+static void add_line(struct aligned *table, const struct detail *detail, enum unit unit)
+{
+	uint64_t whole = whole_of(detail->row, unit);
+	double share = whole ? 100.0 * (double)detail->weight / (double)whole : 0;
+	char *words = describe(detail->item);
+	char *percent =
+		share < 0.5 ? xstrdup("<1%") : xasprintf("%.0f%%", share < 100 ? share : 100);
+
+	text_add_cells(table, detail->row, true);
+	aligned_add_cell(table, show_number(detail->weight, unit).text);
+	aligned_add_cell(table, whole ? percent : NULL);
+	aligned_add_cell(table, words);
+	free(percent);
+	free(words);
+}
+
+void text_details(const struct page *page, const char *title, const struct table *rows)
+{
+	struct details details = { 0 };
+	struct aligned table = { .last_may_wrap = true };
+	size_t found = 0;
+
+	for (size_t i = 0; i < rows->rows.count; i++)
+		found += collect(&details, rows->rows.items[i], i);
+	if (!details.count)
+		return;
+	sort_items(details.items, details.count, sizeof(struct detail), heaviest_first);
+	if (details.count > MOST_LINES)
+		details.count = MOST_LINES;
+	sort_items(details.items, details.count, sizeof(struct detail), in_row_order);
+
+	const struct layout *items = details.items[0].item->layout;
+	const struct column *weight = &items->columns[list_weight_column(items)];
+
+	text_add_columns(&table, rows->layout, true);
+	aligned_add_column(&table, (struct aligned_column){ .header = weight->header });
+	aligned_add_column(&table, (struct aligned_column){ .header = "SHARE" });
+	aligned_add_column(&table,
+			   (struct aligned_column){ .header = items->title, .is_name = true });
+	for (size_t i = 0; i < details.count; i++)
+		add_line(&table, &details.items[i], weight->unit);
+	fputc('\n', page->out);
+	page_heading(page, "%s", title);
+	aligned_print(&table, page);
+	if (found > details.count)
+		fprintf(page->out, "(%zu smaller not shown; --json has all.)\n",
+			found - details.count);
+	free(details.items);
+}

@@ -1,0 +1,134 @@
+/*
+ * One descriptor per column gives the text header, the JSON key, the CSV column, the Prometheus
+ * name and the entry in the man page.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "report/hist.h"
+
+struct row;
+
+/* What a column does when two rows merge. */
+enum role {
+	ROLE_KEY,   /* rows merge when all their keys are equal */
+	ROLE_LABEL, /* describes the key; the later one wins */
+	ROLE_SUM,
+	ROLE_GAUGE, /* adds up across rows, but not across time */
+	ROLE_DIST,
+	ROLE_LIST, /* a table of its own */
+	ROLE_MAP,  /* a table of one key, written as a JSON object */
+};
+
+enum unit {
+	UNIT_TEXT,
+	UNIT_ID, /* a number that names something: a pid, a port */
+	UNIT_BOOL,
+	UNIT_COUNT,
+	UNIT_NS,
+	UNIT_BYTES,
+	UNIT_TIME,    /* wall clock, in ns since 1970 */
+	UNIT_PERCENT, /* this and the next are doubles */
+	UNIT_REAL,
+};
+
+/* The standard tables that carry a column. */
+enum {
+	IN_ROWS = 1 << 0,
+	IN_EVENTS = 1 << 1,
+	IN_FLIGHT = 1 << 2,
+	IN_ALL = IN_ROWS | IN_EVENTS | IN_FLIGHT,
+};
+
+enum {
+	TEXT_ONLY = 1 << 0,   /* a shorter spelling of other columns */
+	ONLY_IF_SET = 1 << 1, /* JSON leaves it out, where it would write null */
+	TEXT_DETAIL = 1 << 2, /* text drops it first when the table is too wide */
+};
+
+struct shape;
+
+struct column {
+	const char *name;
+	const char *header; /* NULL keeps it out of text */
+	const char *help;
+	enum role role;
+	enum unit unit;
+	unsigned int by; /* `rows` has it only with one of these keys; 0 for always */
+	unsigned int in; /* 0 for IN_ALL if it is a key or label, else IN_ROWS */
+	unsigned int flags;
+	const char *statistics[STATISTICS]; /* of a distribution: the headers of those text shows */
+	const struct shape *items;          /* of a list or map */
+};
+
+/* The columns of a nested table, or of a further table of the report. */
+struct shape {
+	const char *name;
+	const char *title;
+	const char *help;
+	const struct column *columns; /* ends with an entry without a name */
+	const char *sort;             /* the column to sort by; NULL keeps the order of adding */
+	/* Of a list: says what an item is, for text. The caller frees the result. */
+	char *(*describe)(const struct row *item);
+};
+
+/* Columns that the standard tables of every command may have. A command's own follow. */
+enum {
+	COL_TIME,
+	COL_PID,
+	COL_TID,
+	COL_COMM,
+	COL_STARTED,
+	COL_CGROUP,
+	COL_CPU,
+	COL_AGE, /* from here on, they are written after the keys of the command */
+	COL_FINISHED,
+	COL_IDLE,
+	COL_OTHER,
+	COL_OWN,
+};
+
+extern const struct column shared_columns[COL_OWN];
+
+#define MAX_COLUMNS 64
+
+/* The columns of one table in one run. */
+struct layout {
+	const char *name;
+	const char *title;
+	const struct shape *shape; /* NULL for the standard tables */
+	struct column *columns;    /* by the numbers that the command uses */
+	struct layout **items;
+	int count;
+	int shown[MAX_COLUMNS]; /* those that are written, in order */
+	int shown_count;
+	bool is_shown[MAX_COLUMNS];
+	int other_column; /* marks the row for what did not fit, or -1 */
+};
+
+struct layout *layout_of_shape(const struct shape *shape);
+
+/* `own` is indexed from COL_OWN, `table` is one of IN_*, and `by` has the keys in use. */
+struct layout *layout_standard(const struct column *own, unsigned int table, unsigned int by);
+void layout_free(struct layout *layout);
+
+/* The number of a shown column, or -1. */
+int layout_find(const struct layout *layout, const char *name);
+int layout_first(const struct layout *layout, enum role role);
+
+static inline bool column_is_nested(const struct column *column)
+{
+	return column->role == ROLE_LIST || column->role == ROLE_MAP;
+}
+
+static inline bool column_names_row(const struct column *column)
+{
+	return column->role == ROLE_KEY || column->role == ROLE_LABEL;
+}
+
+static inline bool unit_is_real(enum unit unit)
+{
+	return unit == UNIT_PERCENT || unit == UNIT_REAL;
+}

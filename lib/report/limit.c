@@ -1,0 +1,92 @@
+#include "report/limit.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/parse.h"
+#include "base/text.h"
+
+static char *trimmed(const char *text, size_t length)
+{
+	for (; length && *text == ' '; length--)
+		text++;
+	while (length && text[length - 1] == ' ')
+		length--;
+	return xstrndup(text, length);
+}
+
+int limit_split(const char *expression, struct limit *limit, char **name, const char **bound,
+		struct error *error)
+{
+	static const struct {
+		const char *sign;
+		bool less, equal, greater;
+	} signs[] = {
+		{ ">=", false, true, true },  { "<=", true, true, false },
+		{ "==", false, true, false }, { "!=", true, false, true },
+		{ ">", false, false, true },  { "<", true, false, false },
+	};
+	size_t length = strcspn(expression, "<>=!");
+
+	for (size_t i = 0; length && i < COUNT_OF(signs); i++) {
+		if (!text_starts_with(expression + length, signs[i].sign))
+			continue;
+		*limit = (struct limit){ .expression = expression,
+					 .if_less = signs[i].less,
+					 .if_equal = signs[i].equal,
+					 .if_greater = signs[i].greater };
+		*name = trimmed(expression, length);
+		*bound = expression + length + strlen(signs[i].sign);
+		return 0;
+	}
+	fail(error, STATUS_USAGE, "'%s' is not a comparison", expression);
+	error_advise(error,
+		     "Write one like 'p99>5ms', in quotes so that the shell leaves > alone.");
+	return -1;
+}
+
+int limit_parse_bound(struct limit *limit, const char *bound, enum unit unit, struct error *error)
+{
+	char *text = trimmed(bound, strlen(bound));
+	uint64_t number = 0;
+	double real = 0;
+	int result;
+
+	if (unit == UNIT_PERCENT && text_ends_with(text, "%"))
+		text[strlen(text) - 1] = '\0';
+	if (unit == UNIT_NS)
+		result = parse_time(text, BARE_IS_REFUSED, &number, error);
+	else if (unit == UNIT_BYTES)
+		result = parse_size(text, &number, error);
+	else
+		result = parse_real(text, &real, error);
+	limit->bound = (long double)number + real;
+	free(text);
+	return result;
+}
+
+int limit_parse(const struct layout *layout, const char *expression, struct limit *limit,
+		struct error *error)
+{
+	const char *bound;
+	char *name;
+
+	if (limit_split(expression, limit, &name, &bound, error))
+		return -1;
+
+	int result = field_parse(layout, name, &limit->field, error);
+
+	if (!result && column_names_row(&layout->columns[limit->field.column]))
+		result = fail(error, STATUS_USAGE, "'%s' is a key, not a field of the total", name);
+	if (!result)
+		result = limit_parse_bound(limit, bound, field_unit(layout, &limit->field), error);
+	free(name);
+	return result;
+}
+
+bool limit_is_passed(const struct limit *limit, long double value)
+{
+	return value < limit->bound   ? limit->if_less
+	       : value > limit->bound ? limit->if_greater
+				      : limit->if_equal;
+}

@@ -1,0 +1,83 @@
+/* What one command measured in one window: all that a format needs. */
+#pragma once
+
+#include "abi.h"
+#include "base/memory.h"
+#include "report/field.h"
+
+#define REPORT_SCHEMA 1
+#define MAX_TABLES 8
+#define MAX_IN_FLIGHT 100
+
+enum ending {
+	ENDED_INTERVAL,
+	ENDED_DURATION,
+	ENDED_SIGNAL,
+	ENDED_EXIT,
+};
+
+enum program_state {
+	PROGRAM_NONE,
+	PROGRAM_RUNNING,
+	PROGRAM_ENDED,
+};
+
+/* How text presents a command's reports. */
+struct text_style {
+	const char *title;     /* what was measured */
+	const char *nothing;   /* what an empty report says */
+	const char *details;   /* the title above the lists of the rows */
+	const char *idle_hint; /* how to see the idle waits that text sets aside */
+	const char *drawn;     /* the distribution to draw; NULL for the first */
+	bool line_per_report;  /* rows carry the time, and the header is printed once */
+};
+
+struct report {
+	const char *command;
+	const char *host;
+	const char *kernel;
+	const char *target; /* in words, for the title */
+	struct text_style style;
+	uint64_t start_ns; /* wall clock */
+	uint64_t duration_ns;
+	enum ending ended;
+	enum program_state program;
+	int program_status;
+
+	struct row *total;                /* NULL if the command has none */
+	struct table *tables[MAX_TABLES]; /* in the order written; the first is `rows` */
+	size_t table_count;
+	struct table *rows;
+	struct table *events; /* these two are NULL if the run has none */
+	struct table *in_flight;
+
+	/* Only for text that sets idle waits aside: they, and the total without them. */
+	struct table *idle_rows;
+	struct row *busy_total;
+
+	uint64_t lost[LOSS_REASONS];
+	struct strings notes;
+};
+
+extern const char *const ending_names[];
+extern const char *const loss_names[LOSS_REASONS];
+
+struct table *report_add_table(struct report *report, const struct layout *layout);
+struct table *report_table(const struct report *report, const char *name);
+
+/* Takes a row of `rows`, and adds it to the total. */
+void report_add_row(struct report *report, struct row *row, bool idle);
+
+/* Adds the note, unless it is there. */
+void report_note(struct report *report, const char *format, ...) PRINTF_LIKE(2);
+
+bool report_has_losses(const struct report *report);
+
+/* Sorts `rows` by the field and other tables by their own order, and keeps the top of each. */
+void report_arrange(struct report *report, const struct field *order, size_t top);
+
+/* Adds a later report to a running one. Rows that have gone quiet make room for new ones. */
+void report_accumulate(struct report *sum, const struct report *later);
+
+/* Frees what it holds. */
+void report_clear(struct report *report);

@@ -1,0 +1,249 @@
+#include "report/table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+
+static bool is_text(const struct column *column)
+{
+	return column->unit == UNIT_TEXT && column->role != ROLE_DIST && !column_is_nested(column);
+}
+
+struct row *row_new(const struct layout *layout)
+{
+	struct row *row = xcalloc(1, sizeof(*row) + (size_t)layout->count * sizeof(union value));
+
+	row->layout = layout;
+	return row;
+}
+
+static void row_clear(struct row *row, int number)
+{
+	const struct column *column = &row->layout->columns[number];
+	union value *value = &row->values[number];
+
+	if (!row_has(row, number))
+		return;
+	if (column->role == ROLE_DIST) {
+		hist_free(value->hist);
+		free(value->hist);
+	} else if (column_is_nested(column)) {
+		table_free(value->table);
+	} else if (is_text(column)) {
+		free(value->text);
+	}
+	value->number = 0;
+	row->set &= ~(UINT64_C(1) << number);
+}
+
+void row_free(struct row *row)
+{
+	for (int i = 0; row && i < row->layout->count; i++)
+		row_clear(row, i);
+	free(row);
+}
+
+static void store(struct row *row, int column, union value value)
+{
+	row_clear(row, column);
+	row->values[column] = value;
+	row->set |= UINT64_C(1) << column;
+}
+
+void row_set(struct row *row, int column, uint64_t number)
+{
+	if (row->layout->is_shown[column])
+		store(row, column, (union value){ .number = number });
+}
+
+void row_set_real(struct row *row, int column, double real)
+{
+	if (row->layout->is_shown[column])
+		store(row, column, (union value){ .real = real });
+}
+
+void row_set_text(struct row *row, int column, const char *text)
+{
+	if (row->layout->is_shown[column] && text)
+		store(row, column, (union value){ .text = text_clean(text) });
+}
+
+static struct hist *row_hist(struct row *row, int column)
+{
+	if (!row_has(row, column))
+		store(row, column, (union value){ .hist = xcalloc(1, sizeof(struct hist)) });
+	return row->values[column].hist;
+}
+
+void row_set_hist(struct row *row, int column, const struct hist *hist)
+{
+	if (row->layout->is_shown[column])
+		hist_merge(row_hist(row, column), hist);
+}
+
+struct table *row_list(struct row *row, int column)
+{
+	if (!row->layout->is_shown[column])
+		return NULL;
+	if (!row_has(row, column))
+		store(row, column, (union value){ .table = table_new(row->layout->items[column]) });
+	return row->values[column].table;
+}
+
+static void merge_value(struct row *into, int number, union value from, enum merge merge)
+{
+	const struct column *column = &into->layout->columns[number];
+	union value value = into->values[number];
+
+	if (column->role == ROLE_DIST) {
+		hist_merge(row_hist(into, number), from.hist);
+	} else if (column_is_nested(column)) {
+		struct table *list = row_list(into, number);
+
+		for (size_t i = 0; list && i < from.table->rows.count; i++)
+			table_merge(list, from.table->rows.items[i], merge);
+	} else if (column->role == ROLE_GAUGE && merge == ACROSS_TIME) {
+		store(into, number, from);
+	} else if (unit_is_real(column->unit)) {
+		row_set_real(into, number, value.real + from.real);
+	} else {
+		row_set(into, number, value.number + from.number);
+	}
+}
+
+void row_merge_values(struct row *into, const struct row *from, enum merge merge)
+{
+	for (int i = 0; i < from->layout->count; i++)
+		if (row_has(from, i) && !column_names_row(&from->layout->columns[i]))
+			merge_value(into, i, from->values[i], merge);
+}
+
+static void copy_names(struct row *into, const struct row *from, enum role role)
+{
+	for (int i = 0; i < from->layout->count; i++) {
+		const struct column *column = &from->layout->columns[i];
+		union value value = from->values[i];
+
+		if (!row_has(from, i) || column->role != role)
+			continue;
+		if (is_text(column))
+			value.text = xstrdup(value.text);
+		store(into, i, value);
+	}
+}
+
+/* Rows are told apart by this hash alone, as they are in the kernel. */
+static uint64_t key_hash(const struct row *row)
+{
+	uint64_t hash = 0;
+
+	for (int i = 0; i < row->layout->count; i++) {
+		const struct column *column = &row->layout->columns[i];
+
+		if (column->role != ROLE_KEY || !row_has(row, i))
+			continue;
+		hash = hash_word(hash, (uint64_t)i);
+		hash = is_text(column) ? hash_text(hash, row->values[i].text)
+				       : hash_word(hash, row->values[i].number);
+	}
+	return hash;
+}
+
+struct table *table_new(const struct layout *layout)
+{
+	struct table *table = xcalloc(1, sizeof(*table));
+
+	table->layout = layout;
+	return table;
+}
+
+void table_free(struct table *table)
+{
+	if (!table)
+		return;
+	for (size_t i = 0; i < table->rows.count; i++)
+		row_free(table->rows.items[i]);
+	free(table->rows.items);
+	index_free(&table->by_key, NULL);
+	free(table);
+}
+
+void table_append(struct table *table, struct row *row)
+{
+	VECTOR_ADD(table->rows, row);
+}
+
+struct row *table_find(const struct table *table, const struct row *like)
+{
+	return index_get(&table->by_key, key_hash(like));
+}
+
+static void insert(struct table *table, struct row *row)
+{
+	table_append(table, row);
+	index_put(&table->by_key, key_hash(row), row);
+}
+
+static bool has_room_for(const struct table *table, const struct row *row)
+{
+	return !table->max_rows || table->rows.count < table->max_rows || row_is_other(row);
+}
+
+void table_spill(struct table *table, const struct row *row)
+{
+	struct row *other = row_new(table->layout);
+
+	row_set(other, table->layout->other_column, true);
+	row_merge_values(other, row, ACROSS_ROWS);
+	table_add(table, other);
+}
+
+void table_merge(struct table *table, const struct row *row, enum merge merge)
+{
+	struct row *into = table_find(table, row);
+
+	if (!into && !has_room_for(table, row)) {
+		table_spill(table, row);
+		return;
+	}
+	if (!into) {
+		into = row_new(table->layout);
+		copy_names(into, row, ROLE_KEY);
+		insert(table, into);
+	}
+	copy_names(into, row, ROLE_LABEL);
+	row_merge_values(into, row, merge);
+}
+
+void table_add(struct table *table, struct row *row)
+{
+	if (!table_find(table, row) && has_room_for(table, row)) {
+		insert(table, row);
+	} else {
+		table_merge(table, row, ACROSS_ROWS);
+		row_free(row);
+	}
+}
+
+void table_cut(struct table *table, size_t keep)
+{
+	size_t kept = 0, ordinary = 0;
+
+	if (table->rows.count <= keep)
+		return;
+	index_free(&table->by_key, NULL);
+	for (size_t i = 0; i < table->rows.count; i++) {
+		struct row *row = table->rows.items[i];
+
+		if (row_is_other(row) || ordinary++ < keep) {
+			table->rows.items[kept++] = row;
+			index_put(&table->by_key, key_hash(row), row);
+		} else {
+			row_free(row);
+			table->omitted++;
+		}
+	}
+	table->rows.count = kept;
+}

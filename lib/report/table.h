@@ -1,0 +1,98 @@
+/* Typed rows, and tables that merge rows with equal keys. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/index.h"
+#include "report/column.h"
+
+struct table;
+
+union value {
+	uint64_t number;
+	double real;
+	char *text;
+	struct hist *hist;
+	struct table *table;
+};
+
+/* A value that was never set is null: it could not be measured. */
+struct row {
+	const struct layout *layout;
+	uint64_t set;
+	union value values[];
+};
+
+struct table {
+	const struct layout *layout;
+	struct {
+		struct row **items;
+		size_t count;
+		size_t capacity;
+	} rows;
+	struct index by_key;
+	size_t max_rows; /* past this, rows go to the "other" row; 0 for no limit */
+	uint64_t omitted;
+};
+
+struct row *row_new(const struct layout *layout);
+void row_free(struct row *row);
+
+/* These ignore a column that the table does not show, so a command need not ask. */
+void row_set(struct row *row, int column, uint64_t number);
+void row_set_real(struct row *row, int column, double real);
+void row_set_text(struct row *row, int column, const char *text); /* cleans it; NULL is null */
+void row_set_hist(struct row *row, int column, const struct hist *hist);
+
+/* Makes a list or map empty rather than null, and returns it; NULL if it is not shown. */
+struct table *row_list(struct row *row, int column);
+
+static inline bool row_has(const struct row *row, int column)
+{
+	return column >= 0 && row->set >> column & 1;
+}
+
+/* 0 for null. */
+static inline uint64_t row_number(const struct row *row, int column)
+{
+	return row_has(row, column) ? row->values[column].number : 0;
+}
+
+static inline const char *row_text(const struct row *row, int column)
+{
+	return row_has(row, column) ? row->values[column].text : NULL;
+}
+
+static inline bool row_is_other(const struct row *row)
+{
+	return row_has(row, row->layout->other_column);
+}
+
+enum merge {
+	ACROSS_ROWS,
+	ACROSS_TIME,
+};
+
+/* Merges the measured values, and leaves the keys and labels alone. */
+void row_merge_values(struct row *into, const struct row *from, enum merge merge);
+
+struct table *table_new(const struct layout *layout);
+void table_free(struct table *table);
+
+/* Takes the row, and merges it with one of the same keys. */
+void table_add(struct table *table, struct row *row);
+
+/* Merges a copy of the row. */
+void table_merge(struct table *table, const struct row *row, enum merge merge);
+
+/* Takes the row, and keeps it apart: for events. */
+void table_append(struct table *table, struct row *row);
+
+/* The row with the same keys, or NULL. */
+struct row *table_find(const struct table *table, const struct row *like);
+
+/* Merges the row's values into the table's "other" row. */
+void table_spill(struct table *table, const struct row *row);
+
+/* Keeps the first rows and the "other" row, and counts the rest as omitted. */
+void table_cut(struct table *table, size_t keep);
