@@ -1,0 +1,97 @@
+# make            build/rztool
+# make deps       install what the build and the tests need (Debian, Ubuntu)
+# make run        rztool runqlat -d 10
+# make test       unit tests and bats suites; needs root
+# make lint       formatting, static analysis, and that man/ and completions/ are current
+# make bench      time added per event, beside other tools; needs root and a quiet machine
+# make generated  rewrite man/ and completions/
+# make format     rewrite the C files as clang-format wants them
+
+BUILD ?= build
+CLANG ?= clang
+STATIC ?= 1
+CFLAGS ?= -O2 -g
+ARCH ?= $(subst aarch64,arm64,$(subst x86_64,x86,$(shell uname -m)))
+
+# Looked up when it is used, which is after `make deps` has installed it.
+BPFTOOL ?= $(shell lib/packaging/find-bpftool.sh)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
+	-Wno-format-nonliteral
+INCLUDES := -std=gnu11 -D_GNU_SOURCE -Ilib -iquote bpf -isystem $(BUILD)/gen
+HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_SOURCE \
+	-D_FORTIFY_SOURCE=2
+COMPILE = $(CC) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP
+LIBS := -lbpf -lelf -lz -ljansson -lm
+# Newer builds of libelf read sections compressed with zstd.
+STATIC_LIBS = $(if $(filter /%,$(shell $(CC) -print-file-name=libzstd.a)),-lzstd)
+LINKING = $(if $(filter 1,$(STATIC)),-static-pie $(LIBS) $(STATIC_LIBS),-pie $(LIBS)) \
+	-Wl,--gc-sections,-z,relro,-z,now
+
+# Version 2 has no atomics that fetch, so the programs load on Linux 5.10 too.
+BPF_FLAGS := -target bpf -mcpu=v2 -O2 -g -std=gnu11 -Wall -Wextra -Wno-unused-parameter \
+	-D__TARGET_ARCH_$(ARCH) -iquote bpf -idirafter /usr/include/$(shell uname -m)-linux-gnu \
+	-fdebug-prefix-map=$(CURDIR)=.
+
+COMMANDS := $(sort $(basename $(notdir $(wildcard cmd/*.c))))
+BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/gen/%.skel.h)
+GENERATED_HEADERS := $(SKELETONS) $(BUILD)/gen/commands.inc
+MAIN_SOURCE := lib/cli/main.c
+DOCGEN_SOURCES := $(wildcard lib/docgen/*.c)
+CORE_SOURCES := $(filter-out $(MAIN_SOURCE) $(DOCGEN_SOURCES),$(wildcard cmd/*.c lib/*/*.c))
+SOURCES := $(CORE_SOURCES) $(MAIN_SOURCE) $(DOCGEN_SOURCES)
+objects = $(1:%.c=$(BUILD)/obj/%.o)
+
+.PHONY: all tools run generated clean FORCE
+.DELETE_ON_ERROR:
+.SECONDARY:
+MAKEFLAGS += --no-builtin-rules
+
+all: $(BUILD)/rztool
+
+run: $(BUILD)/rztool
+	$(BUILD)/rztool runqlat -d 10
+
+include lib/packaging/deps.mk
+
+$(BUILD)/gen/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h) | tools
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -c $< -o $@.debug
+	$(BPFTOOL) gen object $@ $@.debug
+
+# The skeleton begins with the types that stand above `#include "probe.h"`.
+$(BUILD)/gen/%.skel.h: $(BUILD)/gen/%.bpf.o
+	sed '/^#include "probe.h"/,$$d' bpf/$*.bpf.c >$@
+	$(BPFTOOL) gen skeleton $< name $*_bpf >>$@
+
+$(BUILD)/gen/commands.inc: FORCE
+	@mkdir -p $(@D)
+	@printf 'COMMAND(%s)\n' $(COMMANDS) >$@.new
+	@cmp -s $@.new $@ || cp $@.new $@
+
+$(BUILD)/obj/%.o: %.c | $(GENERATED_HEADERS) tools
+	@mkdir -p $(@D)
+	$(COMPILE) $(HARDENING) -ffunction-sections -fdata-sections -ffile-prefix-map=$(CURDIR)=. \
+		-c $< -o $@
+
+$(BUILD)/rztool.debug: $(call objects,$(MAIN_SOURCE) $(CORE_SOURCES))
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LINKING) -o $@
+
+STRIP ?= strip
+$(BUILD)/rztool: $(BUILD)/rztool.debug
+	$(STRIP) $< -o $@
+
+$(BUILD)/docgen: $(call objects,$(DOCGEN_SOURCES) $(CORE_SOURCES))
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LINKING) -o $@
+
+generated: $(BUILD)/docgen
+	rm -f man/*.1 completions/*
+	$(BUILD)/docgen .
+
+clean:
+	rm -rf $(BUILD)
+
+include test/test.mk
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,207 @@
+/*
+ * Why a thread waited: each CPU keeps a ring of who ran there lately, and a wait is charged to
+ * the runs that overlap it, or to the quota that throttled it.
+ */
+#pragma once
+
+#include "throttle.h"
+
+/*
+ * Brief runs of one thread share an entry, or two threads that switch every microsecond would
+ * flush the ring at once. A wait that begins inside such an entry is charged its share of it.
+ */
+#define BRIEF_RUN_NS 25000
+#define SHARED_ENTRY_NS 500000
+
+/* A step through the ring costs some 40 ns; one per 4 µs keeps that to 1% of a CPU. */
+#define STEP_PRICE_NS 4000
+#define RUN_BATCH 16
+
+struct cpu_runner {
+	__u64 task;
+	__u64 since;
+	__u64 debt; /* when the steps taken so far will have been paid for */
+	__u32 next_run;
+	__u32 pad[9];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct cpu_runner);
+} runners SEC(".maps");
+
+struct run {
+	__u64 start;
+	__u64 end;
+	__u64 held;
+	struct task_info process;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct run);
+} runs SEC(".maps");
+
+EPOCH_MAP(charges, struct charge, 1);
+
+static __always_inline struct cpu_runner *runner_of(__u32 cpu)
+{
+	return bpf_map_lookup_elem(&runners, &cpu);
+}
+
+/* Which entry a thread wrote last, and the start by which to tell that it is still that one. */
+struct run_handle {
+	__u64 start;
+	__u32 slot;
+};
+
+static __always_inline void run_record(struct cpu_runner *runner, __u32 cpu,
+				       struct run_handle *last, struct task_struct *task,
+				       __u64 start, __u64 end)
+{
+	__u32 slot = last->slot;
+	struct run *run;
+
+	if (end - start < BRIEF_RUN_NS && end - last->start < SHARED_ENTRY_NS &&
+	    slot / RUNS_PER_CPU == cpu) {
+		run = bpf_map_lookup_elem(&runs, &slot);
+		if (run && run->start == last->start) {
+			run->end = end;
+			run->held += end - start;
+			return;
+		}
+	}
+	if ((__u32)task->tgid == gate.self)
+		return;
+	slot = cpu * RUNS_PER_CPU + runner->next_run % RUNS_PER_CPU;
+	run = bpf_map_lookup_elem(&runs, &slot);
+	if (!run)
+		return;
+	run->start = start;
+	run->end = end;
+	run->held = end - start;
+	process_info_read(&run->process, task, true);
+	runner->next_run++;
+	last->start = start;
+	last->slot = slot;
+}
+
+static __always_inline struct charge *charge_add(__u32 epoch, __u64 owner, __u64 subject, __u64 ns)
+{
+	__u64 key = mix(epoch_key(epoch, owner), subject);
+	struct charge *charge = lookup_or_add(&charges, &key);
+
+	/* What finds no room is reported as unattributed. */
+	if (charge)
+		__sync_fetch_and_add(&charge->ns, ns);
+	return charge;
+}
+
+static __always_inline void charge_process(__u32 epoch, __u64 owner,
+					   const struct task_info *process, __u64 ns)
+{
+	struct charge *charge = charge_add(epoch, owner, process->id, ns);
+
+	if (charge && !charge->epoch) {
+		charge->owner = owner;
+		charge->process = *process;
+		name_watch(epoch, process->id);
+		charge->epoch = epoch;
+	}
+}
+
+/* The functions below are global, so that each is verified once. */
+
+__noinline int charge_quota(__u32 epoch, __u64 owner, __u64 task_address, int level, __u64 ns)
+{
+	if (!kernel_has_quotas())
+		return 0;
+
+	struct task_group *group =
+		throttle_group(task_address, level < 0 ? throttle_level(task_address) : level);
+	struct cgroup *cgroup = BPF_CORE_READ(group, css.cgroup);
+	__u64 id = cgroup_id(cgroup, false);
+	__u64 quota = BPF_CORE_READ(group, cfs_bandwidth.quota);
+	struct charge *charge = charge_add(epoch, owner, mix(id, quota), ns);
+
+	if (charge && !charge->epoch) {
+		charge->owner = owner;
+		charge->is_quota = 1;
+		charge->quota.cgroup = id;
+		charge->quota.quota_ns = quota;
+		charge->quota.period_ns = BPF_CORE_READ(group, cfs_bandwidth.period);
+		cgroup_remember(epoch, (__u64)cgroup);
+		charge->epoch = epoch;
+	}
+	return 0;
+}
+
+/* Returns whether older entries can still overlap the wait. */
+__noinline int charge_run(__u32 epoch, __u64 owner, __u32 slot, __u64 from, __u64 to)
+{
+	struct run *run = bpf_map_lookup_elem(&runs, &slot);
+
+	if (!run)
+		return false;
+
+	__u64 start = run->start, end = run->end, held = run->held;
+	__u64 first = start > from ? start : from, last = end < to ? end : to;
+
+	if (first < last) {
+		__u64 span = end - start;
+
+		charge_process(epoch, owner, &run->process,
+			       held >= span ? last - first : held * (last - first) / span);
+	}
+	return end > from || start + SHARED_ENTRY_NS > from;
+}
+
+/*
+ * Walks back from one entry, and returns how many of the batch it did not need, plus one; or 0 to
+ * go on. Two short loops take the verifier an eighth of the time of one long one.
+ */
+__noinline int charge_batch(__u32 epoch, __u64 owner, __u64 cpu_and_entry, __u64 from, __u64 to)
+{
+	__u32 first = (cpu_and_entry >> 32) * RUNS_PER_CPU;
+
+	for (int i = 0; i < RUN_BATCH; i++)
+		if (!charge_run(epoch, owner, first + (__u32)(cpu_and_entry - i) % RUNS_PER_CPU,
+				from, to))
+			return RUN_BATCH - i;
+	return 0;
+}
+
+/* Charges those who held a CPU between two times, and returns the steps that took. */
+__noinline int charge_holders(__u32 epoch, __u64 owner, __u32 cpu, __u64 from, __u64 to)
+{
+	struct cpu_runner *runner = runner_of(cpu);
+
+	if (!runner || from >= to)
+		return 0;
+
+	__u32 newest = runner->next_run - 1;
+	__u64 since = runner->since;
+
+	/* A run enters the ring when it ends, and this one has not. */
+	if (runner->task && since < to) {
+		struct task_struct *task = (struct task_struct *)runner->task;
+		__u32 tgid = BPF_CORE_READ(task, tgid);
+		struct task_info process;
+
+		if (tgid && tgid != gate.self) {
+			process_info_read(&process, task, false);
+			charge_process(epoch, owner, &process, to - (since > from ? since : from));
+		}
+	}
+
+	for (int steps = 0; steps < RUNS_PER_CPU; steps += RUN_BATCH) {
+		__u32 left = charge_batch(epoch, owner, (__u64)cpu << 32 | (__u32)(newest - steps),
+					  from, to);
+
+		if (left)
+			return steps + RUN_BATCH + 1 - left;
+	}
+	return RUNS_PER_CPU;
+}

@@ -1,0 +1,91 @@
+/*
+ * One `struct task_state`, which the command defines, for each thread. A thread gets the slot of an
+ * array that its address hashes to, or an entry in a hash map if that is taken. This is cheaper
+ * than the kernel's task storage, works on Linux 5.10, and is safe under scheduler locks.
+ */
+#pragma once
+
+#include "who.h"
+
+struct task_slot {
+	__u64 owner;
+	__u64 claims;
+	struct task_state state;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct task_slot);
+} task_slots SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u64);
+	__type(value, struct task_state);
+} task_hash SEC(".maps");
+
+static __always_inline struct task_slot *task_slot_of(__u64 address)
+{
+	__u32 index = (address * 0x9e3779b97f4a7c15ULL >> 40) & config.task_slot_mask;
+
+	return bpf_map_lookup_elem(&task_slots, &index);
+}
+
+static __always_inline struct task_state *task_state_find(struct task_struct *task)
+{
+	__u64 address = address_of(task);
+	struct task_slot *slot = task_slot_of(address);
+
+	if (__builtin_expect(slot && slot->owner == address, 1))
+		return &slot->state;
+	if (!gate.tasks_are_hashed)
+		return NULL;
+
+	__u64 key = address;
+
+	return bpf_map_lookup_elem(&task_hash, &key);
+}
+
+/* Global, so that it is verified once. */
+__noinline int task_state_create(__u64 address)
+{
+	struct task_slot *slot = task_slot_of(address);
+
+	if (slot && take_claim(&slot->claims)) {
+		ONCE(slot->owner) = address;
+	} else {
+		gate.tasks_are_hashed = 1;
+		bpf_map_update_elem(&task_hash, &address, zeros, BPF_NOEXIST);
+	}
+	return 0;
+}
+
+/* Creates the state, zeroed, if need be. NULL if there is no room. */
+static __always_inline struct task_state *task_state_make(struct task_struct *task)
+{
+	struct task_state *state = task_state_find(task);
+
+	if (__builtin_expect(state != NULL, 1))
+		return state;
+	task_state_create(address_of(task));
+	return task_state_find(task);
+}
+
+SEC("tp_btf/sched_process_free")
+int task_state_free(__u64 *ctx)
+{
+	__u64 address = address_of((void *)ctx[0]);
+	struct task_slot *slot = task_slot_of(address);
+
+	if (slot && slot->owner == address) {
+		__builtin_memset(&slot->state, 0, sizeof(slot->state));
+		ONCE(slot->owner) = 0;
+		__sync_fetch_and_add(&slot->claims, -1);
+	}
+	if (gate.tasks_are_hashed)
+		bpf_map_delete_elem(&task_hash, &address);
+	return 0;
+}

@@ -1,0 +1,125 @@
+/* How long a CPU quota has kept a task from running, and whose quota it is. */
+#pragma once
+
+#include "who.h"
+
+#define FIRST_FAIR_PRIO 100
+#define MAX_QUOTA_DEPTH 12
+#define NO_QUOTA (~0ULL)
+
+/* A reading of the kernel's own throttle clock, taken when a wait begins. */
+struct throttle_mark {
+	struct cfs_rq *queue; /* NULL if no quota can delay this wait */
+	__u64 clock;
+	int level; /* of the cgroup whose quota ran out, or -1 if none had by then */
+};
+
+/* The total time that this queue, or one above it, has been throttled on its CPU. */
+static __always_inline __u64 throttle_clock(struct cfs_rq *queue)
+{
+	if (bpf_core_field_exists(queue->throttled_clock_self_time)) {
+		__u64 since = queue->throttled_clock_self;
+
+		return queue->throttled_clock_self_time + (since ? queue->rq->clock - since : 0);
+	}
+	if (bpf_core_field_exists(queue->throttled_clock_pelt_time)) {
+		__u64 total = queue->throttled_clock_pelt_time;
+
+		if (queue->throttle_count)
+			total += queue->rq->clock_pelt - queue->rq->lost_idle_time -
+				 queue->throttled_clock_pelt;
+		return total;
+	}
+
+	__u64 total = queue->throttled_clock_task_time;
+
+	if (queue->throttle_count)
+		total += queue->rq->clock_task - queue->throttled_clock_task;
+	return total;
+}
+
+static __always_inline bool kernel_has_quotas(void)
+{
+	return bpf_core_field_exists(struct cfs_rq, throttle_count);
+}
+
+/*
+ * How many levels above the task's own the limiting cgroup is: the one throttled now, or else the
+ * tightest. Global, so that the loop is verified once.
+ */
+__noinline int throttle_level(__u64 task_address)
+{
+	if (!kernel_has_quotas())
+		return 0;
+
+	struct sched_entity *entity =
+		(void *)task_address + bpf_core_field_offset(struct task_struct, se);
+	__u64 least_share = NO_QUOTA;
+	int tightest = 0;
+
+	for (int level = 0; entity && level < MAX_QUOTA_DEPTH; level++) {
+		struct cfs_rq *queue = BPF_CORE_READ(entity, cfs_rq);
+		struct task_group *group = BPF_CORE_READ(queue, tg);
+
+		if (BPF_CORE_READ_BITFIELD_PROBED(queue, throttled))
+			return level;
+
+		__u64 quota = BPF_CORE_READ(group, cfs_bandwidth.quota);
+		__u64 share =
+			quota / ((__u64)BPF_CORE_READ(group, cfs_bandwidth.period) / 1024 + 1);
+
+		if (quota != NO_QUOTA && share < least_share) {
+			least_share = share;
+			tightest = level;
+		}
+		entity = BPF_CORE_READ(entity, parent);
+	}
+	return tightest;
+}
+
+static __always_inline struct task_group *throttle_group(__u64 task_address, int level)
+{
+	struct task_group *group =
+		BPF_CORE_READ((struct task_struct *)task_address, sched_task_group);
+
+	for (int i = 0; i < MAX_QUOTA_DEPTH && i < level; i++)
+		group = BPF_CORE_READ(group, parent);
+	return group;
+}
+
+static __always_inline void throttle_begin(struct throttle_mark *mark, struct task_struct *task)
+{
+	mark->queue = NULL;
+	mark->level = -1;
+	if (!kernel_has_quotas())
+		return;
+	/* Newer kernels let a task of a throttled group run until they stop that very task. */
+	if (bpf_core_field_exists(task->throttled) && !task->throttled)
+		return;
+
+	struct cfs_rq *queue = task->se.cfs_rq;
+
+	mark->queue = queue;
+	mark->clock = throttle_clock(queue);
+	if (queue->throttle_count)
+		mark->level = throttle_level(address_of(task));
+}
+
+/* Time throttled since the mark. A move to another CPU or cgroup means another clock, so 0. */
+static __always_inline __u64 throttle_since(const struct throttle_mark *mark,
+					    struct task_struct *task)
+{
+	if (!kernel_has_quotas() || !mark->queue)
+		return 0;
+
+	struct cfs_rq *queue = task->se.cfs_rq, *compared = queue;
+
+	/* Or the compiler would read on through the saved pointer, which has no type. */
+	barrier_var(compared);
+	if (compared != mark->queue)
+		return 0;
+
+	__s64 elapsed = throttle_clock(queue) - mark->clock;
+
+	return elapsed > 0 && task->prio >= FIRST_FAIR_PRIO ? elapsed : 0;
+}

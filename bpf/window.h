@@ -1,0 +1,131 @@
+/* The settings, the gate that opens and closes the window, and the counts of what was lost. */
+#pragma once
+
+#include "kernel.h"
+#include "abi.h"
+
+const volatile struct config config SEC(".rodata.config");
+struct gate gate SEC(".data.gate");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct cpu_status);
+} cpu_status SEC(".maps");
+
+struct window {
+	__u8 *busy;
+	__u32 epoch;
+	__u32 cpu;
+};
+
+static __always_inline struct window window_enter(__u32 hook)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct window window = { .epoch = EPOCH_AFTER, .cpu = cpu };
+	struct cpu_status *status = bpf_map_lookup_elem(&cpu_status, &cpu);
+
+	if (status) {
+		window.busy = &status->busy[hook % MAX_HOOKS];
+		ONCE(*window.busy) = 1;
+		window.epoch = ONCE(gate.epoch);
+	}
+	return window;
+}
+
+static __always_inline void window_leave(struct window *window)
+{
+	barrier();
+	if (window->busy)
+		ONCE(*window->busy) = 0;
+}
+
+/*
+ * Declares the window for the rest of the block. Until the block ends the hook is marked busy on
+ * this CPU, and user space waits for that before it reads the epoch.
+ */
+#define WINDOW(name) \
+	struct window name __attribute__((cleanup(window_leave))) = window_enter(__COUNTER__)
+
+static __always_inline bool window_is_open(const struct window *window)
+{
+	return window->epoch != EPOCH_BEFORE && window->epoch != EPOCH_AFTER;
+}
+
+/* For hooks that only note a start: they work from the moment they attach. */
+static __always_inline bool window_has_closed(void)
+{
+	return ONCE(gate.epoch) == EPOCH_AFTER;
+}
+
+/* A task iterator runs between epochs, and writes to the one that has just ended. */
+static __always_inline struct window window_of_scan(void)
+{
+	return (struct window){ .epoch = gate.scan_epoch, .cpu = bpf_get_smp_processor_id() };
+}
+
+static __always_inline struct epoch_usage *epoch_usage(__u32 epoch)
+{
+	return epoch & 1 ? &gate.usage[1] : &gate.usage[0];
+}
+
+static __always_inline void lose(enum loss reason)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct cpu_status *status = bpf_map_lookup_elem(&cpu_status, &cpu);
+
+	if (status)
+		__sync_fetch_and_add(&status->lost[reason], 1);
+}
+
+/* Keys are 64-bit hashes: among 100,000, two collide in one run of four billion. */
+static __always_inline __u64 mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93ULL;
+	return hash ^ hash >> 32;
+}
+
+/* The key of something in one epoch. */
+static __always_inline __u64 epoch_key(__u32 epoch, __u64 id)
+{
+	return id ^ epoch * 0xc2b2ae3d27d4eb4fULL;
+}
+
+/*
+ * A try-lock made of the one atomic that Linux 5.10 has, an add that returns nothing. Two that
+ * race may both fail, but cannot both succeed.
+ */
+static __always_inline bool take_claim(__u64 *claims)
+{
+	if (ONCE(*claims))
+		return false;
+	__sync_fetch_and_add(claims, 1);
+	if (ONCE(*claims) == 1)
+		return true;
+	__sync_fetch_and_add(claims, -1);
+	return false;
+}
+
+/* Initial contents for new entries, which are too large for the stack. */
+static const __u64 zeros[128];
+
+static __always_inline void *lookup_or_add(void *map, const __u64 *key)
+{
+	void *value = bpf_map_lookup_elem(map, key);
+
+	if (value)
+		return value;
+	bpf_map_update_elem(map, key, zeros, BPF_NOEXIST);
+	return bpf_map_lookup_elem(map, key);
+}
+
+/* Declares a map for kernel_drain(). User space may set its size. */
+#define EPOCH_MAP(name, value_type, size)        \
+	struct {                                 \
+		__uint(type, BPF_MAP_TYPE_HASH); \
+		__uint(max_entries, size);       \
+		__type(key, __u64);              \
+		__type(value, value_type);       \
+	} name SEC(".maps")

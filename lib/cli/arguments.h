@@ -1,0 +1,16 @@
+/* One command's command line. */
+#pragma once
+
+#include "run/settings.h"
+#include "run/command.h"
+
+struct arguments {
+	const struct command *command;
+	struct settings *settings;
+	void *state; /* the command's */
+	struct strings operands;
+	bool wants_help;
+};
+
+/* `argv[0]` is the command's name. */
+int arguments_parse(struct arguments *arguments, int argc, char **argv, struct error *error);

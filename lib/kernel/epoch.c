@@ -1,0 +1,144 @@
+/* Moving the gate, and emptying the maps of the epoch that has ended. */
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernel/internal.h"
+
+#define BATCH 512
+#define LONGEST_HOOK_NS NS_PER_S
+
+uint32_t kernel_epoch(const struct kernel *kernel)
+{
+	return kernel->ended_epoch;
+}
+
+volatile struct epoch_usage *ended_usage(const struct kernel *kernel)
+{
+	return &kernel->gate->usage[kernel->ended_epoch & 1];
+}
+
+static uint64_t count_skipped(const struct kernel *kernel)
+{
+	struct bpf_program *program;
+	uint64_t skipped = 0;
+
+	bpf_object__for_each_program(program, kernel->object) {
+		struct bpf_prog_info info = { 0 };
+		uint32_t size = sizeof(info);
+
+		if (bpf_program__autoload(program) &&
+		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+			skipped += info.recursion_misses;
+	}
+	return skipped;
+}
+
+/* Adds what was lost since the last call. These counters only grow. */
+void losses_read(struct kernel *kernel, uint64_t lost[LOSS_REASONS])
+{
+	const volatile struct cpu_status *status = kernel->cpu_status.memory;
+	uint64_t now[LOSS_REASONS] = { [LOST_SKIPPED] = count_skipped(kernel),
+				       [LOST_EVENTS_DROPPED] = kernel->events_refused };
+
+	for (int reason = 0; reason < LOSS_REASONS; reason++) {
+		for (uint32_t cpu = 0; cpu < kernel->cpus; cpu++)
+			now[reason] += status[cpu].lost[reason];
+		lost[reason] += now[reason] - kernel->lost_before[reason];
+		kernel->lost_before[reason] = now[reason];
+	}
+}
+
+int kernel_prepare(struct kernel *kernel, struct error *error)
+{
+	kernel->lost_before[LOST_SKIPPED] = count_skipped(kernel);
+	kernel->gate->scan_time = monotonic_ns() + kernel->clock_offset;
+	return events_scan(kernel, SCAN_OPENING, error);
+}
+
+void kernel_open_gate(struct kernel *kernel)
+{
+	kernel->gate->epoch = kernel->live_epoch = EPOCH_BEFORE + 1;
+}
+
+void kernel_end_epoch(struct kernel *kernel, bool last)
+{
+	/* Wrapping keeps odd and even in turn, which the usage counters go by. */
+	uint32_t next =
+		kernel->live_epoch + 1 == EPOCH_AFTER ? EPOCH_BEFORE + 1 : kernel->live_epoch + 1;
+
+	kernel->ended_epoch = kernel->live_epoch;
+	kernel->gate->epoch = kernel->live_epoch = last ? EPOCH_AFTER : next;
+	atomic_thread_fence(memory_order_seq_cst);
+	kernel->gate->scan_time = monotonic_ns() + kernel->clock_offset;
+	kernel->gate->scan_epoch = kernel->ended_epoch;
+}
+
+/*
+ * A hook that is seen idle once has left the old epoch for good. Waiting for an RCU grace period
+ * would prove the same, but takes tens of milliseconds, and far longer on a starved machine.
+ */
+static void wait_for_hooks(const struct kernel *kernel)
+{
+	const volatile struct cpu_status *status = kernel->cpu_status.memory;
+	uint64_t start = monotonic_ns();
+
+	/* Hooks raise their flag without a fence; a store is visible long before this has passed.
+	 */
+	sleep_ns(20 * NS_PER_US);
+	for (uint32_t cpu = 0; cpu < kernel->cpus; cpu++)
+		for (int hook = 0; hook < MAX_HOOKS; hook++)
+			while (status[cpu].busy[hook] && monotonic_ns() - start < LONGEST_HOOK_NS)
+				sleep_ns(20 * NS_PER_US);
+	atomic_thread_fence(memory_order_seq_cst);
+}
+
+int kernel_settle(struct kernel *kernel, struct error *error)
+{
+	wait_for_hooks(kernel);
+	kernel_collect(kernel);
+	if (events_scan(kernel, kernel->live_epoch == EPOCH_AFTER ? SCAN_FINAL : SCAN_INTERVAL,
+			error))
+		return -1;
+	return names_read(kernel, error);
+}
+
+int kernel_drain(struct kernel *kernel, const struct bpf_map *map,
+		 void (*visit)(void *context, uint64_t key, const void *value), void *context,
+		 struct error *error)
+{
+	size_t size = bpf_map__value_size(map);
+	char *values = xcalloc(BATCH, size);
+	uint64_t keys[BATCH], position;
+	int fd = bpf_map__fd(map), result = 0;
+
+	for (bool first = true, more = true; more && !result; first = false) {
+		uint32_t count = BATCH, ended = 0;
+
+		result = bpf_map_lookup_batch(fd, first ? NULL : &position, &position, keys, values,
+					      &count, NULL);
+		more = result != -ENOENT;
+		if (result && more)
+			break;
+		for (uint32_t i = 0; i < count; i++) {
+			uint32_t epoch;
+
+			memcpy(&epoch, values + i * size, sizeof(epoch));
+			/* An entry without an epoch is one that a hook is still filling in. */
+			if (!epoch || epoch == kernel->live_epoch)
+				continue;
+			visit(context, keys[i], values + i * size);
+			keys[ended++] = keys[i];
+		}
+		result = ended && kernel->live_epoch != EPOCH_AFTER
+				 ? bpf_map_delete_batch(fd, keys, &ended, NULL)
+				 : 0;
+	}
+	free(values);
+	if (result)
+		return fail(error, STATUS_FAILED, "cannot read the BPF map %s: %s",
+			    bpf_map__name(map), strerror(-result));
+	return 0;
+}

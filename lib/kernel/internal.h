@@ -1,0 +1,70 @@
+/* What the files of lib/kernel share. */
+#pragma once
+
+#include "kernel/kernel.h"
+
+/* Copies of `struct event`, end to end. */
+struct event_list {
+	char *bytes;
+	size_t count;
+	size_t capacity;
+};
+
+struct mapping {
+	void *memory;
+	size_t size;
+};
+
+struct kernel {
+	struct probe *probe;
+	struct kernel_plan plan;
+	void *skel;
+	struct bpf_object_skeleton *skeleton;
+	struct bpf_object *object;
+	VECTOR(struct bpf_link *) links;
+	struct bpf_link *scan; /* one of the links, or NULL */
+	struct ring_buffer *rings;
+	uint32_t cpus;
+	bool in_container;
+	bool two_epochs;
+	uint64_t clock_offset; /* the kernel's monotonic clock less ours, in a time namespace */
+
+	volatile struct gate *gate;
+	struct mapping cpu_status;
+	struct mapping other_cells;
+
+	uint32_t live_epoch;
+	uint32_t ended_epoch;
+	uint64_t lost_before[LOSS_REASONS];
+
+	struct index names;   /* of the ended epoch, by task id */
+	struct index cgroups; /* the same, by cgroup id */
+	struct event_list events;
+	struct event_list in_flight;
+	uint64_t events_refused;
+	size_t collect_budget;
+};
+
+struct bpf_map *kernel_map(const struct kernel *kernel, const char *name);
+
+/* filter.c */
+void filter_configure(struct kernel *kernel, struct config *config);
+int filter_fill(struct kernel *kernel, struct error *error);
+
+/* diagnose.c */
+int fail_in_kernel(struct error *error, const char *action, int negative_errno);
+bool in_nested_pid_namespace(void);
+
+/* events.c */
+int events_open(struct kernel *kernel, struct error *error);
+int events_scan(struct kernel *kernel, enum scan_kind kind, struct error *error);
+void events_read(struct kernel *kernel, struct report *report);
+
+/* names.c */
+int names_read(struct kernel *kernel, struct error *error);
+void names_free(struct kernel *kernel);
+void row_set_who(struct kernel *kernel, struct row *row, const struct who *who, bool latest_name);
+
+/* epoch.c */
+void losses_read(struct kernel *kernel, uint64_t lost[LOSS_REASONS]);
+volatile struct epoch_usage *ended_usage(const struct kernel *kernel);

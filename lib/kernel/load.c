@@ -1,0 +1,250 @@
+/* Sizing, loading and attaching a command's BPF object. */
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "kernel/internal.h"
+#include "system/file.h"
+
+#define DEFAULT_CELLS_PER_ROW 6
+#define FEWEST_CELLS 8192
+
+#define FEWEST_NAMES 4096
+#define FEWEST_TASK_SLOTS 4096
+#define MOST_TASK_SLOTS 65536
+#define FEWEST_HASHED_TASKS 32768
+#define EVENT_RING_BYTES (4 << 20)
+#define FINISHED_RING_BYTES (256 << 10)
+#define COLLECT_EVERY_NS (10 * NS_PER_MS)
+
+struct bpf_map *kernel_map(const struct kernel *kernel, const char *name)
+{
+	return bpf_object__find_map_by_name(kernel->object, name);
+}
+
+static void resize(const struct kernel *kernel, const char *map, uint32_t entries)
+{
+	bpf_map__set_max_entries(kernel_map(kernel, map), entries);
+}
+
+static uint32_t at_least(uint32_t least, uint32_t value)
+{
+	return value > least ? value : least;
+}
+
+uint32_t kernel_map_size(const struct probe *probe, uint32_t per_epoch)
+{
+	/* CPUs that race past a limit each add one. */
+	const uint32_t slack = 256;
+
+	/* The next epoch has only the moments of the reading in which to fill its part. */
+	return per_epoch + slack + (probe->interval_ns ? at_least(1024, per_epoch / 4) : 0);
+}
+
+/*
+ * Since 6.1 a hash map can grow safely inside any hook, which saves zeroing megabytes at the start.
+ * User ring buffers came in the same release, and can be tested for.
+ */
+static void grow_on_demand(const struct kernel *kernel)
+{
+	static const char *const maps[] = { "rows",    "cells",     "names",
+					    "cgroups", "task_hash", "family" };
+
+	/* It can find no memory at the wrong moment, and its events then count as "other". */
+	if (kernel->probe->settings->strict ||
+	    libbpf_probe_bpf_map_type(BPF_MAP_TYPE_USER_RINGBUF, NULL) <= 0)
+		return;
+	for (size_t i = 0; i < COUNT_OF(maps); i++)
+		if (kernel_map(kernel, maps[i]))
+			bpf_map__set_map_flags(kernel_map(kernel, maps[i]), BPF_F_NO_PREALLOC);
+}
+
+static void size_tables(struct kernel *kernel, struct config *config)
+{
+	const struct probe *probe = kernel->probe;
+	uint32_t rows = config->max_rows;
+	uint32_t per_row =
+		kernel->plan.cells_per_row ? kernel->plan.cells_per_row : DEFAULT_CELLS_PER_ROW;
+	bool names = kernel->plan.names_culprits || probe->by & (BY_PROCESS | BY_THREAD);
+
+	config->max_cells = at_least(FEWEST_CELLS, rows * per_row);
+	config->two_epochs = kernel->two_epochs;
+	resize(kernel, "rows", kernel_map_size(probe, rows));
+	resize(kernel, "cells", kernel_map_size(probe, config->max_cells));
+	resize(kernel, "cpu_cells", (kernel->cpus << kernel->two_epochs) * CPU_CELLS);
+	resize(kernel, "cpu_status", kernel->cpus);
+	if (names)
+		resize(kernel, "names",
+		       kernel_map_size(probe, at_least(FEWEST_NAMES, rows + rows / 2)));
+	bpf_program__set_autoload(bpf_object__find_program_by_name(kernel->object, "note_rename"),
+				  names);
+	if (probe->by & BY_CGROUP || kernel->plan.names_culprits)
+		resize(kernel, "cgroups",
+		       kernel_map_size(probe,
+				       probe->by & BY_CGROUP ? at_least(1024, rows / 2) : 512));
+	resize(kernel, "events", probe->lists_events ? EVENT_RING_BYTES : (uint32_t)getpagesize());
+	resize(kernel, "finished", FINISHED_RING_BYTES);
+}
+
+static uint32_t threads_on_machine(void)
+{
+	char text[128];
+
+	file_read(text, sizeof(text), "/proc/loadavg");
+
+	const char *slash = strchr(text, '/');
+
+	return slash ? (uint32_t)strtoul(slash + 1, NULL, 10) : 0;
+}
+
+static void size_task_state(struct kernel *kernel, struct config *config)
+{
+	if (!kernel_map(kernel, "task_slots"))
+		return;
+
+	uint32_t threads = threads_on_machine(), slots = FEWEST_TASK_SLOTS;
+
+	while (slots < 4 * threads && slots < MOST_TASK_SLOTS)
+		slots *= 2;
+	config->task_slot_mask = slots - 1;
+	resize(kernel, "task_slots", slots);
+	resize(kernel, "task_hash", at_least(FEWEST_HASHED_TASKS, 2 * threads));
+}
+
+/* The skeleton maps each data section, and keeps the mapping across the load. */
+static void *section_of(const struct kernel *kernel, const char *name)
+{
+	const struct bpf_map *map = kernel_map(kernel, name);
+
+	for (int i = 0; i < kernel->skeleton->map_cnt; i++)
+		if (*kernel->skeleton->maps[i].map == map)
+			return *kernel->skeleton->maps[i].mmaped;
+	abort();
+}
+
+static void configure(struct kernel *kernel)
+{
+	const struct probe *probe = kernel->probe;
+	struct config *config = section_of(kernel, ".rodata.config");
+
+	config->by = probe->by;
+	config->over = probe->over;
+	config->list_events = probe->lists_events;
+	config->strict = probe->settings->strict;
+	config->max_rows = probe->settings->max_rows;
+	config->in_container = kernel->in_container;
+	filter_configure(kernel, config);
+	size_tables(kernel, config);
+	size_task_state(kernel, config);
+	grow_on_demand(kernel);
+}
+
+static int map_array(struct kernel *kernel, const char *name, struct mapping *mapping,
+		     struct error *error)
+{
+	const struct bpf_map *map = kernel_map(kernel, name);
+	size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+	if (memory == MAP_FAILED)
+		return fail_in_kernel(error, "map a BPF array", -errno);
+	*mapping = (struct mapping){ memory, size };
+	return 0;
+}
+
+static int introduce(struct kernel *kernel, struct bpf_program *program, struct error *error)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, options);
+	uint64_t before = monotonic_ns();
+	int result = bpf_prog_test_run_opts(bpf_program__fd(program), &options);
+	uint64_t after = monotonic_ns(), theirs = kernel->gate->introduced_at;
+
+	if (result)
+		return fail_in_kernel(error, "run a BPF program on request, as Linux 5.10 can",
+				      result);
+	if (theirs < before || theirs > after)
+		kernel->clock_offset = theirs - after;
+	return 0;
+}
+
+static int attach(struct kernel *kernel, struct error *error)
+{
+	struct bpf_program *introduction =
+		bpf_object__find_program_by_name(kernel->object, "introduce");
+	struct bpf_program *program;
+
+	if (introduce(kernel, introduction, error))
+		return -1;
+	bpf_object__for_each_program(program, kernel->object) {
+		if (program == introduction || !bpf_program__autoload(program) ||
+		    !bpf_program__autoattach(program))
+			continue;
+
+		struct bpf_link *link = bpf_program__attach(program);
+
+		if (!link) {
+			int cause = -errno;
+			char action[128];
+
+			snprintf(action, sizeof(action), "attach to %s",
+				 bpf_program__section_name(program));
+			return fail_in_kernel(error, action, cause);
+		}
+		VECTOR_ADD(kernel->links, link);
+		if (strcmp(bpf_program__name(program), "scan") == 0)
+			kernel->scan = link;
+	}
+	return 0;
+}
+
+int kernel_load(struct probe *probe, void *skel, struct bpf_object_skeleton *skeleton,
+		const struct kernel_plan *plan, struct error *error)
+{
+	struct kernel *kernel = probe->kernel = xcalloc(1, sizeof(*kernel));
+
+	kernel->probe = probe;
+	kernel->plan = *plan;
+	kernel->skel = skel;
+	kernel->skeleton = skeleton;
+	kernel->object = *skeleton->obj;
+	kernel->cpus = (uint32_t)libbpf_num_possible_cpus();
+	kernel->in_container = in_nested_pid_namespace();
+	kernel->two_epochs = probe->interval_ns;
+	configure(kernel);
+
+	int result = bpf_object__load_skeleton(skeleton);
+
+	if (result)
+		return fail_in_kernel(error, "load the BPF programs", result);
+	kernel->gate = section_of(kernel, ".data.gate");
+	if (probe->lists_events && !probe->tick_ns)
+		probe->tick_ns = COLLECT_EVERY_NS;
+	if (map_array(kernel, "cpu_status", &kernel->cpu_status, error) ||
+	    map_array(kernel, "other_cells", &kernel->other_cells, error) ||
+	    events_open(kernel, error) || filter_fill(kernel, error))
+		return -1;
+	return attach(kernel, error);
+}
+
+void kernel_free(struct kernel *kernel)
+{
+	if (!kernel)
+		return;
+	for (size_t i = 0; i < kernel->links.count; i++)
+		bpf_link__destroy(kernel->links.items[i]);
+	ring_buffer__free(kernel->rings);
+	if (kernel->cpu_status.memory)
+		munmap(kernel->cpu_status.memory, kernel->cpu_status.size);
+	if (kernel->other_cells.memory)
+		munmap(kernel->other_cells.memory, kernel->other_cells.size);
+	bpf_object__destroy_skeleton(kernel->skeleton);
+	names_free(kernel);
+	free(kernel->events.bytes);
+	free(kernel->in_flight.bytes);
+	free(kernel->links.items);
+	free(kernel->skel);
+	free(kernel);
+}

@@ -1,0 +1,55 @@
+#include "run/countdown.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+#define LINE_WIDTH 60
+
+void countdown_start(struct countdown *countdown, uint64_t now, uint64_t end, bool wanted)
+{
+	*countdown = (struct countdown){
+		.start = now,
+		.end = end,
+		.next = wanted && isatty(STDERR_FILENO) ? now : FOREVER,
+	};
+}
+
+/* Spaces rather than an escape, so that it works on any terminal. */
+static void draw(const char *line)
+{
+	fprintf(stderr, "\r%-*s\r", LINE_WIDTH, line);
+}
+
+uint64_t countdown_show(struct countdown *countdown, uint64_t now)
+{
+	char line[2 * LINE_WIDTH];
+
+	if (now < countdown->next)
+		return countdown->next;
+
+	uint64_t passed = (now - countdown->start) / NS_PER_S;
+
+	countdown->next = countdown->start + (passed + 1) * NS_PER_S;
+	/* In the background it would write over the prompt. */
+	if (now >= countdown->end || tcgetpgrp(STDERR_FILENO) != getpgrp())
+		return countdown->next;
+	if (countdown->end == FOREVER)
+		snprintf(line, sizeof(line), "Measuring, %" PRIu64 "s so far; Ctrl-C reports now.",
+			 passed);
+	else
+		snprintf(line, sizeof(line), "Measuring, %" PRIu64 "s left; Ctrl-C reports now.",
+			 (countdown->end - now + NS_PER_S - 1) / NS_PER_S);
+	draw(line);
+	countdown->visible = true;
+	return countdown->next;
+}
+
+void countdown_clear(struct countdown *countdown)
+{
+	if (countdown->visible)
+		draw("");
+	countdown->visible = false;
+}

@@ -1,0 +1,228 @@
+#include "run/measure.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/suggest.h"
+#include "base/text.h"
+#include "format/text.h"
+#include "report/limit.h"
+#include "run/output.h"
+
+/* Notes that carry numbers differ each time; remembering them all would grow without end. */
+#define MOST_NOTES_REMEMBERED 64
+
+struct session {
+	struct probe *probe;
+	const struct settings *settings;
+	struct output output;
+	struct page page;
+	struct report sum; /* for Prometheus */
+	VECTOR(struct limit) limits;
+	struct strings notes_shown;
+	bool tripped;
+	bool lost;
+};
+
+static int parse_limits(struct session *session, struct error *error)
+{
+	const struct probe *probe = session->probe;
+
+	for (size_t i = 0; i < session->settings->limits.count; i++) {
+		const char *expression = session->settings->limits.items[i];
+		struct limit limit;
+
+		if (limit_parse(probe->layouts[0], expression, &limit, error))
+			return error_prefix(error, "--fail-if");
+		if (probe->unmeasured & column_bit(limit.field.column))
+			return fail(error, STATUS_UNSUPPORTED,
+				    "--fail-if '%s': that field is not measured with these options",
+				    expression);
+		VECTOR_ADD(session->limits, limit);
+	}
+	return 0;
+}
+
+static int choose_table(struct session *session, struct error *error)
+{
+	const struct probe *probe = session->probe;
+	const char *name = session->settings->table;
+	struct strings known = { 0 };
+
+	session->page.table = name ? name : probe->lists_events ? "events" : "rows";
+	for (size_t i = 0; i < probe->layout_count; i++)
+		if (strcmp(probe->layouts[i]->name, session->page.table) == 0)
+			return 0;
+	if (strcmp(session->page.table, "events") == 0 && probe->command->over_unit)
+		return fail(error, STATUS_USAGE, "--table events needs --over");
+	for (const struct shape *const *shape = probe->command->tables; shape && *shape; shape++)
+		if (strcmp((*shape)->name, session->page.table) == 0)
+			return fail(error, STATUS_USAGE, "--table %s needs --%s", name, name);
+	for (size_t i = 0; i < probe->layout_count; i++)
+		strings_add(&known, probe->layouts[i]->name);
+	fail_unknown(error, "table", session->page.table, &known);
+	return error_prefix(error, "--table");
+}
+
+static void check_limits(struct session *session, struct report *report)
+{
+	for (size_t i = 0; i < session->limits.count; i++) {
+		const struct limit *limit = &session->limits.items[i];
+		enum unit unit = field_unit(report->rows->layout, &limit->field);
+		long double value;
+
+		if (!field_read(report->total, &limit->field, &value) ||
+		    !limit_is_passed(limit, value))
+			continue;
+		session->tripped = true;
+		report_note(report, "--fail-if '%s' tripped at %s", limit->expression,
+			    unit_is_real(unit) ? show_real((double)value).text
+					       : show_number((uint64_t)value, unit).text);
+	}
+}
+
+static void note_what_the_format_omits(const struct session *session, struct report *report)
+{
+	enum format format = session->settings->format;
+
+	if (format != FORMAT_TEXT && !report->rows->rows.count)
+		report_note(report, "%s", report->style.nothing);
+	for (size_t i = 0; format == FORMAT_CSV && i < report->table_count; i++) {
+		const struct table *table = report->tables[i];
+		const char *name = table->layout->name;
+
+		if (strcmp(name, session->page.table) != 0 && table->rows.count)
+			report_note(report, "the table %s has entries too; --table %s writes it",
+				    name, name);
+		else if (table->omitted)
+			report_note(report, "%" PRIu64 " entries of %s are left out",
+				    table->omitted, name);
+	}
+}
+
+static void print_warnings(struct session *session, const struct report *report)
+{
+	static const char *const meanings[LOSS_REASONS] = {
+		[LOST_SKIPPED] = "times, at most, the kernel skipped a hook",
+		[LOST_NO_MEMORY] = "events found no kernel memory for their state",
+		[LOST_UNMATCHED] = "events had no matching start or end, so no latency",
+		[LOST_EVENTS_DROPPED] = "events did not fit in the list",
+		[LOST_SAMPLES_MISSED] = "samples were missed",
+	};
+
+	for (size_t i = 0; i < report->notes.count; i++) {
+		if (strings_have(&session->notes_shown, report->notes.items[i]))
+			continue;
+		text_wrap(stderr, "rztool: note: ", "        ", report->notes.items[i]);
+		if (session->notes_shown.count < MOST_NOTES_REMEMBERED)
+			strings_add(&session->notes_shown, report->notes.items[i]);
+	}
+	for (int i = 0; i < LOSS_REASONS; i++)
+		if (report->lost[i])
+			fprintf(stderr, "rztool: warning: lost (%s): %" PRIu64 " %s\n",
+				loss_names[i], report->lost[i], meanings[i]);
+}
+
+static void render(struct session *session, struct report *report)
+{
+	const struct field *order = &session->probe->order;
+	struct page *page = &session->page;
+
+	if (session->settings->format == FORMAT_PROM) {
+		report_accumulate(&session->sum, report);
+		report_arrange(&session->sum, order, SIZE_MAX);
+	} else {
+		report_arrange(report, order, page->top);
+	}
+	note_what_the_format_omits(session, report);
+	switch (session->settings->format) {
+	case FORMAT_TEXT:
+		format_text(page, report);
+		break;
+	case FORMAT_JSON:
+		format_json(page, report);
+		break;
+	case FORMAT_CSV:
+		format_csv(page, report);
+		break;
+	case FORMAT_PROM:
+		format_prom(page, &session->sum, report);
+		break;
+	}
+	page->reports++;
+}
+
+static enum delivery deliver(void *context, struct report *report, struct error *error)
+{
+	struct session *session = context;
+	char *bytes;
+	size_t size;
+
+	check_limits(session, report);
+	session->lost |= report_has_losses(report);
+	session->page.out = memory_stream(&bytes, &size);
+	render(session, report);
+	memory_stream_close(session->page.out);
+
+	enum delivery delivery = output_write(&session->output, bytes, size, error);
+
+	if (delivery != READER_GONE)
+		print_warnings(session, report);
+	free(bytes);
+	return delivery;
+}
+
+static int run_session(struct session *session, struct program *program, struct error *error)
+{
+	const struct settings *settings = session->settings;
+	struct signals signals;
+	struct error later;
+
+	if (parse_limits(session, error) || choose_table(session, error) ||
+	    signals_open(&signals, error) || probe_open(session->probe, error) ||
+	    output_open(&session->output, settings->output, settings->format == FORMAT_PROM,
+			&signals, error))
+		return -1;
+	output_describe(&session->output, settings->wide, &session->page);
+	session->page.top = settings->top                     ? settings->top
+			    : settings->format == FORMAT_TEXT ? DEFAULT_TEXT_ROWS
+							      : SIZE_MAX;
+	probe_start_report(session->probe, &session->sum);
+
+	struct run run = {
+		.settings = settings,
+		.probes = &session->probe,
+		.probe_count = 1,
+		.interval_ns = session->probe->interval_ns,
+		.signals = &signals,
+		.reader_fd = session->output.is_pipe ? session->output.fd : -1,
+		.deliver = deliver,
+		.context = session,
+	};
+	int result = run_window(&run, error);
+
+	*program = run.program;
+	return output_close(&session->output, result ? &later : error) ? -1 : result;
+}
+
+int measure(struct probe *probe)
+{
+	struct session session = { .probe = probe, .settings = probe->settings };
+	struct program program = { 0 };
+	struct error error;
+	int status = STATUS_OK;
+
+	if (run_session(&session, &program, &error))
+		status = error_print(&error);
+	else if (session.tripped)
+		status = STATUS_LIMIT;
+	else if (session.lost && probe->settings->strict)
+		status = STATUS_LOST;
+	else if (program.state == PROGRAM_ENDED && !program.stopped_by_us)
+		status = program.status;
+	report_clear(&session.sum);
+	strings_free(&session.notes_shown);
+	free(session.limits.items);
+	return status;
+}

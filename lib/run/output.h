@@ -1,0 +1,23 @@
+/* Where reports go: standard output or a file, with every write checked. */
+#pragma once
+
+#include "run/runner.h"
+
+struct output {
+	const char *path; /* NULL for standard output */
+	int fd;           /* -1 when each write replaces the file */
+	bool must_truncate;
+	bool is_pipe;
+	bool is_terminal;
+	struct signals *signals;
+};
+
+/* Fails now if it could not write later. An existing file is kept until the first write. */
+int output_open(struct output *output, const char *path, bool replace_whole,
+		struct signals *signals, struct error *error);
+enum delivery output_write(struct output *output, const char *bytes, size_t size,
+			   struct error *error);
+int output_close(struct output *output, struct error *error);
+
+/* Sets the width, colour and alphabet that suit it. */
+void output_describe(const struct output *output, bool wide, struct page *page);

@@ -1,0 +1,178 @@
+#include "run/probe.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "base/parse.h"
+#include "base/suggest.h"
+#include "kernel/kernel.h"
+
+struct probe *probe_new(const struct command *command, const struct settings *settings)
+{
+	struct probe *probe = xcalloc(1, sizeof(*probe));
+	struct utsname system = { 0 };
+
+	probe->command = command;
+	probe->settings = settings;
+	probe->state = xcalloc(1, command->state_size);
+	probe->style = command->style;
+	probe->default_sort = command->default_sort;
+	uname(&system);
+	snprintf(probe->host, sizeof(probe->host), "%s", system.nodename);
+	snprintf(probe->release, sizeof(probe->release), "%s", system.release);
+	return probe;
+}
+
+static int add_key(struct probe *probe, const char *name, struct error *error)
+{
+	struct strings known = { 0 };
+
+	for (const struct key *key = probe->command->keys; key->name; key++)
+		if (strcmp(key->name, name) == 0) {
+			probe->by |= key->bit;
+			return 0;
+		}
+	for (const struct key *key = probe->command->keys; key->name; key++)
+		strings_add(&known, key->name);
+	fail_unknown(error, "key", name, &known);
+	return error_prefix(error, "--by");
+}
+
+static int parse_over(struct probe *probe, const char *text, struct error *error)
+{
+	enum unit unit = probe->command->over_unit;
+	int result = unit == UNIT_NS      ? parse_time(text, BARE_IS_REFUSED, &probe->over, error)
+		     : unit == UNIT_BYTES ? parse_size(text, &probe->over, error)
+					  : parse_integer(text, 0, INT64_MAX, &probe->over, error);
+
+	probe->lists_events = true;
+	return result ? error_prefix(error, "--over") : 0;
+}
+
+static void add_layout(struct probe *probe, struct layout *layout)
+{
+	assert(probe->layout_count < MAX_TABLES);
+	probe->layouts[probe->layout_count++] = layout;
+}
+
+void probe_add_table(struct probe *probe, const struct shape *shape)
+{
+	add_layout(probe, layout_of_shape(shape));
+}
+
+/* Text has no room for columns that would hold only dashes. */
+static void hide_unmeasured(const struct probe *probe, struct layout *layout)
+{
+	for (int i = COL_OWN; i < layout->count; i++)
+		if (probe->unmeasured & column_bit(i)) {
+			layout->columns[i].header = NULL;
+			memset(layout->columns[i].statistics, 0,
+			       sizeof(layout->columns[i].statistics));
+		}
+}
+
+static int parse_order(struct probe *probe, struct error *error)
+{
+	const char *name = probe->settings->sort ? probe->settings->sort : probe->default_sort;
+
+	if (field_parse(probe->layouts[0], name, &probe->order, error))
+		return error_prefix(error, "--sort");
+	if (probe->order.column >= COL_OWN && probe->unmeasured & column_bit(probe->order.column))
+		return fail(error, STATUS_USAGE, "--sort: these options do not measure '%s'", name);
+	return 0;
+}
+
+int probe_configure(struct probe *probe, struct error *error)
+{
+	const struct command *command = probe->command;
+	const struct settings *settings = probe->settings;
+
+	probe->interval_ns = settings->interval_ns;
+	probe->target_words = target_describe(&settings->target);
+	probe->by = settings->by.count ? 0 : command->default_by;
+	for (size_t i = 0; i < settings->by.count; i++)
+		if (add_key(probe, settings->by.items[i], error))
+			return -1;
+	if (settings->over && command->over_unit && parse_over(probe, settings->over, error))
+		return -1;
+
+	probe->layout_count = 1;
+	if (command->configure && command->configure(probe, error))
+		return -1;
+	probe->layouts[0] = layout_standard(command->columns, IN_ROWS, probe->by);
+	if (probe->lists_events)
+		add_layout(probe, layout_standard(command->columns, IN_EVENTS, probe->by));
+	if (command->has_in_flight)
+		add_layout(probe, layout_standard(command->columns, IN_FLIGHT, probe->by));
+	if (parse_order(probe, error))
+		return -1;
+	hide_unmeasured(probe, probe->layouts[0]);
+	return 0;
+}
+
+int probe_open(struct probe *probe, struct error *error)
+{
+	kernel_capture_log(probe->settings->verbose);
+	if (probe->command->needs_bpf && kernel_check(error))
+		return -1;
+	return probe->command->open ? probe->command->open(probe, error) : 0;
+}
+
+void probe_free(struct probe *probe)
+{
+	if (!probe)
+		return;
+	if (probe->command->close)
+		probe->command->close(probe);
+	kernel_free(probe->kernel);
+	for (size_t i = 0; i < probe->layout_count; i++)
+		layout_free(probe->layouts[i]);
+	free(probe->target_words);
+	free(probe->state);
+	free(probe);
+}
+
+struct row *probe_new_row(const struct probe *probe)
+{
+	const struct layout *layout = probe->layouts[0];
+	struct row *row = row_new(layout);
+
+	for (int i = COL_OWN; i < layout->count; i++) {
+		const struct column *column = &layout->columns[i];
+
+		if (probe->unmeasured & column_bit(i))
+			continue;
+		if (column->role == ROLE_SUM)
+			row_set(row, i, 0);
+		else if (column->role == ROLE_DIST)
+			row_set_hist(row, i, &(struct hist){ 0 });
+		else if (column_is_nested(column))
+			row_list(row, i);
+	}
+	return row;
+}
+
+void probe_start_report(const struct probe *probe, struct report *report)
+{
+	*report = (struct report){
+		.command = probe->command->name,
+		.host = probe->host,
+		.kernel = probe->release,
+		.target = probe->target_words,
+		.style = probe->style,
+	};
+	for (size_t i = 0; i < probe->layout_count; i++) {
+		struct table *table = report_add_table(report, probe->layouts[i]);
+
+		if (table->layout->other_column >= 0)
+			table->max_rows = probe->settings->max_rows;
+	}
+	if (!probe->command->without_total)
+		report->total = probe_new_row(probe);
+	if (probe->sets_idle_aside) {
+		report->idle_rows = table_new(probe->layouts[0]);
+		report->busy_total = probe_new_row(probe);
+	}
+}

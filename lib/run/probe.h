@@ -1,0 +1,56 @@
+/* One command at work in a window. */
+#pragma once
+
+#include "run/command.h"
+#include "run/settings.h"
+
+struct kernel;
+
+struct probe {
+	const struct command *command;
+	const struct settings *settings;
+	void *state;
+
+	unsigned int by;
+	bool lists_events;
+	uint64_t over;
+
+	/* `configure` may change these. */
+	struct text_style style;
+	const char *default_sort;
+	uint64_t interval_ns; /* the settings', unless the command has a default */
+	bool sets_idle_aside;
+	unsigned int unmeasured; /* as bits: columns that its options leave empty, counted from
+				    COL_OWN */
+
+	uint64_t tick_ns;      /* 0 for no ticks; may change at any time */
+	struct kernel *kernel; /* NULL without BPF */
+
+	struct layout *layouts[MAX_TABLES]; /* of the report's tables; the first is `rows` */
+	size_t layout_count;
+	struct field order;
+	char *target_words;
+	char host[72];
+	char release[72];
+};
+
+struct probe *probe_new(const struct command *command, const struct settings *settings);
+
+/* Checks the settings against the command, and lays out its tables. */
+int probe_configure(struct probe *probe, struct error *error);
+int probe_open(struct probe *probe, struct error *error);
+void probe_free(struct probe *probe);
+
+/* For `configure`: gives the reports one more table. */
+void probe_add_table(struct probe *probe, const struct shape *shape);
+
+/* Fills in the head of a report, and gives it empty tables and a total of zeros. */
+void probe_start_report(const struct probe *probe, struct report *report);
+
+/* A row of `rows` whose sums, distributions and lists are empty rather than null. */
+struct row *probe_new_row(const struct probe *probe);
+
+static inline unsigned int column_bit(int column)
+{
+	return 1U << (column - COL_OWN);
+}

@@ -1,0 +1,268 @@
+#include "run/runner.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "kernel/kernel.h"
+#include "run/countdown.h"
+#include "run/watch.h"
+
+struct window {
+	struct run *run;
+	struct watch watch;
+	bool ends_with_tasks;
+	bool reader_gone;
+	struct countdown countdown;
+
+	uint64_t end;
+	uint64_t next_report;
+	uint64_t next_poll;
+	uint64_t *next_ticks;
+
+	/* Reports abut exactly, and a step of the wall clock does not move them. */
+	uint64_t report_start;
+	uint64_t wall_offset;
+};
+
+static uint64_t earlier(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static uint64_t after(uint64_t time, uint64_t span)
+{
+	return !span || span > FOREVER - time ? FOREVER : time + span;
+}
+
+/* The first time after now on a grid, so that lateness does not add up. */
+static uint64_t next_on_grid(uint64_t last, uint64_t period, uint64_t now)
+{
+	return last > now ? last : after(last, ((now - last) / period + 1) * period);
+}
+
+static void announce_ready(int fd)
+{
+	if (fd < 0)
+		return;
+
+	/* Whoever waited may have gone, which is no reason to stop measuring. */
+	ssize_t written = write(fd, "\n", 1);
+	int null = fd <= STDERR_FILENO ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
+
+	(void)written;
+	if (null >= 0)
+		dup2(null, fd);
+	close(null >= 0 ? null : fd);
+}
+
+static int window_open(struct window *window, struct error *error)
+{
+	struct run *run = window->run;
+	const struct settings *settings = run->settings;
+
+	for (size_t i = 0; i < run->probe_count; i++)
+		if (run->probes[i]->kernel && kernel_prepare(run->probes[i]->kernel, error))
+			return -1;
+
+	uint64_t now = monotonic_ns();
+
+	for (size_t i = 0; i < run->probe_count; i++)
+		if (run->probes[i]->kernel)
+			kernel_open_gate(run->probes[i]->kernel);
+	window->wall_offset = clock_ns(CLOCK_REALTIME) - monotonic_ns();
+	window->report_start = now;
+	window->end = after(now, settings->duration_ns      ? settings->duration_ns
+				 : settings->target.program ? FOREVER
+							    : DEFAULT_DURATION_NS);
+	window->next_report = after(now, run->interval_ns);
+	window->next_poll = window->watch.needs_polling ? now : FOREVER;
+	for (size_t i = 0; i < run->probe_count; i++) {
+		struct probe *probe = run->probes[i];
+
+		if (probe->command->begin)
+			probe->command->begin(probe);
+		window->next_ticks[i] = after(now, probe->tick_ns);
+	}
+	/* A countdown would garble PROGRAM's output, and frequent reports need none. */
+	countdown_start(&window->countdown, now, window->end,
+			!settings->target.program &&
+				(!run->interval_ns || run->interval_ns > NS_PER_S));
+	announce_ready(settings->ready_fd);
+	if (!settings->target.program)
+		return 0;
+	return program_start(&run->program, settings->target.program,
+			     settings->format != FORMAT_TEXT, run->signals, error);
+}
+
+static void run_ticks(struct window *window, uint64_t now)
+{
+	for (size_t i = 0; i < window->run->probe_count; i++) {
+		struct probe *probe = window->run->probes[i];
+
+		if (now < window->next_ticks[i])
+			continue;
+		if (probe->kernel)
+			kernel_collect(probe->kernel);
+		if (probe->command->tick)
+			probe->command->tick(probe);
+		window->next_ticks[i] = probe->tick_ns
+						? next_on_grid(window->next_ticks[i],
+							       probe->tick_ns, monotonic_ns())
+						: FOREVER;
+	}
+}
+
+/* Takes the exited out of the kernel's filter too, so that a reused pid is not measured. */
+static bool all_tasks_exited(struct window *window)
+{
+	for (struct watched task; watch_next_exit(&window->watch, &task);)
+		for (size_t i = 0; window->watch.living.count && i < window->run->probe_count; i++)
+			if (window->run->probes[i]->kernel)
+				kernel_forget_task(window->run->probes[i]->kernel, task.id,
+						   task.is_thread);
+	return window->ends_with_tasks && !window->watch.living.count;
+}
+
+/* Runs the ticks until a report is due, and returns why it is. */
+static enum ending wait_for_report(struct window *window)
+{
+	enum {
+		SIGNALS,
+		TASKS,
+		READER
+	};
+	struct run *run = window->run;
+
+	for (;;) {
+		struct pollfd fds[] = {
+			[SIGNALS] = { .fd = run->signals->fd, .events = POLLIN },
+			[TASKS] = { .fd = window->watch.fd, .events = POLLIN },
+			[READER] = { .fd = run->reader_fd },
+		};
+		uint64_t now = monotonic_ns();
+		uint64_t wake = earlier(
+			earlier(window->end, window->next_report),
+			earlier(window->next_poll, countdown_show(&window->countdown, now)));
+
+		for (size_t i = 0; i < run->probe_count; i++)
+			wake = earlier(wake, window->next_ticks[i]);
+
+		/* Writing the last report may have read a signal. */
+		if (run->signals->stop_asked)
+			return ENDED_SIGNAL;
+		if (program_has_ended(&run->program))
+			return signals_poll(run->signals) ? ENDED_SIGNAL : ENDED_EXIT;
+
+		struct timespec rest = ns_timespec(wake > now ? wake - now : 0);
+
+		ppoll(fds, COUNT_OF(fds), wake == FOREVER ? NULL : &rest, NULL);
+		now = monotonic_ns();
+		window->reader_gone = fds[READER].revents;
+		if (window->reader_gone || (fds[SIGNALS].revents && signals_poll(run->signals)))
+			return ENDED_SIGNAL;
+		if ((fds[TASKS].revents || now >= window->next_poll) && all_tasks_exited(window))
+			return ENDED_EXIT;
+		if (now >= window->next_poll)
+			window->next_poll = now + WATCH_POLL_NS;
+		if (now >= window->end)
+			return ENDED_DURATION;
+		run_ticks(window, now);
+		if (now >= window->next_report) {
+			window->next_report =
+				next_on_grid(window->next_report, run->interval_ns, now);
+			return ENDED_INTERVAL;
+		}
+	}
+}
+
+/* Ends the span for all probes at once, and only then reads them. */
+static int read_reports(struct window *window, enum ending ended, struct report *reports,
+			struct error *error)
+{
+	struct run *run = window->run;
+	int result = 0;
+
+	for (size_t i = 0; i < run->probe_count; i++)
+		if (run->probes[i]->kernel)
+			kernel_end_epoch(run->probes[i]->kernel, ended != ENDED_INTERVAL);
+
+	uint64_t now = monotonic_ns();
+
+	for (size_t i = 0; i < run->probe_count; i++) {
+		struct probe *probe = run->probes[i];
+		struct report *report = &reports[i];
+
+		probe_start_report(probe, report);
+		report->start_ns = window->report_start + window->wall_offset;
+		report->duration_ns = now - window->report_start;
+		report->ended = ended;
+		if (!result && probe->kernel)
+			result = kernel_settle(probe->kernel, error);
+		if (!result)
+			result = probe->command->read(probe, report, error);
+	}
+	window->report_start = now;
+	return result;
+}
+
+static void add_program_status(struct run *run, enum ending ended, struct report *reports)
+{
+	if (ended != ENDED_INTERVAL)
+		program_stop(&run->program, run->signals);
+	/* Ctrl-C reaches PROGRAM too, and that is not its failure. */
+	run->program.stopped_by_us |= ended == ENDED_SIGNAL;
+	for (size_t i = 0; i < run->probe_count; i++) {
+		reports[i].program = run->program.state;
+		reports[i].program_status = run->program.status;
+		if (ended != ENDED_INTERVAL && run->program.state == PROGRAM_RUNNING)
+			report_note(&reports[i], "the program (pid %d) still runs after SIGTERM",
+				    run->program.pid);
+	}
+}
+
+static int report_until_end(struct window *window, struct error *error)
+{
+	struct run *run = window->run;
+	struct report *reports = xcalloc(run->probe_count, sizeof(*reports));
+	enum delivery delivery = DELIVERED;
+
+	for (enum ending ended = ENDED_INTERVAL;
+	     ended == ENDED_INTERVAL && delivery == DELIVERED;) {
+		ended = wait_for_report(window);
+		countdown_clear(&window->countdown);
+		if (window->reader_gone)
+			break;
+		if (read_reports(window, ended, reports, error)) {
+			delivery = DELIVERY_FAILED;
+		} else {
+			add_program_status(run, ended, reports);
+			delivery = run->deliver(run->context, reports, error);
+		}
+		for (size_t i = 0; i < run->probe_count; i++)
+			report_clear(&reports[i]);
+	}
+	free(reports);
+	return delivery == DELIVERY_FAILED ? -1 : 0;
+}
+
+int run_window(struct run *run, struct error *error)
+{
+	struct window window = {
+		.run = run,
+		.next_ticks = xcalloc(run->probe_count, sizeof(uint64_t)),
+	};
+
+	watch_open(&window.watch, &run->settings->target);
+	window.ends_with_tasks = window.watch.living.count;
+
+	int result = window_open(&window, error);
+
+	if (!result)
+		result = report_until_end(&window, error);
+	program_stop(&run->program, run->signals);
+	watch_close(&window.watch);
+	free(window.next_ticks);
+	return result;
+}

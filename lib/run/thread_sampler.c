@@ -1,0 +1,185 @@
+#include "run/thread_sampler.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "run/census.h"
+#include "system/file.h"
+
+/* Start times come in ticks of this length. */
+#define START_PRECISION_NS (10 * NS_PER_MS)
+
+static int read_schedstat(pid_t pid, pid_t tid, struct thread_sample *sample)
+{
+	uint64_t *const fields[] = { &sample->cpu_ns, &sample->wait_ns, &sample->runs };
+	char text[128], *at = text, *end;
+
+	file_read(text, sizeof(text), "/proc/%d/task/%d/schedstat", pid, tid);
+	for (size_t i = 0; i < COUNT_OF(fields); i++, at = end) {
+		*fields[i] = strtoull(at, &end, 10);
+		if (end == at)
+			return -1;
+	}
+	sample->time_ns = clock_ns(CLOCK_BOOTTIME);
+	return 0;
+}
+
+int thread_sampler_check(const struct target *target, struct error *error)
+{
+	struct thread_sample own;
+
+	if (census_check(target, error))
+		return -1;
+	if (read_schedstat(getpid(), getpid(), &own) == 0 && own.runs)
+		return 0;
+	fail(error, STATUS_UNSUPPORTED,
+	     "this kernel keeps no /proc/PID/schedstat (CONFIG_SCHED_INFO)");
+	return error_advise(error, "`rztool runqlat` measures the waits without it.");
+}
+
+static uint64_t process_clock(pid_t pid)
+{
+	clockid_t clock;
+
+	return clock_getcpuclockid(pid, &clock) ? 0 : clock_ns(clock);
+}
+
+static bool is_newborn(const struct thread_sampler *sampler, const struct thread_stat *stat)
+{
+	return sampler->last_pass_ns &&
+	       stat->started_ns + START_PRECISION_NS > sampler->last_pass_ns;
+}
+
+static struct sampled_process *sample_process(struct thread_sampler *sampler,
+					      const struct census_thread *seen)
+{
+	uint64_t key = hash_word(seen->process->started_ns, (uint64_t)seen->pid);
+	struct sampled_process *process = index_get(&sampler->processes, key);
+
+	if (!process) {
+		process = xcalloc(1, sizeof(*process));
+		*process = (struct sampled_process){ .pid = seen->pid,
+						     .started_ns = seen->process->started_ns,
+						     .whole = true };
+		if (!is_newborn(sampler, seen->process))
+			process->clock_ns = process_clock(seen->pid);
+		index_put(&sampler->processes, key, process);
+	}
+	process->whole &= seen->whole_process;
+	if (process->pass == sampler->pass)
+		return process;
+
+	uint64_t clock = process_clock(seen->pid);
+
+	if (clock > process->clock_ns) {
+		/* After a gap, the time was spent outside the target. */
+		if (!process->pass || process->pass + 1 == sampler->pass)
+			process->unseen_cpu_ns += (int64_t)(clock - process->clock_ns);
+		process->clock_ns = clock;
+	}
+	process->pass = sampler->pass;
+	snprintf(process->comm, sizeof(process->comm), "%.*s", COMM_SIZE - 1, seen->process->comm);
+	return process;
+}
+
+/* What a thread born since the last pass looked like at birth. */
+static struct thread_sample sample_at_birth(const struct thread_sampler *sampler,
+					    const struct thread_stat *stat,
+					    const struct thread_sample *now)
+{
+	uint64_t born = stat->started_ns + START_PRECISION_NS / 2;
+	uint64_t latest = now->time_ns - now->cpu_ns - now->wait_ns;
+
+	born = born < latest ? born : latest;
+	return (struct thread_sample){ .time_ns = born > sampler->last_pass_ns
+							  ? born
+							  : sampler->last_pass_ns,
+				       .runnable = true };
+}
+
+static void sample_thread(void *context, const struct census_thread *seen)
+{
+	struct thread_sampler *sampler = context;
+	uint64_t key = hash_word(seen->stat->started_ns, (uint64_t)seen->tid);
+	struct sampled_thread *thread = index_get(&sampler->threads, key);
+	struct sampled_process *process = sample_process(sampler, seen);
+	struct thread_sample now = { .runnable = seen->stat->state == 'R' };
+
+	if (read_schedstat(seen->pid, seen->tid, &now))
+		return;
+
+	const struct thread_sample *last = thread ? &thread->time.last : NULL;
+
+	/* The status file is slow to read, and the count cannot move while a thread does not run.
+	 */
+	if (last && last->runnable && last->runs == now.runs && last->cpu_ns == now.cpu_ns)
+		now.sleeps = last->sleeps;
+	else if (now.runnable)
+		now.sleeps = (uint64_t)thread_status_number(seen->tid, "voluntary_ctxt_switches");
+	if (!thread) {
+		thread = xcalloc(1, sizeof(*thread));
+		*thread = (struct sampled_thread){ .process = process,
+						   .tid = seen->tid,
+						   .time.last = now };
+		if (is_newborn(sampler, seen->stat))
+			thread->time.last = sample_at_birth(sampler, seen->stat, &now);
+		index_put(&sampler->threads, key, thread);
+	} else if (thread->pass + 1 != sampler->pass || now.cpu_ns < last->cpu_ns ||
+		   now.wait_ns < last->wait_ns) {
+		/* It was out of the target, or an exec put another thread under this id. */
+		thread->time.last = now;
+	}
+	process->unseen_cpu_ns -= (int64_t)(now.cpu_ns - thread->time.last.cpu_ns);
+	thread->exited = thread_has_exited(seen->stat);
+	if (thread->exited) {
+		/* A zombie does not sleep: only what the kernel booked is known to have happened.
+		 */
+		uint64_t lived = thread->time.last.time_ns +
+				 (now.cpu_ns - thread->time.last.cpu_ns) +
+				 (now.wait_ns - thread->time.last.wait_ns);
+
+		now.time_ns = lived < now.time_ns ? lived : now.time_ns;
+	}
+	thread_time_advance(&thread->time, &now);
+	thread->pass = sampler->pass;
+	snprintf(thread->comm, sizeof(thread->comm), "%.*s", COMM_SIZE - 1, seen->stat->comm);
+}
+
+void thread_sampler_pass(struct thread_sampler *sampler)
+{
+	uint64_t began = clock_ns(CLOCK_BOOTTIME), cpu_before = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+
+	sampler->pass++;
+	census_take(sampler->target, sample_thread, sampler);
+	sampler->last_pass_ns = began;
+	sampler->pass_cost_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
+}
+
+static void prune(struct index *index, size_t pass_offset, uint64_t pass)
+{
+	struct index kept = { 0 };
+
+	for (size_t i = 0; i < index->size; i++) {
+		char *value = index->slots[i].value;
+
+		if (value && *(uint64_t *)(value + pass_offset) == pass)
+			index_put(&kept, index->slots[i].key, value);
+		else
+			free(value);
+	}
+	index_free(index, NULL);
+	*index = kept;
+}
+
+void thread_sampler_prune(struct thread_sampler *sampler)
+{
+	prune(&sampler->threads, offsetof(struct sampled_thread, pass), sampler->pass);
+	prune(&sampler->processes, offsetof(struct sampled_process, pass), sampler->pass);
+}
+
+void thread_sampler_free(struct thread_sampler *sampler)
+{
+	index_free(&sampler->threads, free);
+	index_free(&sampler->processes, free);
+}

@@ -1,0 +1,43 @@
+/* Follows the threads of a target through repeated samples of their schedstat files. */
+#pragma once
+
+#include "abi.h"
+#include "base/index.h"
+#include "run/target.h"
+#include "system/thread_time.h"
+
+struct sampled_process {
+	pid_t pid;
+	uint64_t started_ns;
+	char comm[COMM_SIZE];
+	uint64_t clock_ns; /* its CPU clock at the last sample, which counts exited threads too */
+	int64_t unseen_cpu_ns; /* on that clock, and in none of the sampled threads */
+	uint64_t pass;         /* the last that met it */
+	bool whole;
+};
+
+struct sampled_thread {
+	struct sampled_process *process;
+	pid_t tid;
+	char comm[COMM_SIZE];
+	struct thread_time time;
+	uint64_t pass;
+	bool exited;
+};
+
+/* All zero but for the target, to begin with. */
+struct thread_sampler {
+	const struct target *target;
+	struct index processes;
+	struct index threads;
+	uint64_t pass;
+	uint64_t last_pass_ns;
+	uint64_t pass_cost_ns; /* in CPU time */
+};
+
+int thread_sampler_check(const struct target *target, struct error *error);
+void thread_sampler_pass(struct thread_sampler *sampler);
+
+/* Forgets the threads and processes that the last pass did not meet. */
+void thread_sampler_prune(struct thread_sampler *sampler);
+void thread_sampler_free(struct thread_sampler *sampler);

@@ -1,0 +1,25 @@
+/* Noticing that the processes of -p and the threads of -t have exited. */
+#pragma once
+
+#include "run/target.h"
+
+struct watched {
+	pid_t id;
+	bool is_thread;
+	int fd; /* a pidfd, or -1 where there is none to be had */
+	uint64_t started_ns;
+};
+
+struct watch {
+	VECTOR(struct watched) living;
+	int fd;             /* readable when one may have exited; -1 with nothing to watch */
+	bool needs_polling; /* some have no pidfd */
+};
+
+#define WATCH_POLL_NS (50 * NS_PER_MS)
+
+void watch_open(struct watch *watch, const struct target *target);
+
+/* Takes one task that has exited off the list, if there is any. */
+bool watch_next_exit(struct watch *watch, struct watched *exited);
+void watch_close(struct watch *watch);

@@ -1,0 +1,45 @@
+/* Processes and threads, as procfs shows them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/memory.h"
+
+struct pids {
+	pid_t *items;
+	size_t count;
+	size_t capacity;
+};
+
+bool pids_have(const struct pids *pids, pid_t pid);
+
+/* Both add to the list, and return -1 with errno if the folder cannot be read. */
+int list_processes(struct pids *pids);
+int list_threads(pid_t pid, struct pids *tids);
+
+/* The part of /proc/PID/task/TID/stat that rztool uses. */
+struct thread_stat {
+	char comm[64];
+	char state;
+	pid_t parent;
+	uint64_t started_ns; /* since boot, in whole ticks */
+};
+
+int thread_stat_parse(const char *text, struct thread_stat *stat);
+int thread_stat_read(pid_t pid, pid_t tid, struct thread_stat *stat);
+
+static inline bool thread_has_exited(const struct thread_stat *stat)
+{
+	return stat->state == 'Z' || stat->state == 'X';
+}
+
+/* A number in /proc/TID/status, or -1. */
+long long thread_status_number(pid_t tid, const char *name);
+
+/* Whether the process descends from this one. */
+bool process_is_descendant(pid_t pid);
+
+/* False when /proc is missing, or numbers processes as another pid namespace does. */
+bool procfs_is_ours(void);

@@ -1,0 +1,16 @@
+/* What a tracer must know about particular system calls, by name, so that it holds in every ABI. */
+#pragma once
+
+enum syscall_kind {
+	SYSCALL_ORDINARY,
+	SYSCALL_IDLE, /* waits for work rather than doing any */
+	SYSCALL_NO_RETURN,
+	SYSCALL_SIGRETURN,
+	SYSCALL_FORK,
+	SYSCALL_EXEC,
+};
+
+enum syscall_kind syscall_kind(const char *name);
+
+/* Which argument, from 1, is the path that the call looks up; 0 if none. */
+unsigned int syscall_path_argument(const char *name);
