@@ -1,0 +1,415 @@
+#include "abi.h"
+#include "syscall_abi.h"
+
+#define BY_SYSCALL BY_OWN
+
+struct row_key {
+	__s32 number;
+	__u16 abi;
+	__u16 idle;
+};
+
+enum {
+	SERIES_LATENCY,
+	SERIES_ERRNOS,
+};
+
+enum {
+	COUNTER_UNTIMED,
+};
+
+enum {
+	VALUE_LATENCY_NS,
+	VALUE_ERRNO,
+};
+
+/* What user space knows about each call. */
+enum {
+	TRAIT_PATH_ARGUMENT = 0x7, /* its position, from 1; 0 for none */
+	TRAIT_IGNORED = 1 << 3,
+	TRAIT_IDLE = 1 << 4,
+	TRAIT_NO_RETURN = 1 << 5,
+	TRAIT_NO_RESULT = 1 << 6, /* restores registers, the number and the result among them */
+	TRAIT_FORK = 1 << 7,
+	TRAIT_EXEC = 1 << 8,
+};
+
+#define PATH_SIZE 512
+
+struct path_count {
+	__u32 epoch;
+	__u16 error;
+	__u16 readable;
+	struct syscall_id call;
+	__u64 count;
+	char path[PATH_SIZE];
+};
+
+#include "probe.h"
+#include "syscall_regs.h"
+
+const volatile bool timed = true;
+const volatile bool errors_only;
+const volatile bool with_paths;
+const volatile bool split_idle;
+const volatile __u16 unlisted_traits;
+const volatile __u16 traits[ABI_COUNT * SYSCALL_NUMBERS];
+
+struct task_state {
+	__u64 since; /* 0 if it was not timed */
+	struct syscall_id call;
+	__u16 traits;
+	__u8 in_call;
+	__u8 seen;
+	/* The scan alone writes these, so that it never races with the hooks. */
+	__u16 early_traits;
+	struct syscall_id early_call;
+	__u64 early_since; /* when the opening scan found it in a call; void once `seen` */
+};
+
+#include "task_state.h"
+
+EPOCH_MAP(paths, struct path_count, 1);
+
+/* Counted by epoch, like the rows. */
+__u32 paths_used[2];
+__u64 paths_left_out[2];
+
+enum scratch_user {
+	SCRATCH_EXIT,
+	SCRATCH_EXEC,
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 2);
+	__type(key, __u32);
+	__type(value, struct path_count);
+} scratch SEC(".maps");
+
+static __always_inline __u32 traits_of(struct syscall_id call)
+{
+	__u64 index = (__u64)call.abi * SYSCALL_NUMBERS + (__u32)call.number;
+
+	barrier_var(index);
+	if ((__u32)call.number >= SYSCALL_NUMBERS || index >= ABI_COUNT * SYSCALL_NUMBERS)
+		return unlisted_traits;
+	return traits[index];
+}
+
+static __always_inline struct row_key call_key(struct syscall_id call, __u32 call_traits)
+{
+	return (struct row_key){ call.number, call.abi, !!(call_traits & TRAIT_IDLE) };
+}
+
+static __always_inline void row_of_call(struct row *row, const struct window *window,
+					struct task_struct *task, struct row_key key)
+{
+	if (!(config.by & BY_SYSCALL))
+		key = (struct row_key){ .idle = split_idle && key.idle };
+	row_of_task(row, window, task, &key);
+}
+
+static __noinline void count_untimed(const struct window *window, struct task_struct *task,
+				     const struct row_key *key)
+{
+	struct row row;
+
+	if (errors_only || !window_is_open(window))
+		return;
+	row_of_call(&row, window, task, *key);
+	row_count(&row, COUNTER_UNTIMED, 1);
+}
+
+/* Counts the path in the scratch entry, which is `length` bytes with its NUL. */
+__noinline int path_tally(__u32 epoch, __u32 user, long length)
+{
+	if (!with_paths)
+		return 0;
+
+	struct path_count *seen = bpf_map_lookup_elem(&scratch, &user);
+
+	if (!seen)
+		return 0;
+
+	__u64 key =
+		mix(epoch_key(epoch, (__u64)seen->call.number << 32 | seen->call.abi), seen->error);
+	const __u64 *words = (const __u64 *)seen->path;
+
+	for (long i = 0; i < PATH_SIZE / 8 && i * 8 < length; i++) {
+		long rest = length - i * 8;
+
+		/* Past the NUL lie the remains of longer paths. */
+		key = mix(key, rest < 8 ? words[i] << (64 - rest * 8) : words[i]);
+	}
+
+	struct path_count *entry = bpf_map_lookup_elem(&paths, &key);
+	__u32 *used = epoch & 1 ? &paths_used[1] : &paths_used[0];
+
+	if (!entry && *used < config.max_rows) {
+		seen->epoch = epoch;
+		seen->readable = length > 0;
+		if (!bpf_map_update_elem(&paths, &key, seen, BPF_NOEXIST))
+			__sync_fetch_and_add(used, 1);
+		entry = bpf_map_lookup_elem(&paths, &key);
+	}
+	if (entry)
+		__sync_fetch_and_add(&entry->count, 1);
+	else
+		__sync_fetch_and_add(epoch & 1 ? &paths_left_out[1] : &paths_left_out[0], 1);
+	return 0;
+}
+
+static __always_inline void path_count(__u32 epoch, __u32 user, struct syscall_id call, __u32 error,
+				       const void *path)
+{
+	__u32 slot = user;
+	struct path_count *seen = bpf_map_lookup_elem(&scratch, &slot);
+
+	if (!seen || !path)
+		return;
+
+	long length = user == SCRATCH_EXEC ? bpf_probe_read_kernel_str(seen->path, PATH_SIZE, path)
+					   : bpf_probe_read_user_str(seen->path, PATH_SIZE, path);
+
+	/* An empty path stands for a descriptor: glibc's fstat is such a call. */
+	if (length == 1 && !error)
+		return;
+	seen->call = call;
+	seen->error = error;
+	path_tally(epoch, user, length);
+}
+
+SEC("tp_btf/sys_enter")
+int on_enter(__u64 *ctx)
+{
+	struct task_struct *task = current_task();
+
+	if (window_has_closed() || !task_is_wanted(task))
+		return 0;
+
+	struct syscall_id call = syscall_id_of(task, (int)ctx[1]);
+	__u32 call_traits = traits_of(call);
+
+	if (call_traits & TRAIT_IGNORED)
+		return 0;
+
+	struct task_state *state = task_state_make(task);
+
+	if (!state) {
+		lose(LOST_NO_MEMORY); /* its latency: the exit still counts the call */
+		return 0;
+	}
+	if (__builtin_expect(state->in_call || call_traits & TRAIT_NO_RETURN, 0)) {
+		WINDOW(window);
+		struct window copy = window;
+		struct row_key key = call_key(state->call, state->traits);
+
+		/* The kernel skipped the last call's exit. */
+		if (state->in_call)
+			count_untimed(&copy, task, &key);
+		state->in_call = 0;
+		state->seen = 1;
+		if (call_traits & TRAIT_NO_RETURN) {
+			key = call_key(call, call_traits);
+			count_untimed(&copy, task, &key);
+			return 0;
+		}
+	}
+	state->call = call;
+	state->traits = call_traits;
+	state->since = timed ? bpf_ktime_get_ns() : 0;
+	state->seen = 1;
+	state->in_call = 1;
+	return 0;
+}
+
+struct ended_call {
+	struct syscall_id id;
+	__u32 traits;
+	__u64 since;
+};
+
+/* Describes a call whose entry was not seen. Returns false if it is not to be counted. */
+static __noinline bool call_without_entry(struct ended_call *call, const struct window *window,
+					  struct task_struct *task, struct pt_regs *regs,
+					  long result)
+{
+	int number = regs_number(regs, true);
+
+	/* A sigreturn wipes the number, and one that was wanted had its entry seen. */
+	if ((number == -1 && result != -ENOSYS) || !task_is_wanted(task))
+		return false;
+	call->id = syscall_id_of(task, number);
+	call->traits = traits_of(call->id);
+	call->since = 0;
+	/* A new task returns from its parent's call. */
+	if (call->traits & TRAIT_IGNORED || (call->traits & TRAIT_FORK && !result))
+		return false;
+
+	struct task_state *state = task_state_make(task);
+
+	if (!state || state->seen)
+		return true;
+	state->seen = 1;
+	if (state->early_since && window_is_open(window)) {
+		struct row_key key = call_key(call->id, call->traits);
+
+		event_submit(finished_reserve(window, task, &key,
+					      bpf_ktime_get_ns() - state->early_since,
+					      key.idle ? EVENT_IDLE : 0));
+	}
+	return true;
+}
+
+/* False when the kernel skipped both this call's entry and the exit of the one before. */
+static __always_inline bool is_same_call(const struct task_state *state, struct task_struct *task,
+					 struct pt_regs *regs)
+{
+	int number = regs_number(regs, true);
+
+	return number == state->call.number || state->traits & (TRAIT_NO_RESULT | TRAIT_EXEC) ||
+	       syscall_id_of(task, number).number == state->call.number;
+}
+
+SEC("tp_btf/sys_exit")
+int on_exit(__u64 *ctx)
+{
+	struct pt_regs *regs = (struct pt_regs *)ctx[0];
+	long result = (long)ctx[1];
+	struct task_struct *task = current_task();
+	struct task_state *state = task_state_find(task);
+	struct ended_call call;
+	WINDOW(window);
+
+	if (window.epoch == EPOCH_AFTER)
+		return 0;
+	if (__builtin_expect(state && state->in_call && is_same_call(state, task, regs), 1)) {
+		call = (struct ended_call){ state->call, state->traits, state->since };
+		state->in_call = 0;
+	} else {
+		struct window copy = window;
+		struct ended_call found;
+
+		if (!call_without_entry(&found, &copy, task, regs, result))
+			return 0;
+		call = found;
+	}
+
+	__u32 error = is_error(result) && !(call.traits & TRAIT_NO_RESULT) ? -result : 0;
+
+	if (window.epoch == EPOCH_BEFORE || (errors_only && !error))
+		return 0;
+
+	__u64 latency = timed && call.since ? bpf_ktime_get_ns() - call.since : 0;
+	struct row_key key = call_key(call.id, call.traits);
+	struct row row;
+
+	row_of_call(&row, &window, task, key);
+	if (timed && call.since)
+		row_measure(&row, SERIES_LATENCY, latency, ONE_WRITER);
+	else
+		row_count(&row, COUNTER_UNTIMED, 1);
+	if (error)
+		row_tally(&row, SERIES_ERRNOS, error, 1);
+
+	/* Read now, not at entry: the kernel has since faulted the path in. */
+	if (with_paths && call.traits & TRAIT_PATH_ARGUMENT &&
+	    (error || !(call.traits & TRAIT_EXEC)))
+		path_count(window.epoch, SCRATCH_EXIT, call.id, error,
+			   (const void *)regs_argument(regs, call.id.abi,
+						       (call.traits & TRAIT_PATH_ARGUMENT) - 1));
+	if (call.since && is_over(latency)) {
+		struct event *event = event_reserve(&window, task, &key, latency);
+
+		if (event)
+			event->head.values[VALUE_ERRNO] = error;
+		event_submit(event);
+	}
+	return 0;
+}
+
+struct linux_binprm {
+	const char *filename;
+} KERNEL_TYPE;
+
+/* By the exit of an exec that worked, the memory that held its path is gone. */
+SEC("tp_btf/sched_process_exec")
+int on_exec(__u64 *ctx)
+{
+	struct task_struct *task = (struct task_struct *)ctx[0];
+	struct task_state *state = task_state_find(task);
+	WINDOW(window);
+	struct syscall_id call;
+
+	if (!window_is_open(&window) || errors_only)
+		return 0;
+	if (state && state->in_call)
+		call = state->call;
+	else if (task_is_wanted(task))
+		call = syscall_id_of(task, regs_number(task_regs(task), false));
+	else
+		return 0;
+	if (!(traits_of(call) & TRAIT_IGNORED))
+		path_count(window.epoch, SCRATCH_EXEC, call, 0,
+			   ((struct linux_binprm *)ctx[2])->filename);
+	return 0;
+}
+
+static __always_inline void scan_opening(struct task_struct *task)
+{
+	struct pt_regs *regs = task_regs(task);
+
+	/* These carry a copy of another task's registers, or are past their last call. */
+	if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) || !regs_are_in_call(regs, task))
+		return;
+
+	struct syscall_id call = syscall_id_of(task, regs_number(regs, false));
+	__u32 call_traits = traits_of(call);
+
+	if (call_traits & TRAIT_IGNORED)
+		return;
+
+	struct task_state *state = task_state_make(task);
+
+	if (!state) {
+		lose(LOST_NO_MEMORY);
+		return;
+	}
+	state->early_call = call;
+	state->early_traits = call_traits;
+	state->early_since = gate.scan_time; /* the hooks saw any call begun since */
+}
+
+SEC("iter/task")
+int scan(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (!task || !task_is_wanted(task))
+		return 0;
+	if (gate.scan_kind == SCAN_OPENING) {
+		scan_opening(task);
+		return 0;
+	}
+
+	struct task_state *state = task_state_find(task);
+
+	if (!state)
+		return 0;
+
+	bool entered = ONCE(state->in_call);
+	__u64 since = entered ? ONCE(state->since) : state->early_since;
+	struct row_key key = entered ? call_key(state->call, state->traits)
+				     : call_key(state->early_call, state->early_traits);
+	struct window window = window_of_scan();
+	struct event event;
+
+	if ((!entered && (state->seen || !since)) || since > gate.scan_time)
+		return 0;
+	event_fill(&event, &window, task, &key, since ? gate.scan_time - since : 0,
+		   key.idle ? EVENT_IDLE : 0);
+	if (in_flight_write(ctx, task, &event) && entered && gate.scan_kind == SCAN_FINAL)
+		count_untimed(&window, task, &key);
+	return 0;
+}

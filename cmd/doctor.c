@@ -1,0 +1,143 @@
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "base/suggest.h"
+#include "base/text.h"
+#include "format/json.h"
+#include "kernel/kernel.h"
+
+struct doctor {
+	bool json;
+	bool verbose;
+};
+
+/* Tries the real thing, because versions and configurations do not tell. */
+static struct error examine(const struct command *command, bool verbose)
+{
+	struct settings settings = SETTINGS_DEFAULT;
+	struct probe *probe = probe_new(command, &settings);
+	struct error error;
+
+	settings.verbose = verbose;
+	if (!probe_configure(probe, &error) && !probe_open(probe, &error) &&
+	    !(probe->kernel && kernel_prepare(probe->kernel, &error)))
+		error = (struct error){ .status = STATUS_OK };
+	probe_free(probe);
+	return error;
+}
+
+static void print_verdict(const char *name, const struct error *verdict,
+			  const struct error *previous)
+{
+	static const char indent[] = "                 ";
+	char *lead = xasprintf("%-11s %-4s ", name, verdict->status ? "no" : "ok");
+	bool repeated = verdict->status && strcmp(verdict->message, previous->message) == 0;
+
+	if (verdict->status)
+		text_wrap(stdout, lead, indent,
+			  repeated ? "for the same reason" : verdict->message);
+	else
+		printf("%-11s ok\n", name);
+	if (verdict->remedy[0] && !repeated)
+		text_wrap(stdout, indent, indent, verdict->remedy);
+	free(lead);
+}
+
+static json_t *json_of_verdict(const char *name, const struct error *verdict)
+{
+	return json_pack("{ss sb si so so}", "command", name, "works", !verdict->status, "status",
+			 (int)verdict->status, "reason",
+			 json_of_text(verdict->status ? verdict->message : NULL), "remedy",
+			 json_of_text(verdict->remedy[0] ? verdict->remedy : NULL));
+}
+
+static int run_doctor(void *state, const struct strings *names)
+{
+	const struct doctor *doctor = state;
+	struct error error, previous = { 0 };
+	struct utsname system = { 0 };
+	enum status lowest = STATUS_OK;
+
+	for (size_t i = 0; i < names->count; i++)
+		if (!command_find(names->items[i], &error))
+			return error_print(&error);
+	uname(&system);
+	if (!doctor->json)
+		printf("What works on Linux %s, %s\n\n", system.release, system.machine);
+
+	json_t *rows = json_array();
+
+	for (size_t i = 0; commands[i]; i++) {
+		const struct command *command = commands[i];
+
+		if (command->run || (names->count && !strings_have(names, command->name)))
+			continue;
+		error = examine(command, doctor->verbose);
+		if (error.status && (!lowest || error.status < lowest))
+			lowest = error.status;
+		json_array_append_new(rows, json_of_verdict(command->name, &error));
+		if (!doctor->json)
+			print_verdict(command->name, &error, &previous);
+		previous = error;
+	}
+	if (doctor->json) {
+		json_write(stdout, json_pack("{si ss so so sO}", "schema", REPORT_SCHEMA, "command",
+					     "doctor", "host", json_of_text(system.nodename),
+					     "kernel", json_of_text(system.release), "rows", rows));
+		putchar('\n');
+	}
+	json_decref(rows);
+	return names->count ? (int)lowest : STATUS_OK;
+}
+
+static const char *const formats[] = { "text", "json", NULL };
+
+static int parse_format(void *json, const char *value, struct error *error)
+{
+	int format = parse_choice("format", value, formats, error);
+
+	*(bool *)json = format == FORMAT_JSON;
+	return format < 0 ? -1 : 0;
+}
+
+static const struct option_spec options[] = {
+	{ .name = "format",
+	  .letter = 'f',
+	  .value = "FORMAT",
+	  .parse = parse_format,
+	  .offset = offsetof(struct doctor, json),
+	  .completion = COMPLETE_CHOICES,
+	  .choices = formats,
+	  .help = "How to write the answer" },
+	{ .name = "json",
+	  .letter = 'j',
+	  .offset = offsetof(struct doctor, json),
+	  .help = "The same as --format json" },
+	{ .name = "verbose",
+	  .letter = 'v',
+	  .offset = offsetof(struct doctor, verbose),
+	  .help = "Show the kernel's whole answer if it refuses a program" },
+	{ 0 },
+};
+
+static const struct example examples[] = {
+	{ "rztool doctor", "Check every command" },
+	{ "rztool doctor runqlat >/dev/null || echo skipped", "Test for one in a script" },
+	{ 0 },
+};
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "Which commands work here, and if not, why and what to do",
+	.description = "Starts each command for a moment, with the caller's rights, and says "
+		       "whether it works. If not, it says why and what to do.\n"
+		       "The status is 0 whatever it finds, unless commands are named: then it is "
+		       "the lowest that they would fail with. JSON has one entry of rows for each "
+		       "command, with command, works, status, reason and remedy.",
+	.examples = examples,
+	.options = options,
+	.operand = "[COMMAND...]",
+	.state_size = sizeof(struct doctor),
+	.run = run_doctor,
+};

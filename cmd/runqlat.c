@@ -1,0 +1,314 @@
+#include <stdlib.h>
+
+#include "base/units.h"
+#include "kernel/kernel.h"
+#include "runqlat.skel.h"
+
+#define FEWEST_CHARGES 4096
+
+enum {
+	COL_COUNT = COL_OWN,
+	COL_LATENCY,
+	COL_THROTTLED,
+	COL_BLAMED,
+	COL_QUOTAS,
+	COL_UNATTRIBUTED,
+	COL_END,
+};
+
+enum {
+	BLAMED_PID,
+	BLAMED_COMM,
+	BLAMED_STARTED,
+	BLAMED_WAIT,
+	BLAMED_END
+};
+enum {
+	QUOTA_CGROUP,
+	QUOTA_QUOTA,
+	QUOTA_PERIOD,
+	QUOTA_THROTTLED,
+	QUOTA_END
+};
+
+static char *describe_blamed(const struct row *item)
+{
+	return xasprintf("CPU held by %s (%s)", row_text(item, BLAMED_COMM),
+			 row_has(item, BLAMED_PID) ? show_count(row_number(item, BLAMED_PID)).text
+						   : "another pid namespace");
+}
+
+static char *describe_quota(const struct row *item)
+{
+	if (!row_has(item, QUOTA_QUOTA))
+		return xasprintf("throttled by a lifted quota in %s", row_text(item, QUOTA_CGROUP));
+	return xasprintf(
+		"throttled to %s per %s in %s", show_round_ns(row_number(item, QUOTA_QUOTA)).text,
+		show_round_ns(row_number(item, QUOTA_PERIOD)).text, row_text(item, QUOTA_CGROUP));
+}
+
+static const struct column blamed_columns[BLAMED_END + 1] = {
+	[BLAMED_PID] = { .name = "pid",
+			 .role = ROLE_KEY,
+			 .unit = UNIT_ID,
+			 .help = "The process that held the CPU." },
+	[BLAMED_COMM] = { .name = "comm",
+			  .role = ROLE_LABEL,
+			  .unit = UNIT_TEXT,
+			  .help = "Its name." },
+	[BLAMED_STARTED] = { .name = "started_ns",
+			     .role = ROLE_KEY,
+			     .unit = UNIT_NS,
+			     .help = "When it started, since boot." },
+	[BLAMED_WAIT] = { .name = "wait_ns",
+			  .header = "WAITED",
+			  .role = ROLE_SUM,
+			  .unit = UNIT_NS,
+			  .help = "How long it held the CPU during the waits." },
+};
+
+static const struct column quota_columns[QUOTA_END + 1] = {
+	[QUOTA_CGROUP] = { .name = "cgroup",
+			   .role = ROLE_KEY,
+			   .unit = UNIT_TEXT,
+			   .help = "The cgroup whose quota ran out." },
+	[QUOTA_QUOTA] = { .name = "quota_ns",
+			  .role = ROLE_KEY,
+			  .unit = UNIT_NS,
+			  .help = "Its CPU time per period; null if the limit was lifted during "
+				  "the wait." },
+	[QUOTA_PERIOD] = { .name = "period_ns",
+			   .role = ROLE_KEY,
+			   .unit = UNIT_NS,
+			   .help = "Its period." },
+	[QUOTA_THROTTLED] = { .name = "throttled_ns",
+			      .header = "WAITED",
+			      .role = ROLE_SUM,
+			      .unit = UNIT_NS,
+			      .help = "How long this quota held the threads back." },
+};
+
+static const struct shape blamed_shape = {
+	.title = "CAUSE", .columns = blamed_columns, .sort = "wait_ns", .describe = describe_blamed
+};
+static const struct shape quota_shape = { .title = "CAUSE",
+					  .columns = quota_columns,
+					  .sort = "throttled_ns",
+					  .describe = describe_quota };
+
+static const struct column columns[COL_END + 1] = {
+	[COL_COUNT] = { .name = "count",
+			.header = "COUNT",
+			.role = ROLE_SUM,
+			.unit = UNIT_COUNT,
+			.help = "Waits for a CPU." },
+	[COL_LATENCY] = { .name = "latency_ns",
+			  .header = "WAITED",
+			  .role = ROLE_DIST,
+			  .unit = UNIT_NS,
+			  .in = IN_ROWS | IN_EVENTS,
+			  .statistics = { [STAT_SUM] = "TOTAL",
+					  [STAT_P50] = "P50",
+					  [STAT_P99] = "P99",
+					  [STAT_MAX] = "MAX" },
+			  .help = "Time from becoming runnable to running, throttling included." },
+	[COL_THROTTLED] = { .name = "throttled_ns",
+			    .header = "THROTTLED",
+			    .role = ROLE_SUM,
+			    .unit = UNIT_NS,
+			    .in = IN_ROWS | IN_EVENTS | IN_FLIGHT,
+			    .flags = TEXT_DETAIL,
+			    .help = "The part of that time imposed by a CPU quota." },
+	[COL_BLAMED] = { .name = "blamed",
+			 .role = ROLE_LIST,
+			 .items = &blamed_shape,
+			 .in = IN_ROWS | IN_FLIGHT,
+			 .help = "The processes that held the CPU meanwhile, the worst first." },
+	[COL_QUOTAS] = { .name = "throttled_by",
+			 .role = ROLE_LIST,
+			 .items = &quota_shape,
+			 .in = IN_ROWS | IN_FLIGHT,
+			 .help = "The quotas behind throttled_ns." },
+	[COL_UNATTRIBUTED] = { .name = "unattributed_ns",
+			       .role = ROLE_SUM,
+			       .unit = UNIT_NS,
+			       .help = "Waiting time that is neither throttled nor blamed." },
+};
+
+struct runqlat {
+	struct runqlat_bpf *skel;
+	VECTOR(struct charge) charges; /* of the report being read, by owner */
+};
+
+static int by_owner(const void *a, const void *b)
+{
+	return COMPARE(((const struct charge *)a)->owner, ((const struct charge *)b)->owner);
+}
+
+static size_t first_charge(const struct runqlat *state, uint64_t owner)
+{
+	size_t low = 0, high = state->charges.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (state->charges.items[middle].owner < owner)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Returns the time blamed on processes. */
+static uint64_t add_causes(struct probe *probe, struct row *row, uint64_t owner)
+{
+	const struct runqlat *state = probe->state;
+	struct table *blamed = row_list(row, COL_BLAMED), *quotas = row_list(row, COL_QUOTAS);
+	uint64_t blamed_ns = 0;
+
+	for (size_t i = first_charge(state, owner);
+	     blamed && i < state->charges.count && state->charges.items[i].owner == owner; i++) {
+		const struct charge *charge = &state->charges.items[i];
+		struct table *list = charge->is_quota ? quotas : blamed;
+		struct row *item = row_new(list->layout);
+
+		if (charge->is_quota) {
+			row_set_text(item, QUOTA_CGROUP,
+				     kernel_cgroup_path(probe->kernel, charge->quota.cgroup));
+			if (charge->quota.quota_ns != UINT64_MAX)
+				row_set(item, QUOTA_QUOTA, charge->quota.quota_ns);
+			row_set(item, QUOTA_PERIOD, charge->quota.period_ns);
+			row_set(item, QUOTA_THROTTLED, charge->ns);
+		} else {
+			kernel_set_process(probe->kernel, item, &charge->process, BLAMED_PID,
+					   BLAMED_COMM, BLAMED_STARTED);
+			row_set(item, BLAMED_WAIT, charge->ns);
+			blamed_ns += charge->ns;
+		}
+		table_add(list, item);
+	}
+	return blamed_ns;
+}
+
+static void fill_row(struct probe *probe, struct row *row, const struct kernel_row *from)
+{
+	const struct hist *latency = &from->series[SERIES_LATENCY];
+	uint64_t throttled = from->counters[COUNTER_THROTTLED_NS];
+	uint64_t explained = throttled + add_causes(probe, row, from->id);
+
+	row_set(row, COL_COUNT, latency->count + from->counters[COUNTER_UNTIMED]);
+	row_set_hist(row, COL_LATENCY, latency);
+	row_set(row, COL_THROTTLED, throttled);
+	row_set(row, COL_UNATTRIBUTED, latency->sum > explained ? latency->sum - explained : 0);
+}
+
+static void fill_event(struct probe *probe, struct row *row, const struct event_head *from)
+{
+	row_set(row, COL_LATENCY, from->values[VALUE_WAIT_NS]);
+	row_set(row, COL_THROTTLED, from->values[VALUE_THROTTLED_NS]);
+	add_causes(probe, row, from->values[VALUE_OWNER]);
+}
+
+static int open_runqlat(struct probe *probe, struct error *error)
+{
+	static const struct kernel_plan plan = {
+		.key_size = sizeof(struct row_key),
+		.names_culprits = true,
+
+		.fill_row = fill_row,
+		.fill_event = fill_event,
+	};
+	struct runqlat *state = probe->state;
+	struct runqlat_bpf *skel = state->skel = runqlat_bpf__open();
+	uint32_t cpus = (uint32_t)libbpf_num_possible_cpus();
+
+	if (!skel)
+		return kernel_fail_to_open(error);
+	bpf_map__set_max_entries(skel->maps.runners, cpus);
+	bpf_map__set_max_entries(skel->maps.runs, cpus * RUNS_PER_CPU);
+	bpf_map__set_max_entries(
+		skel->maps.charges,
+		kernel_map_size(probe, FEWEST_CHARGES + probe->settings->max_rows));
+	return kernel_load(probe, skel, skel->skeleton, &plan, error);
+}
+
+static void keep_charge(void *context, uint64_t key, const void *value)
+{
+	struct runqlat *state = context;
+
+	(void)key;
+	VECTOR_ADD(state->charges, *(const struct charge *)value);
+}
+
+static int read_runqlat(struct probe *probe, struct report *report, struct error *error)
+{
+	struct runqlat *state = probe->state;
+
+	state->charges.count = 0;
+	if (kernel_drain(probe->kernel, state->skel->maps.charges, keep_charge, state, error))
+		return -1;
+	sort_items(state->charges.items, state->charges.count, sizeof(struct charge), by_owner);
+	if (state->skel->bss->blame_cut_short)
+		report_note(report,
+			    "there were too many waits to explain them all cheaply, so the causes "
+			    "cover a part; --strict or a target explains more");
+	state->skel->bss->blame_cut_short = false;
+	return kernel_read(probe, report, error);
+}
+
+static void close_runqlat(struct probe *probe)
+{
+	struct runqlat *state = probe->state;
+
+	free(state->charges.items);
+}
+
+static const struct key keys[] = {
+	{ "process", BY_PROCESS }, { "thread", BY_THREAD }, { "comm", BY_COMM },
+	{ "cgroup", BY_CGROUP },   { "cpu", BY_CPU },       { 0 },
+};
+
+static const struct example examples[] = {
+	{ "rztool runqlat -d 10", "Who waited for a CPU, and why" },
+	{ "rztool runqlat -p \"$(pidof nginx)\" --by thread --over 10ms",
+	  "One service's threads, and each wait of 10 ms or more" },
+	{ "rztool runqlat --by cgroup -i 5 -d 1m", "Each container, every five seconds" },
+	{ "rztool runqlat --fail-if 'p99>5ms' -- make check",
+	  "Fail a CI job whose processes were starved" },
+	{ 0 },
+};
+
+const struct command runqlat_command = {
+	.name = "runqlat",
+	.summary = "How long threads waited for a CPU, and because of whom",
+	.description = "Measures how long runnable threads waited for a CPU: from a wake-up or a "
+		       "preemption until they ran.\n"
+		       "Each wait is charged to the CPU quota that throttled it, or to the "
+		       "processes that held the CPU, by how long each held it. A thread that never "
+		       "got a CPU shows under in_flight, with its cause.",
+	.limits = "Time that nobody is blamed for is in unattributed_ns. It holds waits under 50 "
+		  "microseconds, time while the CPU was idle or ran rztool, and whatever lies more "
+		  "than 256 runs or two migrations back. Blaming is also held to about 1% of each "
+		  "CPU, with a note when that cuts it short. --strict lifts the 50 microseconds "
+		  "and the 1%.\n"
+		  "Runs under 25 microseconds are recorded together for up to half a millisecond, "
+		  "so their charges are approximate at the start of a wait. Interrupts are charged "
+		  "to the process that they interrupted. Throttling of real-time and deadline "
+		  "tasks counts as plain waiting.",
+	.examples = examples,
+	.style = { .title = "Run queue latency",
+		   .nothing = "No thread waited for a CPU and then got one.",
+		   .details = "Why they waited" },
+	.keys = keys,
+	.default_by = BY_PROCESS,
+	.columns = columns,
+	.default_sort = "latency_ns",
+	.over_unit = UNIT_NS,
+	.needs_bpf = true,
+	.has_in_flight = true,
+	.state_size = sizeof(struct runqlat),
+	.open = open_runqlat,
+	.read = read_runqlat,
+	.close = close_runqlat,
+};

@@ -1,0 +1,435 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/parse.h"
+#include "base/suggest.h"
+#include "base/text.h"
+#include "kernel/kernel.h"
+#include "syscalls.skel.h"
+#include "system/syscall_kinds.h"
+#include "system/syscall_names.h"
+
+enum {
+	COL_SYSCALL = COL_OWN,
+	COL_ABI,
+	COL_CALL,
+	COL_COUNT,
+	COL_ERRORS,
+	COL_ERRNOS,
+	COL_LATENCY,
+	COL_ERRNO,
+	COL_END,
+};
+
+enum {
+	ERRNO_NAME,
+	ERRNO_COUNT,
+	ERRNO_END
+};
+enum {
+	PATH_SYSCALL,
+	PATH_ERRNO,
+	PATH_COUNT,
+	PATH_PATH,
+	PATH_TRUNCATED,
+	PATH_OTHER,
+	PATH_END
+};
+
+static const struct column errno_columns[ERRNO_END + 1] = {
+	[ERRNO_NAME] = { .name = "errno",
+			 .role = ROLE_KEY,
+			 .unit = UNIT_TEXT,
+			 .help = "The error's name." },
+	[ERRNO_COUNT] = { .name = "count",
+			  .header = "ERRORS",
+			  .role = ROLE_SUM,
+			  .unit = UNIT_COUNT,
+			  .help = "Calls that failed with this error." },
+};
+
+static const struct shape errno_shape = { .title = "ERRNO",
+					  .columns = errno_columns,
+					  .sort = "count" };
+
+static const struct column path_columns[PATH_END + 1] = {
+	[PATH_SYSCALL] = { .name = "syscall",
+			   .header = "SYSCALL",
+			   .role = ROLE_KEY,
+			   .unit = UNIT_TEXT,
+			   .help = "The call." },
+	[PATH_ERRNO] = { .name = "errno",
+			 .header = "ERRNO",
+			 .role = ROLE_KEY,
+			 .unit = UNIT_TEXT,
+			 .help = "Its error; null if it worked." },
+	[PATH_COUNT] = { .name = "count",
+			 .header = "COUNT",
+			 .role = ROLE_SUM,
+			 .unit = UNIT_COUNT,
+			 .help = "Calls with this path and result." },
+	[PATH_PATH] = { .name = "path",
+			.header = "PATH",
+			.role = ROLE_KEY,
+			.unit = UNIT_TEXT,
+			.help = "The path as the program gave it; null if it could not be read." },
+	[PATH_TRUNCATED] = { .name = "truncated",
+			     .role = ROLE_KEY,
+			     .unit = UNIT_BOOL,
+			     .flags = ONLY_IF_SET,
+			     .help = "Present, and true, if the path filled the 511 bytes kept of "
+				     "it." },
+	[PATH_OTHER] = { .name = "other",
+			 .role = ROLE_KEY,
+			 .unit = UNIT_BOOL,
+			 .flags = ONLY_IF_SET,
+			 .help = "Present, and true, on the entry for all that did not fit in "
+				 "--max-rows." },
+};
+
+static const struct shape path_shape = {
+	.name = "paths",
+	.title = "Commonest paths",
+	.help = "With --paths: the paths that calls looked up, the commonest first.",
+	.columns = path_columns,
+	.sort = "count"
+};
+
+static const struct column columns[COL_END + 1] = {
+	[COL_SYSCALL] = { .name = "syscall",
+			  .role = ROLE_KEY,
+			  .unit = UNIT_TEXT,
+			  .by = BY_SYSCALL,
+			  .help = "The call's name, or syscall_400 for a number that has none." },
+	[COL_ABI] = { .name = "abi",
+		      .role = ROLE_KEY,
+		      .unit = UNIT_TEXT,
+		      .by = BY_SYSCALL,
+		      .help = "x86_64, i386, x32, aarch64 or arm. Text puts a foreign one before "
+			      "the name." },
+	[COL_CALL] = { .name = "call",
+		       .header = "SYSCALL",
+		       .role = ROLE_LABEL,
+		       .unit = UNIT_TEXT,
+		       .by = BY_SYSCALL,
+		       .flags = TEXT_ONLY },
+	[COL_COUNT] = { .name = "count",
+			.header = "COUNT",
+			.role = ROLE_SUM,
+			.unit = UNIT_COUNT,
+			.help = "System calls." },
+	[COL_ERRORS] = { .name = "errors",
+			 .header = "ERRORS",
+			 .role = ROLE_SUM,
+			 .unit = UNIT_COUNT,
+			 .help = "System calls that failed." },
+	[COL_ERRNOS] = { .name = "errnos",
+			 .role = ROLE_MAP,
+			 .items = &errno_shape,
+			 .help = "The failures by error, as an object such as {\"ENOENT\": 3}." },
+	[COL_LATENCY] = { .name = "latency_ns",
+			  .header = "LATENCY",
+			  .role = ROLE_DIST,
+			  .unit = UNIT_NS,
+			  .in = IN_ROWS | IN_EVENTS,
+			  .statistics = { [STAT_SUM] = "TOTAL",
+					  [STAT_P50] = "P50",
+					  [STAT_P99] = "P99",
+					  [STAT_MAX] = "MAX" },
+			  .help = "Time from entering the kernel to leaving it, sleep included." },
+	[COL_ERRNO] = { .name = "errno",
+			.header = "ERRNO",
+			.role = ROLE_LABEL,
+			.unit = UNIT_TEXT,
+			.in = IN_EVENTS,
+			.help = "The call's error; null if it worked." },
+};
+
+struct syscalls {
+	struct strings chosen;
+	bool errors_only;
+	bool count_only;
+	bool with_paths;
+	bool with_idle;
+	uint16_t traits[ABI_COUNT][SYSCALL_NUMBERS];
+	struct syscalls_bpf *skel;
+};
+
+static uint16_t traits_of(const char *name)
+{
+	static const uint16_t of_kind[] = {
+		[SYSCALL_IDLE] = TRAIT_IDLE,           [SYSCALL_NO_RETURN] = TRAIT_NO_RETURN,
+		[SYSCALL_SIGRETURN] = TRAIT_NO_RESULT, [SYSCALL_FORK] = TRAIT_FORK,
+		[SYSCALL_EXEC] = TRAIT_EXEC,
+	};
+
+	return name ? (uint16_t)(of_kind[syscall_kind(name)] | syscall_path_argument(name)) : 0;
+}
+
+/* A name chooses the call in every ABI; a number, in this machine's own. */
+static int choose(struct syscalls *state, const char *word, struct error *error)
+{
+	struct strings known = { 0 };
+	bool found = false, is_number = *word >= '0' && *word <= '9';
+	uint64_t number = 0;
+
+	if (is_number && parse_integer(word, 0, SYSCALL_NUMBERS - 1, &number, error))
+		return -1;
+	for (uint32_t abi = 0; abi < ABI_COUNT && syscall_abi_name(abi); abi++)
+		for (int n = 0; n < SYSCALL_NUMBERS; n++) {
+			struct syscall_id call = { n, abi };
+
+			if (is_number ? abi == ABI_NATIVE && n == (int)number
+				      : strcmp(syscall_name(call).text, word) == 0) {
+				state->traits[abi][n] &= (uint16_t)~TRAIT_IGNORED;
+				found = true;
+			}
+		}
+	for (int n = 0; !found && n < SYSCALL_NUMBERS; n++)
+		if (syscall_known_name((struct syscall_id){ n, ABI_NATIVE }))
+			strings_add(&known,
+				    syscall_known_name((struct syscall_id){ n, ABI_NATIVE }));
+	return found ? 0 : fail_unknown(error, "syscall", word, &known);
+}
+
+static int configure_syscalls(struct probe *probe, struct error *error)
+{
+	struct syscalls *state = probe->state;
+
+	if (state->count_only && probe->lists_events)
+		return fail(error, STATUS_USAGE,
+			    "--over needs the clock that --count-only leaves out");
+	for (uint32_t abi = 0; abi < ABI_COUNT; abi++)
+		for (int n = 0; n < SYSCALL_NUMBERS; n++)
+			state->traits[abi][n] =
+				traits_of(syscall_known_name((struct syscall_id){ n, abi })) |
+				(state->chosen.count ? TRAIT_IGNORED : 0);
+	for (size_t i = 0; i < state->chosen.count; i++)
+		if (choose(state, state->chosen.items[i], error))
+			return error_prefix(error, "--syscall");
+	if (state->with_paths)
+		probe_add_table(probe, &path_shape);
+	if (state->count_only) {
+		probe->unmeasured = column_bit(COL_LATENCY);
+		probe->style.title = "System calls";
+	}
+	if (state->errors_only) {
+		probe->style.title = "Failed system calls";
+		probe->style.nothing = "No system call failed.";
+	}
+	if (state->count_only || state->errors_only)
+		probe->default_sort = "count";
+	/* Idle waits bury real work only by their time, and only when nobody asked for them. */
+	probe->sets_idle_aside = probe->settings->format == FORMAT_TEXT && !state->with_idle &&
+				 !state->chosen.count && !state->count_only;
+	return 0;
+}
+
+static void fill_key(struct probe *probe, struct row *row, const void *from)
+{
+	const struct row_key *key = from;
+	struct word name = syscall_name((struct syscall_id){ key->number, key->abi });
+	char *call = xasprintf("%s:%s", syscall_abi_name(key->abi), name.text);
+
+	(void)probe;
+	row_set_text(row, COL_SYSCALL, name.text);
+	row_set_text(row, COL_ABI, syscall_abi_name(key->abi));
+	row_set_text(row, COL_CALL, key->abi == ABI_NATIVE ? name.text : call);
+	free(call);
+}
+
+static bool is_idle(const void *key)
+{
+	return ((const struct row_key *)key)->idle;
+}
+
+static void fill_row(struct probe *probe, struct row *row, const struct kernel_row *from)
+{
+	const struct syscalls *state = probe->state;
+	const struct hist *latency = &from->series[SERIES_LATENCY],
+			  *errnos = &from->series[SERIES_ERRNOS];
+	struct table *map = row_list(row, COL_ERRNOS);
+
+	row_set(row, COL_COUNT, latency->count + from->counters[COUNTER_UNTIMED]);
+	row_set(row, COL_ERRORS, errnos->count);
+	if (!state->count_only)
+		row_set_hist(row, COL_LATENCY, latency);
+	for (size_t i = 0; i < errnos->buckets.count; i++) {
+		struct row *item = row_new(map->layout);
+
+		row_set_text(item, ERRNO_NAME, show_errno(errnos->buckets.items[i].index).text);
+		row_set(item, ERRNO_COUNT, errnos->buckets.items[i].count);
+		table_add(map, item);
+	}
+}
+
+static void fill_event(struct probe *probe, struct row *row, const struct event_head *from)
+{
+	(void)probe;
+	row_set(row, COL_LATENCY, from->values[VALUE_LATENCY_NS]);
+	if (from->values[VALUE_ERRNO])
+		row_set_text(row, COL_ERRNO,
+			     show_errno((unsigned int)from->values[VALUE_ERRNO]).text);
+}
+
+static int open_syscalls(struct probe *probe, struct error *error)
+{
+	struct kernel_plan plan = {
+		.key_size = sizeof(struct row_key),
+		/* Without a task in the key there are only a few hundred rows. */
+		.cells_per_row = probe->by & BY_TASK ? 0 : 1,
+		.fill_key = fill_key,
+		.fill_row = fill_row,
+		.fill_event = fill_event,
+		.is_idle = is_idle,
+	};
+	struct syscalls *state = probe->state;
+	struct syscalls_bpf *skel = state->skel = syscalls_bpf__open();
+
+	if (!skel)
+		return kernel_fail_to_open(error);
+	skel->rodata->timed = !state->count_only;
+	skel->rodata->errors_only = state->errors_only;
+	skel->rodata->with_paths = state->with_paths;
+	skel->rodata->split_idle = probe->sets_idle_aside;
+	skel->rodata->unlisted_traits = state->chosen.count ? TRAIT_IGNORED : 0;
+	memcpy(skel->rodata->traits, state->traits, sizeof(state->traits));
+	bpf_program__set_autoload(skel->progs.on_exec, state->with_paths);
+	if (state->with_paths)
+		bpf_map__set_max_entries(skel->maps.paths,
+					 kernel_map_size(probe, probe->settings->max_rows));
+	return kernel_load(probe, skel, skel->skeleton, &plan, error);
+}
+
+static void add_path(void *table, uint64_t key, const void *value)
+{
+	const struct path_count *seen = value;
+	struct row *row = row_new(((struct table *)table)->layout);
+
+	(void)key;
+	row_set_text(row, PATH_SYSCALL, syscall_name(seen->call).text);
+	row_set_text(row, PATH_ERRNO, seen->error ? show_errno(seen->error).text : NULL);
+	row_set(row, PATH_COUNT, seen->count);
+	row_set_text(row, PATH_PATH, seen->readable ? seen->path : NULL);
+	if (seen->readable && strlen(seen->path) == PATH_SIZE - 1)
+		row_set(row, PATH_TRUNCATED, true);
+	table_add(table, row);
+}
+
+static int read_paths(struct probe *probe, struct report *report, struct error *error)
+{
+	struct syscalls_bpf *skel = ((struct syscalls *)probe->state)->skel;
+	struct table *table = report_table(report, path_shape.name);
+	uint32_t side = kernel_epoch(probe->kernel) & 1;
+
+	if (kernel_drain(probe->kernel, skel->maps.paths, add_path, table, error))
+		return -1;
+	if (skel->bss->paths_left_out[side]) {
+		struct row *rest = row_new(table->layout);
+
+		row_set(rest, PATH_OTHER, true);
+		row_set(rest, PATH_COUNT, skel->bss->paths_left_out[side]);
+		table_add(table, rest);
+		report_note(report,
+			    "there were more paths than --max-rows; the later ones are \"other\"");
+	}
+	skel->bss->paths_left_out[side] = 0;
+	skel->bss->paths_used[side] = 0;
+	return 0;
+}
+
+static int read_syscalls(struct probe *probe, struct report *report, struct error *error)
+{
+	const struct syscalls *state = probe->state;
+
+	if (state->count_only && probe->settings->format != FORMAT_TEXT)
+		report_note(report,
+			    "--count-only reads no clock: latency_ns is null, and so is the "
+			    "age_ns of a call begun in the window");
+	if (state->with_paths && read_paths(probe, report, error))
+		return -1;
+	return kernel_read(probe, report, error);
+}
+
+static void close_syscalls(struct probe *probe)
+{
+	struct syscalls *state = probe->state;
+
+	strings_free(&state->chosen);
+}
+
+#define STATE(member) .offset = offsetof(struct syscalls, member)
+
+static const struct option_spec options[] = {
+	{ .name = "syscall",
+	  .value = "LIST",
+	  .parse = option_list,
+	  STATE(chosen),
+	  .help = "Only these calls, by name or number" },
+	{ .name = "errors", STATE(errors_only), .help = "Only calls that failed" },
+	{ .name = "count-only",
+	  STATE(count_only),
+	  .help = "Count without timing, which is cheaper" },
+	{ .name = "paths",
+	  STATE(with_paths),
+	  .help = "Also list the commonest paths, with their errors" },
+	{ .name = "all",
+	  STATE(with_idle),
+	  .help = "In text, keep idle waits among the other calls, as the other formats do" },
+	{ 0 },
+};
+
+static const struct key keys[] = {
+	{ "syscall", BY_SYSCALL }, { "process", BY_PROCESS }, { "thread", BY_THREAD },
+	{ "comm", BY_COMM },       { "cgroup", BY_CGROUP },   { 0 },
+};
+
+static const struct example examples[] = {
+	{ "rztool syscalls -d 10", "Where the machine's time in the kernel goes" },
+	{ "rztool syscalls --errors --paths --by process,syscall",
+	  "Who fails at what, and on which path" },
+	{ "rztool syscalls --syscall fsync,fdatasync --over 50ms",
+	  "Each slow sync, with its process and time" },
+	{ "rztool syscalls --count-only --json -- ls -l",
+	  "Count the calls of one program and its children" },
+	{ 0 },
+};
+
+const struct command syscalls_command = {
+	.name = "syscalls",
+	.summary = "System calls: counts, errors, latency and paths",
+	.description =
+		"Counts system calls, their errors and their latency, in every ABI that the kernel "
+		"runs. A call that blocks through the end of the window shows under in_flight.\n"
+		"Text sets idle waits (poll, epoll, futex, sleep, wait, accept) aside, so that "
+		"they do not bury real work, and says so. The other formats, and --fail-if, "
+		"include them.",
+	.limits = "A call is counted in the report in which it ends. One that began before the "
+		  "window, is still under way at its end, never returns (exit) or was refused by "
+		  "seccomp is counted without a latency. A call that a signal interrupts counts as "
+		  "failed, with an error such as ERESTARTSYS, and again when it restarts.\n"
+		  "Latency includes some of the hooks' own cost. Calls answered by the vDSO, and "
+		  "operations submitted through io_uring, never enter the kernel as system calls.\n"
+		  "--paths shows one path per call, the one that is looked up first or created, as "
+		  "the program spelled it. A kernel with full preemption may skip a hook under "
+		  "load; lost.skipped then bounds the difference.",
+	.examples = examples,
+	.options = options,
+	.style = { .title = "System call latency",
+		   .nothing = "No system calls ended.",
+		   .details = "Errors",
+		   .idle_hint = "--all includes them" },
+	.keys = keys,
+	.default_by = BY_SYSCALL,
+	.columns = columns,
+	.default_sort = "latency_ns",
+	.tables = (const struct shape *const[]){ &path_shape, NULL },
+	.over_unit = UNIT_NS,
+	.needs_bpf = true,
+	.has_in_flight = true,
+	.state_size = sizeof(struct syscalls),
+	.configure = configure_syscalls,
+	.open = open_syscalls,
+	.read = read_syscalls,
+	.close = close_syscalls,
+};
