@@ -1,0 +1,240 @@
+# What every suite loads. Tests wait on events, never on a sleep.
+# shellcheck shell=bash disable=SC2034
+
+bats_require_minimum_version 1.5.0
+BATS_LIB_PATH=${BATS_LIB_PATH:-/usr/lib/bats}:/usr/lib
+bats_load_library bats-support
+bats_load_library bats-assert
+
+BUILD=${BUILD:-$BATS_TEST_DIRNAME/../build}
+PATH=$BUILD:$BUILD/test:$BUILD/test/workloads:$PATH:$BUILD/tools:/usr/sbin:/sbin
+PATIENCE=60 # seconds, for anything that should happen at once
+export LC_ALL=C
+
+setup() {
+	common_setup
+}
+
+teardown() {
+	common_teardown
+}
+
+common_setup() {
+	REPORT=$BATS_TEST_TMPDIR/report
+	ERRORS=$BATS_TEST_TMPDIR/errors
+	TRUTH=$BATS_TEST_TMPDIR/truth
+	CLEANUPS=()
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+# at_end COMMAND...: runs it when the test ends, however that is; the latest first.
+at_end() {
+	CLEANUPS=("$(printf '%q ' "$@")" "${CLEANUPS[@]}")
+}
+
+common_teardown() {
+	local cleanup
+
+	for cleanup in "${CLEANUPS[@]}"; do
+		eval "$cleanup" || true
+	done
+}
+
+# Ends a child of this shell. One that was waited for is no longer among its jobs.
+end_job() {
+	if jobs -p | grep -qx "$1"; then
+		kill -KILL "$1" 2>/dev/null || true
+		wait "$1" 2>/dev/null || true
+	fi
+}
+
+# need_bpf COMMAND: skips only for a missing kernel feature, and under CI not even then.
+need_bpf() {
+	local status=0 verdict
+
+	verdict=$(rztool doctor "$1" --json) || status=$?
+	((status != 0)) || return 0
+	verdict=$(jq -r '.rows[0].reason' <<<"$verdict")
+	[[ $status == 4 && -z ${CI:-} && $verdict == *'no BTF'* ]] && skip "$verdict"
+	fail "$1 cannot run: $verdict"
+}
+
+# eventually COMMAND...: for a state that has no event to wait on.
+eventually() {
+	local deadline=$((SECONDS + PATIENCE))
+
+	until "$@"; do
+		((SECONDS < deadline)) || fail "it never came true: $*" || return
+		sleep 0.01
+	done
+}
+
+# start_rztool ARGUMENT...: returns once it measures. Its output goes to $REPORT and $ERRORS, and
+# RZTOOL_UNDER may hold a command to run it under.
+start_rztool() {
+	local ready=$BATS_TEST_TMPDIR/ready.$RANDOM
+
+	mkfifo "$ready"
+	"${RZTOOL_UNDER[@]}" rztool "$1" --duration 2m --ready-fd 9 "${@:2}" \
+		>"$REPORT" 2>"$ERRORS" 9>"$ready" 3>&- &
+	RZTOOL_PID=$!
+	at_end end_job "$RZTOOL_PID"
+	read -r -t "$PATIENCE" <"$ready" || fail "rztool did not start: $(cat "$ERRORS")"
+}
+
+# await_rztool [STATUS]
+await_rztool() {
+	local status=0
+
+	wait "$RZTOOL_PID" || status=$?
+	((status == ${1:-0})) || fail "rztool exited with $status: $(cat "$ERRORS")"
+}
+
+stop_rztool() {
+	kill -INT "$RZTOOL_PID"
+	await_rztool "$@"
+}
+
+# measure ARGUMENT...: a whole run in the foreground, as JSON, that must succeed.
+measure() {
+	"${RZTOOL_UNDER[@]}" rztool "$1" --json "${@:2}" >"$REPORT" 2>"$ERRORS" ||
+		fail "rztool exited with $?: $(cat "$ERRORS")"
+	# A workload run as PROGRAM prints its truth among rztool's notes.
+	grep '^{' "$ERRORS" >>"$TRUTH" || true
+}
+
+# start_workload PROGRAM ARGUMENT...: returns once it is set up and holds. Sets WORKLOAD_PID.
+start_workload() {
+	local to=$BATS_TEST_TMPDIR/to.$RANDOM from=$BATS_TEST_TMPDIR/from.$RANDOM
+
+	mkfifo "$to" "$from"
+	WORKLOAD_HOLDS=1 "$@" <"$to" >"$from" 3>&- &
+	WORKLOAD_PID=$!
+	at_end end_job "$WORKLOAD_PID"
+	exec {TO_WORKLOAD}>"$to" {FROM_WORKLOAD}<"$from"
+	await_workload || fail "the workload did not start: $*"
+}
+
+# Saves what it prints in $TRUTH until it holds again (status 0) or ends (status 1).
+await_workload() {
+	local line
+
+	while read -r -t "$PATIENCE" -u "$FROM_WORKLOAD" line; do
+		[[ $line != ready ]] || return 0
+		echo "$line" >>"$TRUTH"
+	done
+	return 1
+}
+
+release_workload() {
+	printf x >&"$TO_WORKLOAD"
+}
+
+# Releases it, and returns when it holds again.
+step_workload() {
+	release_workload
+	await_workload || fail "the workload ended early"
+}
+
+# Releases it, and returns when it has ended well.
+finish_workload() {
+	release_workload
+	! await_workload || fail "the workload holds again"
+	wait "$WORKLOAD_PID" || fail "the workload failed with $?"
+}
+
+is_asleep() {
+	[[ $(sed 's/.*) //' "/proc/$1/stat") == [SD]* ]]
+}
+
+truth() {
+	jq -rs "add | $1" "$TRUTH"
+}
+
+# shellcheck disable=SC2016
+JQ_PRELUDE='
+	def near($truth; $share): (. - $truth | fabs) <= $truth * $share;
+	def only: if length == 1 then .[0] else error("\(length) entries, not one") end;
+	def row(condition): .rows | map(select(condition)) | only;
+	def sum(values): [values] | add // 0;
+	($truths | add) as $truth |'
+
+# check_all EXPRESSION [JQ OPTION...]: of the array of all reports. $truth is the workload's JSON.
+check_all() {
+	touch "$TRUTH"
+	[[ $(jq -s --slurpfile truths "$TRUTH" "${@:2}" "$JQ_PRELUDE $1" "$REPORT") == true ]] ||
+		fail "not true: $1
+truth: $(cat "$TRUTH")
+report: $(jq -c 'del(.. | .buckets?)' "$REPORT" | head -c 2500)"
+}
+
+# check EXPRESSION [JQ OPTION...]: of the one report.
+check() {
+	check_all "only | ($1)" "${@:2}"
+}
+
+# check_fails STATUS TEXT ARGUMENT...: rztool exits so, says TEXT, and prints no report.
+# shellcheck disable=SC2154
+check_fails() {
+	run --separate-stderr "${RZTOOL_UNDER[@]}" rztool "${@:3}"
+	[[ $status == "$1" && $stderr == *"$2"* && -z $output ]] ||
+		fail "rztool ${*:3}: wanted status $1 and '$2', got $status and: $stderr$output"
+}
+
+check_fits_80_columns() {
+	LC_ALL=C.UTF-8 run grep -E '^.{81}' "$REPORT"
+	assert_output ''
+}
+
+# From here on, rztool runs as nobody, from a copy that nobody can reach.
+become_nobody() {
+	local folder
+
+	folder=$(mktemp -d /tmp/rztool-test.XXXXXX)
+	at_end rm -r "$folder"
+	chmod 755 "$folder"
+	cp "$BUILD/rztool" "$folder"
+	RZTOOL_UNDER=(env "PATH=$folder:/usr/bin:/bin" setpriv --reuid 65534 --regid 65534 --clear-groups "$@")
+}
+
+# make_cgroup cpu|v2: sets CGROUP to a new directory, and CGROUP_PATH to its name in the hierarchy.
+make_cgroup() {
+	local root=
+
+	[[ $1 == v2 ]] || root=$(findmnt -nf -t cgroup -O "$1" -o TARGET) || true
+	if [[ -z $root ]]; then
+		root=$(findmnt -nf -t cgroup2 -o TARGET) || skip "no cgroup hierarchy is mounted for $1"
+		[[ $1 == v2 ]] || grep -qw "$1" "$root/cgroup.subtree_control" ||
+			skip "the $1 controller is not enabled"
+	fi
+	CGROUP_PATH=/rztool-test.$$.$RANDOM
+	CGROUP=$root$CGROUP_PATH
+	mkdir "$CGROUP"
+	at_end eventually remove_cgroup "$CGROUP"
+}
+
+remove_cgroup() {
+	[[ ! -d $1 ]] || find "$1" -depth -type d -exec rmdir {} + 2>/dev/null
+}
+
+# limit_cgroup DIRECTORY QUOTA_US PERIOD_US
+limit_cgroup() {
+	if [[ -f $1/cpu.max ]]; then
+		echo "$2 $3" >"$1/cpu.max"
+	else
+		echo "$3" >"$1/cpu.cfs_period_us"
+		echo "$2" >"$1/cpu.cfs_quota_us"
+	fi
+}
+
+throttled_ns() {
+	awk '$1 == "throttled_time" { print $2 } $1 == "throttled_usec" { print $2 "000" }' "$1/cpu.stat"
+}
+
+need_two_cpus() {
+	(($(nproc) >= 2)) || skip "the machine has one CPU"
+}
+
+need_realtime() {
+	chrt --fifo 1 true || skip "real-time scheduling is not available here"
+}

@@ -1,0 +1,98 @@
+# Tests, linters and the benchmark. The top Makefile includes this.
+
+.PHONY: test test-programs bench lint format check-format check-tidy check-shell check-types \
+	check-generated
+
+WORKLOADS := $(patsubst %.c,$(BUILD)/%,$(wildcard test/workloads/*.c))
+UNIT_SOURCES := $(wildcard test/unit/*.c)
+BENCH_BPF := $(wildcard test/bench/*.bpf.c)
+BENCH_SOURCES := $(filter-out $(BENCH_BPF),$(wildcard test/bench/*.c))
+TEST_SOURCES := $(wildcard test/workloads/*.c) $(UNIT_SOURCES) $(BENCH_SOURCES) test/together.c
+
+$(BUILD)/test/workloads/%: test/workloads/%.c
+	@mkdir -p $(@D)
+	$(COMPILE) $< -static -pthread -o $@
+
+$(BUILD)/test/bench/%.bpf.o: test/bench/%.bpf.c test/bench/floor.h | tools
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -c $< -o $@
+
+$(BUILD)/test/bench/%: test/bench/%.c | tools
+	@mkdir -p $(@D)
+	$(COMPILE) $< -lbpf -pthread -o $@
+
+SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+sanitized = $(1:%.c=$(BUILD)/sanitized/%.o)
+
+$(BUILD)/sanitized/%.o: %.c | $(GENERATED_HEADERS) tools
+	@mkdir -p $(@D)
+	$(COMPILE) $(SANITIZE) -c $< -o $@
+
+$(BUILD)/test/unit: $(call sanitized,$(UNIT_SOURCES) $(CORE_SOURCES))
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) $^ $(LIBS) $(shell pkg-config --libs check) -o $@
+
+$(BUILD)/test/rztool-sanitized: $(call sanitized,$(MAIN_SOURCE) $(CORE_SOURCES))
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) $^ $(LIBS) -o $@
+
+$(BUILD)/test/together: $(call objects,test/together.c $(CORE_SOURCES))
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $^ $(LINKING) -o $@
+
+test-programs: $(BUILD)/rztool $(WORKLOADS) $(addprefix $(BUILD)/test/,unit rztool-sanitized together)
+
+# make test TESTS=test/runqlat.bats runs one suite.
+TESTS ?= $(wildcard test/*.bats)
+test: test-programs
+	@BUILD=$(abspath $(BUILD)) test/run $(TESTS)
+
+# make bench CASES=syscalls ROUNDS=3 runs less.
+bench: $(BUILD)/rztool $(BENCH_SOURCES:%.c=$(BUILD)/%) $(BENCH_BPF:%.c=$(BUILD)/%.o)
+	BUILD=$(abspath $(BUILD)) test/bench/run $(CASES)
+
+C_FILES := $(wildcard bpf/*.[ch] cmd/*.c lib/*/*.[ch] test/*.c test/*/*.[ch])
+SHELL_FILES := .ci/run test/run test/bench/run $(wildcard lib/*/*.sh test/*.bats test/*.bash \
+	test/*/*.bash test/*/*.sh test/bench/*.case completions/*.bash)
+
+lint: check-format check-shell check-generated check-types check-tidy
+
+format:
+	clang-format -i $(C_FILES)
+
+check-format:
+	clang-format --dry-run --Werror $(C_FILES)
+
+check-shell:
+	shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
+
+check-generated: $(BUILD)/docgen
+	@rm -rf $(BUILD)/generated && mkdir -p $(BUILD)/generated/man $(BUILD)/generated/completions
+	$(BUILD)/docgen $(BUILD)/generated
+	@for folder in man completions; do diff -ru $$folder $(BUILD)/generated/$$folder || \
+		{ echo "$$folder/ is out of date: run 'make generated'" >&2; exit 1; }; done
+	mandoc -Tlint -Wwarning man/*.1
+
+# A stamp per file, so that `make -j` spreads the work and a second run repeats little.
+HEADERS := $(filter %.h,$(C_FILES))
+stamps = $(2:%=$(BUILD)/checked/%.$1)
+
+check-types: $(call stamps,types,$(SOURCES) $(BPF_SOURCES))
+check-tidy: $(call stamps,tidy,$(SOURCES) $(TEST_SOURCES) $(BPF_SOURCES) $(BENCH_BPF))
+
+$(BUILD)/checked/%.bpf.c.types: %.bpf.c $(HEADERS) | tools
+	$(CLANG) $(BPF_FLAGS) -Werror -fsyntax-only $<
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/checked/%.c.types: %.c $(HEADERS) $(SKELETONS) | $(GENERATED_HEADERS)
+	gcc $(INCLUDES) $(WARNINGS) -Werror -O2 -S $< -o /dev/null
+	$(CLANG) $(INCLUDES) $(WARNINGS) -Werror -fsyntax-only $<
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/checked/%.bpf.c.tidy: %.bpf.c $(HEADERS) .clang-tidy | tools
+	clang-tidy --quiet $< -- $(BPF_FLAGS) -fno-caret-diagnostics
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/checked/%.c.tidy: %.c $(HEADERS) $(SKELETONS) .clang-tidy | $(GENERATED_HEADERS)
+	clang-tidy --quiet $< -- $(INCLUDES) -fno-caret-diagnostics
+	@mkdir -p $(@D) && touch $@
