@@ -20,9 +20,11 @@
 struct cpu_runner {
 	__u64 task;
 	__u64 since;
-	__u64 debt; /* when the steps taken so far will have been paid for */
+	__u64 debt;      /* when the steps taken so far will have been paid for */
+	__u64 scan_debt; /* the same for waits in flight, which must not starve the hooks of steps
+			  */
 	__u32 next_run;
-	__u32 pad[9];
+	__u32 pad[7];
 };
 
 struct {

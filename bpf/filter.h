@@ -93,7 +93,7 @@ static __always_inline bool task_has_wanted_comm(struct task_struct *task)
 	return comm_is_wanted(comm[0], comm[1]);
 }
 
-static __always_inline bool task_is_targeted(struct task_struct *task)
+static __noinline bool task_is_targeted(struct task_struct *task)
 {
 	__u32 filters = config.filters;
 

@@ -160,7 +160,9 @@ enum bpf_func_id___probe {
  * A pointer whose type the verifier knows is read with a plain load, several times cheaper than
  * the helper that any other needs. Before 5.11 the current task is not such a pointer.
  */
+#ifndef TASKS_ARE_TYPED /* true in a command that takes every task from its hooks' arguments */
 #define TASKS_ARE_TYPED HAS_HELPER(get_current_task_btf)
+#endif
 #define READ_IF_TYPED(typed, pointer, field) \
 	((typed) ? (pointer)->field : BPF_CORE_READ(pointer, field))
 #define READ(pointer, field) READ_IF_TYPED(TASKS_ARE_TYPED, pointer, field)
@@ -199,9 +201,14 @@ static __always_inline bool task_is_on_cpu(struct task_struct *task)
 	return *((__u8 *)task + offset);
 }
 
-static __always_inline __u32 task_cpu(struct task_struct *task)
+static __always_inline __u32 cpu_of(struct task_struct *task, bool typed)
 {
 	if (bpf_core_field_exists(task->thread_info.cpu))
-		return task->thread_info.cpu;
-	return READ(task, cpu);
+		return READ_IF_TYPED(typed, task, thread_info.cpu);
+	return READ_IF_TYPED(typed, task, cpu);
+}
+
+static __always_inline __u32 task_cpu(struct task_struct *task)
+{
+	return cpu_of(task, TASKS_ARE_TYPED);
 }

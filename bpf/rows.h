@@ -35,8 +35,8 @@ struct {
 } other_cells SEC(".maps");
 
 struct row {
-	__u64 id; /* ROW_OTHER once the table has proved full */
-	struct task_struct *task;
+	__u64 id;              /* ROW_OTHER once the table has proved full */
+	__u64 task;            /* its address */
 	const struct who *who; /* in place of the task */
 	__u32 epoch;
 	__u32 cpu;
@@ -50,7 +50,7 @@ static __always_inline void row_begin(struct row *row, const struct window *wind
 
 	row->key = *key;
 #pragma unroll
-	for (__u32 i = 0; i < sizeof(*key) / 8; i++)
+	for (__u32 i = 0; i != sizeof(*key) / 8; i++)
 		hash = mix(hash, words[i]);
 	row->id = hash | 1;
 	row->epoch = window->epoch;
@@ -77,7 +77,7 @@ static __always_inline void row_of_task(struct row *row, const struct window *wi
 		hash = mix(hash, cgroup_id(task_cgroup(task), TASKS_ARE_TYPED));
 	if (by & BY_CPU)
 		hash = mix(hash, task_cpu(task));
-	row->task = task;
+	row->task = address_of(task);
 	row->who = NULL;
 	row_begin(row, window, hash, key);
 }
@@ -98,37 +98,9 @@ static __always_inline void row_of_who(struct row *row, const struct window *win
 		hash = mix(hash, who->cgroup);
 	if (by & BY_CPU)
 		hash = mix(hash, who->cpu);
-	row->task = NULL;
+	row->task = 0;
 	row->who = who;
 	row_begin(row, window, hash, key);
-}
-
-static __always_inline bool row_admit(struct row *row)
-{
-	struct epoch_usage *usage = epoch_usage(row->epoch);
-	__u64 id = row->id;
-
-	if (bpf_map_lookup_elem(&rows, &id))
-		return true;
-	/* The last cells are kept for the rows that exist, which stay whole that way. */
-	if (usage->rows >= config.max_rows || usage->cells >= config.max_cells / 8 * 7)
-		return false;
-
-	bool added = !bpf_map_update_elem(&rows, &id, zeros, BPF_NOEXIST);
-	struct row_record *record = bpf_map_lookup_elem(&rows, &id);
-
-	if (!record || !added)
-		return record;
-	__sync_fetch_and_add(&usage->rows, 1);
-	record->key = row->key;
-	if (row->who)
-		record->head.who = *row->who;
-	else
-		who_read(&record->head.who, row->task, config.by & BY_THREAD, row->epoch);
-	if (config.by & (BY_PROCESS | BY_THREAD))
-		name_watch(row->epoch, record->head.who.task.id);
-	record->head.epoch = row->epoch;
-	return true;
 }
 
 /* Neighbouring parts get neighbouring keys, so a row's cells never compete for one place. */
@@ -146,91 +118,138 @@ static __always_inline struct cpu_cell *cpu_cell_of(__u64 key, __u32 epoch, __u3
 	return bpf_map_lookup_elem(&cpu_cells, &index);
 }
 
-/* Makes a cell for a row that was admitted, if there is room. Global, to be verified once. */
-__noinline int cell_create(__u64 row, __u32 part, __u32 epoch, __u32 cpu)
+static __always_inline void cell_add(struct cell *cell, __u32 index, __u64 amount, __u64 value,
+				     bool locked, bool has_value)
 {
-	__u64 key = cell_key(row, part);
-	struct cpu_cell *own = cpu_cell_of(key, epoch, cpu);
+	__u64 *slot = &cell->slots[index % CELL_SLOTS];
+
+	if (locked)
+		__sync_fetch_and_add(slot, amount);
+	else
+		*slot += amount;
+	if (!has_value)
+		return;
+	if (locked)
+		__sync_fetch_and_add(&cell->sum, value);
+	else
+		cell->sum += value;
+	if (value > ONCE(cell->max))
+		ONCE(cell->max) = value;
+}
+
+/* Takes this CPU's own place for the cell if it is free, and else a shared one. */
+static __always_inline struct cell *cell_create(struct cpu_cell *own, __u64 row, __u32 part,
+						__u32 epoch)
+{
 	struct epoch_usage *usage = epoch_usage(epoch);
-	struct cell *cell;
+	__u64 key = cell_key(row, part);
 
-	if (own && own->cell.epoch != epoch && take_claim(&own->claims)) {
-		bool is_free = ONCE(own->cell.epoch) != epoch;
-
-		if (is_free) {
+	if (own->cell.epoch != epoch && take_claim(&own->claims)) {
+		if (ONCE(own->cell.epoch) != epoch) {
 			own->cell = (struct cell){ .epoch = epoch, .part = part, .row = row };
 			barrier();
 			ONCE(own->key) = key;
 		}
 		__sync_fetch_and_add(&own->claims, -1);
-		if (is_free)
-			return 0;
 	}
-	if (usage->cells >= config.max_cells || !(cell = lookup_or_add(&cells, &key)))
+	if (own->key == key)
+		return &own->cell;
+
+	struct cell *cell = usage->cells < config.max_cells ? lookup_or_add(&cells, &key) : NULL;
+
+	if (cell) {
+		__sync_fetch_and_add(&usage->cells, 1);
+		cell->row = row;
+		cell->part = part;
+		cell->epoch = epoch;
+	}
+	return cell;
+}
+
+enum added {
+	ADDED,
+	ADDED_TO_OTHER,
+	ROW_IS_NEW,
+};
+
+/*
+ * The slow paths are global functions, which the verifier walks once and not at every call.
+ * `place` is a slot's number among all of the row's.
+ */
+__noinline int row_add_slowly(__u64 row, __u32 epoch, __u32 place, __u64 amount, __u64 value)
+{
+	__u32 part = place / CELL_SLOTS;
+	__u64 key = cell_key(row, part);
+	struct cpu_cell *own = cpu_cell_of(key, epoch, bpf_get_smp_processor_id());
+	struct cell *cell = NULL;
+	enum added added = ADDED;
+
+	if (own && row != ROW_OTHER) {
+		/* Another CPU's shared cell is no reason to leave this one's own place empty. */
+		if (own->cell.epoch == epoch)
+			cell = bpf_map_lookup_elem(&cells, &key);
+		if (!cell && !bpf_map_lookup_elem(&rows, &row))
+			return ROW_IS_NEW;
+		if (!cell)
+			cell = cell_create(own, row, part, epoch);
+	}
+	if (!cell) {
+		part += (epoch & 1) * ROW_PARTS;
+		cell = bpf_map_lookup_elem(&other_cells, &part);
+		if (!epoch_usage(epoch)->overflowed)
+			epoch_usage(epoch)->overflowed = 1;
+		added = ADDED_TO_OTHER;
+	}
+	if (cell)
+		cell_add(cell, place, amount, value, true, true);
+	return added;
+}
+
+/* Adds the row's record, if there is room. Without a task, the caller fills in who it is. */
+__noinline int row_create(__u64 row, __u32 epoch, __u64 task_address, __u64 task_id)
+{
+	struct epoch_usage *usage = epoch_usage(epoch);
+
+	/* The last cells are kept for the rows that exist, which stay whole that way. */
+	if (usage->rows >= config.max_rows || usage->cells >= config.max_cells / 8 * 7 ||
+	    bpf_map_update_elem(&rows, &row, zeros, BPF_NOEXIST))
 		return 0;
-	__sync_fetch_and_add(&usage->cells, 1);
-	cell->row = row;
-	cell->part = part;
-	cell->epoch = epoch;
+
+	struct row_record *record = bpf_map_lookup_elem(&rows, &row);
+
+	if (!record)
+		return 0;
+	__sync_fetch_and_add(&usage->rows, 1);
+	if (task_address && config.by & (BY_TASK | BY_CPU)) {
+		who_read_as(&record->head.who, (struct task_struct *)task_address,
+			    config.by & BY_THREAD, epoch, false);
+		task_id = record->head.who.task.id;
+	}
+	if (config.by & (BY_PROCESS | BY_THREAD))
+		name_watch(epoch, task_id);
+	record->head.epoch = epoch;
 	return 0;
 }
 
-static __noinline bool cell_make_room(struct row *row, __u32 part)
+static __noinline void row_add_missed(struct row *row, __u32 place, __u64 amount, __u64 value)
 {
-	if (row->id == ROW_OTHER || !row_admit(row))
-		return false;
-	cell_create(row->id, part, row->epoch, row->cpu);
-	return true;
-}
+	enum added added = row_add_slowly(row->id, row->epoch, place, amount, value);
 
-/* One event's share of a cell. */
-struct addition {
-	__u64 amount; /* to the slot */
-	__u64 value;  /* to the sum and the maximum */
-	__u32 slot;
-	__u32 part;
-};
+	if (added == ROW_IS_NEW) {
+		row_create(row->id, row->epoch, row->task, row->who ? row->who->task.id : 0);
 
-static __always_inline void cell_add(struct cell *cell, const struct addition *add, bool locked,
-				     bool has_value)
-{
-	__u64 *slot = &cell->slots[add->slot % CELL_SLOTS];
+		__u64 id = row->id;
+		struct row_record *record = bpf_map_lookup_elem(&rows, &id);
 
-	if (locked)
-		__sync_fetch_and_add(slot, add->amount);
-	else
-		*slot += add->amount;
-	if (!has_value)
-		return;
-	if (locked)
-		__sync_fetch_and_add(&cell->sum, add->value);
-	else
-		cell->sum += add->value;
-	if (add->value > ONCE(cell->max))
-		ONCE(cell->max) = add->value;
-}
-
-static __noinline void row_add_slowly(struct row *row, const struct addition *add)
-{
-	__u64 key = cell_key(row->id, add->part);
-	struct cpu_cell *own = cpu_cell_of(key, row->epoch, row->cpu);
-	struct cell *cell = NULL;
-
-	/* Another CPU's shared cell is no reason to leave this one's own place empty. */
-	if (own && own->cell.epoch == row->epoch)
-		cell = bpf_map_lookup_elem(&cells, &key);
-	if (!cell && cell_make_room(row, add->part))
-		cell = own && own->key == key ? &own->cell : bpf_map_lookup_elem(&cells, &key);
-	if (!cell) {
-		__u32 index = add->part + (row->epoch & 1) * ROW_PARTS;
-
-		row->id = ROW_OTHER;
-		if (!epoch_usage(row->epoch)->overflowed)
-			epoch_usage(row->epoch)->overflowed = 1;
-		cell = bpf_map_lookup_elem(&other_cells, &index);
+		if (record) {
+			record->key = row->key;
+			if (row->who)
+				record->head.who = *row->who;
+		}
+		added = row_add_slowly(record ? id : ROW_OTHER, row->epoch, place, amount, value);
 	}
-	if (cell)
-		cell_add(cell, add, true, true);
+	if (added != ADDED)
+		row->id = ROW_OTHER;
 }
 
 enum writers {
@@ -241,16 +260,15 @@ enum writers {
 static __always_inline void row_add(struct row *row, __u32 series, __u32 index, __u64 amount,
 				    __u64 value, enum writers writers, bool has_value)
 {
-	__u32 part = series * SERIES_CELLS + index / CELL_SLOTS % SERIES_CELLS;
-	__u64 key = cell_key(row->id, part);
+	__u32 place = series * SERIES_CELLS * CELL_SLOTS + index % (SERIES_CELLS * CELL_SLOTS);
+	__u64 key = cell_key(row->id, place / CELL_SLOTS);
 	struct cpu_cell *own = cpu_cell_of(key, row->epoch, row->cpu);
 
 	/* Keys differ from epoch to epoch, so a match is current. */
 	if (__builtin_expect(own && own->key == key, 1))
-		cell_add(&own->cell, &(struct addition){ amount, value, index, part },
-			 writers == ANY_WRITER, has_value);
+		cell_add(&own->cell, index, amount, value, writers == ANY_WRITER, has_value);
 	else
-		row_add_slowly(row, &(struct addition){ amount, value, index, part });
+		row_add_missed(row, place, amount, value);
 }
 
 /* Adds to one slot, from 0 to 4,095, of a series that is a tally. */

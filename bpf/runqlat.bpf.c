@@ -3,7 +3,6 @@
 #define RUNS_PER_CPU 256
 
 struct row_key {
-	__u64 unused;
 };
 
 enum {
@@ -37,6 +36,7 @@ struct charge {
 	};
 };
 
+#define TASKS_ARE_TYPED true
 #include "probe.h"
 #include "blame.h"
 
@@ -44,10 +44,9 @@ struct charge {
 #define SHORTEST_BLAMED_NS 50000
 #define LONG_WAIT_NS 1000000
 
-/* How far blaming may run ahead of its budget. Long waits get the last of it. */
+/* How far blaming may run ahead of its budget. Each further kind of wait gets four times as much.
+ */
 #define SHORT_WAIT_CREDIT_NS 10000000
-#define LONG_WAIT_CREDIT_NS 50000000
-#define SCAN_CREDIT_NS 400000000
 
 #define EARLIER_CPUS 2
 
@@ -63,7 +62,7 @@ struct task_state {
 	__u32 switches; /* the kernel's count then: if that moves on, a switch went unseen */
 	__u8 seen;
 	__u8 early; /* found waiting by the opening scan, so `since` is too late */
-	__u8 moves;
+	__u8 moved;
 	struct throttle_mark throttle;
 	struct run_handle last_run;
 	__u64 throttled_before_move;
@@ -72,7 +71,6 @@ struct task_state {
 
 #include "task_state.h"
 
-__u64 scan_debt;
 bool blame_cut_short;
 
 static const struct row_key no_key;
@@ -88,7 +86,7 @@ static __always_inline void wait_begin(struct task_state *state, struct task_str
 	state->since = now;
 	state->switches = switch_count(task);
 	state->early = 0;
-	state->moves = 0;
+	state->moved = 0;
 	throttle_begin(&state->throttle, task);
 }
 
@@ -97,130 +95,133 @@ static __always_inline __u64 wait_throttled(struct task_state *state, struct tas
 {
 	__u64 throttled = throttle_since(&state->throttle, task);
 
-	if (state->moves)
+	if (state->moved)
 		throttled += state->throttled_before_move;
 	return throttled < wait ? throttled : wait;
 }
 
-struct wait {
-	__u64 owner;
-	__u64 end;
-	__u64 throttled;
-	__u64 *debt;
-	__u64 credit;
-	__u32 epoch;
+enum wait_kind {
+	WAIT_SHORT,
+	WAIT_LONG,
+	WAIT_IN_FLIGHT,
 };
 
-static __noinline void wait_explain(const struct wait *wait, struct task_state *state,
-				    struct task_struct *task)
+/* Global, so that it is verified once. It has too many arguments, so two share a word. */
+__noinline int wait_explain(__u64 kind_and_epoch, __u64 owner, __u64 task_address, __u64 end,
+			    __u64 throttled)
 {
-	if (wait->throttled)
-		charge_quota(wait->epoch, wait->owner, address_of(task), state->throttle.level,
-			     wait->throttled);
+	__u32 kind = kind_and_epoch >> 32, epoch = kind_and_epoch;
+	__u32 cpu = cpu_of((struct task_struct *)task_address, false);
+	struct task_state *state = task_state_at(task_address);
+	struct cpu_runner *runner = runner_of(cpu);
 
-	__u64 debt = *wait->debt > wait->end ? *wait->debt : wait->end;
+	if (!state || !runner)
+		return 0;
+	if (throttled)
+		charge_quota(epoch, owner, task_address, state->throttle.level, throttled);
 
-	if (!config.strict && debt - wait->end > wait->credit) {
+	__u64 *debt = kind == WAIT_IN_FLIGHT ? &runner->scan_debt : &runner->debt;
+	__u64 paid_until = *debt > end ? *debt : end;
+
+	if (!config.strict && paid_until - end > (__u64)SHORT_WAIT_CREDIT_NS << 2 * kind) {
 		if (!blame_cut_short)
 			blame_cut_short = true;
-		return;
+		return 0;
 	}
-
 	/* Throttling comes first in a wait, and whoever ran meanwhile is innocent. */
-	__u64 from = state->since + wait->throttled;
-	__u64 arrived = state->moves && state->legs[0].to > from ? state->legs[0].to : from;
-	__u64 steps = charge_holders(wait->epoch, wait->owner, task_cpu(task), arrived, wait->end);
+	__u64 from = state->since + throttled, moved = state->moved ? state->legs[0].to : 0;
+	__u32 steps = charge_holders(epoch, owner, cpu, moved > from ? moved : from, end);
 
-	for (int i = 0; i < EARLIER_CPUS && i < state->moves; i++) {
+	for (int i = 0; i < EARLIER_CPUS && moved; i++) {
 		const struct leg *leg = &state->legs[i];
 
-		steps += charge_holders(wait->epoch, wait->owner, leg->cpu,
-					leg->from > from ? leg->from : from, leg->to);
+		steps += charge_holders(epoch, owner, leg->cpu, leg->from > from ? leg->from : from,
+					leg->to);
 	}
-	*wait->debt = debt + steps * STEP_PRICE_NS;
+	*debt = paid_until + (__u64)steps * STEP_PRICE_NS;
+	return 0;
 }
 
-static __noinline void count_untimed(const struct window *window, struct task_struct *task)
+static __always_inline __u64 pack(enum wait_kind kind, __u32 epoch)
+{
+	return (__u64)kind << 32 | epoch;
+}
+
+static __noinline void count_in_row(const struct window *window, struct task_struct *task,
+				    __u32 counter, __u64 amount)
 {
 	struct row row;
 
 	row_of_task(&row, window, task, &no_key);
-	row_count(&row, COUNTER_UNTIMED, 1);
-}
-
-static __always_inline void count_unmatched(const struct window *window, struct task_struct *task)
-{
-	if (window_is_open(window) && task_is_wanted(task)) {
-		struct window copy = *window;
-
-		count_untimed(&copy, task);
-		lose(LOST_UNMATCHED);
-	}
+	row_count(&row, counter, amount);
 }
 
 /* A wait in flight has no row, so its causes are kept under an id of its own. */
-static __always_inline struct wait wait_in_flight(struct event *event, struct task_state *state,
-						  struct task_struct *task, __u64 end)
+static __always_inline void in_flight_fill(struct event *event, struct task_state *state,
+					   struct task_struct *task)
 {
-	struct wait wait = {
-		.owner = mix(thread_id(task), state->since) | 1,
-		.end = end,
-		.throttled = wait_throttled(state, task, end - state->since),
-		.debt = &scan_debt,
-		.credit = SCAN_CREDIT_NS,
-		.epoch = event->head.epoch,
-	};
+	__u64 *values = event->head.values;
 
-	event->head.values[VALUE_THROTTLED_NS] = wait.throttled;
-	event->head.values[VALUE_OWNER] = wait.owner;
-	return wait;
+	values[VALUE_THROTTLED_NS] = wait_throttled(state, task, values[VALUE_WAIT_NS]);
+	values[VALUE_OWNER] = mix(thread_id(task), state->since) | 1;
 }
 
-static __always_inline void wait_end(const struct window *window, struct cpu_runner *runner,
-				     struct task_state *state, struct task_struct *task, __u64 end)
+static __always_inline void in_flight_explain(const struct event *event, struct task_struct *task,
+					      __u64 end)
+{
+	wait_explain(pack(WAIT_IN_FLIGHT, event->head.epoch), event->head.values[VALUE_OWNER],
+		     address_of(task), end, event->head.values[VALUE_THROTTLED_NS]);
+}
+
+/* Counts a wait that has no latency, because its start or its end went unseen. */
+static __always_inline bool count_untimed(const struct window *window, struct task_struct *task)
+{
+	struct window copy = *window;
+
+	if (!window_is_open(window) || !task_is_wanted(task))
+		return false;
+	count_in_row(&copy, task, COUNTER_UNTIMED, 1);
+	return true;
+}
+
+static __always_inline void list_early_wait(const struct window *window, struct task_state *state,
+					    struct task_struct *task, __u64 end)
+{
+	struct event *event = finished_reserve(window, task, &no_key, end - state->since, 0);
+
+	if (event) {
+		in_flight_fill(event, state, task);
+		in_flight_explain(event, task, end);
+		event_submit(event);
+	}
+}
+
+static __always_inline void wait_end(const struct window *window, struct task_state *state,
+				     struct task_struct *task, __u64 end)
 {
 	if (!window_is_open(window) || !task_is_wanted(task))
 		return;
 
 	__u64 length = end > state->since ? end - state->since : 0;
-	struct event *event;
-
-	if (state->early) {
-		struct window copy = *window;
-
-		count_untimed(&copy, task);
-		event = finished_reserve(window, task, &no_key, length, 0);
-		if (event) {
-			struct wait wait = wait_in_flight(event, state, task, end);
-
-			wait_explain(&wait, state, task);
-		}
-		event_submit(event);
-		return;
-	}
-
-	__u64 throttled = wait_throttled(state, task, length);
 	struct row row;
 
 	row_of_task(&row, window, task, &no_key);
 	row_measure(&row, SERIES_LATENCY, length, ONE_WRITER);
-	if (throttled)
-		row_count(&row, COUNTER_THROTTLED_NS, throttled);
-	if (length >= SHORTEST_BLAMED_NS || throttled || config.strict) {
-		struct wait wait = {
-			.owner = row.id,
-			.end = end,
-			.throttled = throttled,
-			.debt = &runner->debt,
-			.credit =
-				length < LONG_WAIT_NS ? SHORT_WAIT_CREDIT_NS : LONG_WAIT_CREDIT_NS,
-			.epoch = window->epoch,
-		};
+	if (length < SHORTEST_BLAMED_NS && !config.strict && !is_over(length))
+		return;
 
-		wait_explain(&wait, state, task);
+	__u64 throttled = wait_throttled(state, task, length);
+
+	if (throttled) {
+		struct window copy = *window;
+
+		count_in_row(&copy, task, COUNTER_THROTTLED_NS, throttled);
 	}
+	wait_explain(pack(length < LONG_WAIT_NS ? WAIT_SHORT : WAIT_LONG, window->epoch), row.id,
+		     address_of(task), end, throttled);
 	if (is_over(length)) {
-		event = event_reserve(window, task, &no_key, length);
+		struct event *event = event_reserve(window, task, &no_key, length);
+
 		if (event)
 			event->head.values[VALUE_THROTTLED_NS] = throttled;
 		event_submit(event);
@@ -279,8 +280,8 @@ static __always_inline void switch_out(const struct window *window, struct cpu_r
 
 	__u64 arrived = runner->task == (__u64)task ? runner->since : arrival_time(task, now);
 
-	if (state->since && !state->early)
-		count_unmatched(window, task);
+	if (state->since && !state->early && count_untimed(window, task))
+		lose(LOST_UNMATCHED);
 	if (arrived)
 		run_record(runner, window->cpu, &state->last_run, task, arrived, now);
 	state->seen = 1;
@@ -290,26 +291,28 @@ static __always_inline void switch_out(const struct window *window, struct cpu_r
 		state->since = 0;
 }
 
-static __always_inline void switch_in(const struct window *window, struct cpu_runner *runner,
-				      struct task_struct *task, __u64 now)
+static __always_inline void switch_in(const struct window *window, struct task_struct *task,
+				      __u64 now)
 {
 	struct task_state *state = task_state_make(task);
 
-	if (state && state->since && state->switches == switch_count(task)) {
-		wait_end(window, runner, state, task, now);
-	} else if (window_is_open(window) && task_is_wanted(task)) {
-		struct window copy = *window;
+	if (!state) {
+		lose(LOST_NO_MEMORY);
+		return;
+	}
 
-		count_untimed(&copy, task);
-		if (!state)
-			lose(LOST_NO_MEMORY);
+	bool has_start = state->since && state->switches == switch_count(task);
+
+	if (__builtin_expect(has_start && !state->early, 1)) {
+		wait_end(window, state, task, now);
+	} else if (count_untimed(window, task)) {
+		if (has_start)
+			list_early_wait(window, state, task, now);
 		else if (state->seen)
 			lose(LOST_UNMATCHED);
 	}
-	if (state) {
-		state->since = 0;
-		state->seen = 1;
-	}
+	state->since = 0;
+	state->seen = 1;
 }
 
 SEC("tp_btf/sched_switch")
@@ -330,7 +333,7 @@ int on_switch(__u64 *ctx)
 	runner->task = (__u64)next;
 	runner->since = now;
 	if (next->pid)
-		switch_in(&window, runner, next, now);
+		switch_in(&window, next, now);
 	return 0;
 }
 
@@ -349,31 +352,34 @@ int on_migrate(__u64 *ctx)
 		return 0;
 
 	__u64 now = bpf_ktime_get_ns();
-	__u64 from = state->moves ? state->legs[0].to : state->since;
+	__u64 from = state->moved ? state->legs[0].to : state->since;
 
 	state->throttled_before_move = wait_throttled(state, task, now - state->since);
 	state->throttle.queue = NULL;
-	state->legs[1] = state->legs[0];
+	state->legs[1] = state->moved ? state->legs[0] : (struct leg){ 0 };
 	state->legs[0] = (struct leg){ .from = from, .to = now, .cpu = task_cpu(task) };
-	if (state->moves < EARLIER_CPUS)
-		state->moves++;
+	state->moved = 1;
 	return 0;
 }
 
 static __always_inline void scan_opening(struct task_struct *task)
 {
-	struct task_state *state = task_state_make(task);
 	struct cpu_runner *runner = runner_of(task_cpu(task));
 
-	if (!state || !runner)
-		return;
 	if (task_is_on_cpu(task)) {
-		if (!runner->task) {
+		if (runner && !runner->task) {
 			runner->since = gate.scan_time;
 			runner->task = (__u64)task;
 		}
-	} else if (!state->seen && task_run_state(task) == TASK_RUNNING) {
-		wait_begin(state, task, gate.scan_time); /* the hooks saw any wait begun since */
+		return;
+	}
+
+	struct task_state *state =
+		task_run_state(task) == TASK_RUNNING ? task_state_make(task) : NULL;
+
+	/* The hooks saw any wait that began since the scan did. */
+	if (state && !state->seen) {
+		wait_begin(state, task, gate.scan_time);
 		state->early = 1;
 	}
 }
@@ -413,13 +419,11 @@ int scan(struct bpf_iter__task *ctx)
 	if (!was_waiting(state, task))
 		return 0;
 	event_fill(&event, &window, task, &no_key, gate.scan_time - since, 0);
-
-	struct wait wait = wait_in_flight(&event, state, task, gate.scan_time);
-
+	in_flight_fill(&event, state, task);
 	if (!in_flight_write(ctx, task, &event))
 		return 0;
-	wait_explain(&wait, state, task);
+	in_flight_explain(&event, task, gate.scan_time);
 	if (gate.scan_kind == SCAN_FINAL && !state->early)
-		count_untimed(&window, task);
+		count_in_row(&window, task, COUNTER_UNTIMED, 1);
 	return 0;
 }

@@ -34,9 +34,8 @@ static __always_inline struct task_slot *task_slot_of(__u64 address)
 	return bpf_map_lookup_elem(&task_slots, &index);
 }
 
-static __always_inline struct task_state *task_state_find(struct task_struct *task)
+static __always_inline struct task_state *task_state_at(__u64 address)
 {
-	__u64 address = address_of(task);
 	struct task_slot *slot = task_slot_of(address);
 
 	if (__builtin_expect(slot && slot->owner == address, 1))
@@ -47,6 +46,11 @@ static __always_inline struct task_state *task_state_find(struct task_struct *ta
 	__u64 key = address;
 
 	return bpf_map_lookup_elem(&task_hash, &key);
+}
+
+static __always_inline struct task_state *task_state_find(struct task_struct *task)
+{
+	return task_state_at(address_of(task));
 }
 
 /* Global, so that it is verified once. */

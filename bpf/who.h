@@ -96,19 +96,24 @@ static __always_inline void process_info_read(struct task_info *info, struct tas
 }
 
 /* The v2 cgroup, unless that is the root: on hybrid hosts the cpu controller then says more. */
-static __always_inline struct cgroup *task_cgroup(struct task_struct *task)
+static __always_inline struct cgroup *cgroup_of(struct task_struct *task, bool typed)
 {
-	struct css_set *set = READ(task, cgroups);
-	struct cgroup *cgroup = READ(set, dfl_cgrp);
+	struct css_set *set = READ_IF_TYPED(typed, task, cgroups);
+	struct cgroup *cgroup = READ_IF_TYPED(typed, set, dfl_cgrp);
 
-	if (!READ(cgroup, level) && bpf_core_field_exists(task->sched_task_group)) {
-		struct task_group *group = READ(task, sched_task_group);
-		struct cgroup *cpu_cgroup = READ(group, css.cgroup);
+	if (!READ_IF_TYPED(typed, cgroup, level) && bpf_core_field_exists(task->sched_task_group)) {
+		struct task_group *group = READ_IF_TYPED(typed, task, sched_task_group);
+		struct cgroup *cpu_cgroup = READ_IF_TYPED(typed, group, css.cgroup);
 
-		if (cpu_cgroup && READ(cpu_cgroup, level))
+		if (cpu_cgroup && READ_IF_TYPED(typed, cpu_cgroup, level))
 			return cpu_cgroup;
 	}
 	return cgroup;
+}
+
+static __always_inline struct cgroup *task_cgroup(struct task_struct *task)
+{
+	return cgroup_of(task, TASKS_ARE_TYPED);
 }
 
 /* Hierarchies number their cgroups apart, so the top byte tells them apart. */
@@ -163,22 +168,34 @@ static __always_inline void who_read_cgroup(struct who *who, struct cgroup *cgro
 	cgroup_remember(epoch, address_of(cgroup));
 }
 
-/* Describes the thread, or its process, as far as --by needs. */
-static __always_inline void who_read(struct who *who, struct task_struct *task, bool as_thread,
-				     __u32 epoch)
+static __always_inline void who_read_as(struct who *who, struct task_struct *task, bool as_thread,
+					__u32 epoch, bool typed)
 {
-	process_info_read(&who->task, task, TASKS_ARE_TYPED);
+	process_info_read(&who->task, task, typed);
 	if (as_thread) {
-		who->task.id = thread_id(task);
-		who->task.tid = task_tid(task);
+		__u32 tid = READ_IF_TYPED(typed, task, pid);
+
+		who->task.id = task_id_from(READ_IF_TYPED(typed, task, start_boottime), tid);
+		who->task.tid = config.in_container ? pid_in_namespace(address_of(task)) : tid;
 	}
 	if (as_thread || config.by & BY_COMM)
-		comm_read((__u64 *)who->task.comm, task, TASKS_ARE_TYPED);
+		comm_read((__u64 *)who->task.comm, task, typed);
 	who->cgroup = 0;
-	if (config.by & BY_CGROUP)
-		who_read_cgroup(who, task_cgroup(task), epoch);
-	who->cpu = task_cpu(task);
+	if (config.by & BY_CGROUP) {
+		struct cgroup *cgroup = cgroup_of(task, typed);
+
+		who->cgroup = cgroup_id(cgroup, typed);
+		cgroup_remember(epoch, address_of(cgroup));
+	}
+	who->cpu = cpu_of(task, typed);
 	who->known = 1;
+}
+
+/* Describes the thread, or its process, as far as --by needs. */
+static __noinline void who_read(struct who *who, struct task_struct *task, bool as_thread,
+				__u32 epoch)
+{
+	who_read_as(who, task, as_thread, epoch, TASKS_ARE_TYPED);
 }
 
 /* Makes room for a later name of this task, so that the report can show the latest. */

@@ -67,7 +67,10 @@ static __always_inline struct window window_of_scan(void)
 
 static __always_inline struct epoch_usage *epoch_usage(__u32 epoch)
 {
-	return epoch & 1 ? &gate.usage[1] : &gate.usage[0];
+	__u64 side = epoch;
+
+	barrier_var(side); /* or the compiler may branch, and double the verifier's work */
+	return &gate.usage[side & 1];
 }
 
 static __always_inline void lose(enum loss reason)

@@ -220,7 +220,7 @@ static int open_runqlat(struct probe *probe, struct error *error)
 		.fill_event = fill_event,
 	};
 	struct runqlat *state = probe->state;
-	struct runqlat_bpf *skel = state->skel = runqlat_bpf__open();
+	struct runqlat_bpf *skel = state->skel = runqlat_bpf__open_opts(kernel_open_options());
 	uint32_t cpus = (uint32_t)libbpf_num_possible_cpus();
 
 	if (!skel)

@@ -284,7 +284,7 @@ static int open_syscalls(struct probe *probe, struct error *error)
 		.is_idle = is_idle,
 	};
 	struct syscalls *state = probe->state;
-	struct syscalls_bpf *skel = state->skel = syscalls_bpf__open();
+	struct syscalls_bpf *skel = state->skel = syscalls_bpf__open_opts(kernel_open_options());
 
 	if (!skel)
 		return kernel_fail_to_open(error);

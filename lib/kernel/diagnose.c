@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "kernel/btf_excerpt.h"
 #include "kernel/internal.h"
 #include "system/file.h"
 
-#define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define INSTEAD "`rztool schedlat` works without BPF."
 
 /* The kernel gives its first namespaces fixed inode numbers. */
@@ -102,7 +102,7 @@ int kernel_check(struct error *error)
 		     "not permitted: CAP_BPF and CAP_PERFMON do not count inside a user namespace");
 		return error_advise(error, "Run it as the host's root, with sudo. " INSTEAD);
 	}
-	if (access(BTF_PATH, R_OK) == 0 && libbpf_num_possible_cpus() > 0)
+	if (access(KERNEL_BTF_PATH, R_OK) == 0 && libbpf_num_possible_cpus() > 0)
 		return 0;
 	if (errno == EMFILE)
 		return fail_in_kernel(error, "count the CPUs", -EMFILE);
@@ -111,7 +111,7 @@ int kernel_check(struct error *error)
 		     "cannot read the kernel's BTF: /sys is not mounted");
 		return error_advise(error, "Mount it: mount -t sysfs sysfs /sys. " INSTEAD);
 	}
-	fail(error, STATUS_UNSUPPORTED, "this kernel has no BTF: " BTF_PATH " is missing");
+	fail(error, STATUS_UNSUPPORTED, "this kernel has no BTF: " KERNEL_BTF_PATH " is missing");
 	return error_advise(error, "Boot a kernel built with CONFIG_DEBUG_INFO_BTF=y. " INSTEAD);
 }
 

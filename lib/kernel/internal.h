@@ -47,6 +47,9 @@ struct kernel {
 
 struct bpf_map *kernel_map(const struct kernel *kernel, const char *name);
 
+/* btf.c */
+int btf_prepare(struct bpf_object *object, struct error *error);
+
 /* filter.c */
 void filter_configure(struct kernel *kernel, struct config *config);
 int filter_fill(struct kernel *kernel, struct error *error);

@@ -26,7 +26,8 @@ struct kernel_plan {
 	bool (*is_idle)(const void *key); /* may be NULL */
 };
 
-/* For a command's `open`, when NAME_bpf__open() gave NULL. */
+/* For a command's `open`: what to give NAME_bpf__open_opts(), and what to return if it fails. */
+const struct bpf_object_open_opts *kernel_open_options(void);
 int kernel_fail_to_open(struct error *error);
 
 /*

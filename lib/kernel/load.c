@@ -214,6 +214,8 @@ int kernel_load(struct probe *probe, void *skel, struct bpf_object_skeleton *ske
 	kernel->in_container = in_nested_pid_namespace();
 	kernel->two_epochs = probe->interval_ns;
 	configure(kernel);
+	if (btf_prepare(kernel->object, error))
+		return -1;
 
 	int result = bpf_object__load_skeleton(skeleton);
 

@@ -1,0 +1,172 @@
+/*
+ * libbpf would search all of the kernel's 130,000 types for each struct and each hook, which takes
+ * as long as the rest of the start. So one pass here finds the hooks, and cuts out the types.
+ */
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "kernel/btf_excerpt.h"
+#include "kernel/internal.h"
+
+static const struct hook_kind {
+	const char *section;
+	const char *type_prefix;
+	unsigned int btf_kind;
+	enum bpf_attach_type attach_type;
+} hook_kinds[] = {
+	{ "tp_btf/", "btf_trace_", BTF_KIND_TYPEDEF, BPF_TRACE_RAW_TP },
+	{ "iter/", "bpf_iter_", BTF_KIND_FUNC, BPF_TRACE_ITER },
+};
+
+struct hook {
+	const struct bpf_program *program;
+	const struct hook_kind *kind;
+	const char *name;
+	uint32_t id;
+};
+
+/* libbpf's callbacks take no context, so this is global. It is of the object being loaded. */
+static struct {
+	FILE *excerpt;
+	char excerpt_path[40];
+	struct hook hooks[MAX_HOOKS];
+	size_t hook_count;
+} loading;
+
+static int set_hook_id(struct bpf_program *program, struct bpf_prog_load_opts *options, long unused)
+{
+	(void)unused;
+	options->attach_prog_fd = 0;
+	for (size_t i = 0; i < loading.hook_count; i++)
+		if (loading.hooks[i].program == program)
+			options->attach_btf_id = loading.hooks[i].id;
+	return 0;
+}
+
+static int attach_hook(const struct bpf_program *program, long attach_type, struct bpf_link **link)
+{
+	*link = attach_type == BPF_TRACE_ITER ? bpf_program__attach_iter(program, NULL)
+					      : bpf_program__attach_trace(program);
+	return *link ? 0 : -errno;
+}
+
+__attribute__((constructor)) static void take_over_hooks(void)
+{
+	for (size_t i = 0; i < COUNT_OF(hook_kinds); i++) {
+		LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .cookie = hook_kinds[i].attach_type,
+			    .prog_prepare_load_fn = set_hook_id, .prog_attach_fn = attach_hook);
+
+		libbpf_register_prog_handler(hook_kinds[i].section, BPF_PROG_TYPE_TRACING,
+					     hook_kinds[i].attach_type, &handler);
+	}
+}
+
+const struct bpf_object_open_opts *kernel_open_options(void)
+{
+	static struct bpf_object_open_opts options = { .sz = sizeof(options) };
+	int fd = loading.excerpt ? -1 : memfd_create("btf", MFD_CLOEXEC);
+
+	if (fd >= 0) {
+		loading.excerpt = fdopen(fd, "w");
+		snprintf(loading.excerpt_path, sizeof(loading.excerpt_path), "/proc/self/fd/%d",
+			 fd);
+		/* Without procfs, libbpf reads the whole of the kernel's BTF as usual. */
+		if (loading.excerpt && access(loading.excerpt_path, R_OK) == 0)
+			options.btf_custom_path = loading.excerpt_path;
+	}
+	return &options;
+}
+
+static void list_hooks(struct bpf_object *object)
+{
+	struct bpf_program *program;
+
+	loading.hook_count = 0;
+	bpf_object__for_each_program(program, object) {
+		const char *section = bpf_program__section_name(program);
+
+		for (size_t i = 0; i < COUNT_OF(hook_kinds) && loading.hook_count < MAX_HOOKS;
+		     i++) {
+			if (!bpf_program__autoload(program) ||
+			    !text_starts_with(section, hook_kinds[i].section))
+				continue;
+			loading.hooks[loading.hook_count++] =
+				(struct hook){ program, &hook_kinds[i],
+					       section + strlen(hook_kinds[i].section), 0 };
+			/* Any descriptor stops libbpf from searching; set_hook_id() takes it away
+			 * again. */
+			bpf_program__set_attach_target(program, STDERR_FILENO, NULL);
+		}
+	}
+}
+
+static void find_hooks(const struct btf_source *source, const struct hook_kind *kind)
+{
+	size_t prefix = strlen(kind->type_prefix);
+
+	for (uint32_t id = 1; id < source->types.count; id++) {
+		const struct btf_type *type = source->types.items[id];
+		const char *name = source->strings + type->name_off;
+
+		if (btf_kind(type) != kind->btf_kind || *name != 'b' ||
+		    strncmp(name, kind->type_prefix, prefix) != 0)
+			continue;
+		for (size_t i = 0; i < loading.hook_count; i++)
+			if (loading.hooks[i].kind == kind &&
+			    strcmp(name + prefix, loading.hooks[i].name) == 0)
+				loading.hooks[i].id = id;
+	}
+}
+
+static int write_excerpt(const struct btf_source *source, const struct btf *own)
+{
+	struct index names = { 0 };
+
+	for (uint32_t id = 1; id < btf__type_cnt(own); id++) {
+		const struct btf_type *type = btf__type_by_id(own, id);
+		char *name = xstrdup(btf__name_by_offset(own, type->name_off)),
+		     *flavour = strstr(name, "___");
+
+		if (flavour)
+			*flavour = '\0';
+		if (btf_is_composite(type) || btf_is_any_enum(type))
+			index_put(&names, hash_text(0, name), &names);
+		free(name);
+	}
+	rewind(loading.excerpt);
+	btf_write_excerpt(source, &names, loading.excerpt);
+	index_free(&names, NULL);
+	return fflush(loading.excerpt) || ftruncate(fileno(loading.excerpt), ftell(loading.excerpt))
+		       ? -errno
+		       : 0;
+}
+
+int btf_prepare(struct bpf_object *object, struct error *error)
+{
+	struct btf_source source;
+	int result = btf_source_open(&source);
+
+	list_hooks(object);
+	for (size_t i = 0; !result && i < COUNT_OF(hook_kinds); i++)
+		find_hooks(&source, &hook_kinds[i]);
+	/* `ulimit -f` applies to memory files too. The path then leads to the whole BTF instead. */
+	if (!result && loading.excerpt && write_excerpt(&source, bpf_object__btf(object)) &&
+	    !freopen(KERNEL_BTF_PATH, "re", loading.excerpt))
+		result = -errno;
+	btf_source_close(&source);
+	if (result)
+		return fail_in_kernel(error, "give its BTF", result);
+	for (size_t i = 0; i < loading.hook_count; i++)
+		if (!loading.hooks[i].id) {
+			fail(error, STATUS_UNSUPPORTED, "this kernel lacks the hook %s",
+			     bpf_program__section_name(loading.hooks[i].program));
+			return error_advise(error,
+					    "`rztool doctor` lists the commands that work here.");
+		}
+	return 0;
+}
