@@ -22,7 +22,7 @@ INCLUDES := -std=gnu11 -D_GNU_SOURCE -Ilib -iquote bpf -isystem $(BUILD)/gen
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_SOURCE \
 	-D_FORTIFY_SOURCE=2
 COMPILE = $(CC) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP
-LIBS := -lbpf -lelf -lz -ljansson -lm
+LIBS := -lbpf -lelf -lz -ljansson -lm -pthread
 # Newer builds of libelf read sections compressed with zstd.
 STATIC_LIBS = $(if $(filter /%,$(shell $(CC) -print-file-name=libzstd.a)),-lzstd)
 LINKING = $(if $(filter 1,$(STATIC)),-static-pie $(LIBS) $(STATIC_LIBS),-pie $(LIBS)) \

@@ -57,26 +57,33 @@ static __always_inline void row_begin(struct row *row, const struct window *wind
 	row->cpu = window->cpu;
 }
 
-static __always_inline void row_of_task(struct row *row, const struct window *window,
-					struct task_struct *task, const struct row_key *key)
+static __always_inline __u64 mix_task(__u64 hash, struct task_struct *task)
 {
-	__u64 hash = epoch_key(window->epoch, 0);
-	__u32 by = config.by;
-
-	if (by & BY_THREAD)
+	if (config.by & BY_THREAD)
 		hash = mix(hash, thread_id(task));
-	else if (by & BY_PROCESS)
+	else if (config.by & BY_PROCESS)
 		hash = mix(hash, process_id(task));
-	if (by & BY_COMM) {
+	if (!(config.by & (BY_COMM | BY_CGROUP | BY_CPU)))
+		return hash;
+	if (config.by & BY_COMM) {
 		__u64 comm[2];
 
 		comm_read(comm, task, TASKS_ARE_TYPED);
 		hash = mix(mix(hash, comm[0]), comm[1]);
 	}
-	if (by & BY_CGROUP)
+	if (config.by & BY_CGROUP)
 		hash = mix(hash, cgroup_id(task_cgroup(task), TASKS_ARE_TYPED));
-	if (by & BY_CPU)
-		hash = mix(hash, task_cpu(task));
+	return config.by & BY_CPU ? mix(hash, task_cpu(task)) : hash;
+}
+
+static __always_inline void row_of_task(struct row *row, const struct window *window,
+					struct task_struct *task, const struct row_key *key)
+{
+	__u64 hash = epoch_key(window->epoch, 0);
+
+	/* The verifier removes a branch that is never taken, but not the test before it. */
+	if (config.by & (BY_TASK | BY_CPU))
+		hash = mix_task(hash, task);
 	row->task = address_of(task);
 	row->who = NULL;
 	row_begin(row, window, hash, key);

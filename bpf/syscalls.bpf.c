@@ -51,19 +51,25 @@ struct path_count {
 const volatile bool timed = true;
 const volatile bool errors_only;
 const volatile bool with_paths;
-const volatile bool split_idle;
+const volatile __u64 row_key_mask; /* the parts of a call's key that tell rows apart */
 const volatile __u16 unlisted_traits;
 const volatile __u16 traits[ABI_COUNT * SYSCALL_NUMBERS];
 
+/* A key as one word, which the hot path stores and loads whole. */
+union call {
+	struct row_key key;
+	__u64 word;
+};
+
 struct task_state {
 	__u64 since; /* 0 if it was not timed */
-	struct syscall_id call;
+	union call call;
+	__s32 register_number; /* as the registers spell it */
 	__u16 traits;
 	__u8 in_call;
 	__u8 seen;
 	/* The scan alone writes these, so that it never races with the hooks. */
-	__u16 early_traits;
-	struct syscall_id early_call;
+	union call early_call;
 	__u64 early_since; /* when the opening scan found it in a call; void once `seen` */
 };
 
@@ -97,27 +103,30 @@ static __always_inline __u32 traits_of(struct syscall_id call)
 	return traits[index];
 }
 
-static __always_inline struct row_key call_key(struct syscall_id call, __u32 call_traits)
+static __always_inline union call call_key(struct syscall_id call, __u32 call_traits)
 {
-	return (struct row_key){ call.number, call.abi, !!(call_traits & TRAIT_IDLE) };
+	return (union call){ .word = (__u32)call.number | (__u64)call.abi << 32 |
+				     (__u64)(call_traits / TRAIT_IDLE & 1) << 48 };
+}
+
+static __always_inline struct syscall_id call_id(union call call)
+{
+	return (struct syscall_id){ call.key.number, call.key.abi };
 }
 
 static __always_inline void row_of_call(struct row *row, const struct window *window,
-					struct task_struct *task, struct row_key key)
+					struct task_struct *task, union call call)
 {
-	if (!(config.by & BY_SYSCALL))
-		key = (struct row_key){ .idle = split_idle && key.idle };
-	row_of_task(row, window, task, &key);
+	call.word &= row_key_mask;
+	row_of_task(row, window, task, &call.key);
 }
 
 static __noinline void count_untimed(const struct window *window, struct task_struct *task,
-				     const struct row_key *key)
+				     __u64 call)
 {
 	struct row row;
 
-	if (errors_only || !window_is_open(window))
-		return;
-	row_of_call(&row, window, task, *key);
+	row_of_call(&row, window, task, (union call){ .word = call });
 	row_count(&row, COUNTER_UNTIMED, 1);
 }
 
@@ -180,6 +189,21 @@ static __always_inline void path_count(__u32 epoch, __u32 user, struct syscall_i
 	path_tally(epoch, user, length);
 }
 
+/* Counts a call that never returns, and before it one whose exit the kernel skipped. */
+static __noinline void enter_unusually(struct task_state *state, struct task_struct *task,
+				       __u64 call, bool returns)
+{
+	WINDOW(window);
+	bool counts = window_is_open(&window) && !errors_only;
+
+	if (counts && state->in_call)
+		count_untimed(&window, task, state->call.word);
+	state->in_call = 0;
+	state->seen = 1;
+	if (counts && !returns)
+		count_untimed(&window, task, call);
+}
+
 SEC("tp_btf/sys_enter")
 int on_enter(__u64 *ctx)
 {
@@ -188,8 +212,10 @@ int on_enter(__u64 *ctx)
 	if (window_has_closed() || !task_is_wanted(task))
 		return 0;
 
-	struct syscall_id call = syscall_id_of(task, (int)ctx[1]);
-	__u32 call_traits = traits_of(call);
+	int number = (int)ctx[1];
+	struct syscall_id id = syscall_id_of(task, number);
+	__u32 call_traits = traits_of(id);
+	union call call = call_key(id, call_traits);
 
 	if (call_traits & TRAIT_IGNORED)
 		return 0;
@@ -200,131 +226,133 @@ int on_enter(__u64 *ctx)
 		lose(LOST_NO_MEMORY); /* its latency: the exit still counts the call */
 		return 0;
 	}
-	if (__builtin_expect(state->in_call || call_traits & TRAIT_NO_RETURN, 0)) {
-		WINDOW(window);
-		struct window copy = window;
-		struct row_key key = call_key(state->call, state->traits);
-
-		/* The kernel skipped the last call's exit. */
-		if (state->in_call)
-			count_untimed(&copy, task, &key);
-		state->in_call = 0;
-		state->seen = 1;
-		if (call_traits & TRAIT_NO_RETURN) {
-			key = call_key(call, call_traits);
-			count_untimed(&copy, task, &key);
+	if (__builtin_expect(state->in_call | (call_traits & TRAIT_NO_RETURN), 0)) {
+		enter_unusually(state, task, call.word, !(call_traits & TRAIT_NO_RETURN));
+		if (call_traits & TRAIT_NO_RETURN)
 			return 0;
-		}
 	}
 	state->call = call;
+	state->register_number = number;
 	state->traits = call_traits;
-	state->since = timed ? bpf_ktime_get_ns() : 0;
 	state->seen = 1;
+	if (timed)
+		state->since = bpf_ktime_get_ns();
+	barrier();
 	state->in_call = 1;
 	return 0;
 }
 
-struct ended_call {
-	struct syscall_id id;
-	__u32 traits;
-	__u64 since;
-};
+/* What only some calls need: their error, their path, their entry in `events`. */
+static __noinline void exit_details(const struct window *window, const struct task_state *call,
+				    struct pt_regs *regs, __u32 error, __u64 latency)
+{
+	struct task_struct *task = current_task();
+	struct row row;
 
-/* Describes a call whose entry was not seen. Returns false if it is not to be counted. */
-static __noinline bool call_without_entry(struct ended_call *call, const struct window *window,
-					  struct task_struct *task, struct pt_regs *regs,
+	if (error) {
+		row_of_call(&row, window, task, call->call);
+		row_tally(&row, SERIES_ERRNOS, error, 1);
+	}
+
+	/* Read now, not at entry: the kernel has since faulted the path in. */
+	if (with_paths && call->traits & TRAIT_PATH_ARGUMENT &&
+	    (error || !(call->traits & TRAIT_EXEC)))
+		path_count(window->epoch, SCRATCH_EXIT, call_id(call->call), error,
+			   (const void *)regs_argument(regs, call->call.key.abi,
+						       (call->traits & TRAIT_PATH_ARGUMENT) - 1));
+	if (call->since && is_over(latency)) {
+		struct event *event = event_reserve(window, task, &call->call.key, latency);
+
+		if (event)
+			event->head.values[VALUE_ERRNO] = error;
+		event_submit(event);
+	}
+}
+
+static __always_inline __u32 error_of(__u32 call_traits, long result)
+{
+	return is_error(result) && !(call_traits & TRAIT_NO_RESULT) ? -result : 0;
+}
+
+/* A call that began before the window, that seccomp refused, or whose entry was skipped. */
+static __noinline void exit_without_entry(const struct window *window, struct pt_regs *regs,
 					  long result)
 {
+	struct task_struct *task = current_task();
 	int number = regs_number(regs, true);
 
 	/* A sigreturn wipes the number, and one that was wanted had its entry seen. */
 	if ((number == -1 && result != -ENOSYS) || !task_is_wanted(task))
-		return false;
-	call->id = syscall_id_of(task, number);
-	call->traits = traits_of(call->id);
-	call->since = 0;
+		return;
+
+	struct syscall_id id = syscall_id_of(task, number);
+	struct task_state call = { .traits = traits_of(id) };
+
 	/* A new task returns from its parent's call. */
-	if (call->traits & TRAIT_IGNORED || (call->traits & TRAIT_FORK && !result))
-		return false;
+	if (call.traits & TRAIT_IGNORED || (call.traits & TRAIT_FORK && !result))
+		return;
+	call.call = call_key(id, call.traits);
 
 	struct task_state *state = task_state_make(task);
+	__u64 early_since = state && !state->seen ? state->early_since : 0;
+	__u32 error = error_of(call.traits, result);
 
-	if (!state || state->seen)
-		return true;
-	state->seen = 1;
-	if (state->early_since && window_is_open(window)) {
-		struct row_key key = call_key(call->id, call->traits);
-
-		event_submit(finished_reserve(window, task, &key,
-					      bpf_ktime_get_ns() - state->early_since,
-					      key.idle ? EVENT_IDLE : 0));
-	}
-	return true;
-}
-
-/* False when the kernel skipped both this call's entry and the exit of the one before. */
-static __always_inline bool is_same_call(const struct task_state *state, struct task_struct *task,
-					 struct pt_regs *regs)
-{
-	int number = regs_number(regs, true);
-
-	return number == state->call.number || state->traits & (TRAIT_NO_RESULT | TRAIT_EXEC) ||
-	       syscall_id_of(task, number).number == state->call.number;
+	if (state)
+		state->seen = 1;
+	if (!window_is_open(window))
+		return;
+	if (early_since)
+		event_submit(finished_reserve(window, task, &call.call.key,
+					      bpf_ktime_get_ns() - early_since,
+					      call.traits & TRAIT_IDLE ? EVENT_IDLE : 0));
+	if (errors_only && !error)
+		return;
+	count_untimed(window, task, call.call.word);
+	exit_details(window, &call, regs, error, 0);
 }
 
 SEC("tp_btf/sys_exit")
 int on_exit(__u64 *ctx)
 {
-	struct pt_regs *regs = (struct pt_regs *)ctx[0];
-	long result = (long)ctx[1];
 	struct task_struct *task = current_task();
 	struct task_state *state = task_state_find(task);
-	struct ended_call call;
 	WINDOW(window);
 
 	if (window.epoch == EPOCH_AFTER)
 		return 0;
-	if (__builtin_expect(state && state->in_call && is_same_call(state, task, regs), 1)) {
-		call = (struct ended_call){ state->call, state->traits, state->since };
-		state->in_call = 0;
-	} else {
+
+	struct pt_regs *regs = (struct pt_regs *)ctx[0];
+
+	/* The numbers differ if the kernel skipped both this call's entry and the last one's exit.
+	 */
+	if (__builtin_expect(!state || !state->in_call ||
+				     (regs_number(regs, true) != state->register_number &&
+				      !(state->traits & (TRAIT_NO_RESULT | TRAIT_EXEC))),
+			     0)) {
 		struct window copy = window;
-		struct ended_call found;
 
-		if (!call_without_entry(&found, &copy, task, regs, result))
-			return 0;
-		call = found;
+		exit_without_entry(&copy, regs, (long)ctx[1]);
+		return 0;
 	}
-
-	__u32 error = is_error(result) && !(call.traits & TRAIT_NO_RESULT) ? -result : 0;
-
-	if (window.epoch == EPOCH_BEFORE || (errors_only && !error))
+	state->in_call = 0;
+	if (window.epoch == EPOCH_BEFORE || (errors_only && !error_of(state->traits, (long)ctx[1])))
 		return 0;
 
-	__u64 latency = timed && call.since ? bpf_ktime_get_ns() - call.since : 0;
-	struct row_key key = call_key(call.id, call.traits);
+	__u64 latency = 0;
 	struct row row;
 
-	row_of_call(&row, &window, task, key);
-	if (timed && call.since)
+	row_of_call(&row, &window, task, state->call);
+	if (timed) {
+		latency = bpf_ktime_get_ns() - state->since;
 		row_measure(&row, SERIES_LATENCY, latency, ONE_WRITER);
-	else
+	} else {
 		row_count(&row, COUNTER_UNTIMED, 1);
-	if (error)
-		row_tally(&row, SERIES_ERRNOS, error, 1);
+	}
+	if (is_error((long)ctx[1]) || with_paths || is_over(latency)) {
+		struct window copy = window;
 
-	/* Read now, not at entry: the kernel has since faulted the path in. */
-	if (with_paths && call.traits & TRAIT_PATH_ARGUMENT &&
-	    (error || !(call.traits & TRAIT_EXEC)))
-		path_count(window.epoch, SCRATCH_EXIT, call.id, error,
-			   (const void *)regs_argument(regs, call.id.abi,
-						       (call.traits & TRAIT_PATH_ARGUMENT) - 1));
-	if (call.since && is_over(latency)) {
-		struct event *event = event_reserve(&window, task, &key, latency);
-
-		if (event)
-			event->head.values[VALUE_ERRNO] = error;
-		event_submit(event);
+		exit_details(&copy, state, (struct pt_regs *)ctx[0],
+			     error_of(state->traits, (long)ctx[1]), latency);
 	}
 	return 0;
 }
@@ -345,7 +373,7 @@ int on_exec(__u64 *ctx)
 	if (!window_is_open(&window) || errors_only)
 		return 0;
 	if (state && state->in_call)
-		call = state->call;
+		call = call_id(state->call);
 	else if (task_is_wanted(task))
 		call = syscall_id_of(task, regs_number(task_regs(task), false));
 	else
@@ -376,8 +404,7 @@ static __always_inline void scan_opening(struct task_struct *task)
 		lose(LOST_NO_MEMORY);
 		return;
 	}
-	state->early_call = call;
-	state->early_traits = call_traits;
+	state->early_call = call_key(call, call_traits);
 	state->early_since = gate.scan_time; /* the hooks saw any call begun since */
 }
 
@@ -400,16 +427,16 @@ int scan(struct bpf_iter__task *ctx)
 
 	bool entered = ONCE(state->in_call);
 	__u64 since = entered ? ONCE(state->since) : state->early_since;
-	struct row_key key = entered ? call_key(state->call, state->traits)
-				     : call_key(state->early_call, state->early_traits);
+	union call call = entered ? state->call : state->early_call;
 	struct window window = window_of_scan();
 	struct event event;
 
 	if ((!entered && (state->seen || !since)) || since > gate.scan_time)
 		return 0;
-	event_fill(&event, &window, task, &key, since ? gate.scan_time - since : 0,
-		   key.idle ? EVENT_IDLE : 0);
-	if (in_flight_write(ctx, task, &event) && entered && gate.scan_kind == SCAN_FINAL)
-		count_untimed(&window, task, &key);
+	event_fill(&event, &window, task, &call.key, since ? gate.scan_time - since : 0,
+		   call.key.idle ? EVENT_IDLE : 0);
+	if (in_flight_write(ctx, task, &event) && entered && gate.scan_kind == SCAN_FINAL &&
+	    !errors_only)
+		count_untimed(&window, task, call.word);
 	return 0;
 }

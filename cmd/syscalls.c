@@ -285,13 +285,16 @@ static int open_syscalls(struct probe *probe, struct error *error)
 	};
 	struct syscalls *state = probe->state;
 	struct syscalls_bpf *skel = state->skel = syscalls_bpf__open_opts(kernel_open_options());
+	struct row_key mask = { .idle = probe->sets_idle_aside };
 
+	if (probe->by & BY_SYSCALL)
+		memset(&mask, 0xff, sizeof(mask));
 	if (!skel)
 		return kernel_fail_to_open(error);
 	skel->rodata->timed = !state->count_only;
 	skel->rodata->errors_only = state->errors_only;
 	skel->rodata->with_paths = state->with_paths;
-	skel->rodata->split_idle = probe->sets_idle_aside;
+	memcpy(&skel->rodata->row_key_mask, &mask, sizeof(mask));
 	skel->rodata->unlisted_traits = state->chosen.count ? TRAIT_IGNORED : 0;
 	memcpy(skel->rodata->traits, state->traits, sizeof(state->traits));
 	bpf_program__set_autoload(skel->progs.on_exec, state->with_paths);

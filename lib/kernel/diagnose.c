@@ -38,22 +38,30 @@ static const char *verifier_reason(char *log)
 	return line ? line + 1 : log;
 }
 
+static void set_cause(const char *text)
+{
+	snprintf(libbpf_log.cause, sizeof(libbpf_log.cause), "%.*s", (int)strcspn(text, "\n"),
+		 text);
+}
+
+void log_verifier_refusal(char *log)
+{
+	set_cause(verifier_reason(log));
+}
+
 static int remember_cause(enum libbpf_print_level level, const char *format, va_list arguments)
 {
 	if (level != LIBBPF_WARN)
 		return 0;
 
 	char *line = xvasprintf(format, arguments);
-	bool is_verifier = strstr(line, "BEGIN PROG LOAD LOG");
 
 	if (libbpf_log.verbose)
 		fputs(line, stderr);
-	if (is_verifier || !libbpf_log.cause[0]) {
-		const char *cause = is_verifier ? verifier_reason(line) : line;
-
-		snprintf(libbpf_log.cause, sizeof(libbpf_log.cause), "%.*s",
-			 (int)strcspn(cause, "\n"), cause);
-	}
+	if (strstr(line, "BEGIN PROG LOAD LOG"))
+		log_verifier_refusal(line);
+	else if (!libbpf_log.cause[0])
+		set_cause(line);
 	free(line);
 	return 0;
 }

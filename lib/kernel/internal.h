@@ -47,14 +47,20 @@ struct kernel {
 
 struct bpf_map *kernel_map(const struct kernel *kernel, const char *name);
 
-/* btf.c */
-int btf_prepare(struct bpf_object *object, struct error *error);
+/* object.c */
+int object_load(struct bpf_object_skeleton *skeleton, bool verbose, struct error *error);
+
+/* verify.c. The first returns NULL if it leaves the program to libbpf. */
+struct verification *verification_start(struct bpf_program *program,
+					struct bpf_prog_load_opts *options);
+int verification_finish(struct verification *job, bool wanted);
 
 /* filter.c */
 void filter_configure(struct kernel *kernel, struct config *config);
 int filter_fill(struct kernel *kernel, struct error *error);
 
 /* diagnose.c */
+void log_verifier_refusal(char *log);
 int fail_in_kernel(struct error *error, const char *action, int negative_errno);
 bool in_nested_pid_namespace(void);
 

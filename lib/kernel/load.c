@@ -214,13 +214,8 @@ int kernel_load(struct probe *probe, void *skel, struct bpf_object_skeleton *ske
 	kernel->in_container = in_nested_pid_namespace();
 	kernel->two_epochs = probe->interval_ns;
 	configure(kernel);
-	if (btf_prepare(kernel->object, error))
+	if (object_load(skeleton, probe->settings->verbose, error))
 		return -1;
-
-	int result = bpf_object__load_skeleton(skeleton);
-
-	if (result)
-		return fail_in_kernel(error, "load the BPF programs", result);
 	kernel->gate = section_of(kernel, ".data.gate");
 	if (probe->lists_events && !probe->tick_ns)
 		probe->tick_ns = COLLECT_EVERY_NS;

@@ -1,6 +1,7 @@
 /*
- * libbpf would search all of the kernel's 130,000 types for each struct and each hook, which takes
- * as long as the rest of the start. So one pass here finds the hooks, and cuts out the types.
+ * Loading a BPF object quickly. libbpf would search all of the kernel's 130,000 types for each
+ * struct and each hook, which takes as long as the rest of the start. So one pass here finds the
+ * hooks, and cuts out the types.
  */
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -28,6 +29,7 @@ struct hook {
 	const struct hook_kind *kind;
 	const char *name;
 	uint32_t id;
+	struct verification *verification;
 };
 
 /* libbpf's callbacks take no context, so this is global. It is of the object being loaded. */
@@ -36,15 +38,22 @@ static struct {
 	char excerpt_path[40];
 	struct hook hooks[MAX_HOOKS];
 	size_t hook_count;
+	bool in_turn;
 } loading;
 
 static int set_hook_id(struct bpf_program *program, struct bpf_prog_load_opts *options, long unused)
 {
 	(void)unused;
 	options->attach_prog_fd = 0;
-	for (size_t i = 0; i < loading.hook_count; i++)
-		if (loading.hooks[i].program == program)
-			options->attach_btf_id = loading.hooks[i].id;
+	for (size_t i = 0; i < loading.hook_count; i++) {
+		struct hook *hook = &loading.hooks[i];
+
+		if (hook->program != program)
+			continue;
+		options->attach_btf_id = hook->id;
+		if (!loading.in_turn)
+			hook->verification = verification_start(program, options);
+	}
 	return 0;
 }
 
@@ -96,8 +105,9 @@ static void list_hooks(struct bpf_object *object)
 			    !text_starts_with(section, hook_kinds[i].section))
 				continue;
 			loading.hooks[loading.hook_count++] =
-				(struct hook){ program, &hook_kinds[i],
-					       section + strlen(hook_kinds[i].section), 0 };
+				(struct hook){ .program = program,
+					       .kind = &hook_kinds[i],
+					       .name = section + strlen(hook_kinds[i].section) };
 			/* Any descriptor stops libbpf from searching; set_hook_id() takes it away
 			 * again. */
 			bpf_program__set_attach_target(program, STDERR_FILENO, NULL);
@@ -146,7 +156,7 @@ static int write_excerpt(const struct btf_source *source, const struct btf *own)
 		       : 0;
 }
 
-int btf_prepare(struct bpf_object *object, struct error *error)
+static int prepare(struct bpf_object *object, struct error *error)
 {
 	struct btf_source source;
 	int result = btf_source_open(&source);
@@ -169,4 +179,22 @@ int btf_prepare(struct bpf_object *object, struct error *error)
 					    "`rztool doctor` lists the commands that work here.");
 		}
 	return 0;
+}
+
+int object_load(struct bpf_object_skeleton *skeleton, bool verbose, struct error *error)
+{
+	/* libbpf explains a refusal better, when it does the loading. */
+	loading.in_turn = verbose;
+	if (prepare(*skeleton->obj, error))
+		return -1;
+
+	int result = bpf_object__load_skeleton(skeleton);
+
+	for (size_t i = 0; i < loading.hook_count; i++) {
+		struct verification *verification = loading.hooks[i].verification;
+		int outcome = verification ? verification_finish(verification, !result) : 0;
+
+		result = result ? result : outcome;
+	}
+	return result ? fail_in_kernel(error, "load the BPF programs", result) : 0;
 }
