@@ -28,8 +28,9 @@ STATIC_LIBS = $(if $(filter /%,$(shell $(CC) -print-file-name=libzstd.a)),-lzstd
 LINKING = $(if $(filter 1,$(STATIC)),-static-pie $(LIBS) $(STATIC_LIBS),-pie $(LIBS)) \
 	-Wl,--gc-sections,-z,relro,-z,now
 
-# Version 2 has no atomics that fetch, so the programs load on Linux 5.10 too.
-BPF_FLAGS := -target bpf -mcpu=v2 -O2 -g -std=gnu11 -Wall -Wextra -Wno-unused-parameter \
+# Version 3 of the instruction set is faster, but from clang 20 it brings atomics that 5.10 lacks.
+BPF_CPU = $(shell echo __clang_major__ | $(CLANG) -E -P - | awk 'NF { print ($$1 < 20 ? "v3" : "v2") }')
+BPF_FLAGS = -target bpf -mcpu=$(BPF_CPU) -O2 -g -std=gnu11 -Wall -Wextra -Wno-unused-parameter \
 	-D__TARGET_ARCH_$(ARCH) -iquote bpf -idirafter /usr/include/$(shell uname -m)-linux-gnu \
 	-fdebug-prefix-map=$(CURDIR)=.
 

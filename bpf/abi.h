@@ -48,7 +48,7 @@ struct config {
 	__u32 max_rows;
 	__u32 max_cells;
 	__u32 task_slot_mask;
-	__u32 two_epochs; /* 1 with intervals, else 0 */
+
 	__u32 comm_count;
 	__u8 list_events;
 	__u8 strict;

@@ -50,8 +50,13 @@ static __always_inline void row_begin(struct row *row, const struct window *wind
 
 	row->key = *key;
 #pragma unroll
-	for (__u32 i = 0; i != sizeof(*key) / 8; i++)
+	for (int i = 1; i < (int)sizeof(*key) / 8; i++)
 		hash = mix(hash, words[i]);
+	/* Half a mix is enough where nothing follows that could cancel it. */
+	if (sizeof(*key)) {
+		hash = (hash ^ words[0]) * 0x9e3779b97f4a7c15ULL;
+		hash ^= hash >> 32;
+	}
 	row->id = hash | 1;
 	row->epoch = window->epoch;
 	row->cpu = window->cpu;
@@ -119,8 +124,7 @@ static __always_inline __u64 cell_key(__u64 row, __u32 part)
 
 static __always_inline struct cpu_cell *cpu_cell_of(__u64 key, __u32 epoch, __u32 cpu)
 {
-	__u32 two = config.two_epochs;
-	__u32 index = ((cpu << two) + (epoch & two)) * CPU_CELLS + (key >> 1) % CPU_CELLS;
+	__u32 index = (2 * cpu + (epoch & 1)) * CPU_CELLS + (__u32)key / 2 % CPU_CELLS;
 
 	return bpf_map_lookup_elem(&cpu_cells, &index);
 }
@@ -259,6 +263,15 @@ static __noinline void row_add_missed(struct row *row, __u32 place, __u64 amount
 		row->id = ROW_OTHER;
 }
 
+/* Passing a copy lets the fast path keep the row in registers. */
+static __always_inline void row_add_to_copy(struct row *row, __u32 place, __u64 amount, __u64 value)
+{
+	struct row copy = *row;
+
+	row_add_missed(&copy, place, amount, value);
+	row->id = copy.id;
+}
+
 enum writers {
 	ANY_WRITER,
 	ONE_WRITER, /* one hook alone writes this series, and never nests: saves the locked adds */
@@ -275,7 +288,7 @@ static __always_inline void row_add(struct row *row, __u32 series, __u32 index, 
 	if (__builtin_expect(own && own->key == key, 1))
 		cell_add(&own->cell, index, amount, value, writers == ANY_WRITER, has_value);
 	else
-		row_add_missed(row, place, amount, value);
+		row_add_to_copy(row, place, amount, value);
 }
 
 /* Adds to one slot, from 0 to 4,095, of a series that is a tally. */

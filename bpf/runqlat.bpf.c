@@ -57,14 +57,17 @@ struct leg {
 	__u32 cpu;
 };
 
+/* What every switch needs comes first. */
 struct task_state {
-	__u64 since;    /* 0 unless it waits */
+	__u64 since; /* 0 unless it waits */
+	__u64 row;   /* its row's id in `row_epoch` */
+	__u32 row_epoch;
 	__u32 switches; /* the kernel's count then: if that moves on, a switch went unseen */
 	__u8 seen;
 	__u8 early; /* found waiting by the opening scan, so `since` is too late */
 	__u8 moved;
-	struct throttle_mark throttle;
 	struct run_handle last_run;
+	struct throttle_mark throttle;
 	__u64 throttled_before_move;
 	struct leg legs[EARLIER_CPUS]; /* latest first */
 };
@@ -81,13 +84,13 @@ static __always_inline __u32 switch_count(struct task_struct *task)
 }
 
 static __always_inline void wait_begin(struct task_state *state, struct task_struct *task,
-				       __u64 now)
+				       __u64 now, bool woken)
 {
 	state->since = now;
 	state->switches = switch_count(task);
 	state->early = 0;
 	state->moved = 0;
-	throttle_begin(&state->throttle, task);
+	throttle_begin(&state->throttle, task, woken);
 }
 
 static __always_inline __u64 wait_throttled(struct task_state *state, struct task_struct *task,
@@ -118,7 +121,8 @@ __noinline int wait_explain(__u64 kind_and_epoch, __u64 owner, __u64 task_addres
 	if (!state || !runner)
 		return 0;
 	if (throttled)
-		charge_quota(epoch, owner, task_address, state->throttle.level, throttled);
+		charge_quota(epoch, owner, task_address,
+			     state->throttle.queue ? state->throttle.level : -1, throttled);
 
 	__u64 *debt = kind == WAIT_IN_FLIGHT ? &runner->scan_debt : &runner->debt;
 	__u64 paid_until = *debt > end ? *debt : end;
@@ -205,7 +209,17 @@ static __always_inline void wait_end(const struct window *window, struct task_st
 	__u64 length = end > state->since ? end - state->since : 0;
 	struct row row;
 
-	row_of_task(&row, window, task, &no_key);
+	/* Working the id out touches cold parts of the task, so keep it while it cannot change. */
+	if (state->row_epoch == window->epoch && !(config.by & (BY_COMM | BY_CGROUP | BY_CPU))) {
+		row = (struct row){ .id = state->row,
+				    .task = address_of(task),
+				    .epoch = window->epoch,
+				    .cpu = window->cpu };
+	} else {
+		row_of_task(&row, window, task, &no_key);
+		state->row = row.id;
+		state->row_epoch = window->epoch;
+	}
 	row_measure(&row, SERIES_LATENCY, length, ONE_WRITER);
 	if (length < SHORTEST_BLAMED_NS && !config.strict && !is_over(length))
 		return;
@@ -226,36 +240,6 @@ static __always_inline void wait_end(const struct window *window, struct task_st
 			event->head.values[VALUE_THROTTLED_NS] = throttled;
 		event_submit(event);
 	}
-}
-
-static __always_inline int woken(struct task_struct *task)
-{
-	/* A thread woken before it got off its CPU never waits. */
-	if (window_has_closed() || task_is_on_cpu(task))
-		return 0;
-
-	struct task_state *state = task_state_make(task);
-
-	if (!state)
-		return 0; /* counted when it runs */
-	/* Preempted on its way to sleep, it has been waiting since then. */
-	if (state->since && state->switches == switch_count(task))
-		return 0;
-	state->seen = 1;
-	wait_begin(state, task, bpf_ktime_get_ns());
-	return 0;
-}
-
-SEC("tp_btf/sched_wakeup")
-int on_wakeup(__u64 *ctx)
-{
-	return woken((struct task_struct *)ctx[0]);
-}
-
-SEC("tp_btf/sched_wakeup_new")
-int on_first_wakeup(__u64 *ctx)
-{
-	return woken((struct task_struct *)ctx[0]);
 }
 
 /* When the task that leaves the CPU got it, by the scheduler's record; 0 if it keeps none. */
@@ -286,7 +270,7 @@ static __always_inline void switch_out(const struct window *window, struct cpu_r
 		run_record(runner, window->cpu, &state->last_run, task, arrived, now);
 	state->seen = 1;
 	if (preempted || task_run_state(task) == TASK_RUNNING)
-		wait_begin(state, task, now);
+		wait_begin(state, task, now, false);
 	else
 		state->since = 0;
 }
@@ -315,6 +299,7 @@ static __always_inline void switch_in(const struct window *window, struct task_s
 	state->seen = 1;
 }
 
+/* First in the file, because it takes longest to verify. */
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *ctx)
 {
@@ -335,6 +320,36 @@ int on_switch(__u64 *ctx)
 	if (next->pid)
 		switch_in(&window, next, now);
 	return 0;
+}
+
+static __always_inline int on_woken(struct task_struct *task)
+{
+	/* A thread woken before it got off its CPU never waits. */
+	if (window_has_closed() || task_is_on_cpu(task))
+		return 0;
+
+	struct task_state *state = task_state_make(task);
+
+	if (!state)
+		return 0; /* counted when it runs */
+	/* Preempted on its way to sleep, it has been waiting since then. */
+	if (state->since && state->switches == switch_count(task))
+		return 0;
+	state->seen = 1;
+	wait_begin(state, task, bpf_ktime_get_ns(), true);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int on_wakeup(__u64 *ctx)
+{
+	return on_woken((struct task_struct *)ctx[0]);
+}
+
+SEC("tp_btf/sched_wakeup_new")
+int on_first_wakeup(__u64 *ctx)
+{
+	return on_woken((struct task_struct *)ctx[0]);
 }
 
 /* Without this, a thread moved to an idle CPU would blame nobody, or that CPU's last users. */
@@ -379,7 +394,7 @@ static __always_inline void scan_opening(struct task_struct *task)
 
 	/* The hooks saw any wait that began since the scan did. */
 	if (state && !state->seen) {
-		wait_begin(state, task, gate.scan_time);
+		wait_begin(state, task, gate.scan_time, false);
 		state->early = 1;
 	}
 }

@@ -26,12 +26,17 @@ static __always_inline int regs_number(struct pt_regs *regs, bool typed)
 	return READ_IF_TYPED(typed, regs, orig_ax);
 }
 
+/* The flag is per call: a 64-bit program can make 32-bit calls too. */
+static __always_inline bool is_compat_call(struct task_struct *task)
+{
+	return READ(task, thread_info.status) & TS_COMPAT;
+}
+
 static __always_inline struct syscall_id syscall_id_of(struct task_struct *task, int number)
 {
-	/* The flag is per call: a 64-bit program can make 32-bit calls too. */
-	if (READ(task, thread_info.status) & TS_COMPAT)
+	if (__builtin_expect(is_compat_call(task), 0))
 		return (struct syscall_id){ number, ABI_COMPAT };
-	if (number >= X32_BIT)
+	if (__builtin_expect(number >= X32_BIT, 0))
 		return (struct syscall_id){ number - X32_BIT, ABI_X32 };
 	return (struct syscall_id){ number, ABI_NATIVE };
 }
@@ -72,11 +77,14 @@ static __always_inline int regs_number(struct pt_regs *regs, bool typed)
 	return READ_IF_TYPED(typed, regs, syscallno);
 }
 
+static __always_inline bool is_compat_call(struct task_struct *task)
+{
+	return READ(task, thread_info.flags) & TIF_32BIT;
+}
+
 static __always_inline struct syscall_id syscall_id_of(struct task_struct *task, int number)
 {
-	return (struct syscall_id){ number, READ(task, thread_info.flags) & TIF_32BIT
-						    ? ABI_COMPAT
-						    : ABI_NATIVE };
+	return (struct syscall_id){ number, is_compat_call(task) ? ABI_COMPAT : ABI_NATIVE };
 }
 
 static __always_inline __u64 regs_argument(struct pt_regs *regs, __u32 abi, __u32 index)

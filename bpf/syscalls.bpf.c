@@ -115,9 +115,10 @@ static __always_inline struct syscall_id call_id(union call call)
 }
 
 static __always_inline void row_of_call(struct row *row, const struct window *window,
-					struct task_struct *task, union call call)
+					struct task_struct *task, __u64 word)
 {
-	call.word &= row_key_mask;
+	union call call = { .word = word & row_key_mask };
+
 	row_of_task(row, window, task, &call.key);
 }
 
@@ -126,7 +127,7 @@ static __noinline void count_untimed(const struct window *window, struct task_st
 {
 	struct row row;
 
-	row_of_call(&row, window, task, (union call){ .word = call });
+	row_of_call(&row, window, task, call);
 	row_count(&row, COUNTER_UNTIMED, 1);
 }
 
@@ -212,11 +213,20 @@ int on_enter(__u64 *ctx)
 	if (window_has_closed() || !task_is_wanted(task))
 		return 0;
 
-	int number = (int)ctx[1];
-	struct syscall_id id = syscall_id_of(task, number);
-	__u32 call_traits = traits_of(id);
-	union call call = call_key(id, call_traits);
+	__u64 number = (__u32)ctx[1];
+	union call call;
+	__u32 call_traits;
 
+	/* The usual case apart, so that it compiles to a few instructions. */
+	if (__builtin_expect(number < SYSCALL_NUMBERS && !is_compat_call(task), 1)) {
+		call_traits = traits[number];
+		call = call_key((struct syscall_id){ number, ABI_NATIVE }, call_traits);
+	} else {
+		struct syscall_id id = syscall_id_of(task, number);
+
+		call_traits = traits_of(id);
+		call = call_key(id, call_traits);
+	}
 	if (call_traits & TRAIT_IGNORED)
 		return 0;
 
@@ -250,7 +260,7 @@ static __noinline void exit_details(const struct window *window, const struct ta
 	struct row row;
 
 	if (error) {
-		row_of_call(&row, window, task, call->call);
+		row_of_call(&row, window, task, call->call.word);
 		row_tally(&row, SERIES_ERRNOS, error, 1);
 	}
 
@@ -341,7 +351,7 @@ int on_exit(__u64 *ctx)
 	__u64 latency = 0;
 	struct row row;
 
-	row_of_call(&row, &window, task, state->call);
+	row_of_call(&row, &window, task, state->call.word);
 	if (timed) {
 		latency = bpf_ktime_get_ns() - state->since;
 		row_measure(&row, SERIES_LATENCY, latency, ONE_WRITER);

@@ -87,22 +87,21 @@ static __always_inline struct task_group *throttle_group(__u64 task_address, int
 	return group;
 }
 
-static __always_inline void throttle_begin(struct throttle_mark *mark, struct task_struct *task)
+static __always_inline void throttle_begin(struct throttle_mark *mark, struct task_struct *task,
+					   bool woken)
 {
 	mark->queue = NULL;
-	mark->level = -1;
 	if (!kernel_has_quotas())
 		return;
 	/* Newer kernels let a task of a throttled group run until they stop that very task. */
-	if (bpf_core_field_exists(task->throttled) && !task->throttled)
+	if (bpf_core_field_exists(task->throttled) && (woken || !task->throttled))
 		return;
 
 	struct cfs_rq *queue = task->se.cfs_rq;
 
 	mark->queue = queue;
 	mark->clock = throttle_clock(queue);
-	if (queue->throttle_count)
-		mark->level = throttle_level(address_of(task));
+	mark->level = queue->throttle_count ? throttle_level(address_of(task)) : -1;
 }
 
 /* Time throttled since the mark. A move to another CPU or cgroup means another clock, so 0. */

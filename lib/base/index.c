@@ -1,6 +1,7 @@
 #include "base/index.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 
@@ -13,9 +14,15 @@ uint64_t hash_word(uint64_t hash, uint64_t word)
 
 uint64_t hash_text(uint64_t hash, const char *text)
 {
-	for (; *text; text++)
-		hash = hash_word(hash, (unsigned char)*text);
-	return hash_word(hash, 0);
+	size_t length = strlen(text);
+
+	for (size_t at = 0; at < length; at += sizeof(uint64_t)) {
+		uint64_t word = 0;
+
+		memcpy(&word, text + at, length - at < sizeof(word) ? length - at : sizeof(word));
+		hash = hash_word(hash, word);
+	}
+	return hash_word(hash, length);
 }
 
 static struct index_entry *slot_for(const struct index *index, uint64_t key)

@@ -26,7 +26,7 @@ struct kernel {
 	struct ring_buffer *rings;
 	uint32_t cpus;
 	bool in_container;
-	bool two_epochs;
+
 	uint64_t clock_offset; /* the kernel's monotonic clock less ours, in a time namespace */
 
 	volatile struct gate *gate;

@@ -71,10 +71,10 @@ static void size_tables(struct kernel *kernel, struct config *config)
 	bool names = kernel->plan.names_culprits || probe->by & (BY_PROCESS | BY_THREAD);
 
 	config->max_cells = at_least(FEWEST_CELLS, rows * per_row);
-	config->two_epochs = kernel->two_epochs;
+
 	resize(kernel, "rows", kernel_map_size(probe, rows));
 	resize(kernel, "cells", kernel_map_size(probe, config->max_cells));
-	resize(kernel, "cpu_cells", (kernel->cpus << kernel->two_epochs) * CPU_CELLS);
+	resize(kernel, "cpu_cells", 2 * kernel->cpus * CPU_CELLS);
 	resize(kernel, "cpu_status", kernel->cpus);
 	if (names)
 		resize(kernel, "names",
@@ -212,7 +212,7 @@ int kernel_load(struct probe *probe, void *skel, struct bpf_object_skeleton *ske
 	kernel->object = *skeleton->obj;
 	kernel->cpus = (uint32_t)libbpf_num_possible_cpus();
 	kernel->in_container = in_nested_pid_namespace();
-	kernel->two_epochs = probe->interval_ns;
+
 	configure(kernel);
 	if (object_load(skeleton, probe->settings->verbose, error))
 		return -1;

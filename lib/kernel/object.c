@@ -27,7 +27,7 @@ static const struct hook_kind {
 struct hook {
 	const struct bpf_program *program;
 	const struct hook_kind *kind;
-	const char *name;
+	char type_name[96];
 	uint32_t id;
 	struct verification *verification;
 };
@@ -104,10 +104,12 @@ static void list_hooks(struct bpf_object *object)
 			if (!bpf_program__autoload(program) ||
 			    !text_starts_with(section, hook_kinds[i].section))
 				continue;
-			loading.hooks[loading.hook_count++] =
-				(struct hook){ .program = program,
-					       .kind = &hook_kinds[i],
-					       .name = section + strlen(hook_kinds[i].section) };
+
+			struct hook *hook = &loading.hooks[loading.hook_count++];
+
+			*hook = (struct hook){ .program = program, .kind = &hook_kinds[i] };
+			snprintf(hook->type_name, sizeof(hook->type_name), "%s%s",
+				 hook->kind->type_prefix, section + strlen(hook->kind->section));
 			/* Any descriptor stops libbpf from searching; set_hook_id() takes it away
 			 * again. */
 			bpf_program__set_attach_target(program, STDERR_FILENO, NULL);
@@ -115,21 +117,25 @@ static void list_hooks(struct bpf_object *object)
 	}
 }
 
-static void find_hooks(const struct btf_source *source, const struct hook_kind *kind)
+static void find_hooks(const struct btf_source *source)
 {
-	size_t prefix = strlen(kind->type_prefix);
+	size_t missing = loading.hook_count;
 
-	for (uint32_t id = 1; id < source->types.count; id++) {
+	for (uint32_t id = 1; missing && id < source->types.count; id++) {
 		const struct btf_type *type = source->types.items[id];
 		const char *name = source->strings + type->name_off;
 
-		if (btf_kind(type) != kind->btf_kind || *name != 'b' ||
-		    strncmp(name, kind->type_prefix, prefix) != 0)
+		if ((!btf_is_typedef(type) && !btf_is_func(type)) || name[0] != 'b')
 			continue;
-		for (size_t i = 0; i < loading.hook_count; i++)
-			if (loading.hooks[i].kind == kind &&
-			    strcmp(name + prefix, loading.hooks[i].name) == 0)
-				loading.hooks[i].id = id;
+		for (size_t i = 0; i < loading.hook_count; i++) {
+			struct hook *hook = &loading.hooks[i];
+
+			if (!hook->id && hook->kind->btf_kind == btf_kind(type) &&
+			    strcmp(name, hook->type_name) == 0) {
+				hook->id = id;
+				missing--;
+			}
+		}
 	}
 }
 
@@ -162,8 +168,8 @@ static int prepare(struct bpf_object *object, struct error *error)
 	int result = btf_source_open(&source);
 
 	list_hooks(object);
-	for (size_t i = 0; !result && i < COUNT_OF(hook_kinds); i++)
-		find_hooks(&source, &hook_kinds[i]);
+	if (!result)
+		find_hooks(&source);
 	/* `ulimit -f` applies to memory files too. The path then leads to the whole BTF instead. */
 	if (!result && loading.excerpt && write_excerpt(&source, bpf_object__btf(object)) &&
 	    !freopen(KERNEL_BTF_PATH, "re", loading.excerpt))

@@ -60,7 +60,7 @@ static int read_cpu_cells(struct reading *reading, struct error *error)
 	uint32_t indexes[CPU_CELLS], epoch = kernel_epoch(kernel);
 
 	for (uint32_t cpu = 0; !result && cpu < kernel->cpus; cpu++) {
-		uint32_t first = (kernel->two_epochs ? 2 * cpu + (epoch & 1) : cpu) * CPU_CELLS;
+		uint32_t first = (2 * cpu + (epoch & 1)) * CPU_CELLS;
 		uint32_t before = first - 1, last, count = CPU_CELLS;
 
 		result = bpf_map_lookup_batch(fd, first ? &before : NULL, &last, indexes, cells,
