@@ -254,6 +254,17 @@ static __always_inline __u64 arrival_time(struct task_struct *task, __u64 now)
 	return ran < now ? now - ran : 0;
 }
 
+/* Some kernels drop a switch now and then. The scheduler's record still says when it was. */
+static __noinline void wait_end_unseen(const struct window *window, struct task_state *state,
+				       struct task_struct *task, __u64 arrived)
+{
+	/* If more than one went unseen, the record is of a later wait. */
+	if (arrived && state->switches + 1 == switch_count(task))
+		wait_end(window, state, task, arrived);
+	else if (count_untimed(window, task))
+		lose(LOST_UNMATCHED);
+}
+
 static __always_inline void switch_out(const struct window *window, struct cpu_runner *runner,
 				       struct task_struct *task, bool preempted, __u64 now)
 {
@@ -264,8 +275,11 @@ static __always_inline void switch_out(const struct window *window, struct cpu_r
 
 	__u64 arrived = runner->task == (__u64)task ? runner->since : arrival_time(task, now);
 
-	if (state->since && !state->early && count_untimed(window, task))
-		lose(LOST_UNMATCHED);
+	if (__builtin_expect(state->since && !state->early, 0)) {
+		struct window copy = *window;
+
+		wait_end_unseen(&copy, state, task, arrived);
+	}
 	if (arrived)
 		run_record(runner, window->cpu, &state->last_run, task, arrived, now);
 	state->seen = 1;
