@@ -4,7 +4,7 @@
 
 /* Sampling within a report catches waits that have not ended, and threads that soon will. */
 #define SHORTEST_TICK_NS (50 * NS_PER_MS)
-#define TICK_PER_COST 100 /* so that it takes 1% of a CPU at most */
+#define TICK_PER_COST 50 /* so that it takes 2% of a CPU at most */
 
 /* The two CPU clocks are read a moment apart, and may differ by a tick for each running thread. */
 #define LEAST_UNSEEN_NS (20 * NS_PER_MS)
@@ -146,6 +146,21 @@ static void add_unseen(struct probe *probe, struct report *report, struct sample
 	process->unseen_cpu_ns = 0;
 }
 
+static void note_blind_spots(struct thread_sampler *sampler, struct report *report)
+{
+	const struct target *target = sampler->target;
+
+	if (target->pids.count || target->tids.count)
+		return;
+	if (!target->program && census_is_partial())
+		report_note(report, "/proc hides the processes of other users (hidepid)");
+	if (sampler->ended_children_cpu_ns > report->duration_ns / 20)
+		report_note(report,
+			    "some processes ended, and what they did after their last sample is "
+			    "missing; `rztool runqlat` sees short-lived ones");
+	sampler->ended_children_cpu_ns = 0;
+}
+
 static int read_schedlat(struct probe *probe, struct report *report, struct error *error)
 {
 	struct thread_sampler *sampler = probe->state;
@@ -162,9 +177,7 @@ static int read_schedlat(struct probe *probe, struct report *report, struct erro
 		if (sampler->processes.slots[i].value)
 			add_unseen(probe, report, sampler->processes.slots[i].value);
 	thread_sampler_prune(sampler);
-	if (!sampler->target->pids.count && !sampler->target->tids.count &&
-	    !sampler->target->program && census_is_partial())
-		report_note(report, "/proc hides the processes of other users (hidepid)");
+	note_blind_spots(sampler, report);
 	return 0;
 }
 

@@ -35,10 +35,20 @@ static int in_row_order(const void *left, const void *right)
 					  : COMPARE(b->weight, a->weight);
 }
 
+/* What the items are a share of: the row's total time, or its count. */
+static uint64_t whole_of(const struct row *row, enum unit unit)
+{
+	int dist = layout_first(row->layout, ROLE_DIST);
+
+	if (unit != UNIT_COUNT && row_has(row, dist))
+		return row->values[dist].hist->sum;
+	return row_number(row, layout_first(row->layout, ROLE_SUM));
+}
+
 /* Adds the row's heaviest items, and returns how many it has in all. */
 static size_t collect(struct details *details, const struct row *row, size_t position)
 {
-	size_t first = details->count;
+	size_t first = details->count, found = 0;
 
 	for (int i = 0; i < row->layout->count; i++) {
 		if (!row->layout->items[i] || !row_has(row, i))
@@ -46,20 +56,25 @@ static size_t collect(struct details *details, const struct row *row, size_t pos
 
 		const struct table *list = row->values[i].table;
 		int weight = list_weight_column(list->layout);
+		enum unit unit = list->layout->columns[weight].unit;
+		/* One error in a million is worth a line; a millionth of the time is not. */
+		uint64_t least = unit == UNIT_COUNT ? 0 : whole_of(row, unit) / 100;
 
 		for (size_t n = 0; n < list->rows.count; n++) {
 			const struct row *item = list->rows.items[n];
+			struct detail detail = { row, item, row_number(item, weight), position };
 
-			VECTOR_ADD(*details, (struct detail){ row, item, row_number(item, weight),
-							      position });
+			found++;
+			if (detail.weight >= least)
+				VECTOR_ADD(*details, detail);
 		}
 	}
 
-	size_t found = details->count - first;
+	size_t added = details->count - first;
 
-	if (found)
-		sort_items(details->items + first, found, sizeof(struct detail), heaviest_first);
-	if (found > MOST_PER_ROW)
+	if (added)
+		sort_items(details->items + first, added, sizeof(struct detail), heaviest_first);
+	if (added > MOST_PER_ROW)
 		details->count = first + MOST_PER_ROW;
 	return found;
 }
@@ -74,20 +89,13 @@ static char *describe(const struct row *item)
 char *text_main_detail(const struct row *row)
 {
 	struct details details = { 0 };
-	char *words = collect(&details, row, 0) ? describe(details.items[0].item) : NULL;
+
+	collect(&details, row, 0);
+
+	char *words = details.count ? describe(details.items[0].item) : NULL;
 
 	free(details.items);
 	return words;
-}
-
-/* What the items are a share of: the row's total time, or its count. */
-static uint64_t whole_of(const struct row *row, enum unit unit)
-{
-	int dist = layout_first(row->layout, ROLE_DIST);
-
-	if (unit != UNIT_COUNT && row_has(row, dist))
-		return row->values[dist].hist->sum;
-	return row_number(row, layout_first(row->layout, ROLE_SUM));
 }
 
 static void add_line(struct aligned *table, const struct detail *detail, enum unit unit)

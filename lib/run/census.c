@@ -37,7 +37,9 @@ bool census_is_partial(void)
 
 static void list_candidates(const struct target *target, struct pids *pids)
 {
-	if (!target->pids.count && !target->tids.count)
+	if (target->program)
+		list_descendants(pids);
+	else if (!target->pids.count && !target->tids.count)
 		list_processes(pids);
 	for (size_t i = 0; i < target->pids.count; i++)
 		VECTOR_ADD(*pids, target->pids.items[i]);
@@ -55,8 +57,7 @@ static void visit_process(const struct target *target, pid_t pid,
 	struct thread_stat process, stat;
 	struct pids tids = { 0 };
 
-	if (pid == getpid() || thread_stat_read(pid, pid, &process) ||
-	    (target->program && !process_is_descendant(pid)))
+	if (pid == getpid() || thread_stat_read(pid, pid, &process))
 		return;
 
 	bool all_ids = !target->tids.count || pids_have(&target->pids, pid);

@@ -69,9 +69,9 @@ static void terminate_family(pid_t program)
 
 	kill(program, SIGTERM);
 	if (procfs_is_ours())
-		list_processes(&all);
+		list_descendants(&all);
 	for (size_t i = 0; i < all.count; i++)
-		if (all.items[i] != program && process_is_descendant(all.items[i]))
+		if (all.items[i] != program)
 			kill(all.items[i], SIGTERM);
 	free(all.items);
 }

@@ -78,6 +78,10 @@ static struct sampled_process *sample_process(struct thread_sampler *sampler,
 			process->unseen_cpu_ns += (int64_t)(clock - process->clock_ns);
 		process->clock_ns = clock;
 	}
+	if (process->pass && seen->process->children_cpu_ns > process->children_cpu_ns)
+		sampler->ended_children_cpu_ns +=
+			seen->process->children_cpu_ns - process->children_cpu_ns;
+	process->children_cpu_ns = seen->process->children_cpu_ns;
 	process->pass = sampler->pass;
 	snprintf(process->comm, sizeof(process->comm), "%.*s", COMM_SIZE - 1, seen->process->comm);
 	return process;

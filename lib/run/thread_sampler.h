@@ -12,7 +12,8 @@ struct sampled_process {
 	char comm[COMM_SIZE];
 	uint64_t clock_ns; /* its CPU clock at the last sample, which counts exited threads too */
 	int64_t unseen_cpu_ns; /* on that clock, and in none of the sampled threads */
-	uint64_t pass;         /* the last that met it */
+	uint64_t children_cpu_ns;
+	uint64_t pass; /* the last that met it */
 	bool whole;
 };
 
@@ -32,7 +33,8 @@ struct thread_sampler {
 	struct index threads;
 	uint64_t pass;
 	uint64_t last_pass_ns;
-	uint64_t pass_cost_ns; /* in CPU time */
+	uint64_t ended_children_cpu_ns; /* of processes that the sampled ones waited for */
+	uint64_t pass_cost_ns;          /* in CPU time */
 };
 
 int thread_sampler_check(const struct target *target, struct error *error);

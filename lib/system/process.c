@@ -50,9 +50,12 @@ int thread_stat_parse(const char *text, struct thread_stat *stat)
 {
 	enum {
 		STATE_FIELD = 3,
-		PARENT_FIELD = 4,
+		PARENT_FIELD,
+		CHILD_USER_FIELD = 16,
+		CHILD_SYSTEM_FIELD,
 		START_FIELD = 22
 	};
+	uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
 	/* The name may hold anything, brackets too, but nothing after it does. */
 	const char *open = strchr(text, '('), *close = strrchr(text, ')');
 
@@ -61,6 +64,7 @@ int thread_stat_parse(const char *text, struct thread_stat *stat)
 		return -1;
 	snprintf(stat->comm, sizeof(stat->comm), "%.*s", (int)(close - open - 1), open + 1);
 	stat->state = close[2];
+	stat->children_cpu_ns = 0;
 
 	const char *at = close + 2;
 
@@ -70,8 +74,10 @@ int thread_stat_parse(const char *text, struct thread_stat *stat)
 			return -1;
 		if (field == PARENT_FIELD)
 			stat->parent = (pid_t)strtol(at, NULL, 10);
+		if (field == CHILD_USER_FIELD || field == CHILD_SYSTEM_FIELD)
+			stat->children_cpu_ns += strtoull(at, NULL, 10) * tick_ns;
 	}
-	stat->started_ns = strtoull(at, NULL, 10) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+	stat->started_ns = strtoull(at, NULL, 10) * tick_ns;
 	return 0;
 }
 
@@ -95,7 +101,7 @@ long long thread_status_number(pid_t tid, const char *name)
 	return value ? strtoll(value, NULL, 10) : -1;
 }
 
-bool process_is_descendant(pid_t pid)
+static bool is_descendant(pid_t pid)
 {
 	struct thread_stat stat;
 
@@ -107,6 +113,49 @@ bool process_is_descendant(pid_t pid)
 		pid = stat.parent;
 	}
 	return false;
+}
+
+static void list_children(pid_t parent, struct pids *children)
+{
+	struct pids tids = { 0 };
+	char *word = NULL;
+	size_t size = 0;
+
+	list_threads(parent, &tids);
+	for (size_t i = 0; i < tids.count; i++) {
+		char *path = xasprintf("/proc/%d/task/%d/children", parent, tids.items[i]);
+		FILE *file = fopen(path, "re");
+
+		while (file && getdelim(&word, &size, ' ', file) > 1) {
+			pid_t child = (pid_t)strtol(word, NULL, 10);
+
+			/* One that is orphaned meanwhile turns up twice. */
+			if (!pids_have(children, child))
+				VECTOR_ADD(*children, child);
+		}
+		if (file)
+			fclose(file);
+		free(path);
+	}
+	free(word);
+	free(tids.items);
+}
+
+void list_descendants(struct pids *pids)
+{
+	struct pids all = { 0 };
+
+	if (access("/proc/thread-self/children", R_OK) == 0) {
+		list_children(getpid(), pids);
+		for (size_t i = 0; i < pids->count; i++)
+			list_children(pids->items[i], pids);
+		return;
+	}
+	list_processes(&all);
+	for (size_t i = 0; i < all.count; i++)
+		if (is_descendant(all.items[i]))
+			VECTOR_ADD(*pids, all.items[i]);
+	free(all.items);
 }
 
 bool procfs_is_ours(void)

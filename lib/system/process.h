@@ -24,7 +24,8 @@ struct thread_stat {
 	char comm[64];
 	char state;
 	pid_t parent;
-	uint64_t started_ns; /* since boot, in whole ticks */
+	uint64_t children_cpu_ns; /* of those that it has waited for, in whole ticks */
+	uint64_t started_ns;      /* since boot, in whole ticks */
 };
 
 int thread_stat_parse(const char *text, struct thread_stat *stat);
@@ -38,8 +39,8 @@ static inline bool thread_has_exited(const struct thread_stat *stat)
 /* A number in /proc/TID/status, or -1. */
 long long thread_status_number(pid_t tid, const char *name);
 
-/* Whether the process descends from this one. */
-bool process_is_descendant(pid_t pid);
+/* Fills an empty list with the processes that descend from this one. */
+void list_descendants(struct pids *pids);
 
 /* False when /proc is missing, or numbers processes as another pid namespace does. */
 bool procfs_is_ours(void);
