@@ -151,11 +151,13 @@ truth() {
 	jq -rs "add | $1" "$TRUTH"
 }
 
+# `counted` is equality, but for the hooks that a preemptible kernel skips, and reports.
 # shellcheck disable=SC2016
 JQ_PRELUDE='
 	def near($truth; $share): (. - $truth | fabs) <= $truth * $share;
 	def only: if length == 1 then .[0] else error("\(length) entries, not one") end;
 	def row(condition): .rows | map(select(condition)) | only;
+	def counted($truth; $report): . <= $truth and . + ($report.lost.skipped // 0) >= $truth;
 	def sum(values): [values] | add // 0;
 	($truths | add) as $truth |'
 

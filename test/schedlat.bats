@@ -1,0 +1,92 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016
+
+load helpers
+
+@test "schedlat: three spinners and a sleeper are summed, without root" {
+	start_workload scheduling threads 3 1500
+	become_nobody
+	start_rztool schedlat --json --interval 1h "$WORKLOAD_PID"
+	step_workload
+	stop_rztool
+	check '.duration_ns as $window | .rows | only | .threads == 4
+		and (.cpu_ns | near($truth.cpu_ns; 0.03))
+		and (.lat_ns | near($truth.wall_ns - $truth.cpu_ns; 0.05))
+		and (.cpu_pct + .lat_pct + .sleep_pct | near(400; 0.03)) and .sleep_pct >= 95
+		and (.lat_pct | near($truth | 100 * (.wall_ns - .cpu_ns) / $window; 0.05))'
+}
+
+@test "schedlat: --by thread tells the sleeper from the spinners" {
+	start_workload scheduling threads 3 3000
+	release_workload
+	measure schedlat --by thread --duration 1s "$WORKLOAD_PID"
+	check '(row(.tid == .pid) | .comm == "threaded" and .cpu_pct < 1) and (.rows | length) == 4
+		and all(.rows[] | select(.comm == "worker"); .lat_pct > .cpu_pct and .cpu_pct > 0)'
+}
+
+@test "schedlat: a starved thread is waiting, not asleep, and is not charged twice" {
+	need_realtime
+	need_two_cpus
+	start_workload scheduling starve
+	measure schedlat --interval 200ms --duration 600ms "$(pgrep -P "$WORKLOAD_PID" -x starved)"
+	check_all 'all(.[].total; .sleep_pct == 0 and .cpu_pct == 0 and .lat_pct <= 100)
+		and sum(.[].total.lat_ns) >= 0.9 * sum(.[].duration_ns)'
+}
+
+@test "schedlat: with no target, those that waited most come first" {
+	start_workload scheduling threads 6 3000
+	release_workload
+	measure schedlat --duration 1s
+	check '.rows[0].pid == $pid and .rows[0].lat_pct > 400 and all(.rows[]; .comm != "rztool" or .cpu_ns == 0)
+		and (.rows | map(.lat_ns) | . == (sort | reverse))' --argjson pid "$WORKLOAD_PID"
+}
+
+@test "schedlat: threads that come and go give sane shares, and all their CPU time" {
+	start_workload scheduling churn 1000
+	start_rztool schedlat --json --interval 250ms "$WORKLOAD_PID"
+	step_workload
+	stop_rztool
+	check_all 'all(.[].rows[]; [.cpu_pct, .lat_pct, .sleep_pct] | min >= 0 and add < 300)
+		and (sum(.[].total.cpu_ns) | near($truth.cpu_ns; 0.05))'
+}
+
+@test "schedlat: text is one header and a line each second" {
+	start_workload calls hang
+	rztool schedlat --duration 2.5s "$WORKLOAD_PID" >"$REPORT"
+	check_fits_80_columns
+	run awk 'NR > 1 { print $1 ~ /^..:..:..$/ ? "time" : $1, $3, $5, $6, NR == 2 ? $7 : ($7 > 90) }' "$REPORT"
+	assert_output "TIME COMM %CPU %LAT %SLP
+time calls 0.0 0.0 1
+time calls 0.0 0.0 1
+time calls 0.0 0.0 1"
+}
+
+@test "schedlat: the run ends with its process" {
+	start_workload calls hang
+	start_rztool schedlat --json --interval 1h "$WORKLOAD_PID"
+	step_workload
+	finish_workload
+	await_rztool
+	check '.ended == "exit" and .total.threads == 0'
+}
+
+@test "schedlat: a program is followed with its descendants, and hostile names parse" {
+	cp "$(command -v sleep)" $'a) R 1\n(b'
+	measure schedlat --interval 1h -- sh -c '"$0" 0.3 & scheduling spin 400; wait' $'./a) R 1\n(b'
+	check 'row(.comm == "a) R 1\\x0a(b") | .sleep_ns > .cpu_ns'
+	check '(.rows | map(.comm) | length) == 3 and row(.comm == "spinner").cpu_ns <= $truth.cpu_ns + 50e6'
+	measure schedlat --interval 1h -- scheduling spin 300
+	check '.total.cpu_ns >= $truth.cpu_ns'
+}
+
+@test "schedlat: --comm, --tid and --cgroup choose threads" {
+	make_cgroup v2
+	start_workload scheduling threads 2 1
+	echo "$WORKLOAD_PID" >"$CGROUP/cgroup.procs"
+	measure schedlat -d 50ms --cgroup "$CGROUP"
+	check '.rows | only | .comm == "threaded" and .threads == 3'
+	measure schedlat -d 50ms --cgroup "$CGROUP_PATH" --comm 'work*'
+	check '.total.threads == 2'
+	measure schedlat -d 50ms --tid "$WORKLOAD_PID"
+	check '.total.threads == 1'
+}
