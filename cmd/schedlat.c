@@ -202,7 +202,7 @@ const struct command schedlat_command = {
 		       "With a target it prints a line each second, unless -i says otherwise. "
 		       "Without one it lists the processes that waited most.",
 	.limits = "It samples up to 20 times a second, and less often if that would take more than "
-		  "1% of a CPU. The kernel books a wait only when it ends, so a thread that was "
+		  "2% of a CPU. The kernel books a wait only when it ends, so a thread that was "
 		  "runnable at two samples and did not sleep between them is counted as waiting "
 		  "whenever it did not run. That includes throttling and time stolen by a "
 		  "hypervisor. The start of a wait still under way at the end of a report can be "

@@ -74,7 +74,7 @@ time calls 0.0 0.0 1"
 	cp "$(command -v sleep)" $'a) R 1\n(b'
 	measure schedlat --interval 1h -- sh -c '"$0" 0.3 & scheduling spin 400; wait' $'./a) R 1\n(b'
 	check 'row(.comm == "a) R 1\\x0a(b") | .sleep_ns > .cpu_ns'
-	check '(.rows | map(.comm) | length) == 3 and row(.comm == "spinner").cpu_ns <= $truth.cpu_ns + 50e6'
+	check '(.notes | any(contains("some processes ended"))) and row(.comm == "spinner").cpu_ns <= $truth.cpu_ns + 50e6'
 	measure schedlat --interval 1h -- scheduling spin 300
 	check '.total.cpu_ns >= $truth.cpu_ns'
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Who is measured, and what a row is. syscalls stands for every command, since its counts are exact.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 
 load helpers
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Time, signals, streams and exit statuses.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 
 load helpers
 

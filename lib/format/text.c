@@ -198,8 +198,8 @@ static void print_lines(const struct page *page, const struct report *report)
 	struct word time = show_time_of_day(report->start_ns + report->duration_ns, 0);
 
 	if (!page->reports)
-		page_heading(page, "%s every %s, %s", report->style.title,
-			     show_round_ns(report->duration_ns).text, report->target);
+		page_heading(page, "%s from %s, %s", report->style.title,
+			     show_time_of_day(report->start_ns, 0).text, report->target);
 	aligned_add_column(&aligned, (struct aligned_column){ .header = "TIME", .is_name = true });
 	text_add_columns(&aligned, rows->layout, false);
 	/* Later lines must fit the widths that the first was given. */
