@@ -64,7 +64,9 @@ $(BUILD)/gen/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h) | tools
 # The skeleton begins with the types that stand above `#include "probe.h"`.
 $(BUILD)/gen/%.skel.h: $(BUILD)/gen/%.bpf.o
 	sed '/^#include "probe.h"/,$$d' bpf/$*.bpf.c >$@
+	echo '/* NOLINTBEGIN(clang-analyzer-unix.Malloc) */' >>$@
 	$(BPFTOOL) gen skeleton $< name $*_bpf >>$@
+	echo '/* NOLINTEND(clang-analyzer-unix.Malloc) */' >>$@
 
 $(BUILD)/gen/commands.inc: FORCE
 	@mkdir -p $(@D)

@@ -25,9 +25,9 @@ static const char *read_decimal(const char *text, struct decimal *number)
 
 	*number = (struct decimal){ .denominator = 1 };
 	for (; isdigit((unsigned char)*text); text++, digits++)
-		number->overflowed |=
-			__builtin_mul_overflow(number->whole, 10, &number->whole) |
-			__builtin_add_overflow(number->whole, *text - '0', &number->whole);
+		if (__builtin_mul_overflow(number->whole, 10, &number->whole) ||
+		    __builtin_add_overflow(number->whole, *text - '0', &number->whole))
+			number->overflowed = true;
 	if (*text == '.')
 		for (text++; isdigit((unsigned char)*text); text++, digits++)
 			if (number->denominator < NS_PER_S * NS_PER_S) {

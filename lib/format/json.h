@@ -5,7 +5,7 @@
 
 #include "report/table.h"
 
-json_t *json_of_value(const struct row *row, int column);
+json_t *json_of_value(const struct row *row, int number);
 json_t *json_of_buckets(const struct hist *hist);
 
 /* Any text, cleaned; null for NULL. */
