@@ -237,7 +237,7 @@ void format_text(struct page *page, const struct report *report)
 	print_table(page, report->rows, NULL);
 	if (report->style.details)
 		text_details(page, report->style.details, report->rows);
-	if (report->idle_rows)
+	if (report->idle_rows && report->total)
 		print_idle(page, report);
 	for (size_t i = 1; i < report->table_count; i++) {
 		const struct table *table = report->tables[i];
