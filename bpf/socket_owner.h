@@ -66,16 +66,28 @@ __noinline int owner_set(__u64 socket, __u64 task_address, __u32 evidence)
 }
 
 /* Brings the name and the verdict up to date, unless the process has gone. */
-static __always_inline void owner_refresh(struct owner *owner)
+__noinline int owner_refresh(__u64 socket)
 {
-	struct task_struct *leader = (struct task_struct *)owner->leader;
+	struct owner *owner = owner_at(socket);
 
-	if (!leader || BPF_CORE_READ(leader, flags) & PF_EXITING ||
+	if (!owner || !owner->leader)
+		return 0;
+
+	struct task_struct *leader = (struct task_struct *)owner->leader;
+	int wanted = process_is_wanted(owner->leader);
+	__u64 comm[2];
+
+	comm_read(comm, leader, false);
+	/* Checked last, so that it vouches for what was read. */
+	if (BPF_CORE_READ(leader, flags) & PF_EXITING ||
 	    task_id_from(BPF_CORE_READ(leader, start_boottime), BPF_CORE_READ(leader, pid)) !=
-		    owner->who.task.id)
-		return;
-	comm_read((__u64 *)owner->who.task.comm, leader, false);
-	owner->wanted = process_is_wanted(owner->leader);
+		    owner->who.task.id) {
+		owner->leader = 0;
+		return 0;
+	}
+	__builtin_memcpy(owner->who.task.comm, comm, sizeof(comm));
+	owner->wanted = wanted;
+	return 0;
 }
 
 static __always_inline void owner_claim(const struct sock *sk, enum evidence evidence)

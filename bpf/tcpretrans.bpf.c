@@ -176,7 +176,7 @@ static __always_inline const struct who *wanted_owner(const struct retransmit *s
 	barrier_var(side);
 	if (owner && (is_first || config.list_events ||
 		      config.filters & (FILTER_COMM | FILTER_CGROUP_V1 | FILTER_CGROUP_V2)))
-		owner_refresh(owner);
+		owner_refresh(sent->socket);
 	if (!owner || !owner->who.known) {
 		__sync_fetch_and_add(&doubts[side & 1].unknown, 1);
 		if (config.filters)
