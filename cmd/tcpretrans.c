@@ -346,6 +346,9 @@ static int open_tcpretrans(struct probe *probe, struct error *error)
 	if (!skel)
 		return kernel_fail_to_open(error);
 	state->total_layout = layout_standard(columns, IN_ROWS, probe->by);
+	/* Of too many events, --top keeps those with the largest gauge. */
+	if (probe->lists_events)
+		probe->layouts[1]->columns[COL_SEGMENTS].role = ROLE_GAUGE;
 	skel->rodata->reports_failures = state->hooks.reports_failures;
 	skel->rodata->choice = state->choice;
 	socket_owners_configure(probe, skel->obj, &state->hooks);
