@@ -126,7 +126,10 @@ __noinline int address_is_chosen(__u64 first_half, __u64 second_half)
 
 static __always_inline bool port_is_chosen(__u16 port)
 {
-	return choice.ports[port / 8] >> port % 8 & 1;
+	__u64 byte = port / 8;
+
+	barrier_var(byte); /* older verifiers lose a port's range in the byte swap */
+	return choice.ports[byte % sizeof(choice.ports)] >> port % 8 & 1;
 }
 
 static __always_inline bool flow_is_chosen(const struct row_key *flow)
