@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -86,6 +87,17 @@ static json_t *json_of_list(const struct table *list)
 	return array;
 }
 
+static json_t *json_of_stack(const char *frames)
+{
+	json_t *array = json_array();
+
+	for (size_t length; *frames; frames += length + (frames[length] == ';')) {
+		length = strcspn(frames, ";");
+		json_array_append_new(array, json_stringn(frames, length));
+	}
+	return array;
+}
+
 static json_t *json_of_map(const struct table *map)
 {
 	json_t *object = json_object();
@@ -114,7 +126,8 @@ json_t *json_of_value(const struct row *row, int number)
 						: json_of_list(value.table);
 	switch (column->unit) {
 	case UNIT_TEXT:
-		return json_string(value.text);
+		return column->flags & IS_STACK ? json_of_stack(value.text)
+						: json_string(value.text);
 	case UNIT_BOOL:
 		return json_boolean(value.number);
 	case UNIT_TIME:

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "format/text_stacks.h"
 
 /* Something is always in flight on a busy machine; only what lasts is news. */
 #define YOUNGEST_IN_FLIGHT_NS (10 * NS_PER_MS)
@@ -117,6 +118,7 @@ static void print_table(const struct page *page, const struct table *table, cons
 		page_heading(page, "%s", title);
 	print_rows(page, table, SIZE_MAX);
 	print_omitted(page, table->omitted);
+	text_stacks(page, table);
 }
 
 static void print_idle(const struct page *page, const struct report *report)

@@ -18,6 +18,7 @@ struct kernel_plan {
 	size_t key_size;
 	unsigned int cells_per_row; /* expected, on average; 0 for the 6 of one latency histogram */
 	bool names_culprits;        /* calls name_watch() and cgroup_remember() whatever --by is */
+	bool preallocates;          /* its hooks would see the allocations of tables that grow */
 
 	void (*fill_key)(struct probe *probe, struct row *row, const void *key); /* may be NULL */
 	void (*fill_row)(struct probe *probe, struct row *row, const struct kernel_row *from);

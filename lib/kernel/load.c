@@ -54,7 +54,7 @@ static void grow_on_demand(const struct kernel *kernel)
 					    "cgroups", "task_hash", "family" };
 
 	/* It can find no memory at the wrong moment, and its events then count as "other". */
-	if (kernel->probe->settings->strict ||
+	if (kernel->probe->settings->strict || kernel->plan.preallocates ||
 	    libbpf_probe_bpf_map_type(BPF_MAP_TYPE_USER_RINGBUF, NULL) <= 0)
 		return;
 	for (size_t i = 0; i < COUNT_OF(maps); i++)

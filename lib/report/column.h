@@ -46,6 +46,7 @@ enum {
 	TEXT_ONLY = 1 << 0,   /* a shorter spelling of other columns */
 	ONLY_IF_SET = 1 << 1, /* JSON leaves it out, where it would write null */
 	TEXT_DETAIL = 1 << 2, /* text drops it first when the table is too wide */
+	IS_STACK = 1 << 7,    /* "root;leaf": an array in JSON, and below the table in text */
 };
 
 struct shape;

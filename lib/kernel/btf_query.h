@@ -1,0 +1,14 @@
+/* Questions about the running kernel that must be answered before its programs are loaded. */
+#pragma once
+
+#include "kernel/btf_excerpt.h"
+
+bool btf_has_tracepoint(const struct btf_source *source, const char *name);
+
+/* `position` counts from 0, as a hook's context does. */
+bool btf_argument_is_pointer(const struct btf_source *source, const char *tracepoint,
+			     unsigned int position);
+
+/* In bytes, or -1 if there is none. */
+long btf_field_offset(const struct btf_source *source, const char *structure, const char *field);
+long btf_per_cpu_offset(const struct btf_source *source, const char *variable);

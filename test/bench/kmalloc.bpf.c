@@ -1,0 +1,3 @@
+#include "floor.h"
+
+FLOOR(kmalloc, 0, 1)
