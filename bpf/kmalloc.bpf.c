@@ -230,8 +230,11 @@ static __always_inline int account_kmalloc(__u64 *ctx, const struct window *wind
 static __always_inline int account_slab(__u64 *ctx, const struct window *window)
 {
 	struct allocation allocation = { .site = ctx[0] };
+	__u64 object = 0;
 
-	if (!ctx[1])
+	/* Older kernels let a typed hook copy a `const void *` argument, but not load it. */
+	bpf_probe_read_kernel(&object, sizeof(object), &ctx[1]);
+	if (!object)
 		return 0;
 	if (slab_gives_cache) {
 		struct kmem_cache *cache = (struct kmem_cache *)ctx[2];
@@ -247,7 +250,8 @@ static __always_inline int account_slab(__u64 *ctx, const struct window *window)
 	return 0;
 }
 
-SEC("tp_btf/kmalloc")
+/* Untyped, because a typed hook would have to copy its pointer, as those of slabs do. */
+SEC("raw_tp/kmalloc")
 int on_kmalloc(__u64 *ctx)
 {
 	WINDOW(window);
@@ -255,7 +259,7 @@ int on_kmalloc(__u64 *ctx)
 	return account_kmalloc(ctx, &window);
 }
 
-SEC("tp_btf/kmalloc_node")
+SEC("raw_tp/kmalloc_node")
 int on_kmalloc_node(__u64 *ctx)
 {
 	WINDOW(window);
@@ -279,15 +283,15 @@ int on_slab_node(__u64 *ctx)
 	return account_slab(ctx, &window);
 }
 
-SEC("tp_btf/mm_page_alloc")
+/* Untyped, because some verifiers take it that a typed pointer is never NULL. */
+SEC("raw_tp/mm_page_alloc")
 int on_pages(__u64 *ctx)
 {
 	WINDOW(window);
 	__u64 size = page_size << (ctx[1] & 63);
 	struct allocation allocation = { .cache = CACHE_PAGES, .requested = size, .allocated = size };
 
-	/* As a number, because some verifiers take it that an argument is never NULL. */
-	if (address_of((void *)ctx[0]))
+	if (ctx[0])
 		account(ctx, &window, FROM_PAGES, &allocation);
 	return 0;
 }

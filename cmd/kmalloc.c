@@ -43,8 +43,8 @@ static const struct column columns[COL_END + 1] = {
 			.unit = UNIT_TEXT,
 			.by = BY_STACK,
 			.flags = IS_STACK,
-			.help = "The kernel stack from its root to the site: an array in JSON, and "
-				"joined by semicolons in CSV and prom." },
+			.help = "The kernel stack from its root to the site: a list, which prom "
+				"joins with semicolons." },
 	[COL_COUNT] = { .name = "count",
 			.header = "COUNT",
 			.role = ROLE_SUM,

@@ -15,8 +15,11 @@ observe() {
 	stop_rztool
 }
 
+# The same for the workload alone, whose exit ends the run.
 observe_workload() {
-	observe --pid "$WORKLOAD_PID" "$@"
+	start_rztool kmalloc --json --pid "$WORKLOAD_PID" "$@"
+	finish_workload
+	await_rztool
 }
 
 # Without CAP_SYSLOG, /proc/kallsyms shows zeros.
@@ -215,7 +218,7 @@ COUNTS='def counts($wanted; $report): . <= $wanted and . + ($report.lost.skipped
 	start_workload allocations vectors 1000 100
 	start_rztool kmalloc --pid "$WORKLOAD_PID" --slab --pages --by process,cache,stack --over 1K
 	finish_workload
-	stop_rztool
+	await_rztool
 	check_fits_80_columns
 	grep -Eq 'kmalloc-2k +1000 +1.53M +1.95M' "$REPORT"
 	grep -q '^  1\. iovec_from_user < ' "$REPORT"
@@ -223,7 +226,7 @@ COUNTS='def counts($wanted; $report): . <= $wanted and . + ($report.lost.skipped
 
 @test "kmalloc: CSV and prom carry a stack as one value" {
 	rztool kmalloc --by stack -f csv -o "$REPORT" -- allocations vectors 100 100
-	grep -Eq ',iovec_from_user,[^,]*;iovec_from_user,100,160000,204800,' "$REPORT"
+	grep -Eq ',iovec_from_user,"\[.*""iovec_from_user""\]",100,160000,204800,' "$REPORT"
 	rztool kmalloc --by stack -f prom -o "$REPORT" -- allocations vectors 100 100
 	grep -Eq '^rztool_kmalloc_allocated_bytes_total\{.*;iovec_from_user"\} 204800$' "$REPORT"
 }
