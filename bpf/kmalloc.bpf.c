@@ -289,7 +289,9 @@ int on_pages(__u64 *ctx)
 {
 	WINDOW(window);
 	__u64 size = page_size << (ctx[1] & 63);
-	struct allocation allocation = { .cache = CACHE_PAGES, .requested = size, .allocated = size };
+	struct allocation allocation = { .cache = CACHE_PAGES,
+					 .requested = size,
+					 .allocated = size };
 
 	if (ctx[0])
 		account(ctx, &window, FROM_PAGES, &allocation);

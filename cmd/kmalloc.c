@@ -280,7 +280,8 @@ static void add_notes(const struct probe *probe, struct report *report)
 	const struct kmalloc *state = probe->state;
 
 	if (state->symbols.why_none && (probe->by & BY_SITE || report->events))
-		report_note(report, "sites and stacks have no symbols, because %s; the totals are right",
+		report_note(report,
+			    "sites and stacks have no symbols, because %s; the totals are right",
 			    state->symbols.why_none);
 	if (state->lacks_cache)
 		report_note(report, state->skel->rodata->slab_gives_cache
@@ -335,8 +336,13 @@ static const struct option_spec options[] = {
 };
 
 static const struct key keys[] = {
-	{ "site", BY_SITE },   { "process", BY_PROCESS }, { "comm", BY_COMM }, { "cgroup", BY_CGROUP },
-	{ "cache", BY_CACHE }, { "stack", BY_STACK },     { 0 },
+	{ "site", BY_SITE },
+	{ "process", BY_PROCESS },
+	{ "comm", BY_COMM },
+	{ "cgroup", BY_CGROUP },
+	{ "cache", BY_CACHE },
+	{ "stack", BY_STACK },
+	{ 0 },
 };
 
 static const struct example examples[] = {
@@ -344,7 +350,8 @@ static const struct example examples[] = {
 	{ "rztool kmalloc --slab --pages --by process,cache",
 	  "Who takes kernel memory, and of what kind" },
 	{ "rztool kmalloc --over 1M", "Each large allocation, with its process and stack" },
-	{ "rztool kmalloc --by stack -n 5 -- ls -l", "The code paths that allocate for one program" },
+	{ "rztool kmalloc --by stack -n 5 -- ls -l",
+	  "The code paths that allocate for one program" },
 	{ 0 },
 };
 
@@ -356,12 +363,13 @@ const struct command kmalloc_command = {
 		"function that made them. --slab and --pages add the other allocators, and the key "
 		"cache unless --by is given. Each allocation counts once: pages that the slab "
 		"allocator takes show as the objects made of them.\n"
-		"An allocation in an interrupt belongs to no process or cgroup, and a target leaves "
+		"An allocation in an interrupt belongs to no process or cgroup, and a target "
+		"leaves "
 		"it out. The key stack implies site. --over goes by the size requested.",
 	.limits = "This is the rate of allocation, not the memory in use: frees are not followed. "
-		  "Failed allocations are not counted. The kernel reports neither per-CPU "
-		  "allocations nor those made in bulk, which include most pages of vmalloc and of "
-		  "network receive buffers.\n"
+		  "Failed allocations are not counted. Nor are per-CPU "
+		  "allocations, or those made in bulk, which include most pages of vmalloc and of "
+		  "network page pools.\n"
 		  "Caches that the kernel has merged go by the name of one of them, and before "
 		  "Linux 6.0 slab caches have no name. A size class covers its accounted and "
 		  "reclaimable variants. Before 6.15, a small kvmalloc has kvmalloc as its site; "

@@ -10,7 +10,7 @@
 
 #define NOT_A_FUNCTION UINT32_MAX
 
-#define HIDDEN \
+#define HIDDEN                                                                                 \
 	"kernel addresses are hidden (seeing them takes CAP_SYSLOG, and kernel.kptr_restrict " \
 	"below 2)"
 
@@ -139,6 +139,9 @@ void kernel_symbols_update(struct kernel_symbols *symbols)
 
 	symbols->modules = modules;
 	if (in) {
+		char buffer[1 << 16]; /* procfs asks for reads of 1 KiB, thousands of them */
+
+		setvbuf(in, buffer, _IOFBF, sizeof(buffer));
 		kernel_symbols_parse(symbols, in);
 		fclose(in);
 	} else {

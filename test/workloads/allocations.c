@@ -129,9 +129,12 @@ static void connections(char **arguments)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "vectors", vectors }, { "sysctl", sysctl_reads },
-		{ "files", files },     { "pipes", pipes },
-		{ "backlog", backlog }, { "connections", connections },
+		{ "vectors", vectors },
+		{ "sysctl", sysctl_reads },
+		{ "files", files },
+		{ "pipes", pipes },
+		{ "backlog", backlog },
+		{ "connections", connections },
 		{ 0 },
 	};
 
