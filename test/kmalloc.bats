@@ -33,6 +33,8 @@ kernel_has() {
 	grep -qw "$1" /proc/kallsyms
 }
 
+TOTAL_OF_16K='sum(.total.size_bytes.buckets[] | select(.[0] == 16384)[2])'
+
 # A hook that is preempted makes the kernel skip it for others, and says how often.
 COUNTS='def counts($wanted; $report): . <= $wanted and . + ($report.lost.skipped // 0) >= $wanted;
 	. as $report |'
@@ -56,7 +58,7 @@ COUNTS='def counts($wanted; $report): . <= $wanted and . + ($report.lost.skipped
 		observe_workload $options
 		check 'row(.site == "iovec_from_user") | .count == 1000
 			and .requested_bytes == 16384000 and .allocated_bytes == 16384000'
-		check '.total.allocated_bytes | near(16384000; 0.02)'
+		check "$TOTAL_OF_16K == 1000"
 	done
 }
 
@@ -80,8 +82,8 @@ COUNTS='def counts($wanted; $report): . <= $wanted and . + ($report.lost.skipped
 
 @test "kmalloc: pages that become slabs are not counted beside their objects" {
 	start_workload allocations backlog 8000
-	observe_workload --slab --pages --by cache
-	check 'row(.cache == "kmalloc-2k").count == $truth.count
+	observe_workload --slab --pages
+	check '.rows[0].cache == "kmalloc-2k" and .rows[0].count == $truth.count
 		and sum(.rows[] | select(.cache == "pages").allocated_bytes) < 256 * 1024'
 }
 
@@ -199,7 +201,7 @@ COUNTS='def counts($wanted; $report): . <= $wanted and . + ($report.lost.skipped
 	fi
 	start_workload allocations vectors 1000 1024
 	observe_workload --pages
-	check '.total.allocated_bytes | near(16384000; 0.02)'
+	check "$TOTAL_OF_16K == 1000"
 	start_workload allocations backlog 8000
 	observe_workload --pages
 	check 'sum(.rows[] | select(.cache == "pages").allocated_bytes) < 256 * 1024'
