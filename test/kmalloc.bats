@@ -121,7 +121,7 @@ COUNTS='def counts($wanted; $report): . <= $wanted and . + ($report.lost.skipped
 	start_workload allocations vectors 20000 100
 	start_rztool kmalloc --json --slab --pages --by process,cgroup,cache,stack -i 100ms
 	run awk '$1 == "map_flags:" { maps++; if ($2 ~ /[13579bdf]$/) growing++ }
-		END { print (maps > 0), growing + 0 }' "/proc/$RZTOOL_PID/fdinfo/"*
+		END { print (maps > 0), growing + 0 }' <(grep -hs . "/proc/$RZTOOL_PID/fdinfo/"*)
 	assert_output '1 0'
 	finish_workload
 	stop_rztool
