@@ -1,0 +1,129 @@
+/* Which mount a file is on, whether the user asked about it, and its description for the report. */
+#pragma once
+
+#include "path.h"
+
+#define MNT_NS_INTERNAL (-22L)
+
+struct file_system_type {
+	const char *name;
+} KERNEL_TYPE;
+
+struct super_block {
+	__u32 s_dev;
+	struct file_system_type *s_type;
+	const char *s_subtype;
+} KERNEL_TYPE;
+
+const volatile struct mount_choice mount_choice SEC(".rodata.mounts");
+
+EPOCH_MAP(mounts, struct mount_record, 1);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u8);
+} wanted_devices SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, struct fstype_name);
+	__type(value, __u8);
+} wanted_fstypes SEC(".maps");
+
+/* Every mount point that rztool saw at its start, and whether it is wanted. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LPM_TRIE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1);
+	__type(key, struct mount_prefix);
+	__type(value, __u8);
+} mount_points SEC(".maps");
+
+static __always_inline bool mounts_are_chosen(void)
+{
+	return mount_choice.by_device || mount_choice.by_fstype;
+}
+
+/* The kernel's own mounts hold what only looks like a file: eventfds, pidfds, memfds. */
+static __always_inline bool mount_is_internal(struct mount *mount)
+{
+	return (long)BPF_CORE_READ(mount, mnt_ns) == MNT_NS_INTERNAL;
+}
+
+/* Never 0. */
+static __always_inline __u64 mount_id(struct mount *mount)
+{
+	if (bpf_core_field_exists(mount->mnt_id_unique))
+		return mix(0, BPF_CORE_READ(mount, mnt_id_unique)) | 1;
+
+	/* The next mount is likely to get both the number and the address of one that has gone. */
+	__u64 id = mix((__u64)mount, BPF_CORE_READ(mount, mnt_id));
+
+	id = mix(id, (__u64)BPF_CORE_READ(mount, mnt_mountpoint));
+	return mix(id, (__u64)BPF_CORE_READ(mount, mnt.mnt_root)) | 1;
+}
+
+__noinline int mount_is_wanted(__u64 mount_address)
+{
+	if (!mounts_are_chosen())
+		return true;
+
+	struct super_block *super = BPF_CORE_READ((struct mount *)mount_address, mnt.mnt_sb);
+	struct fstype_name name = { 0 };
+
+	if (mount_choice.by_device) {
+		__u32 device = BPF_CORE_READ(super, s_dev);
+
+		if (!bpf_map_lookup_elem(&wanted_devices, &device))
+			return false;
+	}
+	if (!mount_choice.by_fstype)
+		return true;
+	bpf_probe_read_kernel_str(name.type, sizeof(name.type), BPF_CORE_READ(super, s_type, name));
+	if (bpf_map_lookup_elem(&wanted_fstypes, &name))
+		return true;
+	bpf_probe_read_kernel_str(name.subtype, sizeof(name.subtype),
+				  BPF_CORE_READ(super, s_subtype));
+	return bpf_map_lookup_elem(&wanted_fstypes, &name) != NULL;
+}
+
+/* Judges an absolute path from path_copy() by its spelling, for want of a file. */
+static __always_inline bool path_is_under_wanted_mount(struct path_scratch *path)
+{
+	path->prefix_bits = 8 * (path->to < MOUNT_PREFIX_BYTES ? path->to + 1 : MOUNT_PREFIX_BYTES);
+
+	__u8 *wanted = bpf_map_lookup_elem(&mount_points, &path->prefix_bits);
+
+	return wanted && *wanted;
+}
+
+/* Describes the mount now: by the time of the report it may be gone, with its namespace. */
+__noinline int mount_remember(__u32 epoch, __u32 user, __u64 id, __u64 mount_address)
+{
+	struct mount *mount = (struct mount *)mount_address;
+	__u64 key = epoch_key(epoch, id);
+	struct mount_record *record = lookup_or_add(&mounts, &key);
+
+	if (!record || record->epoch)
+		return record != NULL;
+
+	struct super_block *super = BPF_CORE_READ(mount, mnt.mnt_sb);
+	struct dentry *root = BPF_CORE_READ(mount, mnt.mnt_root);
+
+	record->id = id;
+	record->device = BPF_CORE_READ(super, s_dev);
+	record->namespace = BPF_CORE_READ(mount, mnt_ns, ns.inum);
+	bpf_probe_read_kernel_str(record->fstype.type, sizeof(record->fstype.type),
+				  BPF_CORE_READ(super, s_type, name));
+	bpf_probe_read_kernel_str(record->fstype.subtype, sizeof(record->fstype.subtype),
+				  BPF_CORE_READ(super, s_subtype));
+	bpf_probe_read_kernel_str(record->root_name, sizeof(record->root_name),
+				  BPF_CORE_READ(root, d_name.name));
+	path_walk(user, mount_address, (__u64)root);
+	path_store(epoch, user, id);
+	record->epoch = epoch;
+	return true;
+}

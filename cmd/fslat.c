@@ -1,0 +1,433 @@
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/suggest.h"
+#include "fslat.skel.h"
+#include "kernel/btf_excerpt.h"
+#include "kernel/mount_filter.h"
+#include "kernel/paths.h"
+#include "system/syscall_names.h"
+
+#define FEWEST_PATHS 4096
+
+enum {
+	COL_MOUNT = COL_OWN,
+	COL_FSTYPE,
+	COL_MNTNS,
+	COL_SHOWN_MOUNT,
+	COL_SHOWN_FSTYPE,
+	COL_OP,
+	COL_FILE,
+	COL_SHOWN_FILE,
+	COL_COUNT,
+	COL_ERRORS,
+	COL_BYTES,
+	COL_LATENCY,
+	COL_ERRNO,
+	COL_END,
+};
+
+static const struct column columns[COL_END + 1] = {
+	[COL_MOUNT] = { .name = "mount",
+			.role = ROLE_KEY,
+			.unit = UNIT_TEXT,
+			.by = BY_MOUNT | BY_FILE,
+			.help = "The mount point; null for an open that failed or has not ended." },
+	[COL_FSTYPE] = { .name = "fstype",
+			 .role = ROLE_KEY,
+			 .unit = UNIT_TEXT,
+			 .by = BY_MOUNT | BY_FILE,
+			 .help = "The type of the filesystem, such as xfs or fuse.sshfs." },
+	[COL_MNTNS] = { .name = "mntns",
+			.role = ROLE_KEY,
+			.unit = UNIT_ID,
+			.by = BY_MOUNT | BY_FILE,
+			.flags = ONLY_IF_SET,
+			.help = "Present if mount and file are paths of another mount namespace: "
+				"its "
+				"inode, as lsns lists it. Text puts it before the path." },
+	/* Beside a file, text has no room for its mount. */
+	[COL_SHOWN_MOUNT] = { .name = "shown_mount",
+			      .header = "MOUNT",
+			      .role = ROLE_LABEL,
+			      .unit = UNIT_TEXT,
+			      .by = BY_MOUNT,
+			      .in = IN_ROWS,
+			      .flags = TEXT_ONLY },
+	[COL_SHOWN_FSTYPE] = { .name = "shown_fstype",
+			       .header = "FSTYPE",
+			       .role = ROLE_LABEL,
+			       .unit = UNIT_TEXT,
+			       .by = BY_MOUNT,
+			       .in = IN_ROWS,
+			       .flags = TEXT_ONLY | TEXT_DETAIL },
+	[COL_OP] = { .name = "op",
+		     .header = "OP",
+		     .role = ROLE_KEY,
+		     .unit = UNIT_TEXT,
+		     .by = BY_OP,
+		     .help = "read, write, open or fsync." },
+	[COL_FILE] = { .name = "file",
+		       .role = ROLE_KEY,
+		       .unit = UNIT_TEXT,
+		       .by = BY_FILE,
+		       .help = "The full path or, with a null mount, the path as the program gave "
+			       "it; null if that could not be read." },
+	[COL_SHOWN_FILE] = { .name = "shown_file",
+			     .header = "FILE",
+			     .role = ROLE_LABEL,
+			     .unit = UNIT_TEXT,
+			     .by = BY_FILE,
+			     .flags = TEXT_ONLY },
+	[COL_COUNT] = { .name = "count",
+			.header = "COUNT",
+			.role = ROLE_SUM,
+			.unit = UNIT_COUNT,
+			.help = "Operations. A copy between two files is a read and a write." },
+	[COL_ERRORS] = { .name = "errors",
+			 .header = "ERRORS",
+			 .role = ROLE_SUM,
+			 .unit = UNIT_COUNT,
+			 .flags = TEXT_DETAIL,
+			 .help = "Operations that failed." },
+	[COL_BYTES] = { .name = "bytes",
+			.header = "BYTES",
+			.role = ROLE_SUM,
+			.unit = UNIT_BYTES,
+			.in = IN_ROWS | IN_EVENTS,
+			.help = "Bytes read or written, as the calls returned them." },
+	[COL_LATENCY] = { .name = "latency_ns",
+			  .header = "LATENCY",
+			  .role = ROLE_DIST,
+			  .unit = UNIT_NS,
+			  .in = IN_ROWS | IN_EVENTS,
+			  .statistics = { [STAT_SUM] = "TOTAL",
+					  [STAT_P50] = "P50",
+					  [STAT_P99] = "P99",
+					  [STAT_MAX] = "MAX" },
+			  .help = "Time from entering the system call to leaving it." },
+	[COL_ERRNO] = { .name = "errno",
+			.header = "ERRNO",
+			.role = ROLE_LABEL,
+			.unit = UNIT_TEXT,
+			.in = IN_EVENTS,
+			.flags = TEXT_DETAIL,
+			.help = "The call's error; null if it worked." },
+};
+
+static const char *const op_names[OPS + 1] = {
+	[OP_READ] = "read",
+	[OP_WRITE] = "write",
+	[OP_OPEN] = "open",
+	[OP_FSYNC] = "fsync",
+};
+
+/* By name, so that it holds in every ABI. */
+static const struct {
+	const char *name;
+	struct call_form form;
+} calls[] = {
+	{ "read", { FORM_DESCRIPTORS, OP_READ, 1, 0 } },
+	{ "readv", { FORM_DESCRIPTORS, OP_READ, 1, 0 } },
+	{ "pread64", { FORM_DESCRIPTORS, OP_READ, 1, 0 } },
+	{ "preadv", { FORM_DESCRIPTORS, OP_READ, 1, 0 } },
+	{ "preadv2", { FORM_DESCRIPTORS, OP_READ, 1, 0 } },
+	{ "write", { FORM_DESCRIPTORS, OP_WRITE, 1, 0 } },
+	{ "writev", { FORM_DESCRIPTORS, OP_WRITE, 1, 0 } },
+	{ "pwrite64", { FORM_DESCRIPTORS, OP_WRITE, 1, 0 } },
+	{ "pwritev", { FORM_DESCRIPTORS, OP_WRITE, 1, 0 } },
+	{ "pwritev2", { FORM_DESCRIPTORS, OP_WRITE, 1, 0 } },
+	{ "sendfile", { FORM_DESCRIPTORS, OP_READ, 2, 1 } },
+	{ "sendfile64", { FORM_DESCRIPTORS, OP_READ, 2, 1 } },
+	{ "splice", { FORM_DESCRIPTORS, OP_READ, 1, 3 } },
+	{ "copy_file_range", { FORM_DESCRIPTORS, OP_READ, 1, 3 } },
+	{ "fsync", { FORM_DESCRIPTORS, OP_FSYNC, 1, 0 } },
+	{ "fdatasync", { FORM_DESCRIPTORS, OP_FSYNC, 1, 0 } },
+	{ "sync_file_range", { FORM_DESCRIPTORS, OP_FSYNC, 1, 0 } },
+	{ "arm_sync_file_range", { FORM_DESCRIPTORS, OP_FSYNC, 1, 0 } },
+	{ "syncfs", { FORM_DESCRIPTORS, OP_FSYNC, 1, 0 } },
+	{ "open", { FORM_OPEN, OP_OPEN, 1, 0 } },
+	{ "creat", { FORM_OPEN, OP_OPEN, 1, 0 } },
+	{ "openat", { FORM_OPEN, OP_OPEN, 2, 1 } },
+	{ "openat2", { FORM_OPEN, OP_OPEN, 2, 1 } },
+	{ "open_by_handle_at", { FORM_OPEN, OP_OPEN, 0, 1 } },
+	{ "io_submit", { FORM_AIO, 0, 0, 0 } },
+};
+
+struct fslat {
+	struct mount_filter filter;
+	struct strings op_words;
+	bool wants[OPS];
+	struct paths paths;
+	bool lacks_names; /* in the report being read */
+	struct fslat_bpf *skel;
+};
+
+static int configure_fslat(struct probe *probe, struct error *error)
+{
+	struct fslat *state = probe->state;
+
+	for (int op = 0; op < OPS; op++)
+		state->wants[op] = !state->op_words.count;
+	for (size_t i = 0; i < state->op_words.count; i++) {
+		int op = parse_choice("operation", state->op_words.items[i], op_names, error);
+
+		if (op < 0)
+			return error_prefix(error, "--op");
+		state->wants[op] = true;
+	}
+	return mount_filter_resolve(&state->filter, error);
+}
+
+static struct call_form wanted_part(const struct fslat *state, struct call_form form)
+{
+	if (form.kind == FORM_DESCRIPTORS) {
+		form.first = state->wants[form.op] ? form.first : 0;
+		form.second = state->wants[OP_WRITE] ? form.second : 0;
+	}
+	if (form.kind == FORM_OPEN ? !state->wants[OP_OPEN]
+				   : form.kind == FORM_DESCRIPTORS && !form.first && !form.second)
+		form.kind = FORM_IGNORED;
+	return form;
+}
+
+static struct call_form form_of(const struct fslat *state, const char *name)
+{
+	for (size_t i = 0; name && i < COUNT_OF(calls); i++)
+		if (strcmp(calls[i].name, name) == 0)
+			return wanted_part(state, calls[i].form);
+	return (struct call_form){ .kind = FORM_IGNORED };
+}
+
+static void set_shown_path(struct row *row, int column, const struct mount_name *mount,
+			   const char *path)
+{
+	char *shown = path && mount && mount->namespace
+			      ? xasprintf("%" PRIu32 ":%s", mount->namespace, path)
+			      : NULL;
+
+	row_set_text(row, column, shown ? shown : path);
+	free(shown);
+}
+
+static void fill_key(struct probe *probe, struct row *row, const void *from)
+{
+	struct fslat *state = probe->state;
+	const struct row_key *key = from;
+	const struct mount_name *mount = paths_mount(&state->paths, key->mount);
+	const char *file = paths_text(&state->paths, key->file);
+
+	row_set_text(row, COL_OP, op_names[key->op % OPS]);
+	row_set_text(row, COL_FILE, file);
+	set_shown_path(row, COL_SHOWN_FILE, mount, file);
+	state->lacks_names |= (key->file && !file) || (key->mount && (!mount || !mount->point));
+	if (!mount)
+		return;
+	row_set_text(row, COL_MOUNT, mount->point);
+	set_shown_path(row, COL_SHOWN_MOUNT, mount, mount->point);
+	row_set_text(row, COL_FSTYPE, mount->fstype);
+	row_set_text(row, COL_SHOWN_FSTYPE, mount->fstype);
+	if (mount->namespace)
+		row_set(row, COL_MNTNS, mount->namespace);
+}
+
+static void fill_row(struct probe *probe, struct row *row, const struct kernel_row *from)
+{
+	const struct hist *latency = &from->series[SERIES_LATENCY];
+
+	(void)probe;
+	row_set(row, COL_COUNT, latency->count + from->counters[COUNTER_UNTIMED]);
+	row_set(row, COL_ERRORS, from->counters[COUNTER_ERRORS]);
+	row_set(row, COL_BYTES, from->counters[COUNTER_BYTES]);
+	row_set_hist(row, COL_LATENCY, latency);
+}
+
+static void fill_event(struct probe *probe, struct row *row, const struct event_head *from)
+{
+	(void)probe;
+	row_set(row, COL_LATENCY, from->values[VALUE_LATENCY_NS]);
+	row_set(row, COL_BYTES, from->values[VALUE_BYTES]);
+	if (from->values[VALUE_ERRNO])
+		row_set_text(row, COL_ERRNO,
+			     show_errno((unsigned int)from->values[VALUE_ERRNO]).text);
+}
+
+/* A kernel has the hook under one of two names, or has no io_uring. */
+static void choose_io_uring_hook(struct fslat_bpf *skel)
+{
+	struct btf_source source;
+	bool has_req = false, has_sqe = false, readable = btf_source_open(&source) == 0;
+
+	for (size_t id = 1; readable && id < source.types.count; id++) {
+		const struct btf_type *type = source.types.items[id];
+		const char *name = source.strings + type->name_off;
+
+		if (btf_is_typedef(type)) {
+			has_req |= strcmp(name, "btf_trace_io_uring_submit_req") == 0;
+			has_sqe |= strcmp(name, "btf_trace_io_uring_submit_sqe") == 0;
+		}
+	}
+	btf_source_close(&source);
+	bpf_program__set_autoload(skel->progs.on_io_uring_req, has_req);
+	bpf_program__set_autoload(skel->progs.on_io_uring_sqe, has_sqe);
+}
+
+static int open_fslat(struct probe *probe, struct error *error)
+{
+	struct kernel_plan plan = {
+		.key_size = sizeof(struct row_key),
+		.fill_key = fill_key,
+		.fill_row = fill_row,
+		.fill_event = fill_event,
+	};
+	struct fslat *state = probe->state;
+	struct fslat_bpf *skel = state->skel = fslat_bpf__open_opts(kernel_open_options());
+	uint32_t paths =
+		probe->by & BY_FILE || probe->lists_events ? 2 * probe->settings->max_rows : 0;
+
+	if (!skel)
+		return kernel_fail_to_open(error);
+	for (uint32_t abi = 0; abi < ABI_COUNT; abi++)
+		for (int n = 0; n < SYSCALL_NUMBERS; n++) {
+			struct call_form form =
+				form_of(state, syscall_known_name((struct syscall_id){ n, abi }));
+
+			memcpy(&skel->rodata->forms[abi * SYSCALL_NUMBERS + (uint32_t)n], &form,
+			       sizeof(form));
+		}
+	choose_io_uring_hook(skel);
+	paths_configure(probe, skel->obj, &skel->data_paths->path_globals,
+			paths > FEWEST_PATHS ? paths : FEWEST_PATHS);
+	mount_filter_configure(&state->filter, skel->obj, &skel->rodata_mounts->mount_choice);
+	if (kernel_load(probe, skel, skel->skeleton, &plan, error))
+		return -1;
+	return mount_filter_fill(&state->filter, skel->obj, error);
+}
+
+static void note_submissions(struct probe *probe, struct report *report)
+{
+	static const char *const names[ASYNC_KINDS] = {
+		[ASYNC_IO_URING] = "io_uring",
+		[ASYNC_AIO] = "AIO",
+	};
+	struct fslat *state = probe->state;
+	__u64 *counts = state->skel->bss->submissions[kernel_epoch(probe->kernel) & 1];
+
+	for (int kind = 0; kind < ASYNC_KINDS; kind++) {
+		if (counts[kind])
+			report_note(report,
+				    "%llu %s submission%s, of any kind and on any mount, could not "
+				    "be timed and %s left out",
+				    counts[kind], names[kind], counts[kind] == 1 ? "" : "s",
+				    counts[kind] == 1 ? "is" : "are");
+		counts[kind] = 0;
+	}
+}
+
+static int read_fslat(struct probe *probe, struct report *report, struct error *error)
+{
+	struct fslat *state = probe->state;
+
+	state->lacks_names = false;
+	if (paths_read(&state->paths, probe, state->skel->obj,
+		       &state->skel->data_paths->path_globals, error) ||
+	    kernel_read(probe, report, error))
+		return -1;
+	if (state->lacks_names)
+		report_note(report, "there was no room for some paths, which are null; a larger "
+				    "--max-rows or a shorter --interval keeps more");
+	note_submissions(probe, report);
+	return 0;
+}
+
+static void close_fslat(struct probe *probe)
+{
+	struct fslat *state = probe->state;
+
+	mount_filter_free(&state->filter);
+	strings_free(&state->op_words);
+	paths_free(&state->paths);
+}
+
+#define STATE(member) .offset = offsetof(struct fslat, member)
+
+static const struct option_spec options[] = {
+	{ .name = "mount",
+	  .value = "PATH",
+	  .parse = option_mount,
+	  STATE(filter.paths),
+	  .completion = COMPLETE_DIRECTORY,
+	  .help = "Only the filesystem mounted here, wherever else it is mounted too. For a "
+		  "container's, give /proc/PID/root/PATH" },
+	{ .name = "fstype",
+	  .value = "LIST",
+	  .parse = option_list,
+	  STATE(filter.fstypes),
+	  .help = "Only filesystems of these types. nfs includes nfs4, and fuse all of FUSE" },
+	{ .name = "op",
+	  .value = "LIST",
+	  .parse = option_list,
+	  STATE(op_words),
+	  .completion = COMPLETE_CHOICES,
+	  .choices = op_names,
+	  .help = "Only these operations: read, write, open, fsync" },
+	{ 0 },
+};
+
+static const struct key keys[] = {
+	{ "mount", BY_MOUNT },   { "op", BY_OP },
+	{ "file", BY_FILE },     { "process", BY_PROCESS },
+	{ "thread", BY_THREAD }, { "comm", BY_COMM },
+	{ "cgroup", BY_CGROUP }, { 0 },
+};
+
+static const struct example examples[] = {
+	{ "rztool fslat -d 10", "Which mount makes applications wait, and in what" },
+	{ "rztool fslat --mount /var/lib --by file,op", "The files that were waited for longest" },
+	{ "rztool fslat --op fsync --over 10ms", "Each slow sync, with its process and file" },
+	{ "rztool fslat --fstype nfs --by process", "Who waits for NFS" },
+	{ 0 },
+};
+
+const struct command fslat_command = {
+	.name = "fslat",
+	.summary = "Time that applications wait in file reads, writes, opens and syncs",
+	.description =
+		"Times read, write, open and fsync at the system call, so it sees what the "
+		"application saw, on every filesystem. The vectored and positional calls, "
+		"sendfile, splice and copy_file_range are reads and writes; fdatasync, "
+		"sync_file_range and syncfs count as fsync.\n"
+		"Only regular files and folders count: not pipes, sockets, terminals, devices or "
+		"memfds. An open that fails or hangs has no file, and shows the path as it was "
+		"given, with a null mount.",
+	.limits =
+		"io_uring and AIO cannot be timed at the system call; a note says how many "
+		"submissions there were. Page faults on mapped files, msync, sync, close, stat and "
+		"changes to folders are not measured.\n"
+		"A copy between two files is a read of one and a write of the other, each with the "
+		"time of the whole call. sendfile and splice include any wait for their socket or "
+		"pipe. An operation that began before the window, or is still under way at its "
+		"end, "
+		"is counted without a latency.\n"
+		"Under --mount and --fstype, a failed open is chosen by the spelling of its path "
+		"or, if that is relative, by the folder that it starts from. A path of more than "
+		"4,096 bytes or about 250 names begins with \"...\", and one on a mount that has "
+		"been detached with \"(detached)\". A kernel with full preemption may skip a hook "
+		"under load; lost.skipped then bounds the difference.",
+	.examples = examples,
+	.options = options,
+	.style = { .title = "File operation latency", .nothing = "No file operation ended." },
+	.keys = keys,
+	.default_by = BY_MOUNT | BY_OP,
+	.columns = columns,
+	.default_sort = "latency_ns",
+	.over_unit = UNIT_NS,
+	.needs_bpf = true,
+	.has_in_flight = true,
+	.state_size = sizeof(struct fslat),
+	.configure = configure_fslat,
+	.open = open_fslat,
+	.read = read_fslat,
+	.close = close_fslat,
+};

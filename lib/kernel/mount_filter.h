@@ -1,0 +1,28 @@
+/* --mount and --fstype, for the filter of bpf/mount.h. */
+#pragma once
+
+#include "kernel/kernel.h"
+#include "path_abi.h"
+#include "system/mounts.h"
+
+/* All zero chooses everything. */
+struct mount_filter {
+	struct strings paths; /* these two are for the options to fill */
+	struct strings fstypes;
+	VECTOR(uint32_t) devices;
+	struct mounts mounts;
+};
+
+/* The parser for --mount, into `struct strings`. Not a LIST: a path may hold commas and spaces. */
+int option_mount(void *field, const char *value, struct error *error);
+
+/* Finds the mounts and checks the types. Needs no rights. */
+int mount_filter_resolve(struct mount_filter *filter, struct error *error);
+
+/* Before loading, and after it. */
+void mount_filter_configure(const struct mount_filter *filter, struct bpf_object *object,
+			    struct mount_choice *choice);
+int mount_filter_fill(const struct mount_filter *filter, struct bpf_object *object,
+		      struct error *error);
+
+void mount_filter_free(struct mount_filter *filter);
