@@ -65,9 +65,6 @@ enum {
 #include "saved_arguments.h"
 
 #define AT_FDCWD (-100)
-#define S_IFMT 0170000
-#define S_IFREG 0100000
-#define S_IFDIR 0040000
 
 struct filename {
 	const char *name;
@@ -86,12 +83,6 @@ const volatile __u32 forms[ABI_COUNT * SYSCALL_NUMBERS]; /* each a struct call_f
 
 /* Counted by epoch, like the rows. */
 __u64 submissions[2][ASYNC_KINDS];
-
-struct place {
-	__u64 mount_id; /* 0 if this is no file, or not a wanted one */
-	__u64 mount;
-	__u64 dentry;
-};
 
 struct task_state {
 	__u64 since;            /* 0 if it was not timed */
@@ -118,24 +109,6 @@ static __always_inline struct call_form form_of(struct syscall_id call)
 	if ((__u32)call.number < SYSCALL_NUMBERS && index < ABI_COUNT * SYSCALL_NUMBERS)
 		entry.word = forms[index];
 	return entry.form;
-}
-
-static __noinline void place_find(struct place *place, struct task_struct *task, __u32 fd)
-{
-	struct file *file = task_file(task, fd);
-	__u32 type = BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
-
-	place->mount_id = 0;
-	if (type != S_IFREG && type != S_IFDIR)
-		return;
-
-	struct mount *mount = mount_of(BPF_CORE_READ(file, f_path.mnt));
-
-	if (mount_is_internal(mount) || (mounts_are_chosen() && !mount_is_wanted((__u64)mount)))
-		return;
-	place->mount = (__u64)mount;
-	place->dentry = (__u64)BPF_CORE_READ(file, f_path.dentry);
-	place->mount_id = mount_id(mount);
 }
 
 /* For a call whose entry was not seen, and so without hurry. */

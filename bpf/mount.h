@@ -4,6 +4,9 @@
 #include "path.h"
 
 #define MNT_NS_INTERNAL (-22L)
+#define S_IFMT 0170000
+#define S_IFREG 0100000
+#define S_IFDIR 0040000
 
 struct file_system_type {
 	const char *name;
@@ -126,4 +129,30 @@ __noinline int mount_remember(__u32 epoch, __u32 user, __u64 id, __u64 mount_add
 	path_store(epoch, user, id);
 	record->epoch = epoch;
 	return true;
+}
+
+/* Where a file is. */
+struct place {
+	__u64 mount_id; /* 0 if this is no file, or not a wanted one */
+	__u64 mount;
+	__u64 dentry;
+};
+
+/* Only regular files and folders have a place. */
+static __noinline void place_find(struct place *place, struct task_struct *task, __u32 fd)
+{
+	struct file *file = task_file(task, fd);
+	__u32 type = BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
+
+	place->mount_id = 0;
+	if (type != S_IFREG && type != S_IFDIR)
+		return;
+
+	struct mount *mount = mount_of(BPF_CORE_READ(file, f_path.mnt));
+
+	if (mount_is_internal(mount) || (mounts_are_chosen() && !mount_is_wanted((__u64)mount)))
+		return;
+	place->mount = (__u64)mount;
+	place->dentry = (__u64)BPF_CORE_READ(file, f_path.dentry);
+	place->mount_id = mount_id(mount);
 }
