@@ -26,8 +26,7 @@ void paths_configure(const struct probe *probe, struct bpf_object *object,
 {
 	struct bpf_map *parts = bpf_object__find_map_by_name(object, "path_parts");
 	struct bpf_map *mounts = bpf_object__find_map_by_name(object, "mounts");
-	/* As the core's tables: since 6.1 they can grow inside a hook, unless nothing may be lost.
-	 */
+	/* As for the rows: since 6.1 a hash map can grow inside a hook. */
 	bool grows = !probe->settings->strict &&
 		     libbpf_probe_bpf_map_type(BPF_MAP_TYPE_USER_RINGBUF, NULL) > 0;
 	uint32_t flags = grows ? BPF_F_NO_PREALLOC : 0;
