@@ -11,11 +11,56 @@ _rztool() {
 		previous=${COMP_WORDS[COMP_CWORD - 2]}
 	fi
 	case $COMP_CWORD:${COMP_WORDS[1]} in
-	1:* | 2:help | 2:doctor) words='doctor runqlat schedlat syscalls' ;;&
+	1:* | 2:help | 2:doctor) words='doctor fslat kmalloc runqlat schedlat syscalls tcpretrans' ;;&
 	*:doctor)
 		case $previous in
 		--format | -f) words='text json' ;;
 		*) ((COMP_CWORD == 1)) || words+=' --format --json --verbose --help' ;;
+		esac
+		;;
+	*:fslat)
+		case $previous in
+		--mount) kind=-d ;;
+		--fstype) words='' ;;
+		--op) words='read write open fsync' ;;
+		--duration | -d) words='' ;;
+		--interval | -i) words='' ;;
+		--pid | -p) words=$(cd /proc && echo [0-9]*) ;;
+		--tid | -t) words='' ;;
+		--comm) words='' ;;
+		--cgroup) kind=-d ;;
+		--by) words='mount op file process thread comm cgroup' ;;
+		--sort) words='mount fstype op count errors bytes latency_ns sum mean p50 p90 p99 p999 max' ;;
+		--top | -n) words='' ;;
+		--over) words='' ;;
+		--format | -f) words='text json csv prom' ;;
+		--table) words='rows events in_flight' ;;
+		--output | -o) kind=-f ;;
+		--fail-if) words='' ;;
+		--max-rows) words='' ;;
+		--ready-fd) words='' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --mount --fstype --op --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --max-rows --ready-fd --verbose --help' ;;
+		esac
+		;;
+	*:kmalloc)
+		case $previous in
+		--duration | -d) words='' ;;
+		--interval | -i) words='' ;;
+		--pid | -p) words=$(cd /proc && echo [0-9]*) ;;
+		--tid | -t) words='' ;;
+		--comm) words='' ;;
+		--cgroup) kind=-d ;;
+		--by) words='site process comm cgroup cache stack' ;;
+		--sort) words='site count requested_bytes allocated_bytes size_bytes sum mean p50 p90 p99 p999 max' ;;
+		--top | -n) words='' ;;
+		--over) words='' ;;
+		--format | -f) words='text json csv prom' ;;
+		--table) words='rows events' ;;
+		--output | -o) kind=-f ;;
+		--fail-if) words='' ;;
+		--max-rows) words='' ;;
+		--ready-fd) words='' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --slab --pages --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --max-rows --ready-fd --verbose --help' ;;
 		esac
 		;;
 	*:runqlat)
@@ -79,6 +124,29 @@ _rztool() {
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
 		*) ((COMP_CWORD == 1)) || words+=' --syscall --errors --count-only --paths --all --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --max-rows --ready-fd --verbose --help' ;;
+		esac
+		;;
+	*:tcpretrans)
+		case $previous in
+		--port) words='' ;;
+		--addr) words='' ;;
+		--netns) words='' ;;
+		--duration | -d) words='' ;;
+		--interval | -i) words='' ;;
+		--pid | -p) words=$(cd /proc && echo [0-9]*) ;;
+		--comm) words='' ;;
+		--cgroup) kind=-d ;;
+		--by) words='flow raddr rport lport process netns' ;;
+		--sort) words='pid comm started_ns laddr lport raddr rport netns state count segments failed kinds sent_segments retransmit_pct' ;;
+		--top | -n) words='' ;;
+		--over) words='' ;;
+		--format | -f) words='text json csv prom' ;;
+		--table) words='rows events' ;;
+		--output | -o) kind=-f ;;
+		--fail-if) words='' ;;
+		--max-rows) words='' ;;
+		--ready-fd) words='' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --duration --interval --pid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --max-rows --ready-fd --verbose --help' ;;
 		esac
 		;;
 	esac
