@@ -4,7 +4,7 @@
 
 #include "base/suggest.h"
 #include "fslat.skel.h"
-#include "kernel/btf_excerpt.h"
+#include "kernel/btf_query.h"
 #include "kernel/mount_filter.h"
 #include "kernel/paths.h"
 #include "system/syscall_names.h"
@@ -257,20 +257,13 @@ static void fill_event(struct probe *probe, struct row *row, const struct event_
 static void choose_io_uring_hook(struct fslat_bpf *skel)
 {
 	struct btf_source source;
-	bool has_req = false, has_sqe = false, readable = btf_source_open(&source) == 0;
+	bool readable = btf_source_open(&source) == 0;
 
-	for (size_t id = 1; readable && id < source.types.count; id++) {
-		const struct btf_type *type = source.types.items[id];
-		const char *name = source.strings + type->name_off;
-
-		if (btf_is_typedef(type)) {
-			has_req |= strcmp(name, "btf_trace_io_uring_submit_req") == 0;
-			has_sqe |= strcmp(name, "btf_trace_io_uring_submit_sqe") == 0;
-		}
-	}
+	bpf_program__set_autoload(skel->progs.on_io_uring_req,
+				  readable && btf_has_tracepoint(&source, "io_uring_submit_req"));
+	bpf_program__set_autoload(skel->progs.on_io_uring_sqe,
+				  readable && btf_has_tracepoint(&source, "io_uring_submit_sqe"));
 	btf_source_close(&source);
-	bpf_program__set_autoload(skel->progs.on_io_uring_req, has_req);
-	bpf_program__set_autoload(skel->progs.on_io_uring_sqe, has_sqe);
 }
 
 static int open_fslat(struct probe *probe, struct error *error)

@@ -42,12 +42,19 @@ bool btf_has_tracepoint(const struct btf_source *source, const char *name)
 	return find_prototype(source, name);
 }
 
+int btf_argument_count(const struct btf_source *source, const char *tracepoint)
+{
+	const struct btf_type *prototype = find_prototype(source, tracepoint);
+
+	/* The first parameter is the tracepoint's own. */
+	return prototype ? btf_vlen(prototype) - 1 : 0;
+}
+
 bool btf_argument_is_pointer(const struct btf_source *source, const char *tracepoint,
 			     unsigned int position)
 {
 	const struct btf_type *prototype = find_prototype(source, tracepoint);
 
-	/* The first parameter is the tracepoint's own. */
 	if (!prototype || position + 1 >= btf_vlen(prototype))
 		return false;
 

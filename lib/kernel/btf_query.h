@@ -5,6 +5,9 @@
 
 bool btf_has_tracepoint(const struct btf_source *source, const char *name);
 
+/* 0 if there is no such tracepoint. */
+int btf_argument_count(const struct btf_source *source, const char *tracepoint);
+
 /* `position` counts from 0, as a hook's context does. */
 bool btf_argument_is_pointer(const struct btf_source *source, const char *tracepoint,
 			     unsigned int position);

@@ -52,6 +52,9 @@ uint32_t kernel_epoch(const struct kernel *kernel);
 /* The size for an EPOCH_MAP that holds this many per epoch: two overlap while one is read. */
 uint32_t kernel_map_size(const struct probe *probe, uint32_t per_epoch);
 
+/* Before kernel_load(): lets a hash map, if not NULL, allocate as it fills, where that is safe. */
+void kernel_grow_on_demand(const struct probe *probe, struct bpf_map *map);
+
 /* Sets a pid, with the latest name and the start time in the given columns. */
 void kernel_set_process(const struct kernel *kernel, struct row *row, const struct task_info *task,
 			int pid_column, int comm_column, int started_column);

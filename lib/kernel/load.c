@@ -48,18 +48,24 @@ uint32_t kernel_map_size(const struct probe *probe, uint32_t per_epoch)
  * Since 6.1 a hash map can grow safely inside any hook, which saves zeroing megabytes at the start.
  * User ring buffers came in the same release, and can be tested for.
  */
-static void grow_on_demand(const struct kernel *kernel)
+void kernel_grow_on_demand(const struct probe *probe, struct bpf_map *map)
+{
+	static int is_safe = -1;
+
+	if (is_safe < 0)
+		is_safe = libbpf_probe_bpf_map_type(BPF_MAP_TYPE_USER_RINGBUF, NULL) > 0;
+	/* It can find no memory at the wrong moment, and its events then count as "other". */
+	if (map && is_safe && !probe->settings->strict)
+		bpf_map__set_map_flags(map, BPF_F_NO_PREALLOC);
+}
+
+static void grow_shared_tables(const struct kernel *kernel)
 {
 	static const char *const maps[] = { "rows",    "cells",     "names",
 					    "cgroups", "task_hash", "family" };
 
-	/* It can find no memory at the wrong moment, and its events then count as "other". */
-	if (kernel->probe->settings->strict || kernel->plan.preallocates ||
-	    libbpf_probe_bpf_map_type(BPF_MAP_TYPE_USER_RINGBUF, NULL) <= 0)
-		return;
-	for (size_t i = 0; i < COUNT_OF(maps); i++)
-		if (kernel_map(kernel, maps[i]))
-			bpf_map__set_map_flags(kernel_map(kernel, maps[i]), BPF_F_NO_PREALLOC);
+	for (size_t i = 0; !kernel->plan.preallocates && i < COUNT_OF(maps); i++)
+		kernel_grow_on_demand(kernel->probe, kernel_map(kernel, maps[i]));
 }
 
 static void size_tables(struct kernel *kernel, struct config *config)
@@ -139,7 +145,7 @@ static void configure(struct kernel *kernel)
 	filter_configure(kernel, config);
 	size_tables(kernel, config);
 	size_task_state(kernel, config);
-	grow_on_demand(kernel);
+	grow_shared_tables(kernel);
 }
 
 static int map_array(struct kernel *kernel, const char *name, struct mapping *mapping,

@@ -26,18 +26,14 @@ void paths_configure(const struct probe *probe, struct bpf_object *object,
 {
 	struct bpf_map *parts = bpf_object__find_map_by_name(object, "path_parts");
 	struct bpf_map *mounts = bpf_object__find_map_by_name(object, "mounts");
-	/* As for the rows: since 6.1 a hash map can grow inside a hook. */
-	bool grows = !probe->settings->strict &&
-		     libbpf_probe_bpf_map_type(BPF_MAP_TYPE_USER_RINGBUF, NULL) > 0;
-	uint32_t flags = grows ? BPF_F_NO_PREALLOC : 0;
 
 	globals->most_parts = most_paths;
 	bpf_map__set_max_entries(parts,
 				 kernel_map_size(probe, most_paths + PATH_RESERVE + MOST_MOUNTS));
-	bpf_map__set_map_flags(parts, flags);
+	kernel_grow_on_demand(probe, parts);
 	if (mounts) {
 		bpf_map__set_max_entries(mounts, kernel_map_size(probe, MOST_MOUNTS));
-		bpf_map__set_map_flags(mounts, flags);
+		kernel_grow_on_demand(probe, mounts);
 	}
 }
 

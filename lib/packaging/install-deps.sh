@@ -8,11 +8,12 @@ for goal; do
 	case $goal in
 	test | test-*)
 		packages="$packages bats bats-assert bats-support check pkg-config jq zsh fish"
-		packages="$packages util-linux bsdutils procps strace python3"
+		packages="$packages util-linux bsdutils procps strace python3 kmod mount"
+		packages="$packages iproute2 nftables e2fsprogs xfsprogs btrfs-progs fuse3 bindfs"
 		programs="$programs promtool"
 		;;
 	lint | format) packages="$packages clang-format clang-tidy shellcheck mandoc check" ;;
-	bench) packages="$packages libbpf-tools bpftrace jq util-linux" ;;
+	bench) packages="$packages libbpf-tools bpftrace jq util-linux iproute2 nftables" ;;
 	esac
 done
 
