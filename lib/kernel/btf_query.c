@@ -96,3 +96,15 @@ long btf_per_cpu_offset(const struct btf_source *source, const char *variable)
 	}
 	return -1;
 }
+
+int btf_enumerator(const struct btf_source *source, const char *name)
+{
+	for (size_t id = 1; id < source->types.count; id++) {
+		const struct btf_type *type = source->types.items[id];
+
+		for (unsigned int i = 0; btf_is_enum(type) && i < btf_vlen(type); i++)
+			if (strcmp(source->strings + btf_enum(type)[i].name_off, name) == 0)
+				return btf_enum(type)[i].val;
+	}
+	return -1;
+}

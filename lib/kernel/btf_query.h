@@ -15,3 +15,6 @@ bool btf_argument_is_pointer(const struct btf_source *source, const char *tracep
 /* In bytes, or -1 if there is none. */
 long btf_field_offset(const struct btf_source *source, const char *structure, const char *field);
 long btf_per_cpu_offset(const struct btf_source *source, const char *variable);
+
+/* The value of a constant of any enum, even one without a name; -1 if there is none. */
+int btf_enumerator(const struct btf_source *source, const char *name);

@@ -72,6 +72,7 @@ struct command {
 	const char *default_sort;
 	const struct shape *const *tables; /* further ones, for the manual; see probe_add_table() */
 	enum unit over_unit;               /* of --over; UNIT_TEXT (0) if it lists no events */
+	bool parses_over;                  /* `configure` does: it takes more than one unit */
 	bool needs_bpf;                    /* checked, with a remedy, before `open` */
 	bool has_in_flight;
 	bool without_total;

@@ -43,7 +43,8 @@ static int add_key(struct probe *probe, const char *name, struct error *error)
 static int parse_over(struct probe *probe, const char *text, struct error *error)
 {
 	enum unit unit = probe->command->over_unit;
-	int result = unit == UNIT_NS      ? parse_time(text, BARE_IS_REFUSED, &probe->over, error)
+	int result = probe->command->parses_over ? 0
+		     : unit == UNIT_NS    ? parse_time(text, BARE_IS_REFUSED, &probe->over, error)
 		     : unit == UNIT_BYTES ? parse_size(text, &probe->over, error)
 					  : parse_integer(text, 0, INT64_MAX, &probe->over, error);
 

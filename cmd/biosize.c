@@ -1,0 +1,536 @@
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/parse.h"
+#include "biosize.skel.h"
+#include "kernel/btf_query.h"
+#include "kernel/in_flight.h"
+#include "system/block_devices.h"
+#include "system/block_stalls.h"
+
+#define FEWEST_SLOTS 16384
+#define MOST_SLOTS 131072
+#define SLOTS_PER_CPU 1024
+#define MOST_DISKS 16384
+
+enum {
+	COL_DEVICE = COL_OWN,
+	COL_OP,
+	COL_COUNT,
+	COL_SIZE,
+	COL_LATENCY,
+	COL_QUEUE,
+	COL_ERRORS,
+	COL_END,
+};
+
+static const struct column columns[COL_END + 1] = {
+	[COL_DEVICE] = { .name = "device",
+			 .header = "DEVICE",
+			 .role = ROLE_KEY,
+			 .unit = UNIT_TEXT,
+			 .by = BY_DEVICE,
+			 .help = "The disk, or a partition that --device chose." },
+	[COL_OP] = { .name = "op",
+		     .header = "OP",
+		     .role = ROLE_KEY,
+		     .unit = UNIT_TEXT,
+		     .by = BY_OP,
+		     .help = "read, write, flush, discard or other. Zeroing and erasing are writes, "
+			     "as in the stat file; other is zone management and raw commands." },
+	[COL_COUNT] = { .name = "count",
+			.header = "COUNT",
+			.role = ROLE_SUM,
+			.unit = UNIT_COUNT,
+			.help = "Requests that ended, after merging; bios, on a device without "
+				"requests." },
+	[COL_SIZE] = { .name = "size_bytes",
+		       .header = "SIZE",
+		       .role = ROLE_DIST,
+		       .unit = UNIT_BYTES,
+		       .in = IN_ALL,
+		       .statistics = { [STAT_SUM] = "BYTES", [STAT_MEAN] = "MEAN" },
+		       .help = "Sizes of reads, writes and discards. A flush has none." },
+	[COL_LATENCY] = { .name = "latency_ns",
+			  .header = "LATENCY",
+			  .role = ROLE_DIST,
+			  .unit = UNIT_NS,
+			  .in = IN_ROWS | IN_EVENTS,
+			  .statistics = { [STAT_P50] = "LAT-P50", [STAT_P99] = "LAT-P99" },
+			  .help = "Service time, from the hand-over to the driver until the end." },
+	[COL_QUEUE] = { .name = "queue_ns",
+			.header = "QUEUE",
+			.role = ROLE_DIST,
+			.unit = UNIT_NS,
+			.in = IN_ROWS | IN_EVENTS,
+			.statistics = { [STAT_P99] = "QUEUE-P99" },
+			.help = "Time from the making of a request until the driver took it. A "
+				"device without requests has none." },
+	[COL_ERRORS] = { .name = "errors",
+			 .header = "ERRORS",
+			 .role = ROLE_SUM,
+			 .unit = UNIT_COUNT,
+			 .flags = TEXT_DETAIL,
+			 .help = "Those that failed." },
+};
+
+static const char *const op_names[] = {
+	[OP_READ] = "read",       [OP_WRITE] = "write", [OP_FLUSH] = "flush",
+	[OP_DISCARD] = "discard", [OP_OTHER] = "other",
+};
+
+struct biosize {
+	struct strings words; /* of --device */
+	bool draws_latency;
+	bool draws_queue;
+	bool over_is_size;
+	struct block_devices devices;
+	uint64_t listed_ns; /* how far into the run they were last listed */
+	uint64_t elapsed_ns;
+	struct block_stalls stalls;
+	struct biosize_bpf *skel;
+
+	/* While a report is read. */
+	struct row *total;
+	struct strings beneath;
+	uint64_t by_workers;
+};
+
+static int parse_over(struct probe *probe, struct error *error)
+{
+	struct biosize *state = probe->state;
+	const char *text = probe->settings->over;
+
+	if (!parse_time(text, BARE_IS_REFUSED, &probe->over, error))
+		return 0;
+	state->over_is_size = true;
+	/* A bare number could be either. */
+	if (text[strspn(text, "0123456789.")] && !parse_size(text, &probe->over, error))
+		return 0;
+	fail(error, STATUS_USAGE, "--over: '%s' is neither a time nor a size", text);
+	return error_advise(error, "Give a unit, as in 10ms or 512K.");
+}
+
+static int configure_biosize(struct probe *probe, struct error *error)
+{
+	struct biosize *state = probe->state;
+
+	if (state->draws_latency && state->draws_queue)
+		return fail(error, STATUS_USAGE, "--latency and --queue each choose what is drawn");
+	if (state->draws_latency || state->draws_queue) {
+		probe->style.drawn = columns[state->draws_queue ? COL_QUEUE : COL_LATENCY].name;
+		probe->style.title =
+			state->draws_queue ? "Block I/O queue time" : "Block I/O service time";
+		probe->default_sort = probe->style.drawn;
+	}
+	if (probe->lists_events && parse_over(probe, error))
+		return -1;
+	block_devices_read(&state->devices);
+	for (size_t i = 0; i < state->words.count; i++)
+		if (block_devices_choose(&state->devices, state->words.items[i], error))
+			return error_prefix(error, "--device");
+	for (size_t i = 0; i < state->devices.count; i++) {
+		struct block_device *device = &state->devices.items[i];
+		const struct block_device *disk = block_device_named(&state->devices, device->disk);
+
+		/* A disk's row holds all of it, as its stat file does. */
+		if (device->partition && disk && disk->chosen)
+			device->chosen = false;
+		if (!state->words.count)
+			device->chosen = !device->partition;
+	}
+	block_devices_mark_beneath(&state->devices);
+	return 0;
+}
+
+/* sysfs writes a slash in a disk's name as '!'. */
+static void replace_all(char *text, char old, char new)
+{
+	while ((text = strchr(text, old)))
+		*text = new;
+}
+
+static int rules_of_disk(const struct block_devices *devices, const struct block_device *disk,
+			 struct disk_rules *rules, struct error *error)
+{
+	rules->rest = rules->flushes =
+		(struct rule){ .wanted = disk->chosen, .beneath = disk->beneath };
+	for (size_t i = 0; i < devices->count; i++) {
+		const struct block_device *part = &devices->items[i];
+		bool beneath = part->beneath || disk->beneath;
+
+		if (!part->partition || strcmp(part->disk, disk->name) != 0 ||
+		    !(part->chosen || (disk->chosen && part->beneath)))
+			continue;
+		if (rules->count == MAX_PARTITION_RULES)
+			return fail(error, STATUS_USAGE,
+				    "cannot tell more than %d partitions of %s apart",
+				    MAX_PARTITION_RULES, disk->name);
+		rules->partitions[rules->count++] = (struct rule){
+			part->start, part->sectors, part->chosen ? part->partition : 0, true, beneath
+		};
+		/* A flush is of the whole disk, whichever partition asked for it. */
+		rules->flushes.wanted = true;
+		rules->flushes.beneath |= beneath;
+	}
+	return 0;
+}
+
+static int store_rules(struct biosize *state, struct error *error)
+{
+	int map = bpf_map__fd(state->skel->maps.rules);
+	bool any = state->words.count;
+
+	for (size_t i = 0; i < state->devices.count; i++) {
+		const struct block_device *disk = &state->devices.items[i];
+		struct disk_rules rules = { 0 };
+		char name[sizeof(struct disk_name) + 1] = "";
+
+		if (disk->partition)
+			continue;
+		if (rules_of_disk(&state->devices, disk, &rules, error))
+			return -1;
+		strncpy(name, disk->name, sizeof(name) - 1);
+		replace_all(name, '!', '/');
+		if (state->words.count ? !rules.flushes.wanted : !rules.flushes.beneath) {
+			bpf_map_delete_elem(map, name);
+			continue;
+		}
+		if (bpf_map_update_elem(map, name, &rules, BPF_ANY))
+			return fail(error, STATUS_FAILED, "cannot store the devices to measure: %s",
+				    strerror(errno));
+		any = true;
+	}
+	state->skel->bss->has_rules = any;
+	return 0;
+}
+
+static void fill_key(struct probe *probe, struct row *row, const void *from)
+{
+	struct biosize *state = probe->state;
+	const struct row_key *key = from;
+	char *disk = xstrndup((const char *)key->disk.words, sizeof(key->disk));
+
+	replace_all(disk, '/', '!');
+
+	const struct block_device *part =
+		key->partition ? block_device_partition(&state->devices, disk, key->partition)
+			       : NULL;
+
+	row_set_text(row, COL_DEVICE, part ? part->name : disk);
+	row_set_text(row, COL_OP, op_names[key->op]);
+	free(disk);
+}
+
+static void fill_row(struct probe *probe, struct row *row, const struct kernel_row *from)
+{
+	struct biosize *state = probe->state;
+	const char *device = row_text(row, COL_DEVICE);
+
+	row_set(row, COL_COUNT, from->series[SERIES_SIZE].count + from->counters[COUNTER_UNSIZED]);
+	row_set_hist(row, COL_SIZE, &from->series[SERIES_SIZE]);
+	row_set_hist(row, COL_LATENCY, &from->series[SERIES_LATENCY]);
+	row_set_hist(row, COL_QUEUE, &from->series[SERIES_QUEUE]);
+	row_set(row, COL_ERRORS, from->counters[COUNTER_ERRORS]);
+	if (!device || !from->counters[COUNTER_BENEATH]) {
+		row_merge_values(state->total, row, ACROSS_ROWS);
+		state->by_workers += from->counters[COUNTER_BY_WORKERS];
+	} else if (!strings_have(&state->beneath, device)) {
+		strings_add(&state->beneath, device);
+	}
+}
+
+static void fill_event(struct probe *probe, struct row *row, const struct event_head *from)
+{
+	static const int column_of[EVENT_VALUES] = { [VALUE_SIZE] = COL_SIZE,
+						     [VALUE_LATENCY_NS] = COL_LATENCY,
+						     [VALUE_QUEUE_NS] = COL_QUEUE };
+
+	(void)probe;
+	for (int i = VALUE_SIZE; i < EVENT_VALUES; i++)
+		if (from->values[i] != NO_VALUE)
+			row_set(row, column_of[i], from->values[i]);
+}
+
+static int choose_hooks(struct biosize_bpf *skel, struct error *error)
+{
+	struct btf_source source;
+	int result = btf_source_open(&source);
+	bool has_io_start = btf_tracepoint_arguments(&source, "block_io_start") > 0;
+	int traced_bit = btf_enumerator(&source, "BIO_TRACE_COMPLETION");
+
+	skel->rodata->has_io_start = has_io_start;
+	skel->rodata->issue_has_queue = btf_tracepoint_arguments(&source, "block_rq_issue") > 1;
+	skel->rodata->bio_hooks_have_queue =
+		btf_tracepoint_arguments(&source, "block_bio_queue") > 1;
+	skel->rodata->bio_traced_flag = traced_bit < 0 ? 0 : 1U << traced_bit;
+	btf_source_close(&source);
+	if (result)
+		return fail(error, STATUS_UNSUPPORTED, "cannot read the kernel's BTF: %s",
+			    strerror(-result));
+	bpf_program__set_autoload(skel->progs.on_request, has_io_start);
+	bpf_program__set_autoload(skel->progs.on_merge, has_io_start);
+	bpf_program__set_autoload(skel->progs.on_first_bio, !has_io_start);
+	bpf_program__set_autoload(skel->progs.on_front_merge, !has_io_start);
+	return 0;
+}
+
+static void size_maps(struct biosize_bpf *skel)
+{
+	uint32_t cpus = (uint32_t)libbpf_num_possible_cpus(), slots = FEWEST_SLOTS;
+
+	while (slots < cpus * SLOTS_PER_CPU && slots < MOST_SLOTS)
+		slots *= 2;
+	skel->rodata->io_slot_mask = slots - 1;
+	bpf_map__set_max_entries(skel->maps.io_slots, slots + cpus * SPARE_SLOTS);
+	bpf_map__set_max_entries(skel->maps.rules, MOST_DISKS);
+	if (!skel->rodata->has_io_start)
+		bpf_map__set_max_entries(skel->maps.bio_owners, slots);
+}
+
+/* Of too many events, a report keeps those that are largest in the first of their numbers. */
+static void put_latency_first(struct probe *probe)
+{
+	for (size_t i = 0; i < probe->layout_count; i++) {
+		struct layout *layout = probe->layouts[i];
+
+		for (int j = 0; strcmp(layout->name, "events") == 0 && j < layout->shown_count; j++)
+			if (layout->shown[j] >= COL_SIZE && layout->shown[j] <= COL_QUEUE)
+				layout->shown[j] =
+					layout->shown[j] == COL_QUEUE ? COL_SIZE : layout->shown[j] + 1;
+	}
+}
+
+static int open_biosize(struct probe *probe, struct error *error)
+{
+	static const struct kernel_plan plan = {
+		.key_size = sizeof(struct row_key),
+		.cells_per_row = 12,
+		.fill_key = fill_key,
+		.fill_row = fill_row,
+		.fill_event = fill_event,
+	};
+	struct biosize *state = probe->state;
+	struct biosize_bpf *skel = state->skel = biosize_bpf__open_opts(kernel_open_options());
+
+	if (!skel)
+		return kernel_fail_to_open(error);
+	if (choose_hooks(skel, error)) {
+		biosize_bpf__destroy(skel);
+		return -1;
+	}
+	size_maps(skel);
+	skel->rodata->over_is_size = state->over_is_size;
+	skel->rodata->only_chosen_devices = state->words.count;
+	if (!state->over_is_size)
+		put_latency_first(probe);
+	if (kernel_load(probe, skel, skel->skeleton, &plan, error) ||
+	    store_rules(state, error))
+		return -1;
+	skel->bss->is_following = true;
+	skel->bss->early_bios = (int64_t)block_stalls_open(&state->stalls, &state->devices);
+	return 0;
+}
+
+/* Lists what the kernel counts as stuck, and the hooks never saw. */
+static void add_stall(const struct probe *probe, struct report *report,
+		      const struct block_stall *stall)
+{
+	const struct target *target = &probe->settings->target;
+	struct table *table = report->in_flight;
+	uint64_t unseen = stall->count;
+
+	for (size_t i = 0; unseen && i < table->rows.count; i++) {
+		const struct row *row = table->rows.items[i];
+
+		if (!row_number(row, COL_FINISHED) &&
+		    strcmp(row_text(row, COL_DEVICE), stall->device) == 0 &&
+		    (strcmp(row_text(row, COL_OP), op_names[OP_READ]) != 0) == stall->writes &&
+		    row_number(row, COL_AGE) >= stall->age_ns)
+			unseen--;
+	}
+	if (!unseen || table->omitted)
+		return;
+	if (target->pids.count || target->tids.count || target->comms.count ||
+	    target->cgroups.count || target->program) {
+		report_note(report, "%s has %s stuck that may or may not be the target's: %" PRIu64,
+			    stall->device, stall->writes ? "writes" : "reads", unseen);
+		return;
+	}
+	report_note(report, "I/O that is stuck where no hook saw it comes from the kernel's counts: "
+			    "it has no owner or size, and a flush or discard reads as a write");
+	for (; unseen && table->rows.count < MAX_IN_FLIGHT; unseen--) {
+		struct row *row = row_new(table->layout);
+
+		row_set_text(row, COL_DEVICE, stall->device);
+		row_set_text(row, COL_OP, op_names[stall->writes ? OP_WRITE : OP_READ]);
+		if (stall->age_ns)
+			row_set(row, COL_AGE, stall->age_ns);
+		row_set(row, COL_FINISHED, false);
+		table_append(table, row);
+	}
+	table->omitted += unseen;
+}
+
+/* Without --device, what is stacked later counts once from the next report on. */
+static int follow_stacks(struct biosize *state, struct report *report, struct error *error)
+{
+	struct block_devices now = { 0 };
+
+	block_devices_read(&now);
+	for (size_t i = 0; i < now.count; i++)
+		now.items[i].chosen = !now.items[i].partition;
+	block_devices_mark_beneath(&now);
+	for (size_t i = 0; i < now.count; i++) {
+		const struct block_device *old =
+			block_device_named(&state->devices, now.items[i].name);
+
+		if (now.items[i].beneath != (old && old->beneath))
+			report_note(report,
+				    "the stack above %s changed in this window, so the total may "
+				    "count its I/O twice or not at all",
+				    now.items[i].name);
+	}
+	block_devices_free(&state->devices);
+	state->devices = now;
+	return store_rules(state, error);
+}
+
+static void add_notes(const struct biosize *state, struct report *report)
+{
+	char *names;
+	size_t size;
+	FILE *out = memory_stream(&names, &size);
+
+	for (size_t i = 0; i < state->beneath.count; i++)
+		fprintf(out, "%s%s", i ? ", " : "", state->beneath.items[i]);
+	memory_stream_close(out);
+	if (size)
+		report_note(report,
+			    "the total counts stacked I/O once, at the top, and so leaves out what "
+			    "lies beneath: %s",
+			    names);
+	free(names);
+	if (state->by_workers)
+		report_note(report, "kernel workers submit writeback and throttled I/O for others; "
+				    "--by cgroup says for whom");
+}
+
+static int read_biosize(struct probe *probe, struct report *report, struct error *error)
+{
+	struct biosize *state = probe->state;
+
+	state->total = probe_new_row(probe);
+	state->by_workers = 0;
+	strings_free(&state->beneath);
+	kernel_add_in_flight(probe->kernel, state->skel->bss->under_way, state->skel->bss->under_way_count);
+
+	int result = kernel_read(probe, report, error);
+
+	row_free(report->total);
+	report->total = state->total;
+	if (result)
+		return -1;
+	add_notes(state, report);
+	state->elapsed_ns += report->duration_ns;
+	block_stalls_update(&state->stalls, state->elapsed_ns);
+	for (size_t i = 0; i < state->stalls.found.count; i++)
+		add_stall(probe, report, &state->stalls.found.items[i]);
+	if (state->words.count || (report->ended == ENDED_INTERVAL && state->elapsed_ns - state->listed_ns < NS_PER_S))
+		return 0;
+	state->listed_ns = state->elapsed_ns;
+	return follow_stacks(state, report, error);
+}
+
+static void close_biosize(struct probe *probe)
+{
+	struct biosize *state = probe->state;
+
+	strings_free(&state->words);
+	strings_free(&state->beneath);
+	block_devices_free(&state->devices);
+	block_stalls_free(&state->stalls);
+}
+
+/* A path may hold spaces and commas, so only what is no path is split. */
+static int parse_devices(void *field, const char *value, struct error *error)
+{
+	if (access(value, F_OK))
+		return option_list(field, value, error);
+	strings_add(field, value);
+	return 0;
+}
+
+#define STATE(member) .offset = offsetof(struct biosize, member)
+
+static const struct option_spec options[] = {
+	{ .name = "device",
+	  .value = "LIST",
+	  .parse = parse_devices,
+	  STATE(words),
+	  .completion = COMPLETE_FILE,
+	  .help = "Only these disks or partitions: by name, by node, or by any path on them" },
+	{ .name = "latency", STATE(draws_latency), .help = "Draw service time instead of size" },
+	{ .name = "queue", STATE(draws_queue), .help = "Draw queue time instead of size" },
+	{ 0 },
+};
+
+static const struct key keys[] = {
+	{ "device", BY_DEVICE }, { "op", BY_OP },         { "process", BY_PROCESS },
+	{ "thread", BY_THREAD }, { "comm", BY_COMM },     { "cgroup", BY_CGROUP },
+	{ 0 },
+};
+
+static const struct example examples[] = {
+	{ "rztool biosize -d 10", "Sizes and times for each disk and operation" },
+	{ "rztool biosize --device /var/lib --by process,op", "Who uses the disk under a folder" },
+	{ "rztool biosize --latency --over 50ms", "Service times, and each slow request" },
+	{ "rztool biosize --by cgroup,op --over 1M", "Whose writeback it is, and large requests" },
+	{ 0 },
+};
+
+const struct command biosize_command = {
+	.name = "biosize",
+	.summary = "Block I/O: sizes, service time and queue time",
+	.description =
+		"Measures block I/O for each device and operation: its size, how long it queued in "
+		"the kernel, and how long the device took. Devices without requests (device-mapper, "
+		"md, zram) are measured from their bios. The total counts I/O through stacked "
+		"devices once, at the top.\n"
+		"I/O belongs to the task that submitted it, whoever dispatched it. What a kernel "
+		"thread submits, such as writeback, belongs to the cgroup that it is charged to. "
+		"--over takes a size, or a time that it compares with queue and service time "
+		"together.",
+	.limits =
+		"I/O is counted in the report in which it ends. A merged request has one owner, and "
+		"so has a flush that several wait for. A flush is of a whole disk, so it is shown "
+		"under the disk's name when a partition is chosen.\n"
+		"Buffered writes reach the disk from a kernel worker, so --pid and PROGRAM miss "
+		"them unless the process syncs. They have a cgroup only under cgroup v2 with the io "
+		"and memory controllers. Time spent in a cgroup's throttle, or waiting for a free "
+		"request, comes before queue time and is not measured.\n"
+		"I/O sent straight to a member of a stack, as in a RAID resync, is in the member's "
+		"row and not in the total, unless --device leaves the upper device out. A loop "
+		"device on a file is not a stack. Device-mapper and md may count the pieces of a "
+		"bio that they split; here it is one. Up to Linux 6.1, swap on zram is invisible.",
+	.examples = examples,
+	.options = options,
+	.style = { .title = "Block I/O size", .nothing = "No block I/O ended." },
+	.keys = keys,
+	.default_by = BY_DEVICE | BY_OP,
+	.columns = columns,
+	.default_sort = "size_bytes",
+	.over_unit = UNIT_NS,
+	.parses_over = true,
+	.needs_bpf = true,
+	.has_in_flight = true,
+	.state_size = sizeof(struct biosize),
+	.configure = configure_biosize,
+	.open = open_biosize,
+	.read = read_biosize,
+	.close = close_biosize,
+};
