@@ -39,7 +39,7 @@ thaw() {
 make_zram() {
 	modprobe -q zram 2>/dev/null || true
 	[[ -e /sys/class/zram-control/hot_add ]] || skip "the kernel has no zram"
-	NAME=zram$(</sys/class/zram-control/hot_add)
+	NAME=zram$(cat /sys/class/zram-control/hot_add) || skip "the kernel refuses to add a zram device"
 	at_end eventually remove_zram "$NAME"
 	echo 64M >"/sys/block/$NAME/disksize"
 	settle
@@ -176,7 +176,7 @@ check_equals_stat() {
 	done
 }
 
-@test "biosize: a request that completes in parts and is requeued counts once, and so does an error" {
+@test "biosize: a request that completes in parts and is requeued counts once" {
 	make_disk
 	# A loop device reads short where its image has shrunk, and then asks again for the rest.
 	image=$(losetup --noheadings --output BACK-FILE "$LOOP")
@@ -300,7 +300,8 @@ check_equals_stat() {
 	start_rztool biosize --json --device "$NAME" --by process --interval 100ms
 	freeze
 	release_workload
-	eventually has_writes_under_way $((depth + 20))
+	eventually has_writes_under_way "$depth"
+	eventually is_asleep "$WORKLOAD_PID"
 	reports=$(wc -l <"$REPORT")
 	eventually awk -v least=$((reports + 4)) 'END { exit NR < least }' "$REPORT"
 	thaw
@@ -333,18 +334,17 @@ check_equals_stat() {
 	make_freezable_disk
 	start_workload blocks run "$LOOP" write 1 4096
 	freeze
-	start_rztool biosize --json --device "$NAME" --by process
+	start_rztool biosize --json --device "$NAME" --interval 50ms
 	release_workload
 	eventually has_writes_under_way 1
 	# The loop device serves in turn, so this waits behind the write.
 	WORKLOAD_HOLDS=1 blocks run "$LOOP" flush 1 0 </dev/zero >/dev/null 3>&- &
 	flusher=$!
-	eventually has_writes_under_way 2
-	eventually is_asleep "$flusher"
+	eventually has_reported 'any(.in_flight[]; .op == "flush" and .age_ns > 100e6)'
 	stop_rztool
 	thaw
 	wait "$flusher"
-	check '[.in_flight[] | [.op, .pid]] == [["write", $writer], ["flush", $flusher]]' \
+	check_all '[last.in_flight[] | [.op, .pid]] == [["write", $writer], ["flush", $flusher]]' \
 		--argjson writer "$WORKLOAD_PID" --argjson flusher "$flusher"
 }
 
