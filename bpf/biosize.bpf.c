@@ -89,6 +89,7 @@ const volatile bool bio_hooks_have_queue;
 
 bool is_following; /* every hook is attached, and the rules are stored */
 bool has_rules;
+bool left_out_workers;
 __u64 opened_at;
 __s64 early_bios; /* under way when the hooks attached, and not yet seen to end */
 
@@ -105,9 +106,9 @@ struct owner {
 struct io {
 	struct row_key key;
 	struct owner owner;
-	__u64 issued;  /* 0 until that is seen */
+	__u64 issued; /* 0 until that is seen */
 	__u32 bytes;
-	__u32 done;    /* by partial completions */
+	__u32 done; /* by partial completions */
 	bool is_bio;
 	bool failed;
 	bool early;     /* began before the window */
@@ -208,8 +209,8 @@ static __always_inline bool key_of_request(struct row_key *key, struct request *
 {
 	struct gendisk *disk = request_disk(request);
 
-	return disk && key_of(key, disk, request->__sector,
-			      op_of(request->cmd_flags, request->__data_len));
+	return disk &&
+	       key_of(key, disk, request->__sector, op_of(request->cmd_flags, request->__data_len));
 }
 
 static __always_inline bool key_of_bio(struct row_key *key, struct bio *bio)
@@ -282,6 +283,15 @@ static __always_inline __u64 age_at(const struct io *io, __u64 now)
 	return since && now > since ? now - since : 0;
 }
 
+/* A disk ends all its I/O in one hook, which then has the disk's rows to itself. */
+static __always_inline void measure(struct row *row, __u32 series, __u64 value)
+{
+	if (config.by & BY_DEVICE && !config.strict)
+		row_measure(row, series, value, ONE_WRITER);
+	else
+		row_measure(row, series, value, ANY_WRITER);
+}
+
 /* `now` is 0 if its end was not seen. */
 __noinline int add_to_row(__u32 index, __u32 epoch, __u64 now)
 {
@@ -313,16 +323,16 @@ __noinline int add_to_row(__u32 index, __u32 epoch, __u64 now)
 			return 0;
 	}
 	if (has_size(io))
-		row_measure(&row, SERIES_SIZE, io->bytes, ANY_WRITER);
+		measure(&row, SERIES_SIZE, io->bytes);
 	else
 		row_count(&row, COUNTER_UNSIZED, 1);
 	if (io->issued && now >= io->issued)
-		row_measure(&row, SERIES_LATENCY, now - io->issued, ANY_WRITER);
+		measure(&row, SERIES_LATENCY, now - io->issued);
 
 	__u64 queued = queue_time(io);
 
 	if (queued != NO_VALUE)
-		row_measure(&row, SERIES_QUEUE, queued, ANY_WRITER);
+		measure(&row, SERIES_QUEUE, queued);
 	if (io->failed)
 		row_count(&row, COUNTER_ERRORS, 1);
 	if (config.by & (BY_PROCESS | BY_THREAD | BY_COMM) && io->owner.is_worker)
@@ -357,8 +367,13 @@ __noinline int add_to_lists(__u32 index, __u32 epoch, __u64 now)
 static __always_inline void record(const struct io *io, int index, const struct window *window,
 				   __u64 now)
 {
-	if (!window_is_open(window) || !io->owner.wanted || io->uncounted)
+	if (!window_is_open(window) || io->uncounted)
 		return;
+	if (!io->owner.wanted) {
+		if (io->owner.is_worker && io->key.op == OP_WRITE && !left_out_workers)
+			left_out_workers = true;
+		return;
+	}
 	if (config.by & BY_CGROUP && io->owner.cgroup_address)
 		cgroup_remember(window->epoch, io->owner.cgroup_address);
 	add_to_row(index, window->epoch, now);
@@ -515,12 +530,16 @@ int on_issue(__u64 *ctx)
 
 	if (window.epoch == EPOCH_AFTER)
 		return 0;
-	if (owner)
-		forget(address, &window);
 
 	int index = io_find(address);
 	struct io_slot *slot = index == NO_SLOT ? NULL : io_slot_at(index);
 
+	/* An owner marks a new request, unless a partial completion has uncovered a later bio. */
+	if (slot && owner && (!slot->io.done || slot->io.uncounted)) {
+		record_unmatched(&slot->io, index, &window);
+		io_release(slot);
+		slot = NULL;
+	}
 	if (slot) {
 		/* One that the driver hands back untouched has only queued. */
 		if (!slot->io.done) {

@@ -70,7 +70,9 @@ static __always_inline int io_find(__u64 address)
 
 	/* Had it gone further last time, its home would hold another address. */
 	if (__builtin_expect(home && ONCE(home->address) == address, 1))
-		return ONCE(home->live) ? (int)index : io_slot_was_contended ? io_search(address) : NO_SLOT;
+		return ONCE(home->live)        ? (int)index
+		       : io_slot_was_contended ? io_search(address)
+					       : NO_SLOT;
 	return io_search(address);
 }
 

@@ -40,7 +40,8 @@ static const struct column columns[COL_END + 1] = {
 		     .role = ROLE_KEY,
 		     .unit = UNIT_TEXT,
 		     .by = BY_OP,
-		     .help = "read, write, flush, discard or other. Zeroing and erasing are writes, "
+		     .help = "read, write, flush, discard or other. Zeroing and erasing are "
+			     "writes, "
 			     "as in the stat file; other is zone management and raw commands." },
 	[COL_COUNT] = { .name = "count",
 			.header = "COUNT",
@@ -115,6 +116,26 @@ static int parse_over(struct probe *probe, struct error *error)
 	return error_advise(error, "Give a unit, as in 10ms or 512K.");
 }
 
+static void name_devices_in_title(struct probe *probe)
+{
+	const struct block_devices *devices = &((struct biosize *)probe->state)->devices;
+	const char *name = NULL;
+	char *task = probe->target_words;
+	size_t count = 0;
+
+	for (size_t i = 0; i < devices->count; i++)
+		if (devices->items[i].chosen && !count++)
+			name = devices->items[i].name;
+	probe->target_words = count == 1 ? xasprintf("%s, on %s", task, name)
+					 : xasprintf("%s, on %zu devices", task, count);
+	free(task);
+}
+
+static bool targets_tasks(const struct target *target)
+{
+	return target->pids.count || target->tids.count || target->comms.count || target->program;
+}
+
 static int configure_biosize(struct probe *probe, struct error *error)
 {
 	struct biosize *state = probe->state;
@@ -144,6 +165,8 @@ static int configure_biosize(struct probe *probe, struct error *error)
 			device->chosen = !device->partition;
 	}
 	block_devices_mark_beneath(&state->devices);
+	if (state->words.count)
+		name_devices_in_title(probe);
 	return 0;
 }
 
@@ -170,9 +193,9 @@ static int rules_of_disk(const struct block_devices *devices, const struct block
 			return fail(error, STATUS_USAGE,
 				    "cannot tell more than %d partitions of %s apart",
 				    MAX_PARTITION_RULES, disk->name);
-		rules->partitions[rules->count++] = (struct rule){
-			part->start, part->sectors, part->chosen ? part->partition : 0, true, beneath
-		};
+		rules->partitions[rules->count++] =
+			(struct rule){ part->start, part->sectors,
+				       part->chosen ? part->partition : 0, true, beneath };
 		/* A flush is of the whole disk, whichever partition asked for it. */
 		rules->flushes.wanted = true;
 		rules->flushes.beneath |= beneath;
@@ -300,8 +323,9 @@ static void put_latency_first(struct probe *probe)
 
 		for (int j = 0; strcmp(layout->name, "events") == 0 && j < layout->shown_count; j++)
 			if (layout->shown[j] >= COL_SIZE && layout->shown[j] <= COL_QUEUE)
-				layout->shown[j] =
-					layout->shown[j] == COL_QUEUE ? COL_SIZE : layout->shown[j] + 1;
+				layout->shown[j] = layout->shown[j] == COL_QUEUE
+							   ? COL_SIZE
+							   : layout->shown[j] + 1;
 	}
 }
 
@@ -328,8 +352,7 @@ static int open_biosize(struct probe *probe, struct error *error)
 	skel->rodata->only_chosen_devices = state->words.count;
 	if (!state->over_is_size)
 		put_latency_first(probe);
-	if (kernel_load(probe, skel, skel->skeleton, &plan, error) ||
-	    store_rules(state, error))
+	if (kernel_load(probe, skel, skel->skeleton, &plan, error) || store_rules(state, error))
 		return -1;
 	skel->bss->is_following = true;
 	skel->bss->early_bios = (int64_t)block_stalls_open(&state->stalls, &state->devices);
@@ -355,14 +378,14 @@ static void add_stall(const struct probe *probe, struct report *report,
 	}
 	if (!unseen || table->omitted)
 		return;
-	if (target->pids.count || target->tids.count || target->comms.count ||
-	    target->cgroups.count || target->program) {
+	if (targets_tasks(target) || target->cgroups.count) {
 		report_note(report, "%s has %s stuck that may or may not be the target's: %" PRIu64,
 			    stall->device, stall->writes ? "writes" : "reads", unseen);
 		return;
 	}
-	report_note(report, "I/O that is stuck where no hook saw it comes from the kernel's counts: "
-			    "it has no owner or size, and a flush or discard reads as a write");
+	report_note(report,
+		    "I/O that is stuck where no hook saw it comes from the kernel's counts: "
+		    "it has no owner or size, and a flush or discard reads as a write");
 	for (; unseen && table->rows.count < MAX_IN_FLIGHT; unseen--) {
 		struct row *row = row_new(table->layout);
 
@@ -400,8 +423,23 @@ static int follow_stacks(struct biosize *state, struct report *report, struct er
 	return store_rules(state, error);
 }
 
-static void add_notes(const struct biosize *state, struct report *report)
+/* Bios have no queue time, which is not the same as one of 0. */
+static void void_queue_time(struct report *report, struct row *row)
 {
+	if (!row->values[COL_LATENCY].hist->count || row->values[COL_QUEUE].hist->count)
+		return;
+	hist_free(row->values[COL_QUEUE].hist);
+	free(row->values[COL_QUEUE].hist);
+	row->values[COL_QUEUE].hist = NULL;
+	row->set &= ~(UINT64_C(1) << COL_QUEUE);
+	report_note(
+		report,
+		"a device without requests has no queue time; its latency_ns has all of the wait");
+}
+
+static void add_notes(const struct probe *probe, struct report *report)
+{
+	const struct biosize *state = probe->state;
 	char *names;
 	size_t size;
 	FILE *out = memory_stream(&names, &size);
@@ -418,6 +456,10 @@ static void add_notes(const struct biosize *state, struct report *report)
 	if (state->by_workers)
 		report_note(report, "kernel workers submit writeback and throttled I/O for others; "
 				    "--by cgroup says for whom");
+	if (state->skel->bss->left_out_workers && targets_tasks(&probe->settings->target))
+		report_note(report, "writes from kernel workers are left out, and the target's "
+				    "buffered writes may be among them; --cgroup includes those");
+	state->skel->bss->left_out_workers = false;
 }
 
 static int read_biosize(struct probe *probe, struct report *report, struct error *error)
@@ -427,7 +469,8 @@ static int read_biosize(struct probe *probe, struct report *report, struct error
 	state->total = probe_new_row(probe);
 	state->by_workers = 0;
 	strings_free(&state->beneath);
-	kernel_add_in_flight(probe->kernel, state->skel->bss->under_way, state->skel->bss->under_way_count);
+	kernel_add_in_flight(probe->kernel, state->skel->bss->under_way,
+			     state->skel->bss->under_way_count);
 
 	int result = kernel_read(probe, report, error);
 
@@ -435,12 +478,16 @@ static int read_biosize(struct probe *probe, struct report *report, struct error
 	report->total = state->total;
 	if (result)
 		return -1;
-	add_notes(state, report);
+	void_queue_time(report, report->total);
+	for (size_t i = 0; i < report->rows->rows.count; i++)
+		void_queue_time(report, report->rows->rows.items[i]);
+	add_notes(probe, report);
 	state->elapsed_ns += report->duration_ns;
 	block_stalls_update(&state->stalls, state->elapsed_ns);
 	for (size_t i = 0; i < state->stalls.found.count; i++)
 		add_stall(probe, report, &state->stalls.found.items[i]);
-	if (state->words.count || (report->ended == ENDED_INTERVAL && state->elapsed_ns - state->listed_ns < NS_PER_S))
+	if (state->words.count ||
+	    (report->ended == ENDED_INTERVAL && state->elapsed_ns - state->listed_ns < NS_PER_S))
 		return 0;
 	state->listed_ns = state->elapsed_ns;
 	return follow_stacks(state, report, error);
@@ -480,8 +527,12 @@ static const struct option_spec options[] = {
 };
 
 static const struct key keys[] = {
-	{ "device", BY_DEVICE }, { "op", BY_OP },         { "process", BY_PROCESS },
-	{ "thread", BY_THREAD }, { "comm", BY_COMM },     { "cgroup", BY_CGROUP },
+	{ "device", BY_DEVICE },
+	{ "op", BY_OP },
+	{ "process", BY_PROCESS },
+	{ "thread", BY_THREAD },
+	{ "comm", BY_COMM },
+	{ "cgroup", BY_CGROUP },
 	{ 0 },
 };
 
@@ -498,7 +549,8 @@ const struct command biosize_command = {
 	.summary = "Block I/O: sizes, service time and queue time",
 	.description =
 		"Measures block I/O for each device and operation: its size, how long it queued in "
-		"the kernel, and how long the device took. Devices without requests (device-mapper, "
+		"the kernel, and how long the device took. Devices without requests "
+		"(device-mapper, "
 		"md, zram) are measured from their bios. The total counts I/O through stacked "
 		"devices once, at the top.\n"
 		"I/O belongs to the task that submitted it, whoever dispatched it. What a kernel "
@@ -506,11 +558,13 @@ const struct command biosize_command = {
 		"--over takes a size, or a time that it compares with queue and service time "
 		"together.",
 	.limits =
-		"I/O is counted in the report in which it ends. A merged request has one owner, and "
+		"I/O is counted in the report in which it ends. A merged request has one owner, "
+		"and "
 		"so has a flush that several wait for. A flush is of a whole disk, so it is shown "
 		"under the disk's name when a partition is chosen.\n"
 		"Buffered writes reach the disk from a kernel worker, so --pid and PROGRAM miss "
-		"them unless the process syncs. They have a cgroup only under cgroup v2 with the io "
+		"them unless the process syncs. They have a cgroup only under cgroup v2 with the "
+		"io "
 		"and memory controllers. Time spent in a cgroup's throttle, or waiting for a free "
 		"request, comes before queue time and is not measured.\n"
 		"I/O sent straight to a member of a stack, as in a RAID resync, is in the member's "

@@ -75,6 +75,7 @@ tune() {
 }
 
 use_scheduler() {
+	modprobe -q mq-deadline 2>/dev/null || true
 	grep -qw mq-deadline "/sys/block/$NAME/queue/scheduler" || skip "the kernel has no mq-deadline"
 	tune scheduler mq-deadline
 }
@@ -216,7 +217,7 @@ check_equals_stat() {
 	observe --by process,device,op
 	check_equals_stat read write
 	check '.lost == {} and all(.rows[]; .pid == $truth.pid and .latency_ns.count == .count
-		and .queue_ns.count == 0 and .queue_ns.p50 == null)'
+		and .queue_ns == null) and any(.notes[]; contains("no queue time"))'
 }
 
 @test "biosize: a device that comes and goes within the window keeps its name" {
@@ -415,6 +416,12 @@ check_equals_stat() {
 	measure biosize --device "$LOOP" --by process -- \
 		sh -c 'blocks run "$1" write 7 4096; blocks run "$1" read 8 512' - "$LOOP"
 	check '([.rows[].count] | sort) == [7, 8] and row(.count == 8).pid == $truth.pid'
+}
+
+@test "biosize: a target's buffered writes, which a worker submits, are not left out in silence" {
+	make_filesystem ext4 64M
+	measure biosize --device "$MOUNT" -- sh -c 'head -c 1M /dev/zero >"$1/file"; sync -f "$1"' - "$MOUNT"
+	check 'any(.notes[]; contains("buffered writes"))'
 }
 
 @test "biosize: a full table and short intervals keep the totals exact" {

@@ -237,10 +237,12 @@ int block_devices_choose(struct block_devices *devices, const char *word, struct
 		device = block_device_named(devices, word + strlen("/dev/"));
 	if (!device) {
 		if (stat(word, &status))
-			return errno == EACCES ? fail(error, STATUS_DENIED, "cannot look at '%s': %s",
-						      word, strerror(errno))
-					       : fail_listing(devices, word, error);
-		device = numbered(devices, S_ISBLK(status.st_mode) ? status.st_rdev : status.st_dev);
+			return errno == EACCES
+				       ? fail(error, STATUS_DENIED, "cannot look at '%s': %s", word,
+					      strerror(errno))
+				       : fail_listing(devices, word, error);
+		device =
+			numbered(devices, S_ISBLK(status.st_mode) ? status.st_rdev : status.st_dev);
 		if (S_ISCHR(status.st_mode) || (!device && S_ISBLK(status.st_mode)))
 			return fail_listing(devices, word, error);
 	}

@@ -34,8 +34,8 @@ struct block_device *block_device_partition(const struct block_devices *devices,
 					    unsigned int partition);
 
 /*
- * Sets `chosen` by a kernel or device-mapper name, a device node, or any path on a filesystem, which
- * may have several devices.
+ * Sets `chosen` by a kernel or device-mapper name, a device node, or any path on a filesystem,
+ * which may have several devices.
  */
 int block_devices_choose(struct block_devices *devices, const char *word, struct error *error);
 

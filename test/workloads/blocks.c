@@ -53,7 +53,8 @@ static void run(char **arguments)
 				CHECK(fsync(fd) == 0);
 		else if (strcmp(*step, "discard") == 0 || strcmp(*step, "zero") == 0)
 			while (times-- > 0)
-				CHECK(ioctl(fd, **step == 'd' ? BLKDISCARD : BLKZEROOUT, range) == 0);
+				CHECK(ioctl(fd, **step == 'd' ? BLKDISCARD : BLKZEROOUT, range) ==
+				      0);
 		else
 			transfer(**step == 's' ? synced : fd, *step, times, size);
 	}
