@@ -18,10 +18,11 @@ struct io_slot {
 	__u64 claims;
 	__u64 live;
 	struct io io;
-};
+} __attribute__((aligned(64)));
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE); /* aligns the slots with cache lines */
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct io_slot);

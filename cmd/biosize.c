@@ -1,5 +1,3 @@
-#include <bpf/bpf.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +6,7 @@
 #include "base/parse.h"
 #include "biosize.skel.h"
 #include "kernel/btf_query.h"
+#include "kernel/disk_filter.h"
 #include "kernel/in_flight.h"
 #include "system/block_devices.h"
 #include "system/block_stalls.h"
@@ -170,76 +169,20 @@ static int configure_biosize(struct probe *probe, struct error *error)
 	return 0;
 }
 
-/* sysfs writes a slash in a disk's name as '!'. */
-static void replace_all(char *text, char old, char new)
-{
-	while ((text = strchr(text, old)))
-		*text = new;
-}
-
-static int rules_of_disk(const struct block_devices *devices, const struct block_device *disk,
-			 struct disk_rules *rules, struct error *error)
-{
-	rules->rest = rules->flushes =
-		(struct rule){ .wanted = disk->chosen, .beneath = disk->beneath };
-	for (size_t i = 0; i < devices->count; i++) {
-		const struct block_device *part = &devices->items[i];
-		bool beneath = part->beneath || disk->beneath;
-
-		if (!part->partition || strcmp(part->disk, disk->name) != 0 ||
-		    !(part->chosen || (disk->chosen && part->beneath)))
-			continue;
-		if (rules->count == MAX_PARTITION_RULES)
-			return fail(error, STATUS_USAGE,
-				    "cannot tell more than %d partitions of %s apart",
-				    MAX_PARTITION_RULES, disk->name);
-		rules->partitions[rules->count++] =
-			(struct rule){ part->start, part->sectors,
-				       part->chosen ? part->partition : 0, true, beneath };
-		/* A flush is of the whole disk, whichever partition asked for it. */
-		rules->flushes.wanted = true;
-		rules->flushes.beneath |= beneath;
-	}
-	return 0;
-}
-
 static int store_rules(struct biosize *state, struct error *error)
 {
-	int map = bpf_map__fd(state->skel->maps.rules);
-	bool any = state->words.count;
+	int result = disk_filter_store(bpf_map__fd(state->skel->maps.rules), &state->devices,
+				       state->words.count, error);
 
-	for (size_t i = 0; i < state->devices.count; i++) {
-		const struct block_device *disk = &state->devices.items[i];
-		struct disk_rules rules = { 0 };
-		char name[sizeof(struct disk_name) + 1] = "";
-
-		if (disk->partition)
-			continue;
-		if (rules_of_disk(&state->devices, disk, &rules, error))
-			return -1;
-		strncpy(name, disk->name, sizeof(name) - 1);
-		replace_all(name, '!', '/');
-		if (state->words.count ? !rules.flushes.wanted : !rules.flushes.beneath) {
-			bpf_map_delete_elem(map, name);
-			continue;
-		}
-		if (bpf_map_update_elem(map, name, &rules, BPF_ANY))
-			return fail(error, STATUS_FAILED, "cannot store the devices to measure: %s",
-				    strerror(errno));
-		any = true;
-	}
-	state->skel->bss->has_rules = any;
-	return 0;
+	state->skel->bss->has_rules = result > 0;
+	return result < 0 ? -1 : 0;
 }
 
 static void fill_key(struct probe *probe, struct row *row, const void *from)
 {
 	struct biosize *state = probe->state;
 	const struct row_key *key = from;
-	char *disk = xstrndup((const char *)key->disk.words, sizeof(key->disk));
-
-	replace_all(disk, '/', '!');
-
+	char *disk = disk_filter_name(&key->disk);
 	const struct block_device *part =
 		key->partition ? block_device_partition(&state->devices, disk, key->partition)
 			       : NULL;
@@ -302,6 +245,15 @@ static int choose_hooks(struct biosize_bpf *skel, struct error *error)
 	return 0;
 }
 
+/* Without --device, one that takes only bios may yet appear. */
+static bool needs_bio_hooks(const struct biosize *state)
+{
+	for (size_t i = 0; i < state->devices.count; i++)
+		if (state->devices.items[i].chosen && !state->devices.items[i].takes_requests)
+			return true;
+	return !state->words.count;
+}
+
 static void size_maps(struct biosize_bpf *skel)
 {
 	uint32_t cpus = (uint32_t)libbpf_num_possible_cpus(), slots = FEWEST_SLOTS;
@@ -348,6 +300,8 @@ static int open_biosize(struct probe *probe, struct error *error)
 		return -1;
 	}
 	size_maps(skel);
+	bpf_program__set_autoload(skel->progs.on_bio, needs_bio_hooks(state));
+	bpf_program__set_autoload(skel->progs.on_bio_complete, needs_bio_hooks(state));
 	skel->rodata->over_is_size = state->over_is_size;
 	skel->rodata->only_chosen_devices = state->words.count;
 	if (!state->over_is_size)
@@ -369,10 +323,13 @@ static void add_stall(const struct probe *probe, struct report *report,
 
 	for (size_t i = 0; unseen && i < table->rows.count; i++) {
 		const struct row *row = table->rows.items[i];
+		const char *op = row_text(row, COL_OP);
+		/* Some kernels count a flush among the reads too. */
+		bool same_side = strcmp(op, op_names[OP_FLUSH]) == 0 ||
+				 (strcmp(op, op_names[OP_READ]) != 0) == stall->writes;
 
-		if (!row_number(row, COL_FINISHED) &&
+		if (same_side && !row_number(row, COL_FINISHED) &&
 		    strcmp(row_text(row, COL_DEVICE), stall->device) == 0 &&
-		    (strcmp(row_text(row, COL_OP), op_names[OP_READ]) != 0) == stall->writes &&
 		    row_number(row, COL_AGE) >= stall->age_ns)
 			unseen--;
 	}

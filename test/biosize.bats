@@ -74,9 +74,13 @@ tune() {
 	echo "$2" >"$file"
 }
 
-use_scheduler() {
+has_scheduler() {
 	modprobe -q mq-deadline 2>/dev/null || true
-	grep -qw mq-deadline "/sys/block/$NAME/queue/scheduler" || skip "the kernel has no mq-deadline"
+	grep -qw mq-deadline "/sys/block/$NAME/queue/scheduler"
+}
+
+use_scheduler() {
+	has_scheduler || skip "the kernel has no mq-deadline for loop devices"
 	tune scheduler mq-deadline
 }
 
@@ -145,6 +149,7 @@ check_equals_stat() {
 @test "biosize: a write within a flush sequence counts once, with or without a scheduler" {
 	make_disk
 	for scheduler in none mq-deadline; do
+		[[ $scheduler == none ]] || has_scheduler || break
 		[[ $scheduler == none ]] || use_scheduler
 		start_workload blocks run "$LOOP" synced 15 8192
 		observe --by process,op
@@ -165,7 +170,7 @@ check_equals_stat() {
 
 @test "biosize: back, front and request merges count once, for their submitter" {
 	make_disk
-	use_scheduler
+	! has_scheduler || use_scheduler
 	tune nomerges 0
 	for pattern in 4096 -4096 '4096 interleaved'; do
 		# shellcheck disable=SC2086

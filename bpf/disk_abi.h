@@ -1,0 +1,27 @@
+/* Which disks and partitions are measured, as user space tells bpf/disk_filter.h. */
+#pragma once
+
+#include <linux/types.h>
+
+/* Disks go by name: some have no number, and one that is removed keeps its name in the report. */
+struct disk_name {
+	__u64 words[3];
+};
+
+/* What to do with the I/O of a disk, or of some of its sectors. */
+struct rule {
+	__u64 start;
+	__u64 sectors;
+	__u32 partition;
+	__u16 wanted;
+	__u16 beneath;
+};
+
+#define MAX_PARTITION_RULES 32
+
+struct disk_rules {
+	struct rule rest;
+	struct rule flushes;
+	__u64 count;
+	struct rule partitions[MAX_PARTITION_RULES];
+};

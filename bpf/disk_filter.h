@@ -1,0 +1,89 @@
+/* biosize: from a bio or request to its row's key, if its device is measured. */
+#pragma once
+
+#include "block.h"
+#include "disk_abi.h"
+
+const volatile bool only_chosen_devices;
+bool is_following; /* every hook is attached, and the rules are stored */
+bool has_rules;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1);
+	__type(key, struct disk_name);
+	__type(value, struct disk_rules);
+} rules SEC(".maps");
+
+/* As the stat file sorts them, but for flushes, which it takes for writes of no bytes. */
+static __always_inline enum op op_of(__u32 flags, __u32 bytes)
+{
+	__u32 op = flags & REQ_OP_MASK;
+
+	if (op == REQ_OP_READ)
+		return OP_READ;
+	if (op == REQ_OP_FLUSH || (op == REQ_OP_WRITE && !bytes))
+		return OP_FLUSH;
+	if (op == REQ_OP_DISCARD)
+		return OP_DISCARD;
+	return op & 1 && op < REQ_OP_FIRST_PRIVATE && bytes ? OP_WRITE : OP_OTHER;
+}
+
+enum {
+	VERDICT_WANTED = 1 << 0,
+	VERDICT_BENEATH = 1 << 1,
+	VERDICT_PARTITION_SHIFT = 2,
+};
+
+/* Partitions go by sector, since not every kernel keeps them in the bio. */
+__noinline int apply_rules(__u64 first, __u64 second, __u64 third, __u64 sector, __u32 op)
+{
+	struct disk_name name = { { first, second, third } };
+	const struct disk_rules *disk = bpf_map_lookup_elem(&rules, &name);
+
+	if (!disk)
+		return only_chosen_devices ? 0 : VERDICT_WANTED;
+
+	const struct rule *rule = op == OP_FLUSH ? &disk->flushes : &disk->rest;
+
+	for (__u64 i = 0; op != OP_FLUSH && i < MAX_PARTITION_RULES && i < disk->count; i++)
+		if (sector - disk->partitions[i].start < disk->partitions[i].sectors) {
+			rule = &disk->partitions[i];
+			break;
+		}
+	return (int)(rule->partition << VERDICT_PARTITION_SHIFT | rule->beneath * VERDICT_BENEATH |
+		     rule->wanted);
+}
+
+/* False if the device is not measured. */
+static __always_inline bool key_of(struct row_key *key, struct gendisk *disk, __u64 sector,
+				   enum op op)
+{
+	const __u64 *name = (const __u64 *)disk->disk_name;
+
+	*key = (struct row_key){ .disk = { { name[0], name[1], name[2] } }, .op = op };
+	if (!is_following || !has_rules)
+		return is_following;
+
+	__u32 verdict =
+		apply_rules(key->disk.words[0], key->disk.words[1], key->disk.words[2], sector, op);
+
+	key->partition = verdict >> VERDICT_PARTITION_SHIFT;
+	key->beneath = verdict / VERDICT_BENEATH & 1;
+	return verdict & VERDICT_WANTED;
+}
+
+static __always_inline bool key_of_request(struct row_key *key, struct request *request)
+{
+	struct gendisk *disk = request_disk(request);
+
+	return disk &&
+	       key_of(key, disk, request->__sector, op_of(request->cmd_flags, request->__data_len));
+}
+
+static __always_inline bool key_of_bio(struct row_key *key, struct bio *bio)
+{
+	return key_of(key, bio_disk(bio), bio->bi_iter.bi_sector,
+		      op_of(bio->bi_opf, bio->bi_iter.bi_size));
+}
