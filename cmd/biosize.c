@@ -291,6 +291,7 @@ static int open_biosize(struct probe *probe, struct error *error)
 		.fill_event = fill_event,
 	};
 	struct biosize *state = probe->state;
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): libbpf frees a half-made skeleton */
 	struct biosize_bpf *skel = state->skel = biosize_bpf__open_opts(kernel_open_options());
 
 	if (!skel)
@@ -410,6 +411,10 @@ static void add_notes(const struct probe *probe, struct report *report)
 			    "lies beneath: %s",
 			    names);
 	free(names);
+	for (size_t i = 0; i < report->in_flight->rows.count; i++)
+		if (!row_has(report->in_flight->rows.items[i], COL_COMM))
+			report_note(report, "I/O that began before the hooks has no owner, and no "
+					    "service time unless its issue was seen");
 	if (state->by_workers)
 		report_note(report, "kernel workers submit writeback and throttled I/O for others; "
 				    "--by cgroup says for whom");

@@ -38,6 +38,6 @@ int main(int argc, char **argv)
 					  .aio_offset = 2 * SIZE * i };
 		list[i] = &reads[i];
 	}
-	time_batches(read_together, 1, AT_ONCE);
+	time_batches(read_together, 4, AT_ONCE);
 	return 0;
 }
