@@ -226,13 +226,13 @@ static int choose_hooks(struct biosize_bpf *skel, struct error *error)
 {
 	struct btf_source source;
 	int result = btf_source_open(&source);
-	bool has_io_start = btf_tracepoint_arguments(&source, "block_io_start") > 0;
+	bool has_io_start = btf_argument_count(&source, "block_io_start") > 0;
 	int traced_bit = btf_enumerator(&source, "BIO_TRACE_COMPLETION");
 
 	skel->rodata->has_io_start = has_io_start;
-	skel->rodata->issue_has_queue = btf_tracepoint_arguments(&source, "block_rq_issue") > 1;
+	skel->rodata->issue_has_queue = btf_argument_count(&source, "block_rq_issue") > 1;
 	skel->rodata->bio_hooks_have_queue =
-		btf_tracepoint_arguments(&source, "block_bio_queue") > 1;
+		btf_argument_count(&source, "block_bio_queue") > 1;
 	skel->rodata->bio_traced_flag = traced_bit < 0 ? 0 : 1U << traced_bit;
 	btf_source_close(&source);
 	if (result)
@@ -291,7 +291,6 @@ static int open_biosize(struct probe *probe, struct error *error)
 		.fill_event = fill_event,
 	};
 	struct biosize *state = probe->state;
-	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): libbpf frees a half-made skeleton */
 	struct biosize_bpf *skel = state->skel = biosize_bpf__open_opts(kernel_open_options());
 
 	if (!skel)
