@@ -27,6 +27,20 @@ choose_guest() {
 	die "there is no guest '$1'; there are: $(guest_names)"
 }
 
+# A guest of another architecture cannot run this machine's programs, and has a root of its own.
+is_foreign() {
+	[[ $MACHINE != "$(dpkg --print-architecture)" ]]
+}
+
+# Named after its packages, so that a change to the list makes a new one.
+foreign_root() {
+	echo "$CACHE/root-$SUITE-$MACHINE-$(foreign_packages | cksum | cut -d ' ' -f 1)"
+}
+
+foreign_packages() {
+	grep -v '^#' "$HERE/packages"
+}
+
 # need PROGRAM PACKAGE
 need() {
 	command -v "$1" >/dev/null || die "$1 is missing (Debian package: $2)"

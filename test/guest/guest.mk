@@ -1,10 +1,18 @@
 # make test-kernels [GUESTS='6.1 6.12'] [TESTS=test/runqlat.bats] runs bats suites in QEMU guests.
 # The top Makefile includes this after test/test.mk.
 
-.PHONY: test-kernels
+.PHONY: test-kernels guest-programs
 
 GUESTS ?= $(shell awk '/^[0-9a-z]/ { print $$1 }' test/guest/guests)
 SHELL_FILES += $(addprefix test/guest/,fetch init run suites)
 
-test-kernels: test-programs
+GUEST_ARCHES = $(sort $(subst amd64,x86,$(shell \
+	awk 'index(" $(GUESTS) ", " " $$1 " ") { print $$2 }' test/guest/guests)))
+
+# The cross compiler has no sanitizers.
+guest-programs: $(BUILD)/rztool $(WORKLOADS) $(patsubst %.c,$(BUILD)/%,$(wildcard test/*.c))
+
+test-kernels: $(if $(filter $(NATIVE_ARCH),$(GUEST_ARCHES)),test-programs)
+	@$(foreach arch,$(filter-out $(NATIVE_ARCH),$(GUEST_ARCHES)),\
+		$(MAKE) --no-print-directory ARCH=$(arch) BUILD=$(BUILD)/$(arch) guest-programs &&) true
 	@BUILD=$(abspath $(BUILD)) test/guest/suites '$(GUESTS)' $(TESTS)
