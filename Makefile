@@ -4,14 +4,16 @@
 # make test       unit tests and bats suites; needs root
 # make lint       formatting, static analysis, and that man/ and completions/ are current
 # make bench      time added per event, beside other tools; needs root and a quiet machine
+# make test-kernels  the suites again, in QEMU guests; see docs/guests.md
 # make generated  rewrite man/ and completions/
 # make format     rewrite the C files as clang-format wants them
+
+include lib/packaging/cross.mk
 
 BUILD ?= build
 CLANG ?= clang
 STATIC ?= 1
 CFLAGS ?= -O2 -g
-ARCH ?= $(subst aarch64,arm64,$(subst x86_64,x86,$(shell uname -m)))
 
 # Looked up when it is used, which is after `make deps` has installed it.
 BPFTOOL ?= $(shell lib/packaging/find-bpftool.sh)
@@ -96,5 +98,6 @@ clean:
 	rm -rf $(BUILD)
 
 include test/test.mk
+include test/guest/guest.mk
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
