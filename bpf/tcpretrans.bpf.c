@@ -1,4 +1,5 @@
 #include "abi.h"
+#include "flow_abi.h"
 
 enum {
 	BY_LADDR = BY_OWN << 0,
@@ -34,23 +35,6 @@ enum {
 	VALUE_ERROR,
 };
 
-#define MAX_CHOICES 16
-
-struct chosen_network {
-	__u64 address[2];
-	__u64 mask[2];
-};
-
-/* A count of 0 chooses all. */
-struct choice {
-	__u32 port_count;
-	__u32 network_count;
-	__u32 netns_count;
-	__u32 namespaces[MAX_CHOICES];
-	struct chosen_network networks[MAX_CHOICES];
-	__u8 ports[65536 / 8];
-};
-
 /* A namespace that retransmitted. */
 struct netns_activity {
 	__u32 epoch;
@@ -75,6 +59,7 @@ const volatile bool reports_failures;
 const volatile struct choice choice;
 
 struct doubts doubts[2];
+__u64 segments_seen; /* in the chosen namespaces, in or out of the window */
 
 EPOCH_MAP(activity, struct netns_activity, 4096);
 
@@ -230,7 +215,10 @@ static __always_inline void count(struct retransmit *sent, bool by_listener)
 {
 	WINDOW(window);
 
-	if (!window_is_open(&window) || (choice.netns_count && !netns_is_chosen(sent->flow.netns)))
+	if (choice.netns_count && !netns_is_chosen(sent->flow.netns))
+		return;
+	__sync_fetch_and_add(&segments_seen, sent->segments);
+	if (!window_is_open(&window))
 		return;
 	if (by_listener)
 		activity_add(window.epoch, sent->flow.netns, 1, 0);

@@ -231,8 +231,7 @@ static int choose_hooks(struct biosize_bpf *skel, struct error *error)
 
 	skel->rodata->has_io_start = has_io_start;
 	skel->rodata->issue_has_queue = btf_argument_count(&source, "block_rq_issue") > 1;
-	skel->rodata->bio_hooks_have_queue =
-		btf_argument_count(&source, "block_bio_queue") > 1;
+	skel->rodata->bio_hooks_have_queue = btf_argument_count(&source, "block_bio_queue") > 1;
 	skel->rodata->bio_traced_flag = traced_bit < 0 ? 0 : 1U << traced_bit;
 	btf_source_close(&source);
 	if (result)

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/parse.h"
 #include "base/units.h"
+#include "kernel/flow_choice.h"
 #include "kernel/sockets.h"
 #include "system/address.h"
 #include "system/netns.h"
@@ -153,69 +153,10 @@ struct tcpretrans {
 	struct tcp_hooks hooks;
 	struct layout *total_layout; /* the total shows more than a row has room for */
 	struct netns_meter meter;
+	uint64_t
+		segments_due; /* what `segments_seen` must have reached, by the kernel's counters */
 	struct tcpretrans_bpf *skel;
 };
-
-static int add_port(struct choice *choice, const char *word, struct error *error)
-{
-	uint64_t port;
-
-	if (parse_integer(word, 1, UINT16_MAX, &port, error))
-		return -1;
-	choice->ports[port / 8] |= (uint8_t)(1 << port % 8);
-	choice->port_count++;
-	return 0;
-}
-
-static int add_network(struct choice *choice, const char *word, struct error *error)
-{
-	struct network network;
-
-	if (choice->network_count == MAX_CHOICES)
-		return fail(error, STATUS_USAGE, "at most %d networks can be given", MAX_CHOICES);
-	if (network_parse(word, &network, error))
-		return -1;
-
-	struct chosen_network *chosen = &choice->networks[choice->network_count++];
-
-	memcpy(chosen->address, &network.address, sizeof(chosen->address));
-	memcpy(chosen->mask, &network.mask, sizeof(chosen->mask));
-	return 0;
-}
-
-static int add_netns(struct choice *choice, const char *word, struct error *error)
-{
-	if (choice->netns_count == MAX_CHOICES)
-		return fail(error, STATUS_USAGE, "at most %d namespaces can be given", MAX_CHOICES);
-	return netns_resolve(word, &choice->namespaces[choice->netns_count++], error);
-}
-
-static int add_each(int (*add)(struct choice *, const char *, struct error *),
-		    struct choice *choice, const char *list, struct error *error)
-{
-	struct strings words = { 0 };
-	int result = parse_list(list, &words, error);
-
-	for (size_t i = 0; !result && i < words.count; i++)
-		result = add(choice, words.items[i], error);
-	strings_free(&words);
-	return result;
-}
-
-static int option_ports(void *choice, const char *list, struct error *error)
-{
-	return add_each(add_port, choice, list, error);
-}
-
-static int option_networks(void *choice, const char *list, struct error *error)
-{
-	return add_each(add_network, choice, list, error);
-}
-
-static int option_namespaces(void *choice, const char *list, struct error *error)
-{
-	return add_each(add_netns, choice, list, error);
-}
 
 static int configure_tcpretrans(struct probe *probe, struct error *error)
 {
@@ -361,7 +302,30 @@ static void begin_tcpretrans(struct probe *probe)
 {
 	struct tcpretrans *state = probe->state;
 
+	state->segments_due = state->skel->bss->segments_seen;
 	netns_meter_read(&state->meter, state->choice.namespaces, state->choice.netns_count);
+}
+
+/*
+ * Some kernels leave a hook out without counting that, but RetransSegs gives it away. Where
+ * failures are not traced, that counter runs ahead anyway and proves nothing.
+ */
+static void count_unseen(struct tcpretrans *state, struct report *report)
+{
+	const volatile __u64 *seen = &state->skel->bss->segments_seen;
+
+	state->segments_due += state->meter.resent;
+	if (!state->hooks.reports_failures || *seen >= state->segments_due)
+		return;
+	sleep_ns(NS_PER_MS); /* the counter moves before the packet is sent, and the hook after */
+
+	uint64_t reached = *seen;
+
+	if (reached >= state->segments_due)
+		return;
+	if (state->segments_due - reached > report->lost[LOST_SKIPPED])
+		report->lost[LOST_SKIPPED] = state->segments_due - reached;
+	state->segments_due = reached;
 }
 
 struct share_reading {
@@ -468,6 +432,7 @@ static int read_tcpretrans(struct probe *probe, struct report *report, struct er
 		set_kind(report->total, kind, 0);
 	if (kernel_read(probe, report, error) || add_shares(probe, report, error))
 		return -1;
+	count_unseen(state, report);
 	note_doubts(probe, report);
 	for (size_t i = 0; i < probe->layout_count; i++)
 		choose_text_columns(probe, probe->layouts[i],

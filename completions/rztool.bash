@@ -11,7 +11,29 @@ _rztool() {
 		previous=${COMP_WORDS[COMP_CWORD - 2]}
 	fi
 	case $COMP_CWORD:${COMP_WORDS[1]} in
-	1:* | 2:help | 2:doctor) words='doctor fslat kmalloc runqlat schedlat syscalls tcpretrans' ;;&
+	1:* | 2:help | 2:doctor) words='biosize doctor fslat kmalloc runqlat schedlat syscalls tcpretrans' ;;&
+	*:biosize)
+		case $previous in
+		--device) kind=-f ;;
+		--duration | -d) words='' ;;
+		--interval | -i) words='' ;;
+		--pid | -p) words=$(cd /proc && echo [0-9]*) ;;
+		--tid | -t) words='' ;;
+		--comm) words='' ;;
+		--cgroup) kind=-d ;;
+		--by) words='device op process thread comm cgroup' ;;
+		--sort) words='device op count size_bytes latency_ns queue_ns errors sum mean p50 p90 p99 p999 max' ;;
+		--top | -n) words='' ;;
+		--over) words='' ;;
+		--format | -f) words='text json csv prom' ;;
+		--table) words='rows events in_flight' ;;
+		--output | -o) kind=-f ;;
+		--fail-if) words='' ;;
+		--max-rows) words='' ;;
+		--ready-fd) words='' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --device --latency --queue --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --max-rows --ready-fd --verbose --help' ;;
+		esac
+		;;
 	*:doctor)
 		case $previous in
 		--format | -f) words='text json' ;;

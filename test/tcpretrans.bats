@@ -112,7 +112,7 @@ observe() {
 
 check_segments_match() {
 	check '. as $report | all($truth.client_ns, $truth.server_ns; . as $netns
-		| sum($report.rows[] | select(.netns == $netns.inode).segments) == .again)
+		| sum($report.rows[] | select(.netns == $netns.inode).segments) | counted($netns.again; $report))
 		and .total.segments > 0'
 }
 

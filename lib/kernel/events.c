@@ -154,7 +154,8 @@ void events_read(struct kernel *kernel, struct report *report)
 		   most_telling_first);
 	move_to_table(kernel, &kernel->in_flight, report->in_flight, MAX_IN_FLIGHT);
 	report->in_flight->omitted += ended_usage(kernel)->in_flight_dropped;
-	if (kernel->gate->pidns_level && !kernel->probe->settings->target.program &&
+	if (kernel->gate->pidns_level && kernel_map(kernel, "task_slots") &&
+	    !kernel->probe->settings->target.program &&
 	    !kernel->probe->settings->target.pids.count &&
 	    !kernel->probe->settings->target.tids.count)
 		report_note(report, "in_flight covers only the tasks of this pid namespace");

@@ -9,12 +9,14 @@ for goal; do
 	test | test-*)
 		packages="$packages bats bats-assert bats-support check pkg-config jq zsh fish"
 		packages="$packages util-linux bsdutils procps strace python3 kmod mount"
-		packages="$packages iproute2 nftables e2fsprogs xfsprogs btrfs-progs fuse3 bindfs"
+		packages="$packages iproute2 nftables e2fsprogs xfsprogs btrfs-progs fuse3 bindfs dmsetup"
 		programs="$programs promtool"
 		;;
 	lint | format) packages="$packages clang-format clang-tidy shellcheck mandoc check" ;;
 	bench) packages="$packages libbpf-tools bpftrace jq util-linux iproute2 nftables" ;;
 	esac
+	[ "$goal" != test-kernels ] ||
+		packages="$packages qemu-system-x86 qemu-system-arm cpio xz-utils lld llvm"
 done
 
 if ! command -v apt-get >/dev/null; then

@@ -165,7 +165,7 @@ static bool snmp_field(const char *names, const char *values, const char *name, 
 	return false;
 }
 
-bool snmp_parse_tcp_segments(const char *text, uint64_t *segments)
+bool snmp_parse_tcp_segments(const char *text, uint64_t *segments, uint64_t *resent)
 {
 	const char *names = strstr(text, "\nTcp: ");
 	const char *values = names ? strchr(names + 1, '\n') : NULL;
@@ -176,6 +176,7 @@ bool snmp_parse_tcp_segments(const char *text, uint64_t *segments)
 	    !snmp_field(names + 1, values + 1, "RetransSegs", &again))
 		return false;
 	*segments = fresh + again;
+	*resent = again;
 	return true;
 }
 
@@ -209,7 +210,8 @@ static void read_segments(struct netns *netns)
 
 	if (!was_read && netns->mount)
 		was_read = read_from_inside(netns, text);
-	netns->has_segments = was_read && snmp_parse_tcp_segments(text, &netns->segments);
+	netns->has_segments =
+		was_read && snmp_parse_tcp_segments(text, &netns->segments, &netns->resent);
 }
 
 static bool is_chosen(uint32_t inode, const uint32_t *chosen, size_t count)
@@ -240,6 +242,8 @@ void netns_meter_read(struct netns_meter *meter, const uint32_t *chosen, size_t 
 			netns->growth = netns->segments - before->segments;
 		else /* it is new, perhaps with the inode of one that has ended */
 			netns->growth = netns->segments;
+		if (netns->has_growth && before && before->resent <= netns->resent)
+			meter->resent += netns->resent - before->resent;
 	}
 	for (size_t i = 0; i < earlier.count; i++)
 		if (earlier.items[i].has_segments && !netns_list_find(now, earlier.items[i].inode))

@@ -17,6 +17,7 @@ struct netns {
 	bool has_growth;
 	uint64_t segments; /* OutSegs plus RetransSegs */
 	uint64_t growth;   /* since the reading before */
+	uint64_t resent;   /* RetransSegs alone */
 };
 
 struct netns_list {
@@ -35,11 +36,13 @@ int netns_resolve(const char *name, uint32_t *inode, struct error *error);
 
 struct netns_meter {
 	struct netns_list namespaces;
-	size_t missed; /* how many ended since the reading before, or could not be read */
+	uint64_t resent; /* since the reading before, in namespaces that were read both times */
+	size_t missed;   /* how many ended since the reading before, or could not be read */
 };
 
 /* Reads the chosen namespaces, or all if none is. One without a process takes CAP_SYS_ADMIN. */
 void netns_meter_read(struct netns_meter *meter, const uint32_t *chosen, size_t chosen_count);
 
-/* OutSegs plus RetransSegs in the text of /proc/net/snmp. False if it is malformed or cut short. */
-bool snmp_parse_tcp_segments(const char *text, uint64_t *segments);
+/* From /proc/net/snmp: OutSegs plus RetransSegs, and the latter. False if it is malformed or cut.
+ */
+bool snmp_parse_tcp_segments(const char *text, uint64_t *segments, uint64_t *resent);
