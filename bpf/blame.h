@@ -13,6 +13,18 @@
 #define BRIEF_RUN_NS 25000
 #define SHARED_ENTRY_NS 500000
 
+/*
+ * What falls out of a CPU's ring goes to a second, coarser one, where a process's runs share an
+ * entry for longer. So a long wait keeps its culprit, however often that was interrupted.
+ */
+#define OLD_ENTRY_NS 20000000
+#define OLD_ENTRIES_SEARCHED 6
+
+enum ring {
+	RING_RECENT,
+	RING_OLD,
+};
+
 /* A step through the ring costs some 40 ns; one per 4 µs keeps that to 1% of a CPU. */
 #define STEP_PRICE_NS 4000
 #define RUN_BATCH 16
@@ -23,8 +35,8 @@ struct cpu_runner {
 	__u64 debt;      /* when the steps taken so far will have been paid for */
 	__u64 scan_debt; /* the same for waits in flight, which must not starve the hooks of steps
 			  */
-	__u32 next_run;
-	__u32 pad[7];
+	__u32 next_run[RINGS_PER_CPU];
+	__u32 pad[6];
 };
 
 struct {
@@ -48,9 +60,44 @@ struct {
 
 EPOCH_MAP(charges, struct charge, 1);
 
+bool blame_cut_short;
+
 static __always_inline struct cpu_runner *runner_of(__u32 cpu)
 {
 	return bpf_map_lookup_elem(&runners, &cpu);
+}
+
+static __always_inline __u32 run_slot(__u32 cpu, enum ring ring, __u32 entry)
+{
+	return (cpu * RINGS_PER_CPU + ring) * RUNS_PER_RING + entry % RUNS_PER_RING;
+}
+
+static __always_inline struct run *run_at(__u32 slot)
+{
+	return bpf_map_lookup_elem(&runs, &slot);
+}
+
+/* Moves the oldest recent entry to the old ring. Global, so that it is verified once. */
+__noinline int run_retire(__u32 cpu, __u32 slot)
+{
+	struct cpu_runner *runner = runner_of(cpu);
+	struct run *run = run_at(slot), *old;
+
+	if (!runner || !run)
+		return 0;
+	for (int back = 1; back <= OLD_ENTRIES_SEARCHED; back++) {
+		old = run_at(run_slot(cpu, RING_OLD, runner->next_run[RING_OLD] - back));
+		if (old && old->process.id == run->process.id &&
+		    run->end - old->start < OLD_ENTRY_NS) {
+			old->end = run->end > old->end ? run->end : old->end;
+			old->held += run->held;
+			return 0;
+		}
+	}
+	old = run_at(run_slot(cpu, RING_OLD, runner->next_run[RING_OLD]++));
+	if (old)
+		*old = *run;
+	return 0;
 }
 
 /* Which entry a thread wrote last, and the start by which to tell that it is still that one. */
@@ -67,7 +114,7 @@ static __always_inline void run_record(struct cpu_runner *runner, __u32 cpu,
 	struct run *run;
 
 	if (end - start < BRIEF_RUN_NS && end - last->start < SHARED_ENTRY_NS &&
-	    slot / RUNS_PER_CPU == cpu) {
+	    slot / (RINGS_PER_CPU * RUNS_PER_RING) == cpu) {
 		run = bpf_map_lookup_elem(&runs, &slot);
 		if (run && run->start == last->start) {
 			run->end = end;
@@ -77,15 +124,17 @@ static __always_inline void run_record(struct cpu_runner *runner, __u32 cpu,
 	}
 	if ((__u32)task->tgid == gate.self)
 		return;
-	slot = cpu * RUNS_PER_CPU + runner->next_run % RUNS_PER_CPU;
-	run = bpf_map_lookup_elem(&runs, &slot);
+	slot = run_slot(cpu, RING_RECENT, runner->next_run[RING_RECENT]);
+	run = run_at(slot);
 	if (!run)
 		return;
+	if (run->held)
+		run_retire(cpu, slot);
 	run->start = start;
 	run->end = end;
 	run->held = end - start;
 	process_info_read(&run->process, task, true);
-	runner->next_run++;
+	runner->next_run[RING_RECENT]++;
 	last->start = start;
 	last->slot = slot;
 }
@@ -145,7 +194,7 @@ __noinline int charge_run(__u32 epoch, __u64 owner, __u32 slot, __u64 from, __u6
 {
 	struct run *run = bpf_map_lookup_elem(&runs, &slot);
 
-	if (!run)
+	if (!run || !run->held)
 		return false;
 
 	__u64 start = run->start, end = run->end, held = run->held;
@@ -157,22 +206,40 @@ __noinline int charge_run(__u32 epoch, __u64 owner, __u32 slot, __u64 from, __u6
 		charge_process(epoch, owner, &run->process,
 			       held >= span ? last - first : held * (last - first) / span);
 	}
-	return end > from || start + SHARED_ENTRY_NS > from;
+	/* Older entries began earlier, but may have been shared for longer. */
+	return end > from ||
+	       start + SHARED_ENTRY_NS +
+			       (__u64)(slot / RUNS_PER_RING % RINGS_PER_CPU) * OLD_ENTRY_NS >
+		       from;
 }
 
 /*
  * Walks back from one entry, and returns how many of the batch it did not need, plus one; or 0 to
- * go on. Two short loops take the verifier an eighth of the time of one long one.
+ * go on. Two short loops take the verifier far less time than one long one.
  */
-__noinline int charge_batch(__u32 epoch, __u64 owner, __u64 cpu_and_entry, __u64 from, __u64 to)
+__noinline int charge_batch(__u32 epoch, __u64 owner, __u32 slot, __u64 from, __u64 to)
 {
-	__u32 first = (cpu_and_entry >> 32) * RUNS_PER_CPU;
+	__u32 ring_start = slot - slot % RUNS_PER_RING;
 
 	for (int i = 0; i < RUN_BATCH; i++)
-		if (!charge_run(epoch, owner, first + (__u32)(cpu_and_entry - i) % RUNS_PER_CPU,
-				from, to))
+		if (!charge_run(epoch, owner, ring_start + (slot - i) % RUNS_PER_RING, from, to))
 			return RUN_BATCH - i;
 	return 0;
+}
+
+/* Returns the steps taken, which are more than the ring holds if the wait reaches past it. */
+__noinline int charge_ring(__u32 epoch, __u64 owner, __u32 newest, __u64 from, __u64 to)
+{
+	__u32 ring_start = newest - newest % RUNS_PER_RING;
+
+	for (int steps = 0; steps < RUNS_PER_RING; steps += RUN_BATCH) {
+		int left = charge_batch(epoch, owner, ring_start + (newest - steps) % RUNS_PER_RING,
+					from, to);
+
+		if (left)
+			return steps + RUN_BATCH + 1 - left;
+	}
+	return RUNS_PER_RING + 1;
 }
 
 /* Charges those who held a CPU between two times, and returns the steps that took. */
@@ -183,7 +250,6 @@ __noinline int charge_holders(__u32 epoch, __u64 owner, __u32 cpu, __u64 from, _
 	if (!runner || from >= to)
 		return 0;
 
-	__u32 newest = runner->next_run - 1;
 	__u64 since = runner->since;
 
 	/* A run enters the ring when it ends, and this one has not. */
@@ -198,12 +264,15 @@ __noinline int charge_holders(__u32 epoch, __u64 owner, __u32 cpu, __u64 from, _
 		}
 	}
 
-	for (int steps = 0; steps < RUNS_PER_CPU; steps += RUN_BATCH) {
-		__u32 left = charge_batch(epoch, owner, (__u64)cpu << 32 | (__u32)(newest - steps),
-					  from, to);
+	int steps = charge_ring(epoch, owner,
+				run_slot(cpu, RING_RECENT, runner->next_run[RING_RECENT] - 1), from,
+				to);
 
-		if (left)
-			return steps + RUN_BATCH + 1 - left;
-	}
-	return RUNS_PER_CPU;
+	if (steps <= RUNS_PER_RING)
+		return steps;
+	steps = charge_ring(epoch, owner, run_slot(cpu, RING_OLD, runner->next_run[RING_OLD] - 1),
+			    from, to);
+	if (steps > RUNS_PER_RING)
+		blame_cut_short = true;
+	return RUNS_PER_RING + steps;
 }

@@ -1,6 +1,7 @@
 #include "abi.h"
 
-#define RUNS_PER_CPU 256
+#define RINGS_PER_CPU 2
+#define RUNS_PER_RING 256
 
 struct row_key {
 };
@@ -73,8 +74,6 @@ struct task_state {
 };
 
 #include "task_state.h"
-
-bool blame_cut_short;
 
 static const struct row_key no_key;
 

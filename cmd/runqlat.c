@@ -226,7 +226,7 @@ static int open_runqlat(struct probe *probe, struct error *error)
 	if (!skel)
 		return kernel_fail_to_open(error);
 	bpf_map__set_max_entries(skel->maps.runners, cpus);
-	bpf_map__set_max_entries(skel->maps.runs, cpus * RUNS_PER_CPU);
+	bpf_map__set_max_entries(skel->maps.runs, cpus * RINGS_PER_CPU * RUNS_PER_RING);
 	bpf_map__set_max_entries(
 		skel->maps.charges,
 		kernel_map_size(probe, FEWEST_CHARGES + probe->settings->max_rows));
@@ -251,8 +251,8 @@ static int read_runqlat(struct probe *probe, struct report *report, struct error
 	sort_items(state->charges.items, state->charges.count, sizeof(struct charge), by_owner);
 	if (state->skel->bss->blame_cut_short)
 		report_note(report,
-			    "there were too many waits to explain them all cheaply, so the causes "
-			    "cover a part; --strict or a target explains more");
+			    "there were too many switches to explain every wait, so the causes "
+			    "cover only a part of the time; a target or --strict may explain more");
 	state->skel->bss->blame_cut_short = false;
 	return kernel_read(probe, report, error);
 }
@@ -289,13 +289,14 @@ const struct command runqlat_command = {
 		       "got a CPU shows under in_flight, with its cause.",
 	.limits = "Time that nobody is blamed for is in unattributed_ns. It holds waits under 50 "
 		  "microseconds, time while the CPU was idle or ran rztool, and whatever lies more "
-		  "than 256 runs or two migrations back. Blaming is also held to about 1% of each "
-		  "CPU, with a note when that cuts it short. --strict lifts the 50 microseconds "
-		  "and the 1%.\n"
+		  "than two migrations back. A note says when more is missing: each CPU remembers "
+		  "only some hundreds of runs, and blaming is held to about 1% of it. --strict "
+		  "lifts the 50 microseconds and the 1%.\n"
 		  "Runs under 25 microseconds are recorded together for up to half a millisecond, "
-		  "so their charges are approximate at the start of a wait. Interrupts are charged "
-		  "to the process that they interrupted. Throttling of real-time and deadline "
-		  "tasks counts as plain waiting.",
+		  "and those more than 256 runs ago for up to 20 ms, so their charges are "
+		  "approximate at the start of a wait. Interrupts are charged to the process that "
+		  "they interrupted. Throttling of real-time and deadline tasks counts as plain "
+		  "waiting.",
 	.examples = examples,
 	.style = { .title = "Run queue latency",
 		   .nothing = "No thread waited for a CPU and then got one.",

@@ -45,6 +45,15 @@ observe() {
 		| only.wait_ns | near($truth.first_ns; 0.03)'
 }
 
+@test "runqlat: a long wait keeps its culprit through thousands of interruptions" {
+	need_realtime
+	start_workload scheduling interrupted
+	observe --comm api
+	check 'row(.pid == $truth.victim) | .unattributed_ns < .latency_ns.sum / 50 and (.blamed[0]
+		| .pid == $truth.first and .wait_ns <= $truth.first_ns * 1.02
+		and .wait_ns >= ($truth.first_ns - $truth.ticker_ns) * 0.98)'
+}
+
 @test "runqlat: the culprit is named even when only the victim is the target" {
 	need_realtime
 	start_workload scheduling neighbour 10 20

@@ -186,6 +186,51 @@ static void starve(char **arguments)
 	printf("{\"victim\":%d,\"hog\":%d}\n", victim, hog);
 }
 
+/*
+ * interrupted: "api" waits while "backup" holds the CPU for 200 ms and then "indexer" for 30, and
+ * "ticker" cuts in thousands of times.
+ */
+static void interrupted(char **arguments)
+{
+	static const struct {
+		const char *name;
+		long ms;
+	} holders[] = { { "api", 0 }, { "indexer", 30 }, { "backup", 200 } };
+	long long *spans = shared_numbers();
+	pid_t pids[3];
+	int ready[2], go[3][2];
+
+	(void)arguments;
+	pin(0);
+	CHECK(pipe(ready) == 0);
+	for (int i = 0; i < 3; i++) {
+		CHECK(pipe(go[i]) == 0);
+		pids[i] = spawn(holders[i].name);
+		if (!pids[i]) {
+			go_realtime(1 + i);
+			send_byte(ready[1]);
+			await_byte(go[i][0]);
+
+			long long start = now_ns();
+
+			spin_for(holders[i].ms * MS);
+			spans[i] = now_ns() - start;
+			_exit(0);
+		}
+		await_byte(ready[0]);
+	}
+	call_me("ticker");
+	go_realtime(4);
+	hold();
+	nap(10 * MS);
+	for (int i = 0; i < 3; i++)
+		send_byte(go[i][1]);
+	while (waitpid(pids[0], NULL, WNOHANG) == 0)
+		nap(MS / 10);
+	printf("{\"victim\":%d,\"first\":%d,\"first_ns\":%lld,\"ticker_ns\":%lld}\n", pids[0],
+	       pids[2], spans[2], clock_of(CLOCK_PROCESS_CPUTIME_ID));
+}
+
 static pthread_barrier_t barrier;
 static long long spun_cpu_ns, spun_wall_ns;
 
@@ -250,13 +295,10 @@ static void churn(char **arguments)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "neighbour", neighbour },
-		{ "spin", spin },
-		{ "naps", naps },
-		{ "starve", starve },
-		{ "threads", threads },
-		{ "churn", churn },
-		{ 0 },
+		{ "neighbour", neighbour }, { "interrupted", interrupted },
+		{ "spin", spin },           { "naps", naps },
+		{ "starve", starve },       { "threads", threads },
+		{ "churn", churn },         { 0 },
 	};
 
 	(void)argc;
