@@ -89,7 +89,8 @@ struct gate {
 	__u32 tasks_are_hashed;
 	__u64 scan_time; /* when the scanned epoch ended, or the opening scan began */
 	__u64 introduced_at;
-	__u32 pad[4]; /* the line above is read on every event, so keep writes off it */
+	__u64 program; /* the process id of PROGRAM */
+	__u32 pad[2];  /* the line above is read on every event, so keep writes off it */
 	struct epoch_usage usage[2];
 };
 

@@ -139,7 +139,7 @@ int family_exec(__u64 *ctx)
 {
 	struct task_struct *task = (struct task_struct *)ctx[0];
 
-	if ((__u32)task->real_parent->tgid == gate.self)
+	if (process_id(task) == gate.program)
 		family_add(task);
 	return 0;
 }
@@ -147,8 +147,14 @@ int family_exec(__u64 *ctx)
 SEC("tp_btf/sched_process_fork")
 int family_fork(__u64 *ctx)
 {
-	if (is_family(process_id((struct task_struct *)ctx[0])))
-		family_add((struct task_struct *)ctx[1]);
+	struct task_struct *parent = (struct task_struct *)ctx[0],
+			   *child = (struct task_struct *)ctx[1];
+
+	/* rztool may have other children, inherited from the shell that it replaced. */
+	if ((__u32)parent->tgid == gate.self && child->tgid != parent->tgid)
+		gate.program = process_id(child);
+	else if (is_family(process_id(parent)))
+		family_add(child);
 	return 0;
 }
 

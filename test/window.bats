@@ -119,6 +119,22 @@ setup() {
 	check '.ended == "duration" and .program_status == 143'
 }
 
+@test "window: children that rztool inherited are neither measured nor ended" {
+	mkfifo go
+	bash -c '(read -r _ <go; exec calls named 500 bystander) & sleep 60 >/dev/null 3>&- & echo $! >bystander
+		exec rztool syscalls -j -o "$0" -d 1 --syscall getppid --comm bystander -- sh -c "echo >go; sleep 60"' "$REPORT"
+	run kill "$(cat bystander)"
+	assert_success
+	check '.ended == "duration" and .total.count == 0'
+}
+
+@test "window: -o with the name of a stream appends to it" {
+	echo kept >log
+	rztool syscalls -j -d 10ms --comm nobody-here -o /dev/stdout >>log
+	rztool syscalls -j -d 10ms --comm nobody-here -o /dev/fd/7 7>>log
+	assert_equal "$(cut -c 1-4 log | tr '\n' ' ')" 'kept {"sc {"sc '
+}
+
 @test "window: a program gets the streams and signals that rztool got" {
 	run -0 --separate-stderr rztool syscalls -j --errors -- echo spoken
 	assert_equal "$(jq -r .command <<<"$output")" syscalls

@@ -205,7 +205,8 @@ int arguments_parse(struct arguments *arguments, int argc, char **argv, struct e
 	free(parsing.options.items);
 	if (arguments->wants_help)
 		return 0;
-	if (settings->output && strcmp(settings->output, "-") == 0)
+	if (settings->output &&
+	    (strcmp(settings->output, "-") == 0 || strcmp(settings->output, "/dev/stdout") == 0))
 		settings->output = NULL;
 	return result ? -1 : check_together(settings, error);
 }

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "run/program.h"
+
 static int check_visible(const struct pids *ids, struct error *error)
 {
 	struct thread_stat stat;
@@ -38,7 +40,7 @@ bool census_is_partial(void)
 static void list_candidates(const struct target *target, struct pids *pids)
 {
 	if (target->program)
-		list_descendants(pids);
+		program_list_family(pids);
 	else if (!target->pids.count && !target->tids.count)
 		list_processes(pids);
 	for (size_t i = 0; i < target->pids.count; i++)

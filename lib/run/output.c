@@ -59,15 +59,21 @@ int output_open(struct output *output, const char *path, bool replace_whole,
 	*output = (struct output){ .path = path,
 				   .fd = path ? -1 : STDOUT_FILENO,
 				   .signals = signals };
-	/* A device or a FIFO, such as /dev/stdout, must be written to and never renamed over. */
-	if (path && replace_whole && !text_starts_with(path, "/dev/std") &&
-	    (stat(path, &status) || S_ISREG(status.st_mode)))
+	/* Another name for an open stream: what is already in it is not ours to remove. */
+	bool is_stream =
+		path && (text_starts_with(path, "/dev/std") || text_starts_with(path, "/dev/fd/"));
+
+	/* A device or a FIFO must be written to, and never renamed over. */
+	if (path && replace_whole && !is_stream && (stat(path, &status) || S_ISREG(status.st_mode)))
 		return check_replaceable(output, error);
 	if (path)
-		output->fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666);
+		output->fd =
+			open(path,
+			     O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | (is_stream ? O_APPEND : 0),
+			     0666);
 	if (output->fd < 0 || fstat(output->fd, &status))
 		return fail_to_write(output, errno, error);
-	output->must_truncate = path && S_ISREG(status.st_mode);
+	output->must_truncate = path && !is_stream && S_ISREG(status.st_mode);
 	output->is_pipe = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
 	output->is_terminal = isatty(output->fd);
 	return 0;

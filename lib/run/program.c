@@ -13,6 +13,9 @@
 
 #define TIME_TO_END_NS NS_PER_S
 
+/* A process has one set of children, so this is global: the one below which they are PROGRAM's. */
+static pid_t family_root;
+
 static _Noreturn void become(char **arguments, bool output_to_stderr, const struct signals *signals)
 {
 	struct error error;
@@ -33,8 +36,12 @@ static _Noreturn void become(char **arguments, bool output_to_stderr, const stru
 int program_start(struct program *program, char **arguments, bool output_to_stderr,
 		  const struct signals *signals, struct error *error)
 {
-	/* Orphans then stay our descendants, which is how procfs readers find them. */
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	/* `exec rztool` and >(...) leave it children that are nothing to do with PROGRAM. */
+	bool has_children = waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT) == 0;
+
+	/* Without those, adopting orphans keeps all of PROGRAM's descendants in sight. */
+	if (!has_children)
+		prctl(PR_SET_CHILD_SUBREAPER, 1);
 	program->pid = fork();
 	if (program->pid < 0)
 		return fail(error, STATUS_FAILED, "cannot start '%s': %s", arguments[0],
@@ -42,7 +49,17 @@ int program_start(struct program *program, char **arguments, bool output_to_stde
 	if (!program->pid)
 		become(arguments, output_to_stderr, signals);
 	program->state = PROGRAM_RUNNING;
+	family_root = has_children ? program->pid : getpid();
 	return 0;
+}
+
+void program_list_family(struct pids *pids)
+{
+	if (!family_root)
+		return;
+	list_descendants(family_root, pids);
+	if (family_root != getpid())
+		VECTOR_ADD(*pids, family_root);
 }
 
 bool program_has_ended(struct program *program)
@@ -67,9 +84,9 @@ static void terminate_family(pid_t program)
 {
 	struct pids all = { 0 };
 
-	kill(program, SIGTERM);
 	if (procfs_is_ours())
-		list_descendants(&all);
+		program_list_family(&all);
+	kill(program, SIGTERM);
 	for (size_t i = 0; i < all.count; i++)
 		if (all.items[i] != program)
 			kill(all.items[i], SIGTERM);

@@ -101,14 +101,14 @@ long long thread_status_number(pid_t tid, const char *name)
 	return value ? strtoll(value, NULL, 10) : -1;
 }
 
-static bool is_descendant(pid_t pid)
+static bool is_descendant(pid_t pid, pid_t root)
 {
 	struct thread_stat stat;
 
 	/* Bounded, because reused pids could close a loop between two reads. */
 	for (int depth = 0; depth < 1024 && pid > 1 && thread_stat_read(pid, pid, &stat) == 0;
 	     depth++) {
-		if (stat.parent == getpid())
+		if (stat.parent == root)
 			return true;
 		pid = stat.parent;
 	}
@@ -141,19 +141,19 @@ static void list_children(pid_t parent, struct pids *children)
 	free(tids.items);
 }
 
-void list_descendants(struct pids *pids)
+void list_descendants(pid_t root, struct pids *pids)
 {
 	struct pids all = { 0 };
 
 	if (access("/proc/thread-self/children", R_OK) == 0) {
-		list_children(getpid(), pids);
+		list_children(root, pids);
 		for (size_t i = 0; i < pids->count; i++)
 			list_children(pids->items[i], pids);
 		return;
 	}
 	list_processes(&all);
 	for (size_t i = 0; i < all.count; i++)
-		if (is_descendant(all.items[i]))
+		if (is_descendant(all.items[i], root))
 			VECTOR_ADD(*pids, all.items[i]);
 	free(all.items);
 }

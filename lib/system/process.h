@@ -39,8 +39,8 @@ static inline bool thread_has_exited(const struct thread_stat *stat)
 /* A number in /proc/TID/status, or -1. */
 long long thread_status_number(pid_t tid, const char *name);
 
-/* Fills an empty list with the processes that descend from this one. */
-void list_descendants(struct pids *pids);
+/* Fills an empty list with the processes that descend from `root`. */
+void list_descendants(pid_t root, struct pids *pids);
 
 /* False when /proc is missing, or numbers processes as another pid namespace does. */
 bool procfs_is_ours(void);
