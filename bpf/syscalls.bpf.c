@@ -289,8 +289,15 @@ static __noinline void exit_without_entry(const struct window *window, struct pt
 					  long result)
 {
 	struct task_struct *task = current_task();
+	struct task_state *state = task_state_find(task);
 	int number = regs_number(regs, true);
 
+	/* Or a call whose exit was skipped would look like a hang. */
+	if (state && state->in_call) {
+		state->in_call = 0;
+		if (window_is_open(window) && !errors_only)
+			count_untimed(window, task, state->call.word);
+	}
 	/* A sigreturn wipes the number, and one that was wanted had its entry seen. */
 	if ((number == -1 && result != -ENOSYS) || !task_is_wanted(task))
 		return;
@@ -303,7 +310,8 @@ static __noinline void exit_without_entry(const struct window *window, struct pt
 		return;
 	call.call = call_key(id, call.traits);
 
-	struct task_state *state = task_state_make(task);
+	state = task_state_make(task);
+
 	__u64 early_since = state && !state->seen ? state->early_since : 0;
 	__u32 error = error_of(call.traits, result);
 

@@ -415,7 +415,8 @@ const struct command syscalls_command = {
 		  "operations submitted through io_uring, never enter the kernel as system calls.\n"
 		  "--paths shows one path per call, the one that is looked up first or created, as "
 		  "the program spelled it. A kernel with full preemption may skip a hook under "
-		  "load; lost.skipped then bounds the difference.",
+		  "load; lost.skipped then bounds the difference, and --strict makes that an exit "
+		  "status.",
 	.examples = examples,
 	.options = options,
 	.style = { .title = "System call latency",

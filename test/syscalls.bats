@@ -30,6 +30,11 @@ setup() {
 	assert_line --regexp 'newfstatat +30 +3% +ENOTDIR$'
 }
 
+@test "syscalls: text keeps the errors of rows that it cuts" {
+	run rztool syscalls --top 1 --sort count -- sh -c 'calls named 1000 one; calls stat 7 /dev/null/x'
+	assert_line --regexp '^All errnos, of hidden rows too: .*ENOTDIR=7'
+}
+
 @test "syscalls: every count agrees with strace" {
 	local program=(sh -c 'calls named 100 one; calls stat 7 /no/such/file')
 

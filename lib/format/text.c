@@ -239,6 +239,8 @@ void format_text(struct page *page, const struct report *report)
 	print_table(page, report->rows, NULL);
 	if (report->style.details)
 		text_details(page, report->style.details, report->rows);
+	if (report->style.details && report->total && report->rows->omitted)
+		text_maps_of_total(page, report->total);
 	if (report->idle_rows && report->total)
 		print_idle(page, report);
 	for (size_t i = 1; i < report->table_count; i++) {

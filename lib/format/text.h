@@ -16,5 +16,8 @@ void text_add_cells(struct aligned *table, const struct row *row, bool names_onl
 /* The largest items of the rows' lists, such as who was to blame. */
 void text_details(const struct page *page, const char *title, const struct table *rows);
 
+/* A map of the total on one line, for when rows that add to it were cut. */
+void text_maps_of_total(const struct page *page, const struct row *total);
+
 /* The largest item of the row's lists, in words, or NULL. The caller frees it. */
 char *text_main_detail(const struct row *row);

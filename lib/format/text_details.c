@@ -1,6 +1,7 @@
 /* The lists inside rows, as one short table of the items that matter most. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "format/text.h"
 
 #define MOST_LINES 10
@@ -146,4 +147,30 @@ void text_details(const struct page *page, const char *title, const struct table
 		fprintf(page->out, "(%zu smaller not shown; --json has all.)\n",
 			found - details.count);
 	free(details.items);
+}
+
+void text_maps_of_total(const struct page *page, const struct row *total)
+{
+	int column = layout_first(total->layout, ROLE_MAP);
+
+	if (!row_has(total, column) || !total->values[column].table->rows.count)
+		return;
+
+	const struct table *map = total->values[column].table;
+	char *words;
+	size_t size;
+	FILE *out = memory_stream(&words, &size);
+
+	for (size_t i = 0; i < map->rows.count; i++)
+		fprintf(out, " %s=%s", row_text(map->rows.items[i], 0),
+			show_count(row_number(map->rows.items[i], list_weight_column(map->layout)))
+				.text);
+	memory_stream_close(out);
+
+	char *lead =
+		xasprintf("\nAll %s, of hidden rows too: ", total->layout->columns[column].name);
+
+	text_wrap(page->out, lead, "  ", words);
+	free(lead);
+	free(words);
 }
