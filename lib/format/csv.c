@@ -42,6 +42,11 @@ static void write_json(FILE *out, json_t *value)
 	}
 }
 
+static bool is_flattened(const struct column *column)
+{
+	return column->role == ROLE_DIST && !(column->flags & BUCKETS_ONLY);
+}
+
 static void write_hist(FILE *out, const struct hist *hist)
 {
 	for (size_t i = 0; i < SAVED_STATISTICS; i++) {
@@ -62,9 +67,9 @@ static void write_header(FILE *out, const struct layout *layout)
 
 		if (column->flags & TEXT_ONLY)
 			continue;
-		for (size_t s = 0; column->role == ROLE_DIST && s < SAVED_STATISTICS; s++)
+		for (size_t s = 0; is_flattened(column) && s < SAVED_STATISTICS; s++)
 			fprintf(out, ",%s_%s", column->name, statistic_names[saved_statistics[s]]);
-		fprintf(out, ",%s%s", column->name, column->role == ROLE_DIST ? "_buckets" : "");
+		fprintf(out, ",%s%s", column->name, is_flattened(column) ? "_buckets" : "");
 	}
 	fputs(",window_ns\r\n", out);
 }
@@ -78,7 +83,7 @@ static void write_row(FILE *out, const struct report *report, const struct row *
 
 		if (column->flags & TEXT_ONLY)
 			continue;
-		if (column->role == ROLE_DIST)
+		if (is_flattened(column))
 			write_hist(out, row_has(row, number) ? row->values[number].hist : NULL);
 		else
 			write_json(out, json_of_value(row, number));

@@ -120,7 +120,8 @@ json_t *json_of_value(const struct row *row, int number)
 	if (!row_has(row, number))
 		return json_null();
 	if (column->role == ROLE_DIST)
-		return json_of_hist(value.hist);
+		return column->flags & BUCKETS_ONLY ? json_of_buckets(value.hist)
+						    : json_of_hist(value.hist);
 	if (column_is_nested(column))
 		return column->role == ROLE_MAP ? json_of_map(value.table)
 						: json_of_list(value.table);

@@ -41,7 +41,7 @@ static char *labels_of(const struct row *row, const char *outer, const char *pre
 		int number = row->layout->shown[i];
 		const struct column *column = &row->layout->columns[number];
 
-		if (!column_names_row(column) || column->flags & TEXT_ONLY ||
+		if (!column_names_row(column) || column->flags & (TEXT_ONLY | NOT_IN_PROM) ||
 		    !row_has(row, number) || column->unit == UNIT_TIME)
 			continue;
 		fprintf(out, "%s%s%s%s=\"", ftell(out) ? "," : "", prefix, *prefix ? "_" : "",
@@ -58,11 +58,27 @@ static char *labels_of(const struct row *row, const char *outer, const char *pre
 	return labels;
 }
 
-static char *metric_name(const char *prefix, const struct column *column)
+/* A family has one unit, so a column with several makes a family of each. */
+static const char *const unit_suffixes[] = {
+	[UNIT_COUNT] = "",
+	[UNIT_NS] = "_seconds",
+	[UNIT_BYTES] = "_bytes",
+	[UNIT_PERCENT] = "_ratio",
+};
+
+static char *metric_name(const char *prefix, const struct column *column, enum unit unit)
 {
 	const char *name = column->name;
 	int length = (int)strlen(name);
 
+	/* A sum gets that word as its suffix. */
+	if (column->unit_in && strcmp(name, "total") == 0)
+		return xasprintf("%s%s", prefix,
+				 unit == UNIT_COUNT ? "_events" : unit_suffixes[unit]);
+	if (column->unit_in)
+		return xasprintf("%s_%s%s", prefix, name, unit_suffixes[unit]);
+	if (text_ends_with(name, "_at"))
+		return xasprintf("%s_%.*s_timestamp_seconds", prefix, length - 3, name);
 	if (text_ends_with(name, "_ns"))
 		return xasprintf("%s_%.*s_seconds", prefix, length - 3, name);
 	if (text_ends_with(name, "_pct"))
@@ -122,18 +138,18 @@ static void write_hist(FILE *out, const char *name, const char *labels, const st
 }
 
 static void write_column(FILE *out, const char *prefix, const struct column *column, int number,
-			 const struct series_list *list)
+			 enum unit unit, const struct series_list *list)
 {
 	const char *suffix = column->role == ROLE_SUM ? "_total" : "";
-	char *name = metric_name(prefix, column);
+	char *name = metric_name(prefix, column, unit);
 	bool announced = false;
 
 	for (size_t i = 0; i < list->count; i++) {
 		const struct series *series = &list->items[i];
 		union value value = series->row->values[number];
-		struct word word = in_base_unit(value.number, column->unit);
+		struct word word = in_base_unit(value.number, unit);
 
-		if (!row_has(series->row, number))
+		if (!row_has(series->row, number) || row_unit(series->row, number) != unit)
 			continue;
 		if (!announced)
 			write_family(out, name, suffix,
@@ -148,7 +164,7 @@ static void write_column(FILE *out, const char *prefix, const struct column *col
 		}
 		if (unit_is_real(column->unit))
 			snprintf(word.text, sizeof(word.text), "%.10g",
-				 column->unit == UNIT_PERCENT ? value.real / 100 : value.real);
+				 unit == UNIT_PERCENT ? value.real / 100 : value.real);
 		write_sample(out, name, suffix, series->labels, word.text);
 	}
 	free(name);
@@ -174,11 +190,16 @@ static void write_families(FILE *out, char *prefix, const struct layout *layout,
 		const struct column *column = &layout->columns[number];
 		struct series_list items = { 0 };
 
-		if (column_names_row(column) || column->flags & TEXT_ONLY)
+		if (column_names_row(column) || column->flags & (TEXT_ONLY | NOT_IN_PROM))
 			continue;
 		if (!column_is_nested(column)) {
-			if (column->unit != UNIT_TEXT)
-				write_column(out, prefix, column, number, list);
+			for (size_t unit = 0; column->unit_in && unit < COUNT_OF(unit_suffixes);
+			     unit++)
+				if (unit_suffixes[unit])
+					write_column(out, prefix, column, number, (enum unit)unit,
+						     list);
+			if (!column->unit_in && column->unit != UNIT_TEXT)
+				write_column(out, prefix, column, number, column->unit, list);
 			continue;
 		}
 		for (size_t s = 0; s < list->count; s++)

@@ -65,6 +65,25 @@ static void add_statistics(struct aligned *table, const struct row *row, int num
 	}
 }
 
+/* Where units differ by row no header can name them, so each cell does, in five or six letters. */
+static struct word show_with_unit(double value, enum unit unit)
+{
+	static const char *const powers[] = { "", "k", "M", "G", "T", "P", "E" };
+	struct word word;
+	size_t power = 0;
+
+	if (unit == UNIT_NS || unit == UNIT_BYTES)
+		return show_number((uint64_t)(value + 0.5), unit);
+	if (unit == UNIT_PERCENT) {
+		snprintf(word.text, sizeof(word.text), "%.*f%%", value < 99.95, value);
+		return word;
+	}
+	for (; value >= 999.5 && power + 1 < COUNT_OF(powers); power++)
+		value /= 1000;
+	snprintf(word.text, sizeof(word.text), "%.32s%s", show_real(value).text, powers[power]);
+	return word;
+}
+
 static void add_value(struct aligned *table, const struct row *row, int number)
 {
 	const struct column *column = &row->layout->columns[number];
@@ -77,6 +96,9 @@ static void add_value(struct aligned *table, const struct row *row, int number)
 		aligned_add_cell(table, names_other ? "(other)" : NULL);
 	} else if (column->unit == UNIT_TEXT) {
 		aligned_add_cell(table, value.text);
+	} else if (column->unit_in) {
+		aligned_add_cell(table,
+				 show_with_unit(row_real(row, number), row_unit(row, number)).text);
 	} else if (column->unit == UNIT_PERCENT) {
 		snprintf(word.text, sizeof(word.text), "%.1f", value.real);
 		aligned_add_cell(table, word.text);

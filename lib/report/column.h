@@ -43,10 +43,12 @@ enum {
 };
 
 enum {
-	TEXT_ONLY = 1 << 0,   /* a shorter spelling of other columns */
-	ONLY_IF_SET = 1 << 1, /* JSON leaves it out, where it would write null */
-	TEXT_DETAIL = 1 << 2, /* text drops it first when the table is too wide */
-	IS_STACK = 1 << 7,    /* "root;leaf": an array in JSON, and below the table in text */
+	TEXT_ONLY = 1 << 0,    /* a shorter spelling of other columns */
+	ONLY_IF_SET = 1 << 1,  /* JSON leaves it out, where it would write null */
+	TEXT_DETAIL = 1 << 2,  /* text drops it first when the table is too wide */
+	IS_STACK = 1 << 7,     /* "root;leaf": an array in JSON, and below the table in text */
+	BUCKETS_ONLY = 1 << 8, /* a distribution whose statistics are columns of their own */
+	NOT_IN_PROM = 1 << 9,
 };
 
 struct shape;
@@ -62,6 +64,9 @@ struct column {
 	unsigned int flags;
 	const char *statistics[STATISTICS]; /* of a distribution: the headers of those text shows */
 	const struct shape *items;          /* of a list or map */
+	/* What the number means, where that differs from row to row. `unit` says how it is stored.
+	 */
+	enum unit (*unit_in)(const struct row *row);
 };
 
 /* The columns of a nested table, or of a further table of the report. */

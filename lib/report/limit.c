@@ -1,5 +1,6 @@
 #include "report/limit.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,6 +61,7 @@ int limit_parse_bound(struct limit *limit, const char *bound, enum unit unit, st
 		result = parse_size(text, &number, error);
 	else
 		result = parse_real(text, &real, error);
+	limit->unit = unit;
 	limit->bound = (long double)number + real;
 	free(text);
 	return result;
@@ -82,6 +84,50 @@ int limit_parse(const struct layout *layout, const char *expression, struct limi
 		result = limit_parse_bound(limit, bound, field_unit(layout, &limit->field), error);
 	free(name);
 	return result;
+}
+
+int limit_split_row(const struct layout *layout, const char *expression, struct limit *limit,
+		    const char **bound, struct error *error)
+{
+	char *name;
+
+	if (limit_split(expression, limit, &name, bound, error))
+		return -1;
+	limit->row = name;
+
+	char *dot = strrchr(name, '.');
+	int number = dot ? layout_find(layout, dot + 1) : -1;
+	const struct column *column = number < 0 ? NULL : &layout->columns[number];
+
+	if (!column || (column->role != ROLE_SUM && column->role != ROLE_GAUGE) ||
+	    column->unit == UNIT_TIME) {
+		fail(error, STATUS_USAGE, "'%s' does not end in a field to compare", name);
+		return error_advise(error, "There is no total here, so name a row and then its "
+					   "field, as in NAME.max or NAME.mean.");
+	}
+	*dot = '\0';
+	limit->field.column = number;
+	return 0;
+}
+
+bool limit_is_of_row(const struct limit *limit, const struct row *row)
+{
+	char *patterns = xstrdup(limit->row), *rest = patterns;
+	bool matches = true;
+
+	for (int i = 0; matches && i < row->layout->shown_count; i++) {
+		int number = row->layout->shown[i];
+		const struct column *column = &row->layout->columns[number];
+
+		if (column->role != ROLE_KEY || column->unit != UNIT_TEXT)
+			continue;
+
+		const char *pattern = strsep(&rest, ":"), *key = row_text(row, number);
+
+		matches = pattern && key ? fnmatch(pattern, key, 0) == 0 : !pattern && !key;
+	}
+	free(patterns);
+	return matches;
 }
 
 bool limit_is_passed(const struct limit *limit, long double value)

@@ -5,9 +5,12 @@
 
 struct limit {
 	const char *expression;
+	char *row; /* its keys as patterns, joined by colons; NULL for the total */
 	struct field field;
+	enum unit unit;
 	bool if_less, if_equal, if_greater;
 	long double bound;
+	bool was_compared;
 };
 
 /* Splits off the name; the caller frees it. Fills in the comparison, and points at the bound. */
@@ -18,5 +21,12 @@ int limit_parse_bound(struct limit *limit, const char *bound, enum unit unit, st
 /* Both of the above, for a field of `total`. */
 int limit_parse(const struct layout *layout, const char *expression, struct limit *limit,
 		struct error *error);
+
+/* For ROW.FIELD, up to the bound. The caller frees `limit->row`, also after a failure. */
+int limit_split_row(const struct layout *layout, const char *expression, struct limit *limit,
+		    const char **bound, struct error *error);
+
+/* A key that the limit leaves out must be null in the row. */
+bool limit_is_of_row(const struct limit *limit, const struct row *row);
 
 bool limit_is_passed(const struct limit *limit, long double value);

@@ -63,6 +63,20 @@ static inline const char *row_text(const struct row *row, int column)
 	return row_has(row, column) ? row->values[column].text : NULL;
 }
 
+/* Of a number that is set, however it is stored. */
+static inline double row_real(const struct row *row, int column)
+{
+	return unit_is_real(row->layout->columns[column].unit) ? row->values[column].real
+							       : (double)row->values[column].number;
+}
+
+static inline enum unit row_unit(const struct row *row, int number)
+{
+	const struct column *column = &row->layout->columns[number];
+
+	return column->unit_in ? column->unit_in(row) : column->unit;
+}
+
 static inline bool row_is_other(const struct row *row)
 {
 	return row_has(row, row->layout->other_column);

@@ -81,7 +81,13 @@ struct command {
 
 	/* All but `read` may be NULL. A probe never prints, exits or keeps globals. */
 	int (*configure)(struct probe *probe,
-			 struct error *error);                 /* checks options; needs no rights */
+			 struct error *error); /* checks options; needs no rights */
+	/*
+	 * Without a total, --fail-if names a row. This checks the name, sees that the row will be
+	 * measured, and corrects the unit if the column's differs by row.
+	 */
+	int (*need_row)(struct probe *probe, const char *row, const struct column *column,
+			enum unit *unit, struct error *error);
 	int (*open)(struct probe *probe, struct error *error); /* loads and attaches */
 	void (*begin)(struct probe *probe);                    /* the window has opened */
 	void (*tick)(struct probe *probe);                     /* every probe->tick_ns */

@@ -25,21 +25,40 @@ struct session {
 	bool lost;
 };
 
+static int parse_row_limit(struct probe *probe, const char *expression, struct limit *limit,
+			   struct error *error)
+{
+	const char *bound;
+
+	if (limit_split_row(probe->layouts[0], expression, limit, &bound, error))
+		return -1;
+
+	const struct column *column = &probe->layouts[0]->columns[limit->field.column];
+	enum unit unit = column->unit;
+
+	if (probe->command->need_row(probe, limit->row, column, &unit, error))
+		return -1;
+	return limit_parse_bound(limit, bound, unit, error);
+}
+
 static int parse_limits(struct session *session, struct error *error)
 {
-	const struct probe *probe = session->probe;
+	struct probe *probe = session->probe;
 
 	for (size_t i = 0; i < session->settings->limits.count; i++) {
 		const char *expression = session->settings->limits.items[i];
-		struct limit limit;
+		struct limit limit = { 0 };
+		int result = probe->command->need_row
+				     ? parse_row_limit(probe, expression, &limit, error)
+				     : limit_parse(probe->layouts[0], expression, &limit, error);
 
-		if (limit_parse(probe->layouts[0], expression, &limit, error))
+		VECTOR_ADD(session->limits, limit);
+		if (result)
 			return error_prefix(error, "--fail-if");
 		if (probe->unmeasured & column_bit(limit.field.column))
 			return fail(error, STATUS_UNSUPPORTED,
 				    "--fail-if '%s': that field is not measured with these options",
 				    expression);
-		VECTOR_ADD(session->limits, limit);
 	}
 	return 0;
 }
@@ -65,21 +84,47 @@ static int choose_table(struct session *session, struct error *error)
 	return error_prefix(error, "--table");
 }
 
+/* Returns whether it tripped. */
+static bool check_limit(struct limit *limit, const struct row *row, struct report *report)
+{
+	bool is_real = unit_is_real(row->layout->columns[limit->field.column].unit) &&
+		       limit->unit != UNIT_BYTES;
+	long double value;
+
+	if (!field_read(row, &limit->field, &value))
+		return false;
+	limit->was_compared = true;
+	if (!limit_is_passed(limit, value))
+		return false;
+	report_note(report, "--fail-if '%s' tripped at %s", limit->expression,
+		    is_real || unit_is_real(limit->unit)
+			    ? show_real((double)value).text
+			    : show_number((uint64_t)value, limit->unit).text);
+	return true;
+}
+
 static void check_limits(struct session *session, struct report *report)
 {
 	for (size_t i = 0; i < session->limits.count; i++) {
-		const struct limit *limit = &session->limits.items[i];
-		enum unit unit = field_unit(report->rows->layout, &limit->field);
-		long double value;
+		struct limit *limit = &session->limits.items[i];
+		bool tripped = !limit->row && check_limit(limit, report->total, report);
 
-		if (!field_read(report->total, &limit->field, &value) ||
-		    !limit_is_passed(limit, value))
-			continue;
-		session->tripped = true;
-		report_note(report, "--fail-if '%s' tripped at %s", limit->expression,
-			    unit_is_real(unit) ? show_real((double)value).text
-					       : show_number((uint64_t)value, unit).text);
+		for (size_t r = 0; limit->row && !tripped && r < report->rows->rows.count; r++)
+			tripped = limit_is_of_row(limit, report->rows->rows.items[r]) &&
+				  check_limit(limit, report->rows->rows.items[r], report);
+		session->tripped |= tripped;
 	}
+}
+
+/* A null in a total means that nothing happened, but in a row that nothing was measured. */
+static int check_rows_were_compared(const struct session *session, struct error *error)
+{
+	for (size_t i = 0; session->page.reports && i < session->limits.count; i++)
+		if (session->limits.items[i].row && !session->limits.items[i].was_compared)
+			return fail(error, STATUS_UNSUPPORTED,
+				    "--fail-if '%s': that field was not measured in any report",
+				    session->limits.items[i].expression);
+	return 0;
 }
 
 static void note_what_the_format_omits(const struct session *session, struct report *report)
@@ -153,6 +198,20 @@ static void render(struct session *session, struct report *report)
 	page->reports++;
 }
 
+/* Closes the page's stream into `*bytes`, writes them, and frees them. */
+static enum delivery write_page(struct session *session, const struct report *report,
+				char *const *bytes, const size_t *size, struct error *error)
+{
+	memory_stream_close(session->page.out);
+
+	enum delivery delivery = output_write(&session->output, *bytes, *size, error);
+
+	if (delivery != READER_GONE)
+		print_warnings(session, report);
+	free(*bytes);
+	return delivery;
+}
+
 static enum delivery deliver(void *context, struct report *report, struct error *error)
 {
 	struct session *session = context;
@@ -163,14 +222,63 @@ static enum delivery deliver(void *context, struct report *report, struct error 
 	session->lost |= report_has_losses(report);
 	session->page.out = memory_stream(&bytes, &size);
 	render(session, report);
-	memory_stream_close(session->page.out);
+	return write_page(session, report, &bytes, &size, error);
+}
 
-	enum delivery delivery = output_write(&session->output, bytes, size, error);
+static int check_listing(const struct settings *settings, struct error *error)
+{
+	if (settings->duration_ns || settings->interval_ns || settings->limits.count ||
+	    settings->by.count || settings->sort || settings->table || settings->strict ||
+	    settings->ready_fd >= 0 || settings->format == FORMAT_PROM)
+		return fail(
+			error, STATUS_USAGE,
+			"a list measures nothing, so it cannot take -d, -i, --by, --sort, --table, "
+			"--fail-if, --strict, --ready-fd or -f prom");
+	return 0;
+}
 
-	if (delivery != READER_GONE)
-		print_warnings(session, report);
-	free(bytes);
-	return delivery;
+static void render_listing(struct page *page, const struct report *report, enum format format)
+{
+	struct aligned aligned = { 0 };
+
+	if (format == FORMAT_JSON) {
+		format_json(page, report);
+	} else if (format == FORMAT_CSV) {
+		format_csv(page, report);
+	} else {
+		text_add_columns(&aligned, report->rows->layout, false);
+		for (size_t i = 0; i < report->rows->rows.count; i++)
+			text_add_cells(&aligned, report->rows->rows.items[i], false);
+		aligned_print(&aligned, page);
+	}
+}
+
+/* What the probe could measure, in place of a window. */
+static int write_listing(struct session *session, struct error *error)
+{
+	struct probe *probe = session->probe;
+	struct layout *layout = layout_of_shape(probe->listing);
+	struct report report = { .command = probe->command->name,
+				 .host = probe->host,
+				 .kernel = probe->release,
+				 .target = probe->target_words,
+				 .start_ns = clock_ns(CLOCK_REALTIME),
+				 .ended = ENDED_DURATION };
+	struct table *table = report_add_table(&report, layout);
+	int result = probe->command->read(probe, &report, error);
+	char *bytes;
+	size_t size;
+
+	if (!result) {
+		table_cut(table, session->settings->top ? session->settings->top : SIZE_MAX);
+		session->page.out = memory_stream(&bytes, &size);
+		render_listing(&session->page, &report, session->settings->format);
+		result = write_page(session, &report, &bytes, &size, error) == DELIVERY_FAILED ? -1
+											       : 0;
+	}
+	report_clear(&report);
+	layout_free(layout);
+	return result;
 }
 
 static int run_session(struct session *session, struct program *program, struct error *error)
@@ -179,7 +287,8 @@ static int run_session(struct session *session, struct program *program, struct 
 	struct signals signals;
 	struct error later;
 
-	if (parse_limits(session, error) || choose_table(session, error) ||
+	if ((session->probe->listing && check_listing(settings, error)) ||
+	    parse_limits(session, error) || choose_table(session, error) ||
 	    signals_open(&signals, error) || probe_open(session->probe, error) ||
 	    output_open(&session->output, settings->output, settings->format == FORMAT_PROM,
 			&signals, error))
@@ -188,6 +297,9 @@ static int run_session(struct session *session, struct program *program, struct 
 	session->page.top = settings->top                     ? settings->top
 			    : settings->format == FORMAT_TEXT ? DEFAULT_TEXT_ROWS
 							      : SIZE_MAX;
+	if (session->output.is_terminal && settings->format == FORMAT_TEXT)
+		session->probe->terminal_width = session->page.width;
+	session->probe->terminal_has_unicode = session->page.unicode;
 	probe_start_report(session->probe, &session->sum);
 
 	struct run run = {
@@ -200,7 +312,8 @@ static int run_session(struct session *session, struct program *program, struct 
 		.deliver = deliver,
 		.context = session,
 	};
-	int result = run_window(&run, error);
+	int result =
+		session->probe->listing ? write_listing(session, error) : run_window(&run, error);
 
 	*program = run.program;
 	return output_close(&session->output, result ? &later : error) ? -1 : result;
@@ -213,7 +326,7 @@ int measure(struct probe *probe)
 	struct error error;
 	int status = STATUS_OK;
 
-	if (run_session(&session, &program, &error))
+	if (run_session(&session, &program, &error) || check_rows_were_compared(&session, &error))
 		status = error_print(&error);
 	else if (session.tripped)
 		status = STATUS_LIMIT;
@@ -223,6 +336,8 @@ int measure(struct probe *probe)
 		status = program.status;
 	report_clear(&session.sum);
 	strings_free(&session.notes_shown);
+	for (size_t i = 0; i < session.limits.count; i++)
+		free(session.limits.items[i].row);
 	free(session.limits.items);
 	return status;
 }

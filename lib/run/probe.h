@@ -20,8 +20,13 @@ struct probe {
 	const char *default_sort;
 	uint64_t interval_ns; /* the settings', unless the command has a default */
 	bool sets_idle_aside;
-	unsigned int unmeasured; /* as bits: columns that its options leave empty, counted from
-				    COL_OWN */
+	unsigned int unmeasured;     /* as bits: columns that its options leave empty, counted from
+					COL_OWN */
+	const struct shape *listing; /* if set, no window opens: `read` fills one table of it */
+
+	/* Known from `begin` on. The width is 0 unless text goes to a terminal. */
+	size_t terminal_width;
+	bool terminal_has_unicode;
 
 	uint64_t tick_ns;      /* 0 for no ticks; may change at any time */
 	struct kernel *kernel; /* NULL without BPF */
