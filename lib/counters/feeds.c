@@ -1,0 +1,337 @@
+#include "counters/feeds.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "system/mounts.h"
+
+#define MOST_ATTACH_TRIES 4
+
+struct places {
+	struct perf_place *items;
+	size_t count;
+	size_t capacity;
+};
+
+unsigned int scope_of(const struct target *target)
+{
+	unsigned int tasks =
+		(target->pids.count ? SCOPE_PROCESS : 0) | (target->tids.count ? SCOPE_THREAD : 0);
+
+	return tasks                   ? tasks
+	       : target->program       ? SCOPE_PROGRAM
+	       : target->cgroups.count ? SCOPE_CGROUP
+				       : SCOPE_MACHINE;
+}
+
+/* Takes the reason. Half of a sum would be a wrong answer, so one failure costs the whole source.
+ */
+static void give_up(struct source *source, char *reason)
+{
+	for (size_t i = 0; i < source->parser.pick_count; i++)
+		if (!source->absences[i])
+			source->absences[i] = xstrdup(reason);
+	source_close_feeds(source);
+	free(reason);
+}
+
+static bool has_option(const struct mount *mount, const char *option)
+{
+	char *options = xasprintf(",%s,", mount->options), *wanted = xasprintf(",%s,", option);
+	bool found = strstr(options, wanted);
+
+	free(options);
+	free(wanted);
+	return found;
+}
+
+/* The folder of the cgroup in the v1 hierarchy of a controller or, for NULL, in v2. */
+static char *cgroup_folder(const struct cgroup *cgroup, const struct mounts *mounts,
+			   const char *controller)
+{
+	for (size_t i = 0; !cgroup->hierarchy == !controller && i < mounts->count; i++) {
+		const struct mount *mount = &mounts->items[i];
+		size_t root = strcmp(mount->root, "/") == 0 ? 0 : strlen(mount->root);
+		struct stat status;
+
+		if (strcmp(mount->type, controller ? "cgroup" : "cgroup2") != 0 ||
+		    (controller && !has_option(mount, controller)) ||
+		    !text_starts_with(cgroup->path, mount->root))
+			continue;
+
+		char *folder = xasprintf("%s%s", mount->point, cgroup->path + root);
+
+		if (stat(folder, &status) == 0 && status.st_ino == cgroup->id)
+			return folder;
+		free(folder);
+	}
+	return NULL;
+}
+
+static bool is_below(const char *path, const char *top)
+{
+	return strcmp(path, top) != 0 && text_starts_with(path, top) &&
+	       (strcmp(top, "/") == 0 || path[strlen(top)] == '/');
+}
+
+/* One folder for each cgroup that no other holds. False if any is not in that hierarchy. */
+static bool cgroup_folders(const struct cgroups *cgroups, const char *controller,
+			   struct strings *folders)
+{
+	struct mounts mounts = { 0 };
+	bool has_all = true;
+
+	mounts_read(&mounts, "/proc/self/mountinfo");
+	for (size_t i = 0; i < cgroups->count; i++) {
+		const char *path = cgroups->items[i].path;
+		char *folder = NULL;
+		bool is_held = false;
+
+		for (size_t j = 0; j < cgroups->count; j++) {
+			is_held |= is_below(path, cgroups->items[j].path);
+			if (!folder && strcmp(path, cgroups->items[j].path) == 0)
+				folder = cgroup_folder(&cgroups->items[j], &mounts, controller);
+		}
+		has_all &= folder != NULL;
+		if (folder && !is_held && !strings_have(folders, folder))
+			strings_add(folders, folder);
+		free(folder);
+	}
+	mounts_free(&mounts);
+	if (!has_all)
+		strings_free(folders);
+	return has_all;
+}
+
+static bool is_of_chosen_process(const struct target *target, pid_t tid)
+{
+	return pids_have(&target->pids, (pid_t)thread_status_number(tid, "Tgid"));
+}
+
+static void open_files(struct source *source, const struct target *target)
+{
+	const struct origin *origin = source->origin;
+	struct strings folders = { 0 };
+
+	if (source->scope == SCOPE_MACHINE)
+		strings_add(&folders, "/proc");
+	for (size_t i = 0; i < target->pids.count; i++)
+		VECTOR_ADD(folders, xasprintf("/proc/%d", target->pids.items[i]));
+	for (size_t i = 0; i < target->tids.count; i++)
+		if (!is_of_chosen_process(target, target->tids.items[i]))
+			VECTOR_ADD(folders, xasprintf("/proc/%d/task/%d", target->tids.items[i],
+						      target->tids.items[i]));
+	if (source->scope == SCOPE_CGROUP &&
+	    !cgroup_folders(&target->cgroups, origin->controller, &folders))
+		give_up(source, xasprintf("the cgroup is not in the %s hierarchy",
+					  origin->controller ? origin->controller : "v2"));
+	source->label =
+		xasprintf("%s/%s", folders.count == 1 ? folders.items[0] : "...", origin->file);
+	for (size_t i = 0; i < folders.count && source_measures(source, 0); i++) {
+		char *path = xasprintf("%s/%s", folders.items[i], origin->file);
+		int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+		if (fd >= 0)
+			VECTOR_ADD(source->feeds, (struct feed){ .fd = fd });
+		else if (origin->syntax == SYNTAX_PRESSURE && errno == ENOENT)
+			give_up(source, xstrdup("the kernel keeps no pressure figures (CONFIG_PSI, "
+						"psi=1)"));
+		else
+			give_up(source, xasprintf("cannot open %s: %s", path, strerror(errno)));
+		free(path);
+	}
+	strings_free(&folders);
+}
+
+static char *explain(const struct source *source, int cause)
+{
+	if (cause == EACCES || cause == EPERM)
+		return xstrdup("perf events are not permitted (run as root or with CAP_PERFMON, or "
+			       "lower kernel.perf_event_paranoid)");
+	if (source->origin->perf_type != PERF_TYPE_SOFTWARE &&
+	    (cause == ENOENT || cause == EOPNOTSUPP || cause == EINVAL))
+		return xstrdup("no PMU here counts them, as in most virtual machines");
+	return xasprintf("perf_event_open failed: %s", strerror(cause));
+}
+
+static void add_cpus(struct places *places, int cgroup)
+{
+	for (int cpu = 0, count = get_nprocs_conf(); cpu < count; cpu++)
+		VECTOR_ADD(*places,
+			   (struct perf_place){ .task = -1, .cpu = cpu, .cgroup = cgroup });
+}
+
+static void add_task(struct places *places, pid_t task, enum perf_reach reach)
+{
+	VECTOR_ADD(*places,
+		   (struct perf_place){ .task = task, .cpu = -1, .cgroup = -1, .reach = reach });
+}
+
+/* Tries one event, to learn what this user may count and what this kernel can follow. */
+static int try_place(struct perf_place place)
+{
+	struct perf_group group = { 0 };
+	int cause = perf_group_add(&group, place, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, 0);
+
+	perf_group_close(&group);
+	return cause;
+}
+
+static void open_group(struct source *source, struct perf_place place)
+{
+	struct feed feed = { .fd = -1 };
+
+	place.user_only = source->user_only;
+	if (source->scope == SCOPE_MACHINE)
+		snprintf(feed.whole.last.device, DEVICE_NAME_SIZE, "cpu%d", place.cpu);
+	for (size_t i = 0; i < source->parser.pick_count; i++) {
+		const struct counter *counter = source->counters[i];
+		int cause = 0;
+
+		if (!source_measures(source, i) || counter->kind == KIND_RATIO)
+			continue;
+		if (place.user_only && counter->flags & KERNEL_ONLY)
+			cause = EACCES;
+		else
+			cause = perf_group_add(&feed.group, place, source->origin->perf_type,
+					       counter->pick.columns, i);
+		/* The thread has exited, or the CPU is offline. */
+		if (cause == ESRCH || (cause == ENODEV && place.cpu >= 0))
+			break;
+		if (cause)
+			source->absences[i] = explain(source, cause);
+	}
+	if (feed.group.count)
+		VECTOR_ADD(source->feeds, feed);
+}
+
+static void open_groups(struct source *source, const struct places *places)
+{
+	for (size_t i = 0; i < places->count; i++)
+		open_group(source, places->items[i]);
+}
+
+static void list_all_threads(const struct target *target, struct pids *tids)
+{
+	for (size_t i = 0; i < target->pids.count; i++)
+		list_threads(target->pids.items[i], tids);
+}
+
+static void add_note(struct strings *notes, const char *note)
+{
+	if (!strings_have(notes, note))
+		strings_add(notes, note);
+}
+
+/* A thread born meanwhile may or may not have inherited the events, so that takes a fresh start. */
+static bool open_tasks_once(struct source *source, const struct target *target,
+			    enum perf_reach reach)
+{
+	struct pids before = { 0 }, after = { 0 };
+	struct places places = { 0 };
+	bool is_whole = true;
+
+	source_close_feeds(source);
+	list_all_threads(target, &before);
+	for (size_t i = 0; i < before.count; i++)
+		add_task(&places, before.items[i], reach);
+	for (size_t i = 0; i < target->tids.count; i++)
+		if (!pids_have(&before, target->tids.items[i]))
+			add_task(&places, target->tids.items[i], REACH_ONE);
+	open_groups(source, &places);
+	list_all_threads(target, &after);
+	for (size_t i = 0; i < after.count; i++)
+		is_whole &= pids_have(&before, after.items[i]);
+	free(places.items);
+	free(before.items);
+	free(after.items);
+	return is_whole;
+}
+
+static void open_tasks(struct source *source, const struct target *target, struct strings *notes)
+{
+	struct perf_place own = {
+		.cpu = -1, .cgroup = -1, .reach = REACH_THREADS, .user_only = true
+	};
+
+	if (target->pids.count && try_place(own) == EINVAL) {
+		own.reach = REACH_FAMILY;
+		add_note(notes,
+			 "this kernel's perf events cannot follow new threads alone, so they "
+			 "include the children that the target starts from now on");
+	}
+	for (int tries = 0; tries < MOST_ATTACH_TRIES; tries++)
+		if (open_tasks_once(source, target, own.reach))
+			return;
+	add_note(notes, "the target kept starting threads while perf events were attached, and "
+			"some of those may not be counted");
+}
+
+static void open_cgroups(struct source *source, const struct target *target)
+{
+	struct strings folders = { 0 };
+
+	if (!cgroup_folders(&target->cgroups, "perf_event", &folders) &&
+	    !cgroup_folders(&target->cgroups, NULL, &folders))
+		give_up(source, xstrdup("the cgroup is not in the v2 or perf_event hierarchy"));
+	for (size_t i = 0; i < folders.count; i++) {
+		int fd = open(folders.items[i], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		struct places places = { 0 };
+
+		if (fd < 0) {
+			give_up(source,
+				xasprintf("cannot open %s: %s", folders.items[i], strerror(errno)));
+			break;
+		}
+		add_cpus(&places, fd);
+		open_groups(source, &places);
+		free(places.items);
+		close(fd);
+	}
+	strings_free(&folders);
+}
+
+static void open_perf(struct source *source, const struct target *target, struct strings *notes)
+{
+	struct places places = { 0 };
+
+	source->label = xstrdup("perf events");
+	if (source->scope & (SCOPE_PROCESS | SCOPE_THREAD | SCOPE_PROGRAM))
+		source->user_only =
+			try_place((struct perf_place){ .cpu = -1, .cgroup = -1 }) == EACCES;
+	if (source->scope == SCOPE_MACHINE)
+		add_cpus(&places, -1);
+	else if (source->scope == SCOPE_PROGRAM)
+		add_task(&places, 0, REACH_PROGRAM);
+	else if (source->scope == SCOPE_CGROUP)
+		open_cgroups(source, target);
+	else
+		open_tasks(source, target, notes);
+	open_groups(source, &places);
+	free(places.items);
+	for (size_t i = 0; i < source->parser.pick_count; i++) {
+		const char *of_pair = source->absences[source->absences[0] ? 0 : 1];
+
+		if (source->counters[i]->kind == KIND_RATIO && of_pair && !source->absences[i])
+			source->absences[i] = xstrdup(of_pair);
+	}
+	if (!source->feeds.count)
+		give_up(source, xstrdup("perf events found no task or CPU to count"));
+}
+
+void feeds_open(struct source *source, const struct target *target, struct strings *notes)
+{
+	if (source->scope & (SCOPE_PROCESS | SCOPE_THREAD) && !procfs_is_ours())
+		give_up(source, xstrdup("/proc is missing, or is that of another pid namespace"));
+	else if (source->origin->file)
+		open_files(source, target);
+	else
+		open_perf(source, target, notes);
+}

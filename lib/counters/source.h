@@ -1,0 +1,89 @@
+/* One origin at work: its open files or perf groups, its devices, and their series. */
+#pragma once
+
+#include "counters/perf.h"
+#include "counters/selection.h"
+#include "counters/series.h"
+
+/* The last reading of a device, or of a whole file. */
+struct device {
+	struct record last;
+	struct series *series[MOST_PICKS]; /* NULL where no row is wanted */
+	uint64_t pass;                     /* in which it was last seen */
+	bool is_in_sum;
+	bool is_watched; /* a row depends on it */
+};
+
+/* One descriptor to read. A source has one for each task, cgroup or CPU that it adds up. */
+struct feed {
+	int fd; /* -1 for perf */
+	struct perf_group group;
+	char *text;
+	size_t size, capacity;
+	int cause; /* the errno of the latest read */
+	struct device whole;
+};
+
+/* What the devices and feeds of one pass add up to. */
+struct pass_sum {
+	int64_t amounts[MOST_PICKS];
+	uint32_t present;
+	unsigned int devices;
+};
+
+struct source {
+	const struct origin *origin;
+	const struct selection *selection;
+	unsigned int scope;
+	uint64_t tick_ns;
+	char *label; /* for notes */
+
+	const struct counter *counters[MOST_PICKS]; /* by pick */
+	char *absences[MOST_PICKS];                 /* why one could not be opened, or NULL */
+	struct series *series[MOST_PICKS];          /* of the machine or the target */
+	struct parser parser;
+	VECTOR(struct feed) feeds;
+	VECTOR(struct device *) devices;
+	size_t next_device; /* files keep their order, so this is nearly always the one */
+
+	uint64_t pass;
+	uint64_t least_ns; /* between two passes */
+	uint64_t quickest_ns;
+	uint64_t before_ns, now_ns;
+	unsigned int cpus;
+	struct pass_sum sum;
+	bool user_only;
+	bool is_multiplexed;
+
+	/* Of the current report. */
+	uint64_t report_start_ns;
+	uint64_t dropped;
+	uint32_t unread; /* as bits: picks that some pass did not find */
+	bool was_damaged;
+	int cause;
+};
+
+static inline bool source_measures(const struct source *source, size_t pick)
+{
+	return !source->absences[pick];
+}
+
+void source_add_counter(struct source *source, const struct counter *counter);
+
+/* Once the feeds are open: makes the series, and takes a first reading. */
+void source_prepare(struct source *source);
+
+/* Why the latest reading lacks the counter, or NULL if it has it. The caller frees it. */
+char *source_why_absent(const struct source *source, size_t pick);
+
+/* Reads it, if it is due or `must`. */
+void source_sample(struct source *source, bool must);
+
+/* Makes the next pass the first, against which all is counted. */
+void source_rewind(struct source *source);
+
+/* Also forgets the devices that have gone. */
+void source_start_report(struct source *source);
+
+void source_close_feeds(struct source *source);
+void source_free(struct source *source);
