@@ -193,7 +193,7 @@ const struct command counters_command = {
 		"The kernel gives CPU time in ticks of 10 ms, so the machine's is sampled about "
 		"ten "
 		"times a second at most, and a sample may be off by up to a quarter of one CPU. "
-		"Pressure is sampled about 20 times a second at most. A burst reads at its true "
+		"Pressure is sampled no faster. A burst reads at its true "
 		"height only if it lasts two samples.\n"
 		"The machine's counters include rztool's own sampling, which the kernel does not "
 		"tell apart; a note says so from 2% of a CPU. Those of the network are of rztool's "

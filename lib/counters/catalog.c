@@ -12,7 +12,7 @@
 #define ANY (SCOPE_MACHINE | TARGETS)
 
 /* Pressure is weighted by whole jiffies of work since the last read, so quick reads lose it. */
-#define PRESSURE_PERIOD_NS (50 * NS_PER_MS)
+#define PRESSURE_PERIOD_NS (100 * NS_PER_MS)
 
 const char *const kind_units[KINDS] = {
 	"events/s", "bytes/s", "percent", "count", "bytes", "ratio",

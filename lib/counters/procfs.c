@@ -260,6 +260,8 @@ bool procfs_parse(const struct parser *parser, const char *text, size_t size, st
 		switch (parser->syntax) {
 		case SYNTAX_NAMED:
 			parse_named(parser, line, whole);
+			if ((size_t)__builtin_popcount(whole->present) == parser->pick_count)
+				return true;
 			break;
 		case SYNTAX_STAT:
 			is_sound &= parse_stat(parser, line, whole);

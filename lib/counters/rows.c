@@ -150,7 +150,7 @@ const struct column counter_columns[COL_END + 1] = {
 			  .flags = BUCKETS_ONLY | NOT_IN_PROM,
 			  .help = "The samples as [low, high, count], in whole units." },
 	[COL_SPARKLINE] = { .name = "sparkline",
-			    TEXT(ROLE_LABEL),
+			    TEXT(ROLE_GAUGE),
 			    .flags = TEXT_ONLY,
 			    .help = "On a terminal: the peaks over time, from zero to the highest, "
 				    "or to 100%." },

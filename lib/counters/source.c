@@ -11,6 +11,8 @@
 #define FIRST_CAPACITY 8192
 #define LARGEST_FILE (64 << 20)
 #define MOST_READ_TRIES 3
+#define READ_STEP 512
+#define FULL_READ 3072 /* a page, less the longest line that may not have fitted */
 
 /* The kernel rotates perf groups at its tick, and a sample needs several turns. */
 #define MULTIPLEXED_PERIOD_NS (50 * NS_PER_MS)
@@ -158,22 +160,38 @@ static void take_device(void *context, const struct record *record)
 	take_record(source, device, record);
 }
 
-/* A file of many lines comes a page at a time, so only an empty read is its end. */
+/* A file of many lines comes a page at a time, so only a read well short of one is its end. */
 static int read_file(struct feed *feed)
 {
 	for (feed->size = 0; feed->size < LARGEST_FILE;) {
-		if (feed->size == feed->capacity)
+		if (feed->capacity - feed->size < FULL_READ)
 			feed->text = vector_reserve(feed->text, &feed->capacity,
 						    feed->size + FIRST_CAPACITY, 1);
 
-		ssize_t length = pread(feed->fd, feed->text + feed->size,
-				       feed->capacity - feed->size, (off_t)feed->size);
+		size_t room = feed->enough ? feed->enough : feed->capacity - feed->size;
+		ssize_t length = pread(feed->fd, feed->text + feed->size, room, (off_t)feed->size);
 
-		if (length <= 0)
-			return length ? errno : 0;
+		if (length < 0)
+			return errno;
 		feed->size += (size_t)length;
+		if (feed->enough || length < FULL_READ)
+			return 0;
 	}
 	return EFBIG;
+}
+
+/* The kernel formats only as much as is read, and gathers vmstat anew for each page. */
+static void find_enough(const struct parser *parser, struct feed *feed)
+{
+	struct record record;
+
+	for (size_t size = READ_STEP; size < feed->size && size <= FULL_READ; size += READ_STEP) {
+		procfs_parse(parser, feed->text, size, &record);
+		if ((size_t)__builtin_popcount(record.present) == parser->pick_count) {
+			feed->enough = size + READ_STEP; /* numbers grow longer */
+			return;
+		}
+	}
 }
 
 /* If we were preempted while reading, the time of the values is unknown and could fake a burst. */
@@ -298,6 +316,8 @@ void source_prepare(struct source *source)
 		source->feeds.items[i].whole.is_in_sum = source->feeds.items[i].whole.is_watched =
 			true;
 	source_sample(source, true);
+	for (size_t i = 0; source->parser.syntax == SYNTAX_NAMED && i < source->feeds.count; i++)
+		find_enough(&source->parser, &source->feeds.items[i]);
 }
 
 char *source_why_absent(const struct source *source, size_t pick)

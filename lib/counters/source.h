@@ -20,7 +20,8 @@ struct feed {
 	struct perf_group group;
 	char *text;
 	size_t size, capacity;
-	int cause; /* the errno of the latest read */
+	size_t enough; /* its beginning holds all that is wanted; 0 to read it whole */
+	int cause;     /* the errno of the latest read */
 	struct device whole;
 };
 
