@@ -14,6 +14,9 @@
 /* Pressure is weighted by whole jiffies of work since the last read, so quick reads lose it. */
 #define PRESSURE_PERIOD_NS (100 * NS_PER_MS)
 
+/* Each CPU passes its changes to these sizes on in batches, or once a second. */
+#define MEMINFO_PERIOD_NS (250 * NS_PER_MS)
+
 const char *const kind_units[KINDS] = {
 	"events/s", "bytes/s", "percent", "count", "bytes", "ratio",
 };
@@ -344,7 +347,8 @@ static const struct counter tlb[] = {
 const struct origin origins[] = {
 	{ FILE_OF(SCOPE_MACHINE, "stat", SYNTAX_STAT, stat), .devices = DEVICES_CPUS },
 	{ FILE_OF(SCOPE_MACHINE, "vmstat", SYNTAX_NAMED, vmstat) },
-	{ FILE_OF(SCOPE_MACHINE, "meminfo", SYNTAX_NAMED, meminfo) },
+	{ FILE_OF(SCOPE_MACHINE, "meminfo", SYNTAX_NAMED, meminfo),
+	  .period_ns = MEMINFO_PERIOD_NS },
 	{ PRESSURE_OF(SCOPE_MACHINE, "pressure/cpu", cpu_pressure) },
 	{ PRESSURE_OF(SCOPE_MACHINE, "pressure/memory", memory_pressure) },
 	{ PRESSURE_OF(SCOPE_MACHINE, "pressure/io", io_pressure) },

@@ -69,7 +69,8 @@ static void remark_on_counter(struct remarks *remarks, const struct source *sour
 		       xstrdup("no sample ended in this report, so no percentiles or peak"));
 	if (series->period_ns > source->tick_ns)
 		remark(remarks, name,
-		       xasprintf("sampled every %s, because the kernel keeps them in ticks",
+		       xasprintf("sampled every %s, because the kernel keeps them in ticks or "
+				 "batches",
 				 show_round_ns(series->period_ns).text));
 	if (source->is_multiplexed)
 		remark(remarks, name,
