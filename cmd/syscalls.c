@@ -48,9 +48,17 @@ static const struct column errno_columns[ERRNO_END + 1] = {
 			  .help = "Calls that failed with this error." },
 };
 
-static const struct shape errno_shape = { .title = "ERRNO",
-					  .columns = errno_columns,
-					  .sort = "count" };
+static void list_errnos(struct strings *names)
+{
+	const unsigned int highest = 4095;
+
+	for (unsigned int number = 1; number <= highest; number++)
+		strings_add(names, show_errno(number).text);
+}
+
+static const struct shape errno_shape = {
+	.list_keys = list_errnos, .title = "ERRNO", .columns = errno_columns, .sort = "count"
+};
 
 static const struct column path_columns[PATH_END + 1] = {
 	[PATH_SYSCALL] = { .name = "syscall",

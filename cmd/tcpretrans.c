@@ -62,7 +62,15 @@ static const struct column kind_columns[ITEM_END + 1] = {
 			 .help = "Retransmits of this kind." },
 };
 
-static const struct shape kind_shape = { .title = "KIND", .columns = kind_columns };
+static void list_kinds(struct strings *names)
+{
+	for (int kind = 0; kind < KINDS; kind++)
+		strings_add(names, kind_names[kind]);
+}
+
+static const struct shape kind_shape = { .title = "KIND",
+					 .columns = kind_columns,
+					 .list_keys = list_kinds };
 
 #define FLOW_KEY(key_name, key_header, key_unit, key_by, key_help)                                \
 	{                                                                                         \

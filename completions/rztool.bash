@@ -11,7 +11,7 @@ _rztool() {
 		previous=${COMP_WORDS[COMP_CWORD - 2]}
 	fi
 	case $COMP_CWORD:${COMP_WORDS[1]} in
-	1:* | 2:help | 2:doctor) words='biosize doctor fslat kmalloc runqlat schedlat syscalls tcpretrans' ;;&
+	1:* | 2:help | 2:doctor) words='biosize counters doctor fslat kmalloc runqlat schedlat syscalls tcpretrans' ;;&
 	*:biosize)
 		case $previous in
 		--device) kind=-f ;;
@@ -32,6 +32,26 @@ _rztool() {
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
 		*) ((COMP_CWORD == 1)) || words+=' --device --latency --queue --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --max-rows --ready-fd --verbose --help' ;;
+		esac
+		;;
+	*:counters)
+		case $previous in
+		--event | -e) words='' ;;
+		--rate) words='' ;;
+		--duration | -d) words='' ;;
+		--interval | -i) words='' ;;
+		--pid | -p) words=$(cd /proc && echo [0-9]*) ;;
+		--tid | -t) words='' ;;
+		--cgroup) kind=-d ;;
+		--by) words='name device' ;;
+		--sort) words='name device unit total mean p50 p90 p99 max max_at samples bursts buckets sum p999' ;;
+		--top | -n) words='' ;;
+		--format | -f) words='text json csv prom' ;;
+		--table) words='rows bursts' ;;
+		--output | -o) kind=-f ;;
+		--fail-if) words='' ;;
+		--ready-fd) words='' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --event --rate --list --duration --interval --pid --tid --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --ready-fd --verbose --help' ;;
 		esac
 		;;
 	*:doctor)

@@ -19,6 +19,7 @@ all_commands() {
 	check_fails 2 "Did you mean 'openat'?" syscalls --syscall read,opneat
 	check_fails 2 "Did you mean 'in_flight'?" syscalls -f csv --table inflight
 	check_fails 2 "Did you mean 'count'?" syscalls --fail-if 'cuont>1'
+	check_fails 2 "Did you mean 'ENOENT'?" syscalls --fail-if 'errnos.ENOET>0'
 	check_fails 2 'Did you mean -d 10' runqlat 10
 }
 

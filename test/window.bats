@@ -154,6 +154,12 @@ setup() {
 	run -0 rztool syscalls --comm nobody-here -d 10ms --fail-if 'p99<1ms'
 }
 
+@test "window: --fail-if can catch a hang, and lets idle waits pass" {
+	run -5 rztool syscalls -d 1 --fail-if 'in_flight.age_ns>100ms' -- sh -c 'sleep 60 | cat'
+	run -0 rztool syscalls -d 1 --syscall clock_nanosleep --fail-if 'in_flight.age_ns>100ms' -- sleep 60
+	check_fails 2 'nothing in flight' schedlat --fail-if 'in_flight.age_ns>1s'
+}
+
 @test "window: the countdown and bold type appear only on a terminal" {
 	run script -qec 'rztool syscalls -d 100ms --comm nobody-here' /dev/null
 	assert_output --partial 'Measuring, 1s left'

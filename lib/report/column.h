@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/memory.h"
 #include "report/hist.h"
 
 struct row;
@@ -46,9 +47,9 @@ enum {
 	TEXT_ONLY = 1 << 0,    /* a shorter spelling of other columns */
 	ONLY_IF_SET = 1 << 1,  /* JSON leaves it out, where it would write null */
 	TEXT_DETAIL = 1 << 2,  /* text drops it first when the table is too wide */
-	IS_STACK = 1 << 7,     /* "root;leaf": an array in JSON, and below the table in text */
-	BUCKETS_ONLY = 1 << 8, /* a distribution whose statistics are columns of their own */
-	NOT_IN_PROM = 1 << 9,
+	IS_STACK = 1 << 3,     /* "root;leaf": an array in JSON, and below the table in text */
+	BUCKETS_ONLY = 1 << 4, /* a distribution whose statistics are columns of their own */
+	NOT_IN_PROM = 1 << 5,
 };
 
 struct shape;
@@ -64,8 +65,7 @@ struct column {
 	unsigned int flags;
 	const char *statistics[STATISTICS]; /* of a distribution: the headers of those text shows */
 	const struct shape *items;          /* of a list or map */
-	/* What the number means, where that differs from row to row. `unit` says how it is stored.
-	 */
+	/* What the number means, if that differs by row. `unit` then says how it is stored. */
 	enum unit (*unit_in)(const struct row *row);
 };
 
@@ -78,6 +78,7 @@ struct shape {
 	const char *sort;             /* the column to sort by; NULL keeps the order of adding */
 	/* Of a list: says what an item is, for text. The caller frees the result. */
 	char *(*describe)(const struct row *item);
+	void (*list_keys)(struct strings *keys); /* of a map: all that it can have */
 };
 
 /* Columns that the standard tables of every command may have. A command's own follow. */

@@ -53,6 +53,21 @@ void field_names(const struct layout *layout, struct strings *names)
 			strings_add(names, statistic_names[i]);
 }
 
+/* A mistyped key would read as 0, and so pass every limit. */
+static int check_item(const struct layout *layout, const struct field *field, struct error *error)
+{
+	const struct layout *items = layout->items[field->column];
+	struct strings keys = { 0 };
+
+	if (!field->item[0] || !items->shape->list_keys)
+		return 0;
+	items->shape->list_keys(&keys);
+	if (!strings_have(&keys, field->item))
+		return fail_unknown(error, items->columns[0].name, field->item, &keys);
+	strings_free(&keys);
+	return 0;
+}
+
 int field_parse(const struct layout *layout, const char *name, struct field *field,
 		struct error *error)
 {
@@ -68,7 +83,7 @@ int field_parse(const struct layout *layout, const char *name, struct field *fie
 	for (int i = 0; i < layout->shown_count; i++) {
 		field->column = layout->shown[i];
 		if (match_column(&layout->columns[field->column], name, field))
-			return 0;
+			return check_item(layout, field, error);
 	}
 	field_names(layout, &known);
 	return fail_unknown(error, "column", name, &known);

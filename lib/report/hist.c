@@ -63,6 +63,16 @@ void hist_free(struct hist *hist)
 	*hist = (struct hist){ 0 };
 }
 
+/* True of block sizes, say, which would otherwise read as 4.12K. */
+static bool all_values_are_bucket_starts(const struct hist *hist)
+{
+	uint64_t least_sum = 0;
+
+	for (size_t i = 0; i < hist->buckets.count; i++)
+		least_sum += grid_low(hist->buckets.items[i].index) * hist->buckets.items[i].count;
+	return least_sum == hist->sum;
+}
+
 uint64_t hist_percentile(const struct hist *hist, unsigned int per_mille)
 {
 	uint64_t rank =
@@ -75,6 +85,8 @@ uint64_t hist_percentile(const struct hist *hist, unsigned int per_mille)
 		seen += hist->buckets.items[i].count;
 		if (seen < rank)
 			continue;
+		if (all_values_are_bucket_starts(hist))
+			return grid_low(index);
 
 		uint64_t middle = (grid_low(index) + grid_low(index + 1)) / 2;
 

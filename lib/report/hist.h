@@ -48,7 +48,7 @@ void hist_add_bucket(struct hist *hist, uint32_t index, uint64_t count);
 void hist_merge(struct hist *into, const struct hist *from);
 void hist_free(struct hist *hist);
 
-/* Nearest rank: the middle of its bucket, and never above the maximum. 0 if empty. */
+/* Nearest rank: the middle of its bucket at worst, and never above the maximum. 0 if empty. */
 uint64_t hist_percentile(const struct hist *hist, unsigned int per_mille);
 
 /* False for what an empty distribution does not have. */

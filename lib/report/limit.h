@@ -10,6 +10,7 @@ struct limit {
 	enum unit unit;
 	bool if_less, if_equal, if_greater;
 	long double bound;
+	bool is_of_in_flight; /* `field` is then the age of each entry that is not idle */
 	bool was_compared;
 };
 

@@ -41,6 +41,28 @@ static int parse_row_limit(struct probe *probe, const char *expression, struct l
 	return limit_parse_bound(limit, bound, unit, error);
 }
 
+/* A hang ends no event, so no field of the total can catch it. */
+static int parse_in_flight_limit(const struct probe *probe, const char *expression,
+				 struct limit *limit, struct error *error)
+{
+	const char *bound;
+	char *name;
+
+	if (limit_split(expression, limit, &name, &bound, error))
+		return -1;
+
+	bool is_known = probe->command->has_in_flight && strcmp(name, "in_flight.age_ns") == 0;
+
+	free(name);
+	if (!is_known)
+		return fail(error, STATUS_USAGE, "'%s': %s", expression,
+			    probe->command->has_in_flight ? "only in_flight.age_ns can be compared"
+							  : "this command has nothing in flight");
+	limit->is_of_in_flight = true;
+	limit->field.column = COL_AGE;
+	return limit_parse_bound(limit, bound, UNIT_NS, error);
+}
+
 static int parse_limits(struct session *session, struct error *error)
 {
 	struct probe *probe = session->probe;
@@ -48,14 +70,16 @@ static int parse_limits(struct session *session, struct error *error)
 	for (size_t i = 0; i < session->settings->limits.count; i++) {
 		const char *expression = session->settings->limits.items[i];
 		struct limit limit = { 0 };
-		int result = probe->command->need_row
+		int result = text_starts_with(expression, "in_flight")
+				     ? parse_in_flight_limit(probe, expression, &limit, error)
+			     : probe->command->need_row
 				     ? parse_row_limit(probe, expression, &limit, error)
 				     : limit_parse(probe->layouts[0], expression, &limit, error);
 
 		VECTOR_ADD(session->limits, limit);
 		if (result)
 			return error_prefix(error, "--fail-if");
-		if (probe->unmeasured & column_bit(limit.field.column))
+		if (!limit.is_of_in_flight && probe->unmeasured & column_bit(limit.field.column))
 			return fail(error, STATUS_UNSUPPORTED,
 				    "--fail-if '%s': that field is not measured with these options",
 				    expression);
@@ -103,12 +127,36 @@ static bool check_limit(struct limit *limit, const struct row *row, struct repor
 	return true;
 }
 
+static bool check_in_flight(struct limit *limit, struct report *report)
+{
+	bool has_untimed = false;
+
+	for (size_t i = 0; i < report->in_flight->rows.count; i++) {
+		const struct row *row = report->in_flight->rows.items[i];
+
+		if (row_number(row, COL_IDLE))
+			continue;
+		if (check_limit(limit, row, report))
+			return true;
+		has_untimed |= !row_has(row, COL_AGE);
+	}
+	limit->was_compared |= !has_untimed;
+	return false;
+}
+
 static void check_limits(struct session *session, struct report *report)
 {
 	for (size_t i = 0; i < session->limits.count; i++) {
 		struct limit *limit = &session->limits.items[i];
-		bool tripped = !limit->row && check_limit(limit, report->total, report);
+		bool tripped = false;
 
+		if (limit->is_of_in_flight) {
+			tripped = check_in_flight(limit, report);
+		} else if (!limit->row) {
+			tripped = check_limit(limit, report->total, report);
+			/* An empty distribution was measured, and has no percentiles. */
+			limit->was_compared |= row_has(report->total, limit->field.column);
+		}
 		for (size_t r = 0; limit->row && !tripped && r < report->rows->rows.count; r++)
 			tripped = limit_is_of_row(limit, report->rows->rows.items[r]) &&
 				  check_limit(limit, report->rows->rows.items[r], report);
@@ -116,11 +164,11 @@ static void check_limits(struct session *session, struct report *report)
 	}
 }
 
-/* A null in a total means that nothing happened, but in a row that nothing was measured. */
-static int check_rows_were_compared(const struct session *session, struct error *error)
+/* A limit on what was always null has not been passed: it has not been tested. */
+static int check_limits_were_compared(const struct session *session, struct error *error)
 {
 	for (size_t i = 0; session->page.reports && i < session->limits.count; i++)
-		if (session->limits.items[i].row && !session->limits.items[i].was_compared)
+		if (!session->limits.items[i].was_compared)
 			return fail(error, STATUS_UNSUPPORTED,
 				    "--fail-if '%s': that field was not measured in any report",
 				    session->limits.items[i].expression);
@@ -326,7 +374,7 @@ int measure(struct probe *probe)
 	struct error error;
 	int status = STATUS_OK;
 
-	if (run_session(&session, &program, &error) || check_rows_were_compared(&session, &error))
+	if (run_session(&session, &program, &error) || check_limits_were_compared(&session, &error))
 		status = error_print(&error);
 	else if (session.tripped)
 		status = STATUS_LIMIT;

@@ -100,3 +100,13 @@ TEST(huge_counts_do_not_wrap_and_empty_ones_have_no_percentiles)
 	ck_assert_uint_eq(hist_percentile(&hist, 990), 9);
 	hist_free(&hist);
 }
+
+TEST(round_sizes_are_given_exactly)
+{
+	struct hist hist = { 0 };
+
+	for (int i = 0; i < 10; i++)
+		hist_add(&hist, i < 8 ? 4096 : 65536);
+	ck_assert_uint_eq(hist_percentile(&hist, 500), 4096);
+	hist_free(&hist);
+}
