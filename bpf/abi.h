@@ -79,6 +79,9 @@ enum scan_kind {
 	SCAN_FINAL,
 };
 
+#define MAX_HOOKS 64
+#define MAX_FLAGGED_CPUS 1024 /* further ones share flags, and may then be read a moment early */
+
 struct gate {
 	__u32 epoch;
 	__u32 self; /* rztool's pid, as the kernel numbers it */
@@ -92,12 +95,10 @@ struct gate {
 	__u64 program; /* the process id of PROGRAM */
 	__u32 pad[2];  /* the line above is read on every event, so keep writes off it */
 	struct epoch_usage usage[2];
+	__u8 busy[MAX_FLAGGED_CPUS][MAX_HOOKS];
 };
 
-#define MAX_HOOKS 64
-
 struct cpu_status {
-	__u8 busy[MAX_HOOKS];
 	__u64 lost[8];
 };
 

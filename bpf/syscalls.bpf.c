@@ -6,7 +6,7 @@
 struct row_key {
 	__s32 number;
 	__u16 abi;
-	__u16 idle;
+	__u16 traits;
 };
 
 enum {
@@ -64,8 +64,7 @@ union call {
 struct task_state {
 	__u64 since; /* 0 if it was not timed */
 	union call call;
-	__s32 register_number; /* as the registers spell it */
-	__u16 traits;
+
 	__u8 in_call;
 	__u8 seen;
 	/* The scan alone writes these, so that it never races with the hooks. */
@@ -106,7 +105,7 @@ static __always_inline __u32 traits_of(struct syscall_id call)
 static __always_inline union call call_key(struct syscall_id call, __u32 call_traits)
 {
 	return (union call){ .word = (__u32)call.number | (__u64)call.abi << 32 |
-				     (__u64)(call_traits / TRAIT_IDLE & 1) << 48 };
+				     (__u64)call_traits << 48 };
 }
 
 static __always_inline struct syscall_id call_id(union call call)
@@ -210,7 +209,7 @@ int on_enter(__u64 *ctx)
 {
 	struct task_struct *task = current_task();
 
-	if (window_has_closed() || !task_is_wanted(task))
+	if (window_has_closed() || (config.filters && !task_is_wanted(task)))
 		return 0;
 
 	__u64 number = (__u32)ctx[1];
@@ -230,8 +229,14 @@ int on_enter(__u64 *ctx)
 	if (call_traits & TRAIT_IGNORED)
 		return 0;
 
-	struct task_state *state = task_state_make(task);
+	struct task_state *state = task_state_find(task);
 
+	/* rztool itself never gets one, which spares the others the test. */
+	if (__builtin_expect(!state, 0)) {
+		if (!task_is_wanted(task))
+			return 0;
+		state = task_state_make(task);
+	}
 	if (!state) {
 		lose(LOST_NO_MEMORY); /* its latency: the exit still counts the call */
 		return 0;
@@ -241,9 +246,7 @@ int on_enter(__u64 *ctx)
 		if (call_traits & TRAIT_NO_RETURN)
 			return 0;
 	}
-	state->call = call;
-	state->register_number = number;
-	state->traits = call_traits;
+	state->call.word = call.word;
 	state->seen = 1;
 	if (timed)
 		state->since = bpf_ktime_get_ns();
@@ -265,11 +268,12 @@ static __noinline void exit_details(const struct window *window, const struct ta
 	}
 
 	/* Read now, not at entry: the kernel has since faulted the path in. */
-	if (with_paths && call->traits & TRAIT_PATH_ARGUMENT &&
-	    (error || !(call->traits & TRAIT_EXEC)))
+	if (with_paths && call->call.key.traits & TRAIT_PATH_ARGUMENT &&
+	    (error || !(call->call.key.traits & TRAIT_EXEC)))
 		path_count(window->epoch, SCRATCH_EXIT, call_id(call->call), error,
-			   (const void *)regs_argument(regs, call->call.key.abi,
-						       (call->traits & TRAIT_PATH_ARGUMENT) - 1));
+			   (const void *)regs_argument(
+				   regs, call->call.key.abi,
+				   (call->call.key.traits & TRAIT_PATH_ARGUMENT) - 1));
 	if (call->since && is_over(latency)) {
 		struct event *event = event_reserve(window, task, &call->call.key, latency);
 
@@ -303,17 +307,16 @@ static __noinline void exit_without_entry(const struct window *window, struct pt
 		return;
 
 	struct syscall_id id = syscall_id_of(task, number);
-	struct task_state call = { .traits = traits_of(id) };
+	struct task_state call = { .call = call_key(id, traits_of(id)) };
 
 	/* A new task returns from its parent's call. */
-	if (call.traits & TRAIT_IGNORED || (call.traits & TRAIT_FORK && !result))
+	if (call.call.key.traits & TRAIT_IGNORED || (call.call.key.traits & TRAIT_FORK && !result))
 		return;
-	call.call = call_key(id, call.traits);
 
 	state = task_state_make(task);
 
 	__u64 early_since = state && !state->seen ? state->early_since : 0;
-	__u32 error = error_of(call.traits, result);
+	__u32 error = error_of(call.call.key.traits, result);
 
 	if (state)
 		state->seen = 1;
@@ -322,11 +325,20 @@ static __noinline void exit_without_entry(const struct window *window, struct pt
 	if (early_since)
 		event_submit(finished_reserve(window, task, &call.call.key,
 					      bpf_ktime_get_ns() - early_since,
-					      call.traits & TRAIT_IDLE ? EVENT_IDLE : 0));
+					      call.call.key.traits & TRAIT_IDLE ? EVENT_IDLE : 0));
 	if (errors_only && !error)
 		return;
 	count_untimed(window, task, call.call.word);
 	exit_details(window, &call, regs, error, 0);
+}
+
+/* False if the kernel skipped both this call's entry and the last one's exit. */
+static __always_inline bool is_same_call(const struct task_state *state, struct pt_regs *regs)
+{
+	const struct row_key *call = &state->call.key;
+
+	return __builtin_expect(regs_number(regs, true) == call->number, 1) ||
+	       call->traits & (TRAIT_NO_RESULT | TRAIT_EXEC) || call->abi == ABI_X32;
 }
 
 SEC("tp_btf/sys_exit")
@@ -341,19 +353,15 @@ int on_exit(__u64 *ctx)
 
 	struct pt_regs *regs = (struct pt_regs *)ctx[0];
 
-	/* The numbers differ if the kernel skipped both this call's entry and the last one's exit.
-	 */
-	if (__builtin_expect(!state || !state->in_call ||
-				     (regs_number(regs, true) != state->register_number &&
-				      !(state->traits & (TRAIT_NO_RESULT | TRAIT_EXEC))),
-			     0)) {
+	if (__builtin_expect(!state || !state->in_call || !is_same_call(state, regs), 0)) {
 		struct window copy = window;
 
 		exit_without_entry(&copy, regs, (long)ctx[1]);
 		return 0;
 	}
 	state->in_call = 0;
-	if (window.epoch == EPOCH_BEFORE || (errors_only && !error_of(state->traits, (long)ctx[1])))
+	if (window.epoch == EPOCH_BEFORE ||
+	    (errors_only && !error_of(state->call.key.traits, (long)ctx[1])))
 		return 0;
 
 	__u64 latency = 0;
@@ -370,7 +378,7 @@ int on_exit(__u64 *ctx)
 		struct window copy = window;
 
 		exit_details(&copy, state, (struct pt_regs *)ctx[0],
-			     error_of(state->traits, (long)ctx[1]), latency);
+			     error_of(state->call.key.traits, (long)ctx[1]), latency);
 	}
 	return 0;
 }
@@ -452,7 +460,7 @@ int scan(struct bpf_iter__task *ctx)
 	if ((!entered && (state->seen || !since)) || since > gate.scan_time)
 		return 0;
 	event_fill(&event, &window, task, &call.key, since ? gate.scan_time - since : 0,
-		   call.key.idle ? EVENT_IDLE : 0);
+		   call.key.traits & TRAIT_IDLE ? EVENT_IDLE : 0);
 	if (in_flight_write(ctx, task, &event) && entered && gate.scan_kind == SCAN_FINAL &&
 	    !errors_only)
 		count_untimed(&window, task, call.word);

@@ -23,22 +23,16 @@ struct window {
 static __always_inline struct window window_enter(__u32 hook)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
-	struct window window = { .epoch = EPOCH_AFTER, .cpu = cpu };
-	struct cpu_status *status = bpf_map_lookup_elem(&cpu_status, &cpu);
+	__u8 *busy = &gate.busy[cpu % MAX_FLAGGED_CPUS][hook % MAX_HOOKS];
 
-	if (status) {
-		window.busy = &status->busy[hook % MAX_HOOKS];
-		ONCE(*window.busy) = 1;
-		window.epoch = ONCE(gate.epoch);
-	}
-	return window;
+	ONCE(*busy) = 1;
+	return (struct window){ .busy = busy, .epoch = ONCE(gate.epoch), .cpu = cpu };
 }
 
 static __always_inline void window_leave(struct window *window)
 {
 	barrier();
-	if (window->busy)
-		ONCE(*window->busy) = 0;
+	ONCE(*window->busy) = 0;
 }
 
 /*

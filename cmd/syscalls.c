@@ -248,7 +248,7 @@ static void fill_key(struct probe *probe, struct row *row, const void *from)
 
 static bool is_idle(const void *key)
 {
-	return ((const struct row_key *)key)->idle;
+	return ((const struct row_key *)key)->traits & TRAIT_IDLE;
 }
 
 static void fill_row(struct probe *probe, struct row *row, const struct kernel_row *from)
@@ -293,7 +293,7 @@ static int open_syscalls(struct probe *probe, struct error *error)
 	};
 	struct syscalls *state = probe->state;
 	struct syscalls_bpf *skel = state->skel = syscalls_bpf__open_opts(kernel_open_options());
-	struct row_key mask = { .idle = probe->sets_idle_aside };
+	struct row_key mask = { .traits = probe->sets_idle_aside ? TRAIT_IDLE : 0 };
 
 	if (probe->by & BY_SYSCALL)
 		memset(&mask, 0xff, sizeof(mask));

@@ -82,15 +82,15 @@ void kernel_end_epoch(struct kernel *kernel, bool last)
  */
 static void wait_for_hooks(const struct kernel *kernel)
 {
-	const volatile struct cpu_status *status = kernel->cpu_status.memory;
 	uint64_t start = monotonic_ns();
 
 	/* Hooks raise their flag without a fence; a store is visible long before this has passed.
 	 */
 	sleep_ns(20 * NS_PER_US);
-	for (uint32_t cpu = 0; cpu < kernel->cpus; cpu++)
+	for (uint32_t cpu = 0; cpu < kernel->cpus && cpu < MAX_FLAGGED_CPUS; cpu++)
 		for (int hook = 0; hook < MAX_HOOKS; hook++)
-			while (status[cpu].busy[hook] && monotonic_ns() - start < LONGEST_HOOK_NS)
+			while (kernel->gate->busy[cpu][hook] &&
+			       monotonic_ns() - start < LONGEST_HOOK_NS)
 				sleep_ns(20 * NS_PER_US);
 	atomic_thread_fence(memory_order_seq_cst);
 }
