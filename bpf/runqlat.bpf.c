@@ -254,8 +254,8 @@ static __always_inline __u64 arrival_time(struct task_struct *task, __u64 now)
 }
 
 /* Some kernels drop a switch now and then. The scheduler's record still says when it was. */
-static __noinline void wait_end_unseen(const struct window *window, struct task_state *state,
-				       struct task_struct *task, __u64 arrived)
+static __always_inline void wait_end_unseen(const struct window *window, struct task_state *state,
+					    struct task_struct *task, __u64 arrived)
 {
 	/* If more than one went unseen, the record is of a later wait. */
 	if (arrived && state->switches + 1 == switch_count(task))
@@ -274,11 +274,8 @@ static __always_inline void switch_out(const struct window *window, struct cpu_r
 
 	__u64 arrived = runner->task == (__u64)task ? runner->since : arrival_time(task, now);
 
-	if (__builtin_expect(state->since && !state->early, 0)) {
-		struct window copy = *window;
-
-		wait_end_unseen(&copy, state, task, arrived);
-	}
+	if (__builtin_expect(state->since && !state->early, 0))
+		wait_end_unseen(window, state, task, arrived);
 	if (arrived)
 		run_record(runner, window->cpu, &state->last_run, task, arrived, now);
 	state->seen = 1;

@@ -1,0 +1,74 @@
+#!/usr/bin/env bats
+# What a release wrote, every later one must still write. SAVE_SAMPLES=1 saves a new command's.
+# shellcheck disable=SC2016
+
+load helpers
+load devices
+
+SAMPLES=$BATS_TEST_DIRNAME/samples/schema1
+
+# Other processes are none of a sample's business.
+OWN_CULPRITS='walk(if type == "object" and has("blamed")
+	then .blamed |= map(select(.comm | IN("backup", "api", "indexer"))) else . end)'
+
+# check_sample COMMAND ARGUMENT...: the JSON fields, CSV columns and metric names are all still there.
+check_sample() {
+	local sample=$SAMPLES/$1
+
+	measure "$@"
+	rztool "$1" -f csv "${@:2}" 2>/dev/null | head -n 1 | tr -d '\r' | tr , '\n' >names
+	rztool "$1" -f prom "${@:2}" 2>/dev/null | awk '$2 == "TYPE" { print $3, $4 }' >>names
+	if [[ -n ${SAVE_SAMPLES:-} && ! -e $sample.json ]]; then
+		jq -c "$OWN_CULPRITS" "$REPORT" >"$sample.json"
+		cp names "$sample.names"
+	fi
+	check 'def fields: [paths as $path | select(getpath($path) != null)
+			| [($path | map(strings) | join(".")), (getpath($path) | type)]
+			| select(.[0] | test("^(lost|notes|in_flight|bursts)\\b.") | not)
+			| select(.[0] | IN("notes", "in_flight", "bursts") | not)] | unique;
+		($sample[0] | fields) - fields | if . == [] then true else error("missing: \(.)") end' \
+		--slurpfile sample "$sample.json"
+	run grep -vxFf names "$sample.names"
+	assert_output ''
+}
+
+@test "samples: runqlat" {
+	need_bpf runqlat
+	need_realtime
+	check_sample runqlat -- scheduling neighbour 2 5
+}
+
+@test "samples: syscalls" {
+	need_bpf syscalls
+	check_sample syscalls --paths --errors --by process,syscall -- calls stat 3 /no/such/file
+}
+
+@test "samples: schedlat" {
+	check_sample schedlat --by thread -- scheduling spin 50
+}
+
+@test "samples: biosize" {
+	need_bpf biosize
+	make_loop 1M
+	check_sample biosize --device "$LOOP" -- blocks run "$LOOP" write 3 4096
+}
+
+@test "samples: fslat" {
+	need_bpf fslat
+	check_sample fslat --op read --mount /proc --by process,mount,op -- head -c 1 /proc/version
+}
+
+@test "samples: tcpretrans" {
+	need_bpf tcpretrans
+	make_netns
+	check_sample tcpretrans --netns "$NETNS" --duration 10ms
+}
+
+@test "samples: kmalloc" {
+	need_bpf kmalloc
+	check_sample kmalloc --top 1 -- allocations vectors 100 100
+}
+
+@test "samples: counters" {
+	check_sample counters -e cpu.busy -- scheduling spin 200
+}
