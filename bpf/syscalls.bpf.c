@@ -42,11 +42,11 @@ struct path_count {
 	__u16 readable;
 	struct syscall_id call;
 	__u64 count;
-	char path[PATH_SIZE];
+	char path[PATH_SIZE + 8];
 };
 
 #include "probe.h"
-#include "syscall_regs.h"
+#include "saved_arguments.h"
 
 const volatile bool timed = true;
 const volatile bool errors_only;
@@ -145,11 +145,18 @@ __noinline int path_tally(__u32 epoch, __u32 user, long length)
 		mix(epoch_key(epoch, (__u64)seen->call.number << 32 | seen->call.abi), seen->error);
 	const __u64 *words = (const __u64 *)seen->path;
 
-	for (long i = 0; i < PATH_SIZE / 8 && i * 8 < length; i++) {
-		long rest = length - i * 8;
+	__u64 end = length > 0 ? length : 0;
 
-		/* Past the NUL lie the remains of longer paths. */
-		key = mix(key, rest < 8 ? words[i] << (64 - rest * 8) : words[i]);
+	/* Past the NUL lie the remains of longer paths. */
+	barrier_var(end);
+	if (end < PATH_SIZE)
+		for (int i = 0; i < 8; i++)
+			seen->path[end + i] = 0;
+	for (__u64 i = 0; i < PATH_SIZE / 8; i++) {
+		/* Whole words, up to the first that ends in a NUL. */
+		key = mix(key, words[i]);
+		if (!(words[i] >> 56))
+			break;
 	}
 
 	struct path_count *entry = bpf_map_lookup_elem(&paths, &key);
@@ -187,6 +194,19 @@ static __always_inline void path_count(__u32 epoch, __u32 user, struct syscall_i
 	seen->call = call;
 	seen->error = error;
 	path_tally(epoch, user, length);
+}
+
+/* Global, so that its many branches are verified once. */
+__noinline int path_count_argument(__u32 epoch, __u64 word, __u64 regs_address, __u32 error)
+{
+	union call call = { .word = word };
+	__u32 position = call.key.traits & TRAIT_PATH_ARGUMENT;
+
+	if (with_paths && position && (error || !(call.key.traits & TRAIT_EXEC)))
+		path_count(epoch, SCRATCH_EXIT, call_id(call), error,
+			   (const void *)saved_argument((struct pt_regs *)regs_address,
+							call.key.abi, position - 1));
+	return 0;
 }
 
 /* Counts a call that never returns, and before it one whose exit the kernel skipped. */
@@ -255,27 +275,32 @@ int on_enter(__u64 *ctx)
 	return 0;
 }
 
+#define NO_CALL (~0ULL)
+#define NO_LATENCY (~0ULL)
+
+static __always_inline __u32 error_of(__u32 call_traits, long result)
+{
+	return is_error(result) && !(call_traits & TRAIT_NO_RESULT) ? -result : 0;
+}
+
 /* What only some calls need: their error, their path, their entry in `events`. */
-static __noinline void exit_details(const struct window *window, const struct task_state *call,
-				    struct pt_regs *regs, __u32 error, __u64 latency)
+static __noinline void exit_details(const struct window *window, __u64 word, struct pt_regs *regs,
+				    long result, __u64 latency)
 {
 	struct task_struct *task = current_task();
+	union call call = { .word = word };
+	__u32 error = error_of(call.key.traits, result);
 	struct row row;
 
 	if (error) {
-		row_of_call(&row, window, task, call->call.word);
+		row_of_call(&row, window, task, word);
 		row_tally(&row, SERIES_ERRNOS, error, 1);
 	}
-
 	/* Read now, not at entry: the kernel has since faulted the path in. */
-	if (with_paths && call->call.key.traits & TRAIT_PATH_ARGUMENT &&
-	    (error || !(call->call.key.traits & TRAIT_EXEC)))
-		path_count(window->epoch, SCRATCH_EXIT, call_id(call->call), error,
-			   (const void *)regs_argument(
-				   regs, call->call.key.abi,
-				   (call->call.key.traits & TRAIT_PATH_ARGUMENT) - 1));
-	if (call->since && is_over(latency)) {
-		struct event *event = event_reserve(window, task, &call->call.key, latency);
+	if (with_paths)
+		path_count_argument(window->epoch, word, address_of(regs), error);
+	if (latency != NO_LATENCY && is_over(latency)) {
+		struct event *event = event_reserve(window, task, &call.key, latency);
 
 		if (event)
 			event->head.values[VALUE_ERRNO] = error;
@@ -283,53 +308,40 @@ static __noinline void exit_details(const struct window *window, const struct ta
 	}
 }
 
-static __always_inline __u32 error_of(__u32 call_traits, long result)
-{
-	return is_error(result) && !(call_traits & TRAIT_NO_RESULT) ? -result : 0;
-}
-
-/* A call that began before the window, that seccomp refused, or whose entry was skipped. */
-static __noinline void exit_without_entry(const struct window *window, struct pt_regs *regs,
-					  long result)
+/*
+ * A call that began before the window, that seccomp refused, or whose entry was skipped. Returns
+ * it, or NO_CALL if it is not to be counted. The caller counts: the verifier limits nested stacks.
+ */
+static __noinline __u64 exit_without_entry(const struct window *window, struct pt_regs *regs,
+					   long result)
 {
 	struct task_struct *task = current_task();
-	struct task_state *state = task_state_find(task);
 	int number = regs_number(regs, true);
 
-	/* Or a call whose exit was skipped would look like a hang. */
-	if (state && state->in_call) {
-		state->in_call = 0;
-		if (window_is_open(window) && !errors_only)
-			count_untimed(window, task, state->call.word);
-	}
 	/* A sigreturn wipes the number, and one that was wanted had its entry seen. */
 	if ((number == -1 && result != -ENOSYS) || !task_is_wanted(task))
-		return;
+		return NO_CALL;
 
 	struct syscall_id id = syscall_id_of(task, number);
-	struct task_state call = { .call = call_key(id, traits_of(id)) };
+	__u32 call_traits = traits_of(id);
+	union call call = call_key(id, call_traits);
 
 	/* A new task returns from its parent's call. */
-	if (call.call.key.traits & TRAIT_IGNORED || (call.call.key.traits & TRAIT_FORK && !result))
-		return;
+	if (call_traits & TRAIT_IGNORED || (call_traits & TRAIT_FORK && !result))
+		return NO_CALL;
 
-	state = task_state_make(task);
-
+	struct task_state *state = task_state_make(task);
 	__u64 early_since = state && !state->seen ? state->early_since : 0;
-	__u32 error = error_of(call.call.key.traits, result);
 
 	if (state)
 		state->seen = 1;
 	if (!window_is_open(window))
-		return;
+		return NO_CALL;
 	if (early_since)
-		event_submit(finished_reserve(window, task, &call.call.key,
+		event_submit(finished_reserve(window, task, &call.key,
 					      bpf_ktime_get_ns() - early_since,
-					      call.call.key.traits & TRAIT_IDLE ? EVENT_IDLE : 0));
-	if (errors_only && !error)
-		return;
-	count_untimed(window, task, call.call.word);
-	exit_details(window, &call, regs, error, 0);
+					      call_traits & TRAIT_IDLE ? EVENT_IDLE : 0));
+	return errors_only && !error_of(call_traits, result) ? NO_CALL : call.word;
 }
 
 /* False if the kernel skipped both this call's entry and the last one's exit. */
@@ -356,7 +368,20 @@ int on_exit(__u64 *ctx)
 	if (__builtin_expect(!state || !state->in_call || !is_same_call(state, regs), 0)) {
 		struct window copy = window;
 
-		exit_without_entry(&copy, regs, (long)ctx[1]);
+		/* Or a call whose exit was skipped would look like a hang. */
+		if (state && state->in_call) {
+			state->in_call = 0;
+			if (window_is_open(&copy) && !errors_only)
+				count_untimed(&copy, task, state->call.word);
+		}
+
+		__u64 word = exit_without_entry(&copy, regs, (long)ctx[1]);
+
+		if (word != NO_CALL) {
+			count_untimed(&copy, task, word);
+			exit_details(&copy, word, (struct pt_regs *)ctx[0], (long)ctx[1],
+				     NO_LATENCY);
+		}
 		return 0;
 	}
 	state->in_call = 0;
@@ -377,8 +402,8 @@ int on_exit(__u64 *ctx)
 	if (is_error((long)ctx[1]) || with_paths || is_over(latency)) {
 		struct window copy = window;
 
-		exit_details(&copy, state, (struct pt_regs *)ctx[0],
-			     error_of(state->call.key.traits, (long)ctx[1]), latency);
+		exit_details(&copy, state->call.word, (struct pt_regs *)ctx[0], (long)ctx[1],
+			     latency);
 	}
 	return 0;
 }
