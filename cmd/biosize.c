@@ -119,15 +119,15 @@ static void name_devices_in_title(struct probe *probe)
 {
 	const struct block_devices *devices = &((struct biosize *)probe->state)->devices;
 	const char *name = NULL;
-	char *task = probe->target_words;
 	size_t count = 0;
 
 	for (size_t i = 0; i < devices->count; i++)
 		if (devices->items[i].chosen && !count++)
 			name = devices->items[i].name;
-	probe->target_words = count == 1 ? xasprintf("%s, on %s", task, name)
-					 : xasprintf("%s, on %zu devices", task, count);
-	free(task);
+	if (count == 1)
+		probe_narrow_target(probe, "on %s", name);
+	else
+		probe_narrow_target(probe, "on %zu devices", count);
 }
 
 static bool targets_tasks(const struct target *target)

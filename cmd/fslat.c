@@ -177,6 +177,10 @@ static int configure_fslat(struct probe *probe, struct error *error)
 			return error_prefix(error, "--op");
 		state->wants[op] = true;
 	}
+	for (size_t i = 0; i < state->filter.paths.count; i++)
+		probe_narrow_target(probe, "on %s", state->filter.paths.items[i]);
+	for (size_t i = 0; i < state->filter.fstypes.count; i++)
+		probe_narrow_target(probe, "on %s", state->filter.fstypes.items[i]);
 	return mount_filter_resolve(&state->filter, error);
 }
 
@@ -322,6 +326,9 @@ static int read_fslat(struct probe *probe, struct report *report, struct error *
 {
 	struct fslat *state = probe->state;
 
+	if (state->filter.has_foreign_mount && state->wants[OP_OPEN])
+		report_note(report, "opens that failed on another namespace's mount may be "
+				    "missing; without --mount they are all counted");
 	state->lacks_names = false;
 	if (paths_read(&state->paths, probe, state->skel->obj,
 		       &state->skel->data_paths->path_globals, error) ||

@@ -169,8 +169,13 @@ struct tcpretrans {
 static int configure_tcpretrans(struct probe *probe, struct error *error)
 {
 	struct tcpretrans *state = probe->state;
+	const char *sort = probe->settings->sort;
 
-	(void)error;
+	if (sort && probe->by != BY_NETNS &&
+	    (strcmp(sort, columns[COL_SENT].name) == 0 ||
+	     strcmp(sort, columns[COL_SHARE].name) == 0))
+		return fail(error, STATUS_USAGE, "--sort: only the rows of --by netns have %s",
+			    sort);
 	if (tcp_hooks_find(&state->hooks) && !state->hooks.reports_failures)
 		probe->unmeasured = column_bit(COL_FAILED);
 	return 0;

@@ -112,6 +112,7 @@ static int choose_foreign_mount(struct mount_filter *filter, const char *typed, 
 	int result = mounts_read(&mounts, table);
 	const struct mount *mount = mount_at(&mounts, path_in_process(typed));
 
+	filter->has_foreign_mount = true;
 	if (result)
 		fail(error, STATUS_USAGE, "cannot read %s: %s", table, strerror(errno));
 	else if (mount)

@@ -11,6 +11,7 @@ struct mount_filter {
 	struct strings fstypes;
 	VECTOR(uint32_t) devices;
 	struct mounts mounts;
+	bool has_foreign_mount; /* one of another mount namespace */
 };
 
 /* The parser for --mount, into `struct strings`. Not a LIST: a path may hold commas and spaces. */

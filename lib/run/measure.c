@@ -144,6 +144,22 @@ static bool check_in_flight(struct limit *limit, struct report *report)
 	return false;
 }
 
+static void note_if_a_hang_passes(const struct limit *limit, struct report *report)
+{
+	if (!report->in_flight || limit->unit != UNIT_NS || limit->if_less)
+		return;
+	for (size_t i = 0; i < report->in_flight->rows.count; i++) {
+		const struct row *row = report->in_flight->rows.items[i];
+
+		if (!row_number(row, COL_IDLE) && limit_is_passed(limit, row_number(row, COL_AGE)))
+			report_note(report,
+				    "--fail-if '%s' sees only what began and ended in the window, "
+				    "and something in flight is older; compare in_flight.age_ns to "
+				    "catch that",
+				    limit->expression);
+	}
+}
+
 static void check_limits(struct session *session, struct report *report)
 {
 	for (size_t i = 0; i < session->limits.count; i++) {
@@ -154,6 +170,8 @@ static void check_limits(struct session *session, struct report *report)
 			tripped = check_in_flight(limit, report);
 		} else if (!limit->row) {
 			tripped = check_limit(limit, report->total, report);
+			if (!tripped)
+				note_if_a_hang_passes(limit, report);
 			/* An empty distribution was measured, and has no percentiles. */
 			limit->was_compared |= row_has(report->total, limit->field.column);
 		}

@@ -7,6 +7,7 @@
 
 #include "base/parse.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "kernel/kernel.h"
 
 struct probe *probe_new(const struct command *command, const struct settings *settings)
@@ -63,6 +64,22 @@ void probe_add_table(struct probe *probe, const struct shape *shape)
 	add_layout(probe, layout_of_shape(shape));
 }
 
+void probe_narrow_target(struct probe *probe, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *raw = xvasprintf(format, arguments);
+	va_end(arguments);
+
+	char *words = xasprintf("%s, %s", probe->target_words, raw);
+
+	free(probe->target_words);
+	probe->target_words = text_clean(words);
+	free(words);
+	free(raw);
+}
+
 /* Text has no room for columns that would hold only dashes. */
 static void hide_unmeasured(const struct probe *probe, struct layout *layout)
 {
@@ -80,6 +97,8 @@ static int parse_order(struct probe *probe, struct error *error)
 
 	if (field_parse(probe->layouts[0], name, &probe->order, error))
 		return error_prefix(error, "--sort");
+	if (probe->layouts[0]->columns[probe->order.column].flags & BUCKETS_ONLY)
+		return fail(error, STATUS_USAGE, "--sort: '%s' has no order", name);
 	if (probe->order.column >= COL_OWN && probe->unmeasured & column_bit(probe->order.column))
 		return fail(error, STATUS_USAGE, "--sort: these options do not measure '%s'", name);
 	return 0;

@@ -49,6 +49,9 @@ void probe_free(struct probe *probe);
 /* For `configure`: gives the reports one more table. */
 void probe_add_table(struct probe *probe, const struct shape *shape);
 
+/* For `configure`: adds to the words that say what was measured, such as "on loop0". */
+void probe_narrow_target(struct probe *probe, const char *format, ...) PRINTF_LIKE(2);
+
 /* Fills in the head of a report, and gives it empty tables and a total of zeros. */
 void probe_start_report(const struct probe *probe, struct report *report);
 
