@@ -94,6 +94,15 @@ static __always_inline void row_of_task(struct row *row, const struct window *wi
 	row_begin(row, window, hash, key);
 }
 
+/* The same, for a caller that knows that --by names no task and no CPU. */
+static __always_inline void row_of_key_alone(struct row *row, const struct window *window,
+					     const struct row_key *key)
+{
+	row->task = 0;
+	row->who = NULL;
+	row_begin(row, window, epoch_key(window->epoch, 0), key);
+}
+
 /* For an event whose owner was described earlier, with who_read(), or is unknown (all zero). */
 static __always_inline void row_of_who(struct row *row, const struct window *window,
 				       const struct who *who, const struct row_key *key)

@@ -49,6 +49,7 @@ struct path_count {
 #include "saved_arguments.h"
 
 const volatile bool timed = true;
+const volatile bool is_plain; /* timed, by syscall, and with no other option */
 const volatile bool errors_only;
 const volatile bool with_paths;
 const volatile __u64 row_key_mask; /* the parts of a call's key that tell rows apart */
@@ -224,12 +225,11 @@ static __noinline void enter_unusually(struct task_state *state, struct task_str
 		count_untimed(&window, task, call);
 }
 
-SEC("tp_btf/sys_enter")
-int on_enter(__u64 *ctx)
+static __always_inline int call_begins(__u64 *ctx, bool plain)
 {
-	struct task_struct *task = current_task();
+	struct task_struct *task = plain ? bpf_get_current_task_btf() : current_task();
 
-	if (window_has_closed() || (config.filters && !task_is_wanted(task)))
+	if (window_has_closed() || (!plain && config.filters && !task_is_wanted(task)))
 		return 0;
 
 	__u64 number = (__u32)ctx[1];
@@ -246,7 +246,7 @@ int on_enter(__u64 *ctx)
 		call_traits = traits_of(id);
 		call = call_key(id, call_traits);
 	}
-	if (call_traits & TRAIT_IGNORED)
+	if (!plain && call_traits & TRAIT_IGNORED)
 		return 0;
 
 	struct task_state *state = task_state_find(task);
@@ -268,11 +268,21 @@ int on_enter(__u64 *ctx)
 	}
 	state->call.word = call.word;
 	state->seen = 1;
-	if (timed)
+	if (plain || timed)
 		state->since = bpf_ktime_get_ns();
 	barrier();
 	state->in_call = 1;
 	return 0;
+}
+
+/*
+ * Both hooks are compiled twice. The verifier removes the branches of options that are off, but
+ * not the loads that test them, and those are a tenth of the work.
+ */
+SEC("tp_btf/sys_enter")
+int on_enter(__u64 *ctx)
+{
+	return is_plain && TASKS_ARE_TYPED ? call_begins(ctx, true) : call_begins(ctx, false);
 }
 
 #define NO_CALL (~0ULL)
@@ -353,10 +363,9 @@ static __always_inline bool is_same_call(const struct task_state *state, struct 
 	       call->traits & (TRAIT_NO_RESULT | TRAIT_EXEC) || call->abi == ABI_X32;
 }
 
-SEC("tp_btf/sys_exit")
-int on_exit(__u64 *ctx)
+static __always_inline int call_ends(__u64 *ctx, bool plain)
 {
-	struct task_struct *task = current_task();
+	struct task_struct *task = plain ? bpf_get_current_task_btf() : current_task();
 	struct task_state *state = task_state_find(task);
 	WINDOW(window);
 
@@ -386,26 +395,35 @@ int on_exit(__u64 *ctx)
 	}
 	state->in_call = 0;
 	if (window.epoch == EPOCH_BEFORE ||
-	    (errors_only && !error_of(state->call.key.traits, (long)ctx[1])))
+	    (!plain && errors_only && !error_of(state->call.key.traits, (long)ctx[1])))
 		return 0;
 
 	__u64 latency = 0;
 	struct row row;
 
-	row_of_call(&row, &window, task, state->call.word);
-	if (timed) {
+	if (plain)
+		row_of_key_alone(&row, &window, &(union call){ .word = state->call.word }.key);
+	else
+		row_of_call(&row, &window, task, state->call.word);
+	if (plain || timed) {
 		latency = bpf_ktime_get_ns() - state->since;
 		row_measure(&row, SERIES_LATENCY, latency, ONE_WRITER);
 	} else {
 		row_count(&row, COUNTER_UNTIMED, 1);
 	}
-	if (is_error((long)ctx[1]) || with_paths || is_over(latency)) {
+	if (is_error((long)ctx[1]) || (!plain && (with_paths || is_over(latency)))) {
 		struct window copy = window;
 
 		exit_details(&copy, state->call.word, (struct pt_regs *)ctx[0], (long)ctx[1],
 			     latency);
 	}
 	return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int on_exit(__u64 *ctx)
+{
+	return is_plain && TASKS_ARE_TYPED ? call_ends(ctx, true) : call_ends(ctx, false);
 }
 
 struct linux_binprm {

@@ -300,6 +300,10 @@ static int open_syscalls(struct probe *probe, struct error *error)
 	if (!skel)
 		return kernel_fail_to_open(error);
 	skel->rodata->timed = !state->count_only;
+	skel->rodata->is_plain = probe->by == BY_SYSCALL && !probe->lists_events &&
+				 !state->count_only && !state->errors_only && !state->with_paths &&
+				 !state->chosen.count &&
+				 target_is_everything(&probe->settings->target);
 	skel->rodata->errors_only = state->errors_only;
 	skel->rodata->with_paths = state->with_paths;
 	memcpy(&skel->rodata->row_key_mask, &mask, sizeof(mask));

@@ -20,6 +20,16 @@ setup() {
 	check 'any(.paths[]; .syscall == "execve" and .errno == null and (.path | endswith("/calls")))'
 }
 
+@test "syscalls: with no option, the hooks' plain form counts as exactly" {
+	start_rztool syscalls --json
+	calls numbered 5000 400 401
+	calls sleep 120 >"$TRUTH"
+	stop_rztool
+	check '. as $report | row(.syscall == "syscall_400") | (.count | counted(5000; $report))
+		and .errnos == {ENOSYS: .count} and (.latency_ns.count | counted(5000; $report))'
+	check 'row(.syscall == "clock_nanosleep").latency_ns.max >= 120e6'
+}
+
 @test "syscalls: text names the storm, and awk can cut it" {
 	rztool syscalls --paths --by process,syscall -- calls stat 1000 '/no/such file' 30 /dev/null/x >"$REPORT"
 	check_fits_80_columns

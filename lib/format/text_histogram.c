@@ -10,7 +10,7 @@
 
 static uint64_t power_low(int power)
 {
-	return power ? UINT64_C(1) << (power - 1) : 0;
+	return power > 0 ? UINT64_C(1) << (power - 1) : 0;
 }
 
 static void print_bar(const struct page *page, uint64_t count, uint64_t tallest)
