@@ -47,11 +47,11 @@ struct path_count {
 
 #include "probe.h"
 #include "saved_arguments.h"
+#include "syscall_paths.h"
 
 const volatile bool timed = true;
 const volatile bool is_plain; /* timed, by syscall, and with no other option */
 const volatile bool errors_only;
-const volatile bool with_paths;
 const volatile __u64 row_key_mask; /* the parts of a call's key that tell rows apart */
 const volatile __u16 unlisted_traits;
 const volatile __u16 traits[ABI_COUNT * SYSCALL_NUMBERS];
@@ -74,24 +74,6 @@ struct task_state {
 };
 
 #include "task_state.h"
-
-EPOCH_MAP(paths, struct path_count, 1);
-
-/* Counted by epoch, like the rows. */
-__u32 paths_used[2];
-__u64 paths_left_out[2];
-
-enum scratch_user {
-	SCRATCH_EXIT,
-	SCRATCH_EXEC,
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 2);
-	__type(key, __u32);
-	__type(value, struct path_count);
-} scratch SEC(".maps");
 
 static __always_inline __u32 traits_of(struct syscall_id call)
 {
@@ -129,72 +111,6 @@ static __noinline void count_untimed(const struct window *window, struct task_st
 
 	row_of_call(&row, window, task, call);
 	row_count(&row, COUNTER_UNTIMED, 1);
-}
-
-/* Counts the path in the scratch entry, which is `length` bytes with its NUL. */
-__noinline int path_tally(__u32 epoch, __u32 user, long length)
-{
-	if (!with_paths)
-		return 0;
-
-	struct path_count *seen = bpf_map_lookup_elem(&scratch, &user);
-
-	if (!seen)
-		return 0;
-
-	__u64 key =
-		mix(epoch_key(epoch, (__u64)seen->call.number << 32 | seen->call.abi), seen->error);
-	const __u64 *words = (const __u64 *)seen->path;
-
-	__u64 end = length > 0 ? length : 0;
-
-	/* Past the NUL lie the remains of longer paths. */
-	barrier_var(end);
-	if (end < PATH_SIZE)
-		for (int i = 0; i < 8; i++)
-			seen->path[end + i] = 0;
-	for (__u64 i = 0; i < PATH_SIZE / 8; i++) {
-		/* Whole words, up to the first that ends in a NUL. */
-		key = mix(key, words[i]);
-		if (!(words[i] >> 56))
-			break;
-	}
-
-	struct path_count *entry = bpf_map_lookup_elem(&paths, &key);
-	__u32 *used = epoch & 1 ? &paths_used[1] : &paths_used[0];
-
-	if (!entry && *used < config.max_rows) {
-		seen->epoch = epoch;
-		seen->readable = length > 0;
-		if (!bpf_map_update_elem(&paths, &key, seen, BPF_NOEXIST))
-			__sync_fetch_and_add(used, 1);
-		entry = bpf_map_lookup_elem(&paths, &key);
-	}
-	if (entry)
-		__sync_fetch_and_add(&entry->count, 1);
-	else
-		__sync_fetch_and_add(epoch & 1 ? &paths_left_out[1] : &paths_left_out[0], 1);
-	return 0;
-}
-
-static __always_inline void path_count(__u32 epoch, __u32 user, struct syscall_id call, __u32 error,
-				       const void *path)
-{
-	__u32 slot = user;
-	struct path_count *seen = bpf_map_lookup_elem(&scratch, &slot);
-
-	if (!seen || !path)
-		return;
-
-	long length = user == SCRATCH_EXEC ? bpf_probe_read_kernel_str(seen->path, PATH_SIZE, path)
-					   : bpf_probe_read_user_str(seen->path, PATH_SIZE, path);
-
-	/* An empty path stands for a descriptor: glibc's fstat is such a call. */
-	if (length == 1 && !error)
-		return;
-	seen->call = call;
-	seen->error = error;
-	path_tally(epoch, user, length);
 }
 
 /* Global, so that its many branches are verified once. */

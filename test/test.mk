@@ -9,7 +9,7 @@ BENCH_BPF := $(wildcard test/bench/*.bpf.c)
 BENCH_SOURCES := $(filter-out $(BENCH_BPF),$(wildcard test/bench/*.c))
 TEST_SOURCES := $(wildcard test/workloads/*.c) $(UNIT_SOURCES) $(BENCH_SOURCES) test/together.c
 
-$(BUILD)/test/workloads/%: test/workloads/%.c
+$(BUILD)/test/workloads/%: test/workloads/%.c | tools
 	@mkdir -p $(@D)
 	$(COMPILE) $< -static -pthread -o $@
 
