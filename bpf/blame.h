@@ -45,6 +45,15 @@ struct {
 	__type(value, struct cpu_runner);
 } runners SEC(".maps");
 
+/* After run_record(). A reader that finds the same task before and after has the right time. */
+static __always_inline void runner_set(struct cpu_runner *runner, struct task_struct *task,
+				       __u64 since)
+{
+	ONCE(runner->task) = 0;
+	ONCE(runner->since) = since;
+	ONCE(runner->task) = (__u64)task;
+}
+
 struct run {
 	__u64 start;
 	__u64 end;
@@ -250,11 +259,12 @@ __noinline int charge_holders(__u32 epoch, __u64 owner, __u32 cpu, __u64 from, _
 	if (!runner || from >= to)
 		return 0;
 
-	__u64 since = runner->since;
+	/* Another CPU may be switching meanwhile: see runner_set(). */
+	__u64 running = ONCE(runner->task), since = ONCE(runner->since);
 
 	/* A run enters the ring when it ends, and this one has not. */
-	if (runner->task && since < to) {
-		struct task_struct *task = (struct task_struct *)runner->task;
+	if (running && running == ONCE(runner->task) && since < to) {
+		struct task_struct *task = (struct task_struct *)running;
 		__u32 tgid = BPF_CORE_READ(task, tgid);
 		struct task_info process;
 
@@ -262,6 +272,8 @@ __noinline int charge_holders(__u32 epoch, __u64 owner, __u32 cpu, __u64 from, _
 			process_info_read(&process, task, false);
 			charge_process(epoch, owner, &process, to - (since > from ? since : from));
 		}
+		/* Should it end now, the ring must not charge it again. */
+		to = since;
 	}
 
 	int steps = charge_ring(epoch, owner,

@@ -325,8 +325,7 @@ int on_switch(__u64 *ctx)
 
 	if (previous->pid)
 		switch_out(&window, runner, previous, (bool)(__u8)ctx[0], now);
-	runner->task = (__u64)next;
-	runner->since = now;
+	runner_set(runner, next, now);
 	if (next->pid)
 		switch_in(&window, next, now);
 	return 0;
@@ -392,10 +391,8 @@ static __always_inline void scan_opening(struct task_struct *task)
 	struct cpu_runner *runner = runner_of(task_cpu(task));
 
 	if (task_is_on_cpu(task)) {
-		if (runner && !runner->task) {
-			runner->since = gate.scan_time;
-			runner->task = (__u64)task;
-		}
+		if (runner && !runner->since)
+			runner_set(runner, task, gate.scan_time);
 		return;
 	}
 

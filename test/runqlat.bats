@@ -43,6 +43,7 @@ observe() {
 	observe
 	check 'row(.pid == $truth.victim).blamed | map(select(.pid == $truth.first))
 		| only.wait_ns | near($truth.first_ns; 0.03)'
+	check '.total | sum(.blamed[].wait_ns) <= .latency_ns.sum * 1.01'
 }
 
 @test "runqlat: a long wait keeps its culprit through thousands of interruptions" {

@@ -139,8 +139,12 @@ setup() {
 	run -0 --separate-stderr rztool syscalls -j --errors -- echo spoken
 	assert_equal "$(jq -r .command <<<"$output")" syscalls
 	[[ $stderr == spoken* ]]
-	run -0 --separate-stderr rztool syscalls -- sh -c 'grep -E "^Sig(Blk|Ign)" /proc/self/status; ls /proc/self/fd'
-	[[ $output == "$(sh -c 'grep -E "^Sig(Blk|Ign)" /proc/self/status; ls /proc/self/fd')"* ]]
+
+	# Only the ordinary signals: glibc keeps 32 and 33 for its threads.
+	local show='grep -E "^Sig(Blk|Ign)" /proc/self/status | cut -c 18-; ls /proc/self/fd'
+
+	run -0 --separate-stderr rztool syscalls -- sh -c "$show"
+	[[ $output == "$(sh -c "$show")"* ]]
 }
 
 @test "window: --fail-if exits 5, ahead of the program's status" {
