@@ -104,15 +104,24 @@ static struct row *row_of(const struct probe *probe, const struct report *report
 	return row;
 }
 
-/* A thread is sampled a little after the report's edges; its shares must still fit within them. */
+static uint64_t take_from(uint64_t *room, uint64_t wanted)
+{
+	uint64_t taken = wanted < *room ? wanted : *room;
+
+	*room -= taken;
+	return taken;
+}
+
+/*
+ * A thread is sampled a little after the report's edges; its shares must still fit within them.
+ * The best known part has the first claim.
+ */
 static struct time_split within(struct time_split split, uint64_t span)
 {
-	uint64_t whole = split.cpu_ns + split.wait_ns + split.sleep_ns;
-	double scale = whole > span ? (double)span / (double)whole : 1;
-
-	return (struct time_split){ (uint64_t)((double)split.cpu_ns * scale),
-				    (uint64_t)((double)split.wait_ns * scale),
-				    (uint64_t)((double)split.sleep_ns * scale) };
+	split.cpu_ns = take_from(&span, split.cpu_ns);
+	split.wait_ns = take_from(&span, split.wait_ns);
+	split.sleep_ns = take_from(&span, split.sleep_ns);
+	return split;
 }
 
 static void add_thread(struct probe *probe, struct report *report, struct sampled_thread *thread)

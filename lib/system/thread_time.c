@@ -36,8 +36,9 @@ void thread_time_advance(struct thread_time *time, const struct thread_sample *n
 
 struct time_split thread_time_take(struct thread_time *time)
 {
-	int64_t whole = clamp(time->cpu_ns + time->wait_ns + time->sleep_ns, 0, INT64_MAX);
-	int64_t cpu = clamp(time->cpu_ns, 0, whole);
+	/* A running thread's CPU clock lags by up to a tick, and then catches up. */
+	int64_t cpu = clamp(time->cpu_ns, 0, INT64_MAX);
+	int64_t whole = clamp(time->cpu_ns + time->wait_ns + time->sleep_ns, cpu, INT64_MAX);
 	int64_t sleep = clamp(time->sleep_ns, 0, whole - cpu);
 
 	time->cpu_ns = time->wait_ns = time->sleep_ns = time->doubtful_ns = 0;

@@ -47,3 +47,16 @@ TEST(sampled_waiting_follows_a_simulated_thread)
 		ck_assert_uint_ge(split.wait_ns + SAMPLE_EVERY * NS_PER_MS, truth[WAITING]);
 	}
 }
+
+TEST(a_cpu_clock_that_catches_up_loses_nothing)
+{
+	struct thread_time time = { .last = { .runnable = true } };
+	struct thread_sample now = { .time_ns = 100 * NS_PER_MS, .cpu_ns = 103 * NS_PER_MS };
+
+	thread_time_advance(&time, &now);
+
+	struct time_split split = thread_time_take(&time);
+
+	ck_assert_uint_eq(split.cpu_ns, now.cpu_ns);
+	ck_assert_uint_eq(split.wait_ns + split.sleep_ns, 0);
+}
