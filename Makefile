@@ -63,12 +63,8 @@ $(BUILD)/gen/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h) | tools
 	$(CLANG) $(BPF_FLAGS) -c $< -o $@.debug
 	$(BPFTOOL) gen object $@ $@.debug
 
-# The skeleton begins with the types that stand above `#include "probe.h"`.
-$(BUILD)/gen/%.skel.h: $(BUILD)/gen/%.bpf.o
-	sed '/^#include "probe.h"/,$$d' bpf/$*.bpf.c >$@
-	echo '/* NOLINTBEGIN(clang-analyzer-unix.Malloc) */' >>$@
-	$(BPFTOOL) gen skeleton $< name $*_bpf >>$@
-	echo '/* NOLINTEND(clang-analyzer-unix.Malloc) */' >>$@
+$(BUILD)/gen/%.skel.h: $(BUILD)/gen/%.bpf.o lib/packaging/skeleton.sh
+	lib/packaging/skeleton.sh $(BPFTOOL) bpf/$*.bpf.c $< >$@
 
 $(BUILD)/gen/commands.inc: FORCE
 	@mkdir -p $(@D)
