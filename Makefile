@@ -1,12 +1,17 @@
 # make            build/rztool
 # make deps       install what the build and the tests need (Debian, Ubuntu)
 # make run        rztool runqlat -d 10
+# make install    also uninstall; they honour PREFIX and DESTDIR
+# make deb        build/rztool_VERSION_MACHINE.deb
 # make test       unit tests and bats suites; needs root
 # make lint       formatting, static analysis, and that man/ and completions/ are current
 # make bench      time added per event, beside other tools; needs root and a quiet machine
 # make test-kernels  the suites again, in QEMU guests; see docs/guests.md
 # make generated  rewrite man/ and completions/
 # make format     rewrite the C files as clang-format wants them
+
+# The Debian packages of the libraries that the static binary holds.
+LIBRARY_PACKAGES := libc6-dev libbpf-dev libelf-dev zlib1g-dev libzstd-dev libjansson-dev
 
 include lib/packaging/cross.mk
 
@@ -93,7 +98,8 @@ generated: $(BUILD)/docgen
 clean:
 	rm -rf $(BUILD)
 
+include lib/packaging/install.mk
 include test/test.mk
 include test/guest/guest.mk
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)

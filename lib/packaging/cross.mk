@@ -20,18 +20,15 @@ STRIP ?= llvm-strip
 ifeq ($(origin CC),default)
 SYSROOT := $(abspath $(BUILD))/sysroot
 SYSROOT_SUITE ?= bookworm
-SYSROOT_PACKAGES ?= libc6-dev libgcc-12-dev libbpf-dev libelf-dev zlib1g-dev libzstd-dev \
-	libjansson-dev
+SYSROOT_PACKAGES ?= libgcc-12-dev $(LIBRARY_PACKAGES)
 CC = $(CLANG) --target=$(TRIPLE_$(ARCH)) --sysroot=$(SYSROOT) -fuse-ld=lld -Qunused-arguments
 
 tools $(patsubst %.c,$(BUILD)/%,$(wildcard test/workloads/*.c)): | $(SYSROOT)
 
-# Folders such as ld.so.conf.d would be taken for the compiler's dependency files.
 $(SYSROOT):
 	@command -v ld.lld >/dev/null && command -v $(STRIP) >/dev/null || \
 		{ echo "ARCH=$(ARCH) needs ld.lld and $(STRIP) (Debian packages: lld, llvm)" >&2; exit 1; }
 	lib/packaging/unpack-debian.sh $@ $(subst x86,amd64,$(ARCH)) $(SYSROOT_SUITE) $(SYSROOT_PACKAGES)
-	find $@ -name '*.d' -prune -exec rm -r {} +
 
 # The rules above must not become what a bare `make` builds.
 .DEFAULT_GOAL :=

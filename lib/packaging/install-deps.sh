@@ -10,9 +10,11 @@ for goal; do
 		packages="$packages bats bats-assert bats-support check pkg-config jq zsh fish"
 		packages="$packages util-linux bsdutils procps strace python3 kmod mount"
 		packages="$packages iproute2 nftables e2fsprogs xfsprogs btrfs-progs fuse3 bindfs dmsetup"
-		programs="$programs promtool"
+		packages="$packages git curl lintian dpkg-dev"
+		programs="$programs promtool prometheus-node-exporter"
 		;;
 	lint | format) packages="$packages clang-format clang-tidy shellcheck mandoc check" ;;
+	deb) packages="$packages dpkg-dev" ;;
 	bench) packages="$packages libbpf-tools bpftrace jq util-linux iproute2 nftables" ;;
 	esac
 	[ "$goal" != test-kernels ] ||
@@ -31,10 +33,9 @@ wanted=
 for package in $packages; do
 	is_installed "$package" || wanted="$wanted $package"
 done
-[ -n "$(lib/packaging/find-bpftool.sh)" ] || programs="$programs bpftool"
+[ -n "$(lib/packaging/find-bpftool.sh)" ] || wanted="$wanted @bpftool"
 for program in $programs; do
-	[ "$program" = promtool ] && command -v promtool >/dev/null && continue
-	wanted="$wanted @$program"
+	command -v "$program" >/dev/null || [ -x "build/tools/$program" ] || wanted="$wanted @$program"
 done
 [ -n "$wanted" ] || exit 0
 
@@ -42,23 +43,23 @@ export DEBIAN_FRONTEND=noninteractive LC_ALL=C
 # One unreachable third-party source should not stop the rest.
 apt-get update -qq || echo "Some package lists could not be updated; going on." >&2
 
+# unpack PACKAGE PROGRAM: installing these packages would start a server.
+unpack() (
+	mkdir -p build/tools
+	cd build/tools
+	apt-get download -qq -o APT::Sandbox::User=root "$1"
+	dpkg-deb --fsys-tarfile "$1"_*.deb | tar -x --strip-components=3 "./usr/bin/$2"
+	rm "$1"_*.deb
+)
+
 # Releases differ in which package holds these programs.
 set --
-unpack_promtool=
 for package in $wanted; do
 	case $package in
 	@bpftool) if is_offered bpftool; then set -- "$@" bpftool; else set -- "$@" linux-tools-generic; fi ;;
-	@promtool) if is_offered promtool; then set -- "$@" promtool; else unpack_promtool=yes; fi ;;
+	@promtool) if is_offered promtool; then set -- "$@" promtool; else unpack prometheus promtool; fi ;;
+	@*) unpack "${package#@}" "${package#@}" ;;
 	*) set -- "$@" "$package" ;;
 	esac
 done
 [ $# -eq 0 ] || apt-get install -y -qq --no-install-recommends "$@"
-
-# Installing the prometheus package would start a server, and the tests need only its checker.
-if [ -n "$unpack_promtool" ] && [ ! -x build/tools/promtool ]; then
-	mkdir -p build/tools
-	cd build/tools
-	apt-get download -qq prometheus
-	dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components=3 ./usr/bin/promtool
-	rm prometheus_*.deb
-fi

@@ -1,0 +1,94 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2034
+# bats file_tags=host
+
+load helpers
+
+PROJECT=$BATS_TEST_DIRNAME/..
+
+# Without the options and jobs of the make that runs the tests.
+make_in() {
+	env -u MAKEFLAGS -u MAKELEVEL -u BUILD make --silent --directory "$@"
+}
+
+# check_measures BINARY
+check_measures() {
+	"$1" runqlat -d 1 --json >"$REPORT"
+	check '.command == "runqlat" and .duration_ns >= 1e9 and .total.count > 0'
+}
+
+@test "packaging: the binary is static, hardened, and at most 3 MB" {
+	(($(stat -c %s "$BUILD/rztool") <= 3000000))
+	run readelf --wide --file-header --program-headers --dynamic "$BUILD/rztool"
+	refute_line --regexp 'INTERP|NEEDED|TEXTREL|LOAD .* RWE'
+	assert_line --regexp 'FLAGS_1.* NOW PIE'
+	assert_line --regexp 'GNU_STACK .* RW '
+	assert_line --partial GNU_RELRO
+	run objdump --disassemble=format_json "$BUILD/rztool.debug"
+	assert_line --partial __stack_chk_fail
+	assert_line --regexp 'printf_chk'
+}
+
+@test "packaging: a clone builds, installs, works from there, and uninstalls" {
+	git clone --quiet "file://$(realpath "$PROJECT")" clone
+	# Distributions link dynamically; the static binary is tested from the package.
+	make_in clone --jobs "$(nproc)" install STATIC=0 CFLAGS=-O1 DESTDIR="$PWD/a root" PREFIX=/opt/rz
+	prefix="$PWD/a root/opt/rz"
+	mv clone gone
+
+	run ldd "$prefix/bin/rztool"
+	assert_line --partial libbpf.so
+	check_measures "$prefix/bin/rztool"
+	diff -r gone/man "$prefix/share/man/man1"
+	cmp gone/completions/rztool.bash "$prefix/share/bash-completion/completions/rztool"
+	cmp gone/completions/_rztool "$prefix/share/zsh/site-functions/_rztool"
+	cmp gone/completions/rztool.fish "$prefix/share/fish/vendor_completions.d/rztool.fish"
+
+	touch "$prefix/bin/other"
+	make_in gone uninstall DESTDIR="$PWD/a root" PREFIX=/opt/rz
+	assert_equal "$(find "$PWD/a root" -type f)" "$prefix/bin/other"
+}
+
+@test "packaging: the Debian package passes lintian, has the notices, installs and works" {
+	make_in "$PROJECT" deb BUILD="$(realpath --relative-to "$PROJECT" "$BUILD")"
+	package=$BUILD/rztool_$(rztool --version | awk 'NR == 1 { print $2 }')_$(dpkg --print-architecture).deb
+	lintian --allow-root --fail-on error "$package"
+
+	mkdir root
+	dpkg --root "$PWD/root" --log /dev/null --path-include '*' --install "$package"
+	check_measures root/usr/bin/rztool
+	zcmp root/usr/share/man/man1/rztool.1.gz "$PROJECT/man/rztool.1"
+	grep -q 'Permission is hereby granted' root/usr/share/doc/rztool/copyright
+	for library in libc6 libbpf libelf zlib1g libjansson; do
+		grep -qi copyright "root/usr/share/doc/rztool/notices/$library"
+	done
+	dpkg --root "$PWD/root" --log /dev/null --purge rztool
+	assert [ ! -e root/usr/bin/rztool ]
+}
+
+scrape() {
+	nsenter --target "$EXPORTER_PID" --net curl --silent --fail --noproxy '*' \
+		http://127.0.0.1:9100/metrics >scraped && grep -qx "$1" scraped
+}
+
+has_own_network() {
+	[[ ! /proc/$1/ns/net -ef /proc/self/ns/net ]]
+}
+
+@test "packaging: node-exporter serves the file that -f prom keeps up to date" {
+	mkdir textfiles
+	unshare --net sh -c 'ip link set lo up && exec "$@"' - prometheus-node-exporter \
+		--web.listen-address 127.0.0.1:9100 --collector.disable-defaults --collector.textfile \
+		--collector.textfile.directory textfiles 2>exporter.log 3>&- &
+	EXPORTER_PID=$!
+	at_end end_job "$EXPORTER_PID"
+	eventually has_own_network "$EXPORTER_PID"
+
+	start_workload calls named 100 one
+	start_rztool syscalls --strict -f prom -o textfiles/syscalls.prom -i 50ms --syscall getppid --comm one
+	eventually scrape 'rztool_syscalls_all_count_total 0'
+	finish_workload
+	eventually scrape 'rztool_syscalls_all_count_total 100'
+	grep -qx 'node_textfile_scrape_error 0' scraped
+	grep -q '^rztool_syscalls_latency_seconds_bucket{.*syscall="getppid",le="+Inf"} 100$' scraped
+}
