@@ -48,14 +48,21 @@ end_job() {
 	fi
 }
 
-# need_bpf COMMAND: skips only for a missing kernel feature, and under CI not even then.
+CORE_COMMANDS=(runqlat syscalls schedlat biosize fslat tcpretrans kmalloc counters)
+
+# need_bpf COMMAND: skips only for a missing kernel feature. The core commands need none but BTF,
+# and under CI they must load.
 need_bpf() {
 	local status=0 verdict
 
 	verdict=$(rztool doctor "$1" --json) || status=$?
 	((status != 0)) || return 0
 	verdict=$(jq -r '.rows[0].reason' <<<"$verdict")
-	[[ $status == 4 && -z ${CI:-} && $verdict == *'no BTF'* ]] && skip "$verdict"
+	if [[ $verdict == *'no BTF'* ]]; then
+		[[ -n ${CI:-} ]] || skip "$verdict"
+	elif [[ $status == 4 && " ${CORE_COMMANDS[*]} " != *" $1 "* ]]; then
+		skip "$verdict"
+	fi
 	fail "$1 cannot run: $verdict"
 }
 

@@ -114,6 +114,7 @@ all_commands() {
 	run -0 "${RZTOOL_UNDER[@]}" rztool doctor schedlat
 }
 
+# bats test_tags=host
 @test "help: every command has examples, fits 80 columns, and has a man page with its options" {
 	for command in $(all_commands); do
 		rztool "$command" --help >"$REPORT"
@@ -127,6 +128,7 @@ all_commands() {
 	assert_output --partial 'Commands:'
 }
 
+# bats test_tags=host
 @test "help: bash completes commands, options and values" {
 	# shellcheck source=/dev/null
 	. "$TOP/completions/rztool.bash"
@@ -143,6 +145,7 @@ all_commands() {
 	assert_equal "$(offers schedlat --ov)" ''
 }
 
+# bats test_tags=host
 @test "help: fish completes commands, options and values" {
 	offers() { fish --no-config -c "source $TOP/completions/rztool.fish; complete -C 'rztool $1'" | cut -f 1; }
 	assert_equal "$(offers runq)" runqlat
@@ -150,6 +153,7 @@ all_commands() {
 	assert_equal "$(offers 'runqlat --by thr')" thread
 }
 
+# bats test_tags=host
 @test "help: zsh completes commands, options and values" {
 	cat >drive.zsh <<-'END'
 		zmodload zsh/zpty
@@ -163,6 +167,7 @@ all_commands() {
 	assert_output --regexp '^syscalls --paths -f json --by=thread,?>'
 }
 
+# bats test_tags=host
 @test "build: a missing tool is named, and nothing is installed" {
 	run make -C "$TOP" --no-print-directory tools CLANG=no-such-clang
 	assert_failure

@@ -176,6 +176,7 @@ setup() {
 	assert_line 'No system calls ended.'
 }
 
+# bats test_tags=sanitized
 @test "window: whole runs are clean under the sanitizers" {
 	local program=(-- sh -c 'calls stat 100 /no/such/file; scheduling threads 2 100; calls processes 30 2')
 
