@@ -7,6 +7,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define MOST_READ_TRIES 5000
+#define READ_RETRY_US 100
+
 int perf_group_add(struct perf_group *group, struct perf_place place, uint32_t type,
 		   uint64_t config, size_t pick)
 {
@@ -44,8 +47,12 @@ int perf_group_read(struct perf_group *group)
 {
 	struct perf_reading reading = { 0 };
 
-	if (read(group->fds[0], &reading, sizeof(reading)) < 0)
-		return errno;
+	/* The kernel refuses while a child that forks or exits holds only part of the group. */
+	for (int tries = 1; read(group->fds[0], &reading, sizeof(reading)) < 0; tries++) {
+		if (errno != ECHILD || tries == MOST_READ_TRIES)
+			return errno;
+		usleep(READ_RETRY_US);
+	}
 	/* A CPU that goes offline breaks its groups up. */
 	if (reading.count != group->count)
 		return ENODEV;
