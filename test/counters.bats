@@ -80,9 +80,11 @@ sample_promptly() {
 }
 
 @test "at --rate 100 a 20 ms burst of page faults has its height" {
-	sample_promptly
+	need_realtime
 	start_workload bursts faults 20 1000
-	watch_workload --rate 100 -p "$WORKLOAD_PID"
+	# From another CPU, a read waits for the workload's to answer, which an emulated one does late.
+	RZTOOL_UNDER=(chrt --fifo 2 taskset "$(taskset --pid "$WORKLOAD_PID" | awk '{ print $NF }')")
+	watch_workload --rate 100 -p "$WORKLOAD_PID" -e mem.page_faults
 	expect 'counter("mem.page_faults") | .max >= 0.9 * $truth.rate and .total >= 1000 and .total < 1050'
 }
 
