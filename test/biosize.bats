@@ -378,7 +378,7 @@ check_equals_stat() {
 
 @test "biosize: I/O that a worker submits after a throttle belongs to its cgroup" {
 	make_disk
-	if findmnt -t cgroup -O blkio >/dev/null; then
+	if findmnt -nf -t cgroup -O blkio >/dev/null; then
 		make_cgroup blkio
 		echo "$(<"/sys/block/$NAME/dev") 100" >"$CGROUP/blkio.throttle.write_iops_device"
 	else

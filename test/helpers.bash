@@ -182,6 +182,12 @@ check() {
 	check_all "only | ($1)" "${@:2}"
 }
 
+# reported EXPRESSION: for `eventually`; whether it is true of any report so far.
+reported() {
+	touch "$TRUTH"
+	[[ $(jq -s --slurpfile truths "$TRUTH" "${@:2}" "$JQ_PRELUDE any(.[]; $1)" "$REPORT" 2>/dev/null) == true ]]
+}
+
 # check_fails STATUS TEXT ARGUMENT...: rztool exits so, says TEXT, and prints no report.
 # shellcheck disable=SC2154
 check_fails() {

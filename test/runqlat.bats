@@ -8,6 +8,9 @@ setup() {
 	need_bpf runqlat
 }
 
+# A neighbour held the CPU for as long as it spun, and for at most what the other leaves of the wait.
+HELD='def held($spun; $other): . >= $spun * 0.97 and . <= $truth.waited_ns - $other;'
+
 # Leaves a report of everything that happened while the workload ran.
 observe() {
 	start_rztool runqlat --json "$@"
@@ -19,11 +22,11 @@ observe() {
 	need_realtime
 	start_workload scheduling neighbour 50 20
 	observe
-	check 'row(.pid == $truth.victim) | .comm == "api" and .throttled_ns == 0
+	check "$HELD"'row(.pid == $truth.victim) | .comm == "api" and .throttled_ns == 0
 		and (.latency_ns.sum | near($truth.waited_ns; 0.03))
 		and sum(.latency_ns.buckets[] | select(.[1] > 20e6) | .[2]) == 50
 		and (.blamed[0] | .pid == $truth.first and .comm == "backup"
-			and (.wait_ns | near($truth.first_ns; 0.02)))'
+			and (.wait_ns | held($truth.first_ns; 0)))'
 	check 'all(.rows[]; .pid != 0 and all(.blamed[]; .pid != 0))'
 }
 
@@ -31,9 +34,9 @@ observe() {
 	need_realtime
 	start_workload scheduling neighbour 20 15 5
 	observe
-	check 'row(.pid == $truth.victim).blamed
-		| (map(select(.pid == $truth.first)) | only.wait_ns | near($truth.first_ns; 0.03))
-		and (map(select(.pid == $truth.second)) | only.wait_ns | near($truth.second_ns; 0.03))'
+	check "$HELD"'row(.pid == $truth.victim).blamed
+		| (map(select(.pid == $truth.first)) | only.wait_ns | held($truth.first_ns; $truth.second_ns))
+		and (map(select(.pid == $truth.second)) | only.wait_ns | held($truth.second_ns; $truth.first_ns))'
 }
 
 @test "runqlat: a wait that ends on another CPU is charged to who held the first" {

@@ -22,13 +22,16 @@ check_sample() {
 		jq -c "$OWN_CULPRITS" "$REPORT" >"$sample.json"
 		cp names "$sample.names"
 	fi
+	# What this kernel cannot give is null, and a note says so.
+	nulls=$(jq -r '[.notes[] | capture("^(?<name>\\w+) is null").name] + ["^$"] | join("|")' "$REPORT")
 	check 'def fields: [paths as $path | select(getpath($path) != null)
 			| [($path | map(strings) | join(".")), (getpath($path) | type)]
 			| select(.[0] | test("^(lost|notes|in_flight|bursts)\\b.") | not)
 			| select(.[0] | IN("notes", "in_flight", "bursts") | not)] | unique;
-		($sample[0] | fields) - fields | if . == [] then true else error("missing: \(.)") end' \
-		--slurpfile sample "$sample.json"
-	run grep -vxFf names "$sample.names"
+		($sample[0] | fields) - fields | map(select(.[0] | test($nulls) | not))
+		| if . == [] then true else error("missing: \(.)") end' \
+		--slurpfile sample "$sample.json" --arg nulls "$nulls"
+	run grep -vE "$nulls" <(grep -vxFf names "$sample.names")
 	assert_output ''
 }
 

@@ -72,9 +72,13 @@ time calls 0.0 0.0 1"
 
 @test "schedlat: a program is followed with its descendants, and hostile names parse" {
 	cp "$(command -v sleep)" $'a) R 1\n(b'
-	measure schedlat --interval 1h -- sh -c '"$0" 0.3 & scheduling spin 400; wait' $'./a) R 1\n(b'
-	check 'row(.comm == "a) R 1\\x0a(b") | .sleep_ns > .cpu_ns'
-	check '(.notes | any(contains("some processes ended"))) and row(.comm == "spinner").cpu_ns <= $truth.cpu_ns + 50e6'
+	start_rztool schedlat --json --interval 100ms -- sh -c '"$0" 60; scheduling spin 400; true' $'./a) R 1\n(b'
+	eventually reported 'any(.rows[]; .comm == "a) R 1\\x0a(b" and .sleep_ns > .cpu_ns)'
+	pkill --parent "$(pgrep --parent "$RZTOOL_PID")"
+	await_rztool
+	check_all 'any(.[].notes[]; contains("some processes ended"))'
+	grep '^{' "$ERRORS" >"$TRUTH"
+	check_all 'sum(.[].rows[] | select(.comm == "spinner").cpu_ns) <= $truth.cpu_ns + 50e6'
 	measure schedlat --interval 1h -- scheduling spin 300
 	check '.total.cpu_ns >= $truth.cpu_ns'
 }

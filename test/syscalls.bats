@@ -142,12 +142,12 @@ setup() {
 }
 
 @test "syscalls: in_flight keeps a hang among hundreds of idle waits" {
-	run -0 --separate-stderr rztool syscalls --json --duration 3s -- sh -c '
-		for n in $(seq 120); do sleep 60 & done
-		sleep 60 | cat'
-	echo "$output" >"$REPORT"
-	check '(.in_flight | length) == 100 and .omitted.in_flight > 0
+	start_rztool syscalls --json --interval 1500ms -- sh -c '
+		for n in $(seq 120); do sleep 120 & done
+		sleep 120 | cat'
+	eventually reported '(.in_flight | length) == 100 and .omitted.in_flight >= 20
 		and (.in_flight[0] | .comm == "cat" and .syscall == "read") and .in_flight[-1].idle'
+	stop_rztool
 }
 
 @test "syscalls: text sets idle waits aside and says so; JSON keeps them" {
