@@ -218,6 +218,13 @@ void format_json(struct page *page, const struct report *report)
 			json_object_set_new(lost, loss_names[i], json_of_number(report->lost[i]));
 	for (size_t i = 0; i < report->notes.count; i++)
 		json_array_append_new(notes, json_string(report->notes.items[i]));
+	for (void *at = json_object_iter(report->extra); at;
+	     at = json_object_iter_next(report->extra, at)) {
+		fputc(',', out);
+		json_write(out, json_of_text(json_object_iter_key(at)));
+		fputc(':', out);
+		json_write(out, json_incref(json_object_iter_value(at)));
+	}
 	write_member(out, "omitted", omitted);
 	write_member(out, "lost", lost);
 	write_member(out, "notes", notes);

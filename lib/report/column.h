@@ -23,6 +23,17 @@ enum role {
 	ROLE_MAP,  /* a table of one key, written as a JSON object */
 };
 
+/* What a gauge does when `rztool report` merges saved reports. */
+enum gauge_rule {
+	GAUGE_USUAL,  /* a real is a rate, and anything else the latest */
+	GAUGE_RATE,   /* averaged over time, as 0 where its row is absent; hosts and rows add up */
+	GAUGE_LATEST, /* from each host's latest report; hosts and rows add up */
+	GAUGE_MEAN,   /* a real, averaged over the reports that have it, by their length */
+	GAUGE_MAX,
+	GAUGE_WITH_MAX, /* comes from where the column before it had its maximum */
+	GAUGE_NONE,     /* null, once two rows have merged */
+};
+
 enum unit {
 	UNIT_TEXT,
 	UNIT_ID, /* a number that names something: a pid, a port */
@@ -60,6 +71,7 @@ struct column {
 	const char *help;
 	enum role role;
 	enum unit unit;
+	enum gauge_rule rule;
 	unsigned int by; /* `rows` has it only with one of these keys; 0 for always */
 	unsigned int in; /* 0 for IN_ALL if it is a key or label, else IN_ROWS */
 	unsigned int flags;

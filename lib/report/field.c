@@ -183,6 +183,9 @@ static int compare_ranked(const void *left, const void *right)
 
 void table_sort(struct table *table, const struct field *field)
 {
+	if (field->column < 0)
+		return;
+
 	const struct column *column = &table->layout->columns[field->column];
 	bool names = column_names_row(column);
 	struct ranked *ranks = xcalloc(table->rows.count, sizeof(*ranks));

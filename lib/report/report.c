@@ -1,6 +1,7 @@
 #include "report/report.h"
 
 #include <assert.h>
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -185,5 +186,6 @@ void report_clear(struct report *report)
 	row_free(report->total);
 	row_free(report->busy_total);
 	strings_free(&report->notes);
+	json_decref(report->extra);
 	*report = (struct report){ 0 };
 }

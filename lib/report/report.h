@@ -22,6 +22,9 @@ enum program_state {
 	PROGRAM_ENDED,
 };
 
+struct json_t;
+struct report;
+
 /* How text presents a command's reports. */
 struct text_style {
 	const char *title;     /* what was measured */
@@ -30,6 +33,8 @@ struct text_style {
 	const char *idle_hint; /* how to see the idle waits that text sets aside */
 	const char *drawn;     /* the distribution to draw; NULL for the first */
 	bool line_per_report;  /* rows carry the time, and the header is printed once */
+	/* Adds plots of its own to the HTML page, from the report alone; see html/plot.h. */
+	void (*plot)(FILE *out, const struct report *report);
 };
 
 struct report {
@@ -57,6 +62,7 @@ struct report {
 
 	uint64_t lost[LOSS_REASONS];
 	struct strings notes;
+	struct json_t *extra; /* an object of further members for JSON, or NULL; the report's own */
 };
 
 extern const char *const ending_names[];
@@ -73,7 +79,10 @@ void report_note(struct report *report, const char *format, ...) PRINTF_LIKE(2);
 
 bool report_has_losses(const struct report *report);
 
-/* Sorts `rows` by the field and other tables by their own order, and keeps the top of each. */
+/*
+ * Sorts `rows` by the field, unless its column is -1, and other tables by their own order, and
+ * keeps the top of each.
+ */
 void report_arrange(struct report *report, const struct field *order, size_t top);
 
 /* Adds a later report to a running one. Rows that have gone quiet make room for new ones. */

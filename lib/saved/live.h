@@ -1,0 +1,18 @@
+/*
+ * `-f html` on a measuring command. Its reports take the path of saved ones, as JSON, so the page
+ * is the one that `rztool report` would make of them.
+ */
+#pragma once
+
+#include "run/settings.h"
+
+struct collection;
+
+struct collection *live_page_new(const struct settings *settings);
+
+/* Adds one report, as the line that --json would write. It may hold `findings` and `reports`. */
+int live_page_add(struct collection *page, const char *json, size_t size, struct error *error);
+
+/* Once, after the last report. */
+int live_page_write(struct collection *page, FILE *out, struct error *error);
+void live_page_free(struct collection *page);

@@ -1,0 +1,27 @@
+/*
+ * What reading a command's saved reports takes beyond its column descriptors. Most commands need
+ * nothing: sums, distributions and lists add, and gauges follow their `rule`.
+ */
+#pragma once
+
+#include "run/command.h"
+#include "run/settings.h"
+
+/* All but the name may be left out. The hooks get the rows of every table, and the total. */
+struct saved_rules {
+	const char *command;
+	/* Sets the rules of columns, before anything is read. */
+	void (*prepare)(struct layout *layout);
+	/* Computes again what follows from other columns, in a row that was merged from several. */
+	void (*derive)(struct row *row, uint64_t partly_measured);
+	/* Fills in the TEXT_ONLY columns, which JSON does not carry. */
+	void (*restore)(struct row *row, const struct settings *settings);
+	/* Chooses the columns of text, once the keys are known. */
+	void (*present)(struct layout *layout, const struct settings *settings);
+	bool (*is_idle)(const struct row *row);
+	/* A row with a null key already covers those that have one, so --by drops them. */
+	bool has_subtotals;
+};
+
+/* Never NULL. */
+const struct saved_rules *saved_rules_of(const char *command);
