@@ -1,0 +1,218 @@
+/*
+ * The kernel already counts each thread's CPU time, waiting and I/O. A task iterator reads the
+ * counts of the living, and two hooks save those of the dying; lib/top subtracts.
+ */
+#include "top_abi.h"
+
+struct row_key {
+	struct top_thread thread;
+};
+
+#define TASKS_ARE_TYPED true
+
+#include "probe.h"
+
+#define TASK_STOPPED_OR_TRACED 0xc
+#define TASK_DEAD 0x80
+
+enum {
+	MM_FILEPAGES = 0,
+	MM_ANONPAGES = 1,
+	MM_SHMEMPAGES = 3,
+};
+
+struct percpu_counter {
+	__s64 count;
+} KERNEL_TYPE;
+
+struct mm_struct___top {
+	struct percpu_counter rss_stat[4];
+} KERNEL_TYPE;
+
+/* Before 6.2. */
+struct mm_rss_stat {
+	struct {
+		__s64 counter;
+	} count[4];
+} KERNEL_TYPE;
+
+struct mm_struct___top_atomic {
+	struct mm_rss_stat rss_stat;
+} KERNEL_TYPE;
+
+struct task_io_accounting {
+	__u64 read_bytes;
+	__u64 write_bytes;
+} KERNEL_TYPE;
+
+struct sched_entity___top {
+	__u64 sum_exec_runtime;
+} KERNEL_TYPE;
+
+struct sched_info___top {
+	unsigned long long run_delay;
+} KERNEL_TYPE;
+
+struct signal_struct___top {
+	int nr_threads;
+} KERNEL_TYPE;
+
+struct task_struct___top {
+	struct sched_entity___top se;
+	struct sched_info___top sched_info;
+	struct task_io_accounting ioac;
+	struct mm_struct___top *mm;
+	struct signal_struct___top *signal;
+	int exit_state;
+} KERNEL_TYPE;
+
+static __always_inline void read_counts(struct event *event, struct task_struct *task)
+{
+	struct task_struct___top *counts = (void *)task;
+	__u64 *values = event->head.values;
+
+	event->key.thread.address = address_of(task);
+	values[TOP_CPU_NS] = counts->se.sum_exec_runtime;
+	if (bpf_core_field_exists(counts->sched_info.run_delay)) {
+		values[TOP_RUNQ_NS] = counts->sched_info.run_delay;
+		event->key.thread.has |= TOP_HAS_RUNQ;
+	}
+	if (bpf_core_field_exists(counts->ioac.read_bytes)) {
+		values[TOP_READ_BYTES] = counts->ioac.read_bytes;
+		values[TOP_WRITE_BYTES] = counts->ioac.write_bytes;
+		event->key.thread.has |= TOP_HAS_IO;
+	}
+}
+
+/* Unwanted threads are described too: one may be renamed or moved, and then needs a baseline. */
+static __always_inline void describe(struct event *event, struct task_struct *task, __u32 epoch)
+{
+	struct top_thread *thread = &event->key.thread;
+
+	read_counts(event, task);
+	who_read_as(&event->head.who, task, true, epoch, true);
+	comm_read((__u64 *)thread->process_comm, task->group_leader, true);
+	thread->process = process_id(task);
+	thread->is_kernel = !!(task->flags & PF_KTHREAD);
+	thread->is_wanted = task_is_wanted(task);
+}
+
+/* A counter can be below zero while other CPUs hold its increments. */
+static __always_inline __u64 pages(__s64 count)
+{
+	return count & ~(count >> 63);
+}
+
+static __always_inline void read_rss(struct top_thread *thread, struct task_struct *task)
+{
+	struct mm_struct___top *mm = ((struct task_struct___top *)task)->mm;
+	struct mm_struct___top_atomic *old = (void *)mm;
+
+	/* A null pointer reads as zeros too, but by way of a page fault. */
+	bool has_memory = mm && !thread->is_kernel;
+
+	if (bpf_core_type_exists(struct mm_rss_stat)) {
+		thread->has |= TOP_HAS_RSS;
+		if (has_memory)
+			thread->rss_pages = pages(old->rss_stat.count[MM_FILEPAGES].counter) +
+					    pages(old->rss_stat.count[MM_ANONPAGES].counter) +
+					    pages(old->rss_stat.count[MM_SHMEMPAGES].counter);
+	} else if (bpf_core_field_exists(mm->rss_stat[0].count)) {
+		thread->has |= TOP_HAS_RSS;
+		if (has_memory)
+			thread->rss_pages = pages(mm->rss_stat[MM_FILEPAGES].count) +
+					    pages(mm->rss_stat[MM_ANONPAGES].count) +
+					    pages(mm->rss_stat[MM_SHMEMPAGES].count);
+	}
+}
+
+static __always_inline enum top_state state_of(struct task_struct *task)
+{
+	struct task_struct___top *more = (void *)task;
+	__u32 state = task_run_state(task);
+
+	/* A main thread that left before the others is no zombie process. */
+	if (more->exit_state)
+		return task->pid == task->tgid && more->signal->nr_threads == 1 ? TOP_ZOMBIE
+										: TOP_EXITED;
+	if (task_is_on_cpu(task))
+		return TOP_RUNNING;
+	if (state == TASK_RUNNING)
+		return TOP_RUNNABLE;
+	if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
+		return TOP_DISK;
+	return state & TASK_STOPPED_OR_TRACED ? TOP_STOPPED : TOP_SLEEPING;
+}
+
+/* The kernel books a wait when it ends, so a starved thread would seem not to wait at all. */
+static __always_inline __u64 wait_so_far(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->sched_info.last_queued) ||
+	    !bpf_core_field_exists(task->se.cfs_rq))
+		return 0;
+
+	__u64 now = task->se.cfs_rq->rq->clock;
+
+	barrier();
+
+	__u64 queued = task->sched_info.last_queued;
+
+	return queued && now > queued ? now - queued : 0;
+}
+
+SEC("iter/task")
+int scan(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	struct event event = { .key.thread.moment = TOP_AT_SCAN };
+
+	if (!task)
+		return 0;
+	describe(&event, task, gate.scan_epoch ? gate.scan_epoch : EPOCH_BEFORE + 1);
+	read_rss(&event.key.thread, task);
+	event.key.thread.state = state_of(task);
+	if (event.key.thread.state == TOP_RUNNABLE)
+		event.head.values[TOP_RUNQ_NS] += wait_so_far(task);
+	bpf_seq_write(ctx->meta->seq, &event, sizeof(event));
+	return 0;
+}
+
+/* Whether the window is open or not: a thread that a scan misses must be found here. */
+static __always_inline void save(struct event *event)
+{
+	event->head.flags = EVENT_FINISHED;
+	if (bpf_ringbuf_output(&finished, event, sizeof(*event), BPF_RB_NO_WAKEUP))
+		lose(LOST_EVENTS_DROPPED);
+}
+
+/* The last moment at which a thread surely has its pids and its process. */
+SEC("tp_btf/sched_process_exit")
+int on_exit(__u64 *ctx)
+{
+	struct event event = { .key.thread.moment = TOP_AT_EXIT };
+	WINDOW(window);
+
+	describe(&event, (struct task_struct *)ctx[0],
+		 window.epoch ? window.epoch : EPOCH_BEFORE + 1);
+	/* No scan gives a baseline for a thread outside our pid namespace. */
+	if (event.head.who.task.tid)
+		save(&event);
+	return 0;
+}
+
+/* At its exit a thread's clock is up to a tick behind, and it has yet to free its memory. */
+SEC("tp_btf/sched_switch")
+int on_last_switch(__u64 *ctx)
+{
+	struct task_struct *task = (struct task_struct *)ctx[1];
+
+	if (__builtin_expect(!(task_run_state(task) & TASK_DEAD), 1))
+		return 0;
+
+	struct event event = { .key.thread.moment = TOP_AT_LAST_SWITCH };
+
+	read_counts(&event, task);
+	event.head.who.task.id = thread_id(task);
+	save(&event);
+	return 0;
+}

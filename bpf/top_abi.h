@@ -1,0 +1,49 @@
+/* What bpf/top.bpf.c says about one thread. It follows a `struct event_head`. */
+#pragma once
+
+#include "abi.h"
+
+/* The head's values: counts since the thread began. */
+enum top_value {
+	TOP_CPU_NS,
+	TOP_RUNQ_NS,
+	TOP_READ_BYTES,
+	TOP_WRITE_BYTES,
+};
+
+enum top_moment {
+	TOP_AT_SCAN,
+	TOP_AT_EXIT,
+	TOP_AT_LAST_SWITCH, /* only the values, the address and the thread's id are set */
+};
+
+/* A row of several threads takes the highest. */
+enum top_state {
+	TOP_EXITED,
+	TOP_ZOMBIE,
+	TOP_SLEEPING,
+	TOP_STOPPED,
+	TOP_RUNNABLE,
+	TOP_RUNNING,
+	TOP_DISK,
+	TOP_STATES,
+};
+
+/* What a kernel can be built without. */
+enum {
+	TOP_HAS_RUNQ = 1 << 0,
+	TOP_HAS_IO = 1 << 1,
+	TOP_HAS_RSS = 1 << 2,
+};
+
+struct top_thread {
+	__u64 address;
+	__u64 process; /* the id */
+	__u64 rss_pages;
+	char process_comm[COMM_SIZE];
+	__u8 moment;
+	__u8 state;
+	__u8 is_wanted;
+	__u8 is_kernel;
+	__u32 has;
+};

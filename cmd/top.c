@@ -1,0 +1,250 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "kernel/raw_events.h"
+#include "top.skel.h"
+#include "top/columns.h"
+#include "top/ledger.h"
+#include "top/machine.h"
+#include "top/screen.h"
+#include "top/sensors.h"
+
+#define DEFAULT_LEADERS 5
+
+/* The ring holds 13,000 exits, so it keeps up with 130,000 a second. */
+#define EXIT_RING_BYTES (4 << 20)
+#define COLLECT_EVERY_NS (100 * NS_PER_MS)
+
+struct top {
+	struct ledger ledger;
+	struct machine machine;
+	struct sensors sensors;
+	bool in_container;
+};
+
+static int configure_top(struct probe *probe, struct error *error)
+{
+	const struct settings *settings = probe->settings;
+	struct top *top = probe->state;
+
+	(void)error;
+	top->ledger.by = probe->by;
+	top->ledger.max_rows = settings->max_rows;
+	if (top->ledger.without_kernel)
+		probe_narrow_target(probe, "no kernel threads");
+	if (settings->format == FORMAT_TEXT && !settings->sort)
+		probe->style.leaders = settings->top ? settings->top : DEFAULT_LEADERS;
+	/* A frame would wipe out what PROGRAM prints. */
+	probe->style.redraws = probe->interval_ns && !settings->target.program;
+	return 0;
+}
+
+static int open_top(struct probe *probe, struct error *error)
+{
+	static const struct kernel_plan plan = { .key_size = sizeof(struct row_key),
+						 .finished_ring_bytes = EXIT_RING_BYTES,
+						 .ignores_renames = true };
+	struct top *top = probe->state;
+	struct top_bpf *skel = top_bpf__open_opts(kernel_open_options());
+
+	if (!skel)
+		return kernel_fail_to_open(error);
+	if (kernel_load(probe, skel, skel->skeleton, &plan, error))
+		return -1;
+	top->in_container = skel->data_gate->gate.pidns_level;
+	machine_open(&top->machine);
+	sensors_find(&top->sensors);
+	probe->tick_ns = COLLECT_EVERY_NS;
+	return 0;
+}
+
+static void collect(struct probe *probe)
+{
+	struct top *top = probe->state;
+
+	kernel_take_events(probe->kernel, ledger_enter, &top->ledger);
+}
+
+static void begin_top(struct probe *probe)
+{
+	struct top *top = probe->state;
+
+	collect(probe);
+	ledger_next_report(&top->ledger);
+	top->ledger.is_open = true;
+	machine_begin(&top->machine);
+	sensors_begin(&top->sensors);
+}
+
+static void set_usage(struct row *row, const struct usage *usage, unsigned int has,
+		      uint64_t span_ns)
+{
+	row_set(row, COL_THREADS, usage_living_threads(usage));
+	row_set(row, COL_DISK_THREADS, usage->threads[TOP_DISK]);
+	row_set(row, COL_ZOMBIES, usage->threads[TOP_ZOMBIE]);
+	row_set(row, COL_CPU_NS, usage->used[TOP_CPU_NS]);
+	row_set_real(row, COL_CPU_PCT, 100 * (double)usage->used[TOP_CPU_NS] / (double)span_ns);
+	if (has & TOP_HAS_RUNQ)
+		row_set(row, COL_RUNQ_NS, usage->used[TOP_RUNQ_NS]);
+	if (has & TOP_HAS_RSS)
+		row_set(row, COL_RSS, usage->rss_pages * (uint64_t)getpagesize());
+	if (has & TOP_HAS_IO) {
+		row_set(row, COL_READ, usage->used[TOP_READ_BYTES]);
+		row_set(row, COL_WRITE, usage->used[TOP_WRITE_BYTES]);
+	}
+}
+
+static void add_row(struct probe *probe, struct report *report, const struct usage *usage)
+{
+	static const char *const states[TOP_STATES] = {
+		[TOP_EXITED] = "exited",   [TOP_ZOMBIE] = "zombie",     [TOP_SLEEPING] = "sleeping",
+		[TOP_STOPPED] = "stopped", [TOP_RUNNABLE] = "runnable", [TOP_RUNNING] = "running",
+		[TOP_DISK] = "disk",
+	};
+	const struct top *top = probe->state;
+	struct row *row = row_new(report->rows->layout);
+
+	set_usage(row, usage, top->ledger.has, report->duration_ns);
+	if (usage == &top->ledger.other) {
+		row_set(row, COL_OTHER, true);
+	} else {
+		kernel_set_process(probe->kernel, row, &usage->who.task, COL_PID, COL_COMM,
+				   COL_STARTED);
+		row_set(row, COL_TID, usage->who.task.tid);
+		if (usage->who.cgroup)
+			row_set_text(row, COL_CGROUP,
+				     kernel_cgroup_path(probe->kernel, usage->who.cgroup));
+		row_set_text(row, COL_STATE, states[usage_state(usage)]);
+		row_set(row, COL_EXITED, !usage_living_threads(usage));
+	}
+	table_add(report->rows, row);
+}
+
+static int most_telling_first(const void *left, const void *right)
+{
+	const struct usage *a = left, *b = right;
+	int order = COMPARE(b->used[TOP_CPU_NS], a->used[TOP_CPU_NS]);
+
+	return order ? order : COMPARE(b->rss_pages, a->rss_pages);
+}
+
+static void add_rows(struct probe *probe, struct report *report)
+{
+	struct ledger *ledger = &((struct top *)probe->state)->ledger;
+
+	if (ledger->rows.count > ledger->max_rows)
+		sort_items(ledger->rows.items, ledger->rows.count, sizeof(struct usage),
+			   most_telling_first);
+	for (size_t i = 0; i < ledger->rows.count; i++)
+		add_row(probe, report, &ledger->rows.items[i]);
+	if (ledger->has_other)
+		add_row(probe, report, &ledger->other);
+	if (ledger->has_other || ledger->rows.count > ledger->max_rows)
+		report_note(report, "the table was full, so some tasks are in the row \"other\"; "
+				    "the totals are exact, and a larger --max-rows names more");
+}
+
+static void note_blind_spots(const struct probe *probe, struct report *report)
+{
+	const struct top *top = probe->state;
+	const struct target *target = &probe->settings->target;
+
+	if (!(top->ledger.has & TOP_HAS_RUNQ))
+		report_note(report, "run queue waits are unknown: they need CONFIG_SCHED_INFO");
+	if (!(top->ledger.has & TOP_HAS_IO))
+		report_note(report, "I/O is unknown: it needs CONFIG_TASK_IO_ACCOUNTING");
+	if (!(top->ledger.has & TOP_HAS_RSS))
+		report_note(report, "RSS is unknown: this kernel keeps it in an unfamiliar form");
+	if (top->in_container && !target->program && !target->pids.count && !target->tids.count)
+		report_note(report, "the rows cover only the tasks of this pid namespace");
+	/* Text leaves out a sensor that is not there, where other formats have a null to explain.
+	 */
+	if (probe->settings->format == FORMAT_JSON)
+		sensors_note_missing(report);
+}
+
+static int read_top(struct probe *probe, struct report *report, struct error *error)
+{
+	struct top *top = probe->state;
+
+	(void)error;
+	collect(probe);
+	/* Without the zeros of a new total: what cannot be measured stays null. */
+	row_free(report->total);
+	report->total = row_new(probe->total_layout);
+	set_usage(report->total, &top->ledger.total, top->ledger.has, report->duration_ns);
+	machine_read(&top->machine, report);
+	sensors_read(&top->sensors, report);
+	add_rows(probe, report);
+	note_blind_spots(probe, report);
+	kernel_read_losses(probe->kernel, report);
+	ledger_next_report(&top->ledger);
+	return 0;
+}
+
+static void close_top(struct probe *probe)
+{
+	struct top *top = probe->state;
+
+	ledger_free(&top->ledger);
+	machine_close(&top->machine);
+	sensors_free(&top->sensors);
+}
+
+static const struct option_spec options[] = {
+	{ .name = "no-kernel",
+	  .offset = offsetof(struct top, ledger.without_kernel),
+	  .help = "Leave out kernel threads" },
+	{ 0 },
+};
+
+static const struct example examples[] = {
+	{ "rztool top -d 1", "The machine, and its leaders by CPU, memory and I/O" },
+	{ "rztool top -i 1 -d inf", "Redrawn each second, until Ctrl-C" },
+	{ "rztool top --by comm --sort cpu -- make", "Where a build's CPU time goes" },
+	{ "rztool top -d 5 --fail-if 'memory_pressure_pct>10'", "A health check" },
+	{ 0 },
+};
+
+const struct command top_command = {
+	.name = "top",
+	.summary = "The machine's health, and who uses it, short-lived processes too",
+	.description =
+		"Sums up the machine, and gives each process's CPU time, wait for a CPU, memory "
+		"and I/O. A process that lived and exited within the window counts in full.\n"
+		"Text shows five leaders each by CPU, memory and I/O, and five that are stuck in "
+		"disk sleep or as zombies; -n sets how many, and --sort gives one table instead. "
+		"With -i a terminal is redrawn in place.",
+	.limits =
+		"The fields from cpus on are in total alone, and describe the whole machine "
+		"whatever the target is.\n"
+		"The kernel updates a running thread's CPU time at each tick, so up to one tick "
+		"can fall in the next report. The machine's CPU shares come in steps of 10 ms. "
+		"RSS is the kernel's quick estimate, as in /proc/PID/stat.\n"
+		"All that a thread used in a report goes to the name and cgroup that it has at "
+		"the end of the report, or at its exit; --comm and --cgroup test those too.\n"
+		"In a pid namespace, tasks outside it have no rows. Sensors are read at most four "
+		"times a second.",
+	.examples = examples,
+	.options = options,
+	.refusals = (const struct refusal[]){ { "over", "it reads totals, not single events; "
+							"`rztool runqlat --over` lists waits" },
+					      { 0 } },
+	.style = { .title = "Top", .nothing = "No task matched.", .print_body = top_print },
+	.keys = (const struct key[]){ { "process", BY_PROCESS },
+				      { "thread", BY_THREAD },
+				      { "comm", BY_COMM },
+				      { "cgroup", BY_CGROUP },
+				      { 0 } },
+	.default_by = BY_PROCESS,
+	.columns = top_columns,
+	.default_sort = "cpu_ns",
+	.needs_bpf = true,
+	.state_size = sizeof(struct top),
+	.configure = configure_top,
+	.open = open_top,
+	.begin = begin_top,
+	.tick = collect,
+	.read = read_top,
+	.close = close_top,
+};

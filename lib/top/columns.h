@@ -1,0 +1,44 @@
+/* The fields of top's rows, and then those of the machine, which only the total has. */
+#pragma once
+
+#include "report/column.h"
+
+enum {
+	COL_STATE = COL_OWN,
+	COL_EXITED,
+	COL_THREADS,
+	COL_DISK_THREADS,
+	COL_ZOMBIES,
+	COL_CPU_PCT,
+	COL_CPU_NS,
+	COL_RUNQ_NS,
+	COL_RSS,
+	COL_READ,
+	COL_WRITE,
+
+	COL_CPUS,
+	COL_BUSY,
+	COL_USER,
+	COL_SYSTEM,
+	COL_IOWAIT,
+	COL_STEAL,
+	COL_LOAD1,
+	COL_LOAD5,
+	COL_LOAD15,
+	COL_MEMORY_TOTAL,
+	COL_MEMORY_AVAILABLE,
+	COL_SWAP_TOTAL,
+	COL_SWAP_USED,
+	COL_SWAP_IN,
+	COL_SWAP_OUT,
+	COL_CPU_PRESSURE,
+	COL_MEMORY_PRESSURE,
+	COL_IO_PRESSURE,
+	COL_TEMPERATURE,
+	COL_FREQUENCY,
+	COL_GPU_BUSY,
+	COL_POWER_PROFILE,
+	TOP_COLUMNS,
+};
+
+extern const struct column top_columns[TOP_COLUMNS + 1];

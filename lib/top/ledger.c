@@ -1,0 +1,239 @@
+#include "top/ledger.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+
+/* An exited thread that used this much gets a row even in a full table. There cannot be many. */
+#define NOTABLE_CPU_NS (100 * NS_PER_MS)
+#define FEWEST_DEAD_TO_SWEEP 1024
+
+struct known_thread {
+	struct who who;
+	struct top_thread latest;
+	uint64_t counts[EVENT_VALUES];
+	uint32_t last_report; /* in which it was heard of */
+	bool was_scanned;
+	bool is_dead;
+};
+
+/* The arrays move as they grow, so an index holds positions, counted from 1. */
+static size_t position_of(const struct index *index, uint64_t key)
+{
+	return (uintptr_t)index_get(index, key);
+}
+
+static void set_position(struct index *index, uint64_t key, size_t position)
+{
+	index_put(index, key, (void *)(uintptr_t)position);
+}
+
+static void empty_in_place(struct index *index)
+{
+	if (index->count)
+		memset(index->slots, 0, index->size * sizeof(*index->slots));
+	index->count = 0;
+}
+
+/* A thread that calls exec takes over the id of its process, so it is filed under that too. */
+static void file_thread(struct ledger *ledger, size_t position)
+{
+	const struct known_thread *thread = &ledger->threads.items[position - 1];
+	uint64_t address = thread->latest.address;
+
+	set_position(&ledger->thread_positions, hash_word(address, thread->who.task.id), position);
+	set_position(&ledger->thread_positions, hash_word(address, thread->latest.process),
+		     position);
+}
+
+static void forget_gone_threads(struct ledger *ledger)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < ledger->threads.count; i++) {
+		const struct known_thread *thread = &ledger->threads.items[i];
+
+		/* One that a scan missed may have yet to leave the CPU for the last time. */
+		if (thread->is_dead || ledger->report - thread->last_report > 1)
+			continue;
+		if (kept != i)
+			ledger->threads.items[kept] = *thread;
+		kept++;
+	}
+	ledger->dead_threads = 0;
+	if (kept == ledger->threads.count)
+		return;
+	ledger->threads.count = kept;
+	empty_in_place(&ledger->thread_positions);
+	for (size_t position = 1; position <= kept; position++)
+		file_thread(ledger, position);
+}
+
+static uint64_t row_key(const struct ledger *ledger, const struct known_thread *thread)
+{
+	uint64_t key = ledger->by & BY_THREAD    ? thread->who.task.id
+		       : ledger->by & BY_PROCESS ? thread->latest.process
+						 : 0;
+	char comm[COMM_SIZE] = "";
+
+	if (ledger->by & BY_COMM) {
+		memcpy(comm, thread->who.task.comm, COMM_SIZE - 1);
+		key = hash_text(key, comm);
+	}
+	return ledger->by & BY_CGROUP ? hash_word(key, thread->who.cgroup) : key;
+}
+
+static struct usage *row_of(struct ledger *ledger, const struct known_thread *thread, uint64_t key)
+{
+	size_t position = position_of(&ledger->row_positions, key);
+
+	/* A storm of short-lived processes must not push the living out. */
+	if (!position && ledger->rows.count >= ledger->max_rows && !thread->was_scanned &&
+	    thread->counts[TOP_CPU_NS] < NOTABLE_CPU_NS) {
+		ledger->has_other = true;
+		return &ledger->other;
+	}
+	if (!position) {
+		VECTOR_ADD(ledger->rows, (struct usage){ 0 });
+		position = ledger->rows.count;
+		set_position(&ledger->row_positions, key, position);
+	}
+
+	struct usage *row = &ledger->rows.items[position - 1];
+
+	row->who = thread->who;
+	if (!(ledger->by & (BY_THREAD | BY_COMM)))
+		memcpy(row->who.task.comm, thread->latest.process_comm, COMM_SIZE);
+	return row;
+}
+
+/* Threads share their memory, so a process counts once in each row that it has a thread in. */
+static void add_memory(struct ledger *ledger, struct usage *usage, uint64_t key,
+		       const struct top_thread *thread)
+{
+	key = hash_word(key, thread->process);
+	if (!thread->rss_pages || position_of(&ledger->memory_counted, key))
+		return;
+	set_position(&ledger->memory_counted, key, 1);
+	usage->rss_pages += thread->rss_pages;
+}
+
+static void charge(struct ledger *ledger, struct known_thread *thread,
+		   const struct event_head *event)
+{
+	const struct top_thread *now = (const void *)(event + 1);
+	uint64_t used[EVENT_VALUES];
+
+	/* A scan and an exit can be read out of order. */
+	for (int i = 0; i < EVENT_VALUES; i++) {
+		used[i] = event->values[i] > thread->counts[i]
+				  ? event->values[i] - thread->counts[i]
+				  : 0;
+		thread->counts[i] += used[i];
+	}
+	if (!ledger->is_open || !thread->latest.is_wanted ||
+	    (ledger->without_kernel && thread->latest.is_kernel))
+		return;
+
+	uint64_t key = row_key(ledger, thread);
+	struct usage *row = row_of(ledger, thread, key);
+
+	for (int i = 0; i < EVENT_VALUES; i++) {
+		row->used[i] += used[i];
+		ledger->total.used[i] += used[i];
+	}
+	if (now->moment != TOP_AT_SCAN)
+		return;
+	row->threads[now->state]++;
+	ledger->total.threads[now->state]++;
+	add_memory(ledger, row, hash_word(0, key), now);
+	add_memory(ledger, &ledger->total, 0, now);
+}
+
+/* Its time was charged as it died, or will be when the ring is read: only its state is news. */
+static void enter_unknown_corpse(struct ledger *ledger, const struct event_head *event)
+{
+	struct known_thread corpse = { .who = event->who,
+				       .latest = *(const struct top_thread *)(event + 1),
+				       .was_scanned = true };
+
+	memcpy(corpse.counts, event->values, sizeof(corpse.counts));
+	charge(ledger, &corpse, event);
+}
+
+void ledger_enter(void *context, const struct event_head *event)
+{
+	struct ledger *ledger = context;
+	const struct top_thread *now = (const void *)(event + 1);
+	size_t position =
+		position_of(&ledger->thread_positions, hash_word(now->address, event->who.task.id));
+
+	ledger->has |= now->has;
+	if (!position && now->moment == TOP_AT_LAST_SWITCH)
+		return;
+	if (!position && now->moment == TOP_AT_SCAN && now->state <= TOP_ZOMBIE) {
+		enter_unknown_corpse(ledger, event);
+		return;
+	}
+	/* Any other that the last scan did not find was born since, and counts from zero. */
+	if (!position) {
+		VECTOR_ADD(ledger->threads,
+			   (struct known_thread){ .who = event->who, .latest = *now });
+		position = ledger->threads.count;
+		file_thread(ledger, position);
+	}
+
+	struct known_thread *thread = &ledger->threads.items[position - 1];
+
+	thread->last_report = ledger->report;
+	thread->was_scanned |= now->moment == TOP_AT_SCAN;
+	if (now->moment != TOP_AT_LAST_SWITCH) {
+		thread->who = event->who;
+		thread->latest = *now;
+	}
+	charge(ledger, thread, event);
+	if (now->moment != TOP_AT_LAST_SWITCH)
+		return;
+	thread->is_dead = true;
+	if (++ledger->dead_threads > FEWEST_DEAD_TO_SWEEP + ledger->threads.count / 2)
+		forget_gone_threads(ledger);
+}
+
+void ledger_next_report(struct ledger *ledger)
+{
+	forget_gone_threads(ledger);
+	ledger->report++;
+	ledger->rows.count = 0;
+	ledger->other = ledger->total = (struct usage){ 0 };
+	ledger->has_other = false;
+	empty_in_place(&ledger->row_positions);
+	empty_in_place(&ledger->memory_counted);
+}
+
+void ledger_free(struct ledger *ledger)
+{
+	free(ledger->rows.items);
+	free(ledger->threads.items);
+	index_free(&ledger->thread_positions, NULL);
+	index_free(&ledger->row_positions, NULL);
+	index_free(&ledger->memory_counted, NULL);
+}
+
+enum top_state usage_state(const struct usage *usage)
+{
+	int state = TOP_STATES - 1;
+
+	while (state > TOP_EXITED && !usage->threads[state])
+		state--;
+	return (enum top_state)state;
+}
+
+uint32_t usage_living_threads(const struct usage *usage)
+{
+	uint32_t count = 0;
+
+	for (int state = TOP_ZOMBIE + 1; state < TOP_STATES; state++)
+		count += usage->threads[state];
+	return count;
+}

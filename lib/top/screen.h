@@ -1,0 +1,6 @@
+#pragma once
+
+#include "format/format.h"
+
+/* top's text, below the title: the machine, and then the leaders or all rows. */
+void top_print(const struct page *page, const struct report *report);
