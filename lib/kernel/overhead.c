@@ -1,0 +1,209 @@
+#include "kernel/overhead.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "kernel/internal.h"
+
+enum {
+	COST_PROGRAM,
+	COST_HOOK,
+	COST_RUNS,
+	COST_MEAN,
+	COST_CPU_NS,
+	COST_CPU_PCT,
+	COST_END,
+};
+
+static const struct column columns[COST_END + 1] = {
+	[COST_PROGRAM] = { .name = "program",
+			   .header = "PROGRAM",
+			   .role = ROLE_KEY,
+			   .unit = UNIT_TEXT,
+			   .help = "A BPF program, or rztool for the process itself, whose time "
+				   "includes that of the iterators that it runs." },
+	[COST_HOOK] = { .name = "hook",
+			.header = "HOOK",
+			.role = ROLE_LABEL,
+			.unit = UNIT_TEXT,
+			.help = "Where the program is attached; null for the process." },
+	[COST_RUNS] = { .name = "runs",
+			.header = "RUNS",
+			.role = ROLE_SUM,
+			.unit = UNIT_COUNT,
+			.help = "Times that the program ran, for any task, wanted or not." },
+	[COST_MEAN] = { .name = "mean_ns",
+			.header = "EACH",
+			.role = ROLE_GAUGE,
+			.unit = UNIT_NS,
+			.help = "The mean time of a run." },
+	[COST_CPU_NS] = { .name = "cpu_ns",
+			  .header = "CPU",
+			  .role = ROLE_SUM,
+			  .unit = UNIT_NS,
+			  .help = "Time spent in the program." },
+	[COST_CPU_PCT] = { .name = "cpu_pct",
+			   .header = "%CPU",
+			   .role = ROLE_GAUGE,
+			   .unit = UNIT_PERCENT,
+			   .help = "That time as a share of the report; one CPU is the whole." },
+};
+
+const struct shape overhead_shape = {
+	.name = "overhead",
+	.title = "Overhead of this run",
+	.help = "With --overhead: what rztool itself cost during the report.",
+	.columns = columns,
+	.sort = "cpu_ns",
+};
+
+struct cost {
+	uint64_t runs;
+	uint64_t ns;
+};
+
+struct timed_program {
+	const struct bpf_program *program;
+	struct cost before;
+};
+
+struct overhead {
+	int switch_fd; /* the statistics are on while it is open, so even SIGKILL ends them */
+	VECTOR(struct timed_program) programs;
+	uint64_t process_ns;
+	bool format_has_tables;
+};
+
+static int fail_to_switch_on(int negative_errno, struct error *error)
+{
+	if (negative_errno != -EPERM)
+		return fail_in_kernel(error, "keep the BPF statistics that --overhead needs",
+				      negative_errno);
+	fail(error, STATUS_DENIED, "not permitted: --overhead needs CAP_SYS_ADMIN");
+	return error_advise(error, "Run it with sudo, or leave out --overhead.");
+}
+
+int overhead_open(struct probe *probe, struct error *error)
+{
+	int fd = bpf_enable_stats(BPF_STATS_RUN_TIME);
+	enum format format = probe->settings->format;
+	struct bpf_program *program;
+
+	if (fd < 0)
+		return fail_to_switch_on(fd, error);
+
+	struct overhead *overhead = probe->overhead = xcalloc(1, sizeof(*overhead));
+
+	overhead->switch_fd = fd;
+	overhead->format_has_tables = format == FORMAT_TEXT || format == FORMAT_JSON ||
+				      format == FORMAT_CSV || format == FORMAT_PROM;
+	if (!probe->kernel)
+		return 0;
+	bpf_object__for_each_program(program, probe->kernel->object) {
+		/* That one ran once, at the start, and is attached to nothing. */
+		if (bpf_program__autoload(program) &&
+		    program != bpf_object__find_program_by_name(probe->kernel->object, "introduce"))
+			VECTOR_ADD(overhead->programs,
+				   (struct timed_program){ .program = program });
+	}
+	return 0;
+}
+
+/* Since the last call. False if the kernel would not say. */
+static bool take_cost(struct timed_program *timed, struct cost *cost)
+{
+	struct bpf_prog_info info = { 0 };
+	uint32_t size = sizeof(info);
+
+	if (bpf_obj_get_info_by_fd(bpf_program__fd(timed->program), &info, &size))
+		return false;
+	*cost = (struct cost){ info.run_cnt - timed->before.runs,
+			       info.run_time_ns - timed->before.ns };
+	timed->before = (struct cost){ info.run_cnt, info.run_time_ns };
+	return true;
+}
+
+void overhead_begin(struct overhead *overhead)
+{
+	struct cost cost;
+
+	if (!overhead)
+		return;
+	for (size_t i = 0; i < overhead->programs.count; i++)
+		take_cost(&overhead->programs.items[i], &cost);
+	overhead->process_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+static struct row *add_row(struct table *table, const char *name)
+{
+	struct row *row = row_new(table->layout);
+
+	row_set_text(row, COST_PROGRAM, name);
+	table_add(table, row);
+	return row;
+}
+
+static void set_time(struct row *row, uint64_t ns, const struct report *report)
+{
+	row_set(row, COST_CPU_NS, ns);
+	row_set_real(row, COST_CPU_PCT, 100 * (double)ns / (double)report->duration_ns);
+}
+
+static void add_program(struct table *table, struct timed_program *timed, struct report *report)
+{
+	struct row *row = add_row(table, bpf_program__name(timed->program));
+	struct cost cost;
+
+	row_set_text(row, COST_HOOK, bpf_program__section_name(timed->program));
+	if (!take_cost(timed, &cost)) {
+		report_note(report, "the kernel withheld the statistics of %s",
+			    row_text(row, COST_PROGRAM));
+		return;
+	}
+	row_set(row, COST_RUNS, cost.runs);
+	if (cost.runs)
+		row_set(row, COST_MEAN, (cost.ns + cost.runs / 2) / cost.runs);
+	set_time(row, cost.ns, report);
+}
+
+static void note_costs(const struct table *table, struct report *report)
+{
+	for (size_t i = 0; i < table->rows.count; i++) {
+		const struct row *row = table->rows.items[i];
+
+		if (row_has(row, COST_MEAN))
+			report_note(report, "overhead: %s ran %s times, %s each, %.2f%% of a CPU",
+				    row_text(row, COST_PROGRAM),
+				    show_count(row_number(row, COST_RUNS)).text,
+				    show_ns(row_number(row, COST_MEAN)).text,
+				    row_real(row, COST_CPU_PCT));
+	}
+}
+
+void overhead_read(struct overhead *overhead, struct report *report)
+{
+	if (!overhead)
+		return;
+
+	struct table *table = report_table(report, overhead_shape.name);
+	uint64_t process_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+
+	for (size_t i = 0; i < overhead->programs.count; i++)
+		add_program(table, &overhead->programs.items[i], report);
+	set_time(add_row(table, "rztool"), process_ns - overhead->process_ns, report);
+	overhead->process_ns = process_ns;
+	if (!overhead->format_has_tables)
+		note_costs(table, report);
+}
+
+void overhead_free(struct overhead *overhead)
+{
+	if (!overhead)
+		return;
+	close(overhead->switch_fd);
+	free(overhead->programs.items);
+	free(overhead);
+}
