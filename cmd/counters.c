@@ -162,6 +162,7 @@ static const struct refusal refusals[] = {
 	{ "comm", "the kernel counts for tasks, not for names; use -p \"$(pgrep -x NAME)\"" },
 	{ "over", "counters have no single events; `bursts` lists their peaks" },
 	{ "max-rows", "it has no tables in the kernel; -e and --by name choose fewer rows" },
+	{ "overhead", "it loads no BPF" },
 	{ 0 },
 };
 

@@ -222,6 +222,7 @@ const struct command schedlat_command = {
 	.examples = examples,
 	.refusals = (const struct refusal[]){ { "over", "schedstat has totals, not single waits; "
 							"`rztool runqlat --over` lists those" },
+					      { "overhead", "it loads no BPF" },
 					      { 0 } },
 	.operand = "[PID...]",
 	.operand_option = "pid",

@@ -204,6 +204,9 @@ const struct option_spec common_options[] = {
 	{ .name = "strict",
 	  SETTING(strict),
 	  .help = "Prefer exact to cheap, and exit 6 if anything was lost" },
+	{ .name = "overhead",
+	  SETTING(overhead),
+	  .help = "Also report what each of this run's BPF programs cost" },
 	{ .name = "max-rows",
 	  .value = "N",
 	  .parse = parse_max_rows,
@@ -267,6 +270,8 @@ static void add_tables(const struct command *command, struct strings *names)
 		strings_add(names, "events");
 	if (command->has_in_flight)
 		strings_add(names, "in_flight");
+	if (!command_refusal(command, "overhead"))
+		strings_add(names, "overhead");
 }
 
 void option_choices(const struct command *command, const struct option_spec *option,

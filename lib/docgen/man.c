@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "docgen/docgen.h"
+#include "kernel/overhead.h"
 
 /* Not the day of the build, or the pages would drift by themselves. */
 #define MAN_DATE "2026-12-25"
@@ -137,7 +138,7 @@ static void write_table(FILE *out, struct layout *layout, const char *help,
 
 static void write_output(FILE *out, const struct command *command)
 {
-	unsigned int by = 0;
+	unsigned int by = BY_TOTAL;
 
 	for (const struct key *key = command->keys; key && key->name; key++)
 		by |= key->bit;
@@ -162,6 +163,8 @@ static void write_output(FILE *out, const struct command *command)
 	if (command->has_in_flight)
 		write_table(out, layout_standard(command->columns, IN_FLIGHT, by),
 			    "What was under way when the window opened or the report ended.", rows);
+	if (!command_refusal(command, "overhead"))
+		write_table(out, layout_of_shape(&overhead_shape), overhead_shape.help, NULL);
 	layout_free(rows);
 }
 

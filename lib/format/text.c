@@ -230,13 +230,16 @@ void format_text(struct page *page, const struct report *report)
 	if (page->reports)
 		fputc('\n', page->out);
 	print_title(page, report);
-	if (!report->rows->rows.count && !report->rows->omitted)
+	if (report->style.print_body)
+		report->style.print_body(page, report);
+	else if (!report->rows->rows.count && !report->rows->omitted)
 		fprintf(page->out, "\n%s\n",
 			report->idle_rows && report->idle_rows->rows.count ? "Only idle waits."
 									   : report->style.nothing);
 	else if (report->total)
 		print_total(page, report);
-	print_table(page, report->rows, NULL);
+	if (!report->style.print_body)
+		print_table(page, report->rows, NULL);
 	if (report->style.details)
 		text_details(page, report->style.details, report->rows);
 	if (report->style.details && report->total && report->rows->omitted)

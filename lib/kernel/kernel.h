@@ -19,6 +19,8 @@ struct kernel_plan {
 	unsigned int cells_per_row; /* expected, on average; 0 for the 6 of one latency histogram */
 	bool names_culprits;        /* calls name_watch() and cgroup_remember() whatever --by is */
 	bool preallocates;          /* its hooks would see the allocations of tables that grow */
+	bool ignores_renames;       /* it reads the names of tasks afresh for each report */
+	uint32_t finished_ring_bytes; /* 0 for the usual size */
 
 	void (*fill_key)(struct probe *probe, struct row *row, const void *key); /* may be NULL */
 	void (*fill_row)(struct probe *probe, struct row *row, const struct kernel_row *from);

@@ -76,6 +76,7 @@ static void size_tables(struct kernel *kernel, struct config *config)
 		kernel->plan.cells_per_row ? kernel->plan.cells_per_row : DEFAULT_CELLS_PER_ROW;
 	bool names = kernel->plan.names_culprits || probe->by & (BY_PROCESS | BY_THREAD);
 
+	names &= !kernel->plan.ignores_renames;
 	config->max_cells = at_least(FEWEST_CELLS, rows * per_row);
 
 	resize(kernel, "rows", kernel_map_size(probe, rows));
@@ -92,7 +93,7 @@ static void size_tables(struct kernel *kernel, struct config *config)
 		       kernel_map_size(probe,
 				       probe->by & BY_CGROUP ? at_least(1024, rows / 2) : 512));
 	resize(kernel, "events", probe->lists_events ? EVENT_RING_BYTES : (uint32_t)getpagesize());
-	resize(kernel, "finished", FINISHED_RING_BYTES);
+	resize(kernel, "finished", at_least(FINISHED_RING_BYTES, kernel->plan.finished_ring_bytes));
 }
 
 static uint32_t threads_on_machine(void)

@@ -63,6 +63,9 @@ enum {
 	NOT_IN_PROM = 1 << 5,
 };
 
+/* As a column's `by`: no key brings it into `rows`, so only the total has it. */
+#define BY_TOTAL (1U << 31)
+
 struct shape;
 
 struct column {

@@ -87,7 +87,8 @@ static void arrange(struct report *report, struct table *table, const struct fie
 	/* Of too many events, the largest are the ones to keep. */
 	else if (table == report->events && table->rows.count > top)
 		sort_by_column(table, layout_first(table->layout, ROLE_GAUGE));
-	table_cut(table, top);
+	if (table != report->rows || !report->style.leaders)
+		table_cut(table, top);
 	if (table == report->events)
 		sort_by_column(table, COL_TIME);
 	for (size_t i = 0; i < table->rows.count; i++)

@@ -104,6 +104,8 @@ static void merge_value(struct row *into, int number, union value from, enum mer
 
 		for (size_t i = 0; list && i < from.table->rows.count; i++)
 			table_merge(list, from.table->rows.items[i], merge);
+	} else if (is_text(column)) {
+		row_set_text(into, number, from.text);
 	} else if (column->role == ROLE_GAUGE && merge == ACROSS_TIME) {
 		store(into, number, from);
 	} else if (unit_is_real(column->unit)) {

@@ -9,6 +9,7 @@
 #include "format/text.h"
 #include "report/limit.h"
 #include "run/output.h"
+#include "run/redraw.h"
 
 /* Notes that carry numbers differ each time; remembering them all would grow without end. */
 #define MOST_NOTES_REMEMBERED 64
@@ -74,7 +75,7 @@ static int parse_limits(struct session *session, struct error *error)
 				     ? parse_in_flight_limit(probe, expression, &limit, error)
 			     : probe->command->need_row
 				     ? parse_row_limit(probe, expression, &limit, error)
-				     : limit_parse(probe->layouts[0], expression, &limit, error);
+				     : limit_parse(probe->total_layout, expression, &limit, error);
 
 		VECTOR_ADD(session->limits, limit);
 		if (result)
@@ -99,6 +100,8 @@ static int choose_table(struct session *session, struct error *error)
 			return 0;
 	if (strcmp(session->page.table, "events") == 0 && probe->command->over_unit)
 		return fail(error, STATUS_USAGE, "--table events needs --over");
+	if (strcmp(session->page.table, "overhead") == 0)
+		return fail(error, STATUS_USAGE, "--table overhead needs --overhead");
 	for (const struct shape *const *shape = probe->command->tables; shape && *shape; shape++)
 		if (strcmp((*shape)->name, session->page.table) == 0)
 			return fail(error, STATUS_USAGE, "--table %s needs --%s", name, name);
@@ -265,10 +268,18 @@ static void render(struct session *session, struct report *report)
 }
 
 /* Closes the page's stream into `*bytes`, writes them, and frees them. */
-static enum delivery write_page(struct session *session, const struct report *report,
-				char *const *bytes, const size_t *size, struct error *error)
+static enum delivery write_page(struct session *session, const struct report *report, char **bytes,
+				size_t *size, struct error *error)
 {
 	memory_stream_close(session->page.out);
+	if (report->style.redraws && session->settings->format == FORMAT_TEXT &&
+	    redraw_is_possible(&session->output)) {
+		redraw_frame(&session->output, report, session->page.reports == 1, bytes, size);
+		/* The frame wipes out the notes, and the terminal may be resized before the next.
+		 */
+		strings_free(&session->notes_shown);
+		output_describe(&session->output, session->settings->wide, &session->page);
+	}
 
 	enum delivery delivery = output_write(&session->output, *bytes, *size, error);
 
@@ -295,11 +306,11 @@ static int check_listing(const struct settings *settings, struct error *error)
 {
 	if (settings->duration_ns || settings->interval_ns || settings->limits.count ||
 	    settings->by.count || settings->sort || settings->table || settings->strict ||
-	    settings->ready_fd >= 0 || settings->format == FORMAT_PROM)
+	    settings->overhead || settings->ready_fd >= 0 || settings->format == FORMAT_PROM)
 		return fail(
 			error, STATUS_USAGE,
 			"a list measures nothing, so it cannot take -d, -i, --by, --sort, --table, "
-			"--fail-if, --strict, --ready-fd or -f prom");
+			"--fail-if, --strict, --overhead, --ready-fd or -f prom");
 	return 0;
 }
 

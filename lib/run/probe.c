@@ -9,6 +9,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "kernel/kernel.h"
+#include "kernel/overhead.h"
 
 struct probe *probe_new(const struct command *command, const struct settings *settings)
 {
@@ -122,13 +123,17 @@ int probe_configure(struct probe *probe, struct error *error)
 	if (command->configure && command->configure(probe, error))
 		return -1;
 	probe->layouts[0] = layout_standard(command->columns, IN_ROWS, probe->by);
+	probe->total_layout = layout_standard(command->columns, IN_ROWS, probe->by | BY_TOTAL);
 	if (probe->lists_events)
 		add_layout(probe, layout_standard(command->columns, IN_EVENTS, probe->by));
 	if (command->has_in_flight)
 		add_layout(probe, layout_standard(command->columns, IN_FLIGHT, probe->by));
+	if (settings->overhead)
+		probe_add_table(probe, &overhead_shape);
 	if (parse_order(probe, error))
 		return -1;
 	hide_unmeasured(probe, probe->layouts[0]);
+	hide_unmeasured(probe, probe->total_layout);
 	return 0;
 }
 
@@ -137,7 +142,9 @@ int probe_open(struct probe *probe, struct error *error)
 	kernel_capture_log(probe->settings->verbose);
 	if (probe->command->needs_bpf && kernel_check(error))
 		return -1;
-	return probe->command->open ? probe->command->open(probe, error) : 0;
+	if (probe->command->open && probe->command->open(probe, error))
+		return -1;
+	return probe->settings->overhead ? overhead_open(probe, error) : 0;
 }
 
 void probe_free(struct probe *probe)
@@ -146,7 +153,9 @@ void probe_free(struct probe *probe)
 		return;
 	if (probe->command->close)
 		probe->command->close(probe);
+	overhead_free(probe->overhead);
 	kernel_free(probe->kernel);
+	layout_free(probe->total_layout);
 	for (size_t i = 0; i < probe->layout_count; i++)
 		layout_free(probe->layouts[i]);
 	free(probe->target_words);
@@ -154,9 +163,8 @@ void probe_free(struct probe *probe)
 	free(probe);
 }
 
-struct row *probe_new_row(const struct probe *probe)
+static struct row *row_of_zeros(const struct probe *probe, const struct layout *layout)
 {
-	const struct layout *layout = probe->layouts[0];
 	struct row *row = row_new(layout);
 
 	for (int i = COL_OWN; i < layout->count; i++) {
@@ -172,6 +180,11 @@ struct row *probe_new_row(const struct probe *probe)
 			row_list(row, i);
 	}
 	return row;
+}
+
+struct row *probe_new_row(const struct probe *probe)
+{
+	return row_of_zeros(probe, probe->layouts[0]);
 }
 
 void probe_start_report(const struct probe *probe, struct report *report)
@@ -190,7 +203,7 @@ void probe_start_report(const struct probe *probe, struct report *report)
 			table->max_rows = probe->settings->max_rows;
 	}
 	if (!probe->command->without_total)
-		report->total = probe_new_row(probe);
+		report->total = row_of_zeros(probe, probe->total_layout);
 	if (probe->sets_idle_aside) {
 		report->idle_rows = table_new(probe->layouts[0]);
 		report->busy_total = probe_new_row(probe);

@@ -5,6 +5,7 @@
 #include "run/settings.h"
 
 struct kernel;
+struct overhead;
 
 struct probe {
 	const struct command *command;
@@ -28,11 +29,13 @@ struct probe {
 	size_t terminal_width;
 	bool terminal_has_unicode;
 
-	uint64_t tick_ns;      /* 0 for no ticks; may change at any time */
-	struct kernel *kernel; /* NULL without BPF */
+	uint64_t tick_ns;          /* 0 for no ticks; may change at any time */
+	struct kernel *kernel;     /* NULL without BPF */
+	struct overhead *overhead; /* NULL without --overhead */
 
 	struct layout *layouts[MAX_TABLES]; /* of the report's tables; the first is `rows` */
 	size_t layout_count;
+	struct layout *total_layout; /* that of `rows`, and the columns that are BY_TOTAL */
 	struct field order;
 	char *target_words;
 	char host[72];
@@ -60,5 +63,5 @@ struct row *probe_new_row(const struct probe *probe);
 
 static inline unsigned int column_bit(int column)
 {
-	return 1U << (column - COL_OWN);
+	return column - COL_OWN < 32 ? 1U << (column - COL_OWN) : 0;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "kernel/kernel.h"
+#include "kernel/overhead.h"
 #include "run/countdown.h"
 #include "run/watch.h"
 
@@ -81,6 +82,7 @@ static int window_open(struct window *window, struct error *error)
 	for (size_t i = 0; i < run->probe_count; i++) {
 		struct probe *probe = run->probes[i];
 
+		overhead_begin(probe->overhead);
 		if (probe->command->begin)
 			probe->command->begin(probe);
 		window->next_ticks[i] = after(now, probe->tick_ns);
@@ -202,6 +204,7 @@ static int read_reports(struct window *window, enum ending ended, struct report 
 			result = kernel_settle(probe->kernel, error);
 		if (!result)
 			result = probe->command->read(probe, report, error);
+		overhead_read(probe->overhead, report);
 	}
 	window->report_start = now;
 	return result;

@@ -26,6 +26,7 @@ struct settings {
 	const char *output;
 	bool wide;
 	bool strict;
+	bool overhead;
 	bool verbose;
 	uint32_t max_rows;
 	int ready_fd; /* -1 for none */
