@@ -7,7 +7,7 @@
 
 void html_text(FILE *out, const char *text);
 
-/* Writes <tag>text</tag>. */
+/* Writes <tag>text</tag>. The tag may have attributes. */
 void html_element(FILE *out, const char *tag, const char *format, ...) PRINTF_LIKE(3);
 
 /* The columns that text shows, never shortened, and then each row's stack or main detail. */
