@@ -31,3 +31,10 @@ void format_csv(struct page *page, const struct report *report);
 
 /* `sum` covers the whole run; what is in flight comes from the latest report. */
 void format_prom(struct page *page, const struct report *sum, const struct report *latest);
+
+/* One of the above, with notes on what it leaves out. Only Prometheus needs `sum`. */
+void format_report(struct page *page, enum format format, const struct report *sum,
+		   struct report *report);
+
+/* Writes the losses to standard error, and the notes that are not yet among those shown. */
+void print_warnings(struct strings *notes_shown, const struct report *report);

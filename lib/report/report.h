@@ -61,6 +61,8 @@ struct report {
 	struct table *events; /* these two are NULL if the run has none */
 	struct table *in_flight;
 
+	bool rows_are_hosts; /* each is then a total too, which --fail-if tests */
+
 	/* Only for text that sets idle waits aside: they, and the total without them. */
 	struct table *idle_rows;
 	struct row *busy_total;

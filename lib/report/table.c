@@ -19,7 +19,7 @@ struct row *row_new(const struct layout *layout)
 	return row;
 }
 
-static void row_clear(struct row *row, int number)
+void row_unset(struct row *row, int number)
 {
 	const struct column *column = &row->layout->columns[number];
 	union value *value = &row->values[number];
@@ -41,13 +41,13 @@ static void row_clear(struct row *row, int number)
 void row_free(struct row *row)
 {
 	for (int i = 0; row && i < row->layout->count; i++)
-		row_clear(row, i);
+		row_unset(row, i);
 	free(row);
 }
 
 static void store(struct row *row, int column, union value value)
 {
-	row_clear(row, column);
+	row_unset(row, column);
 	row->values[column] = value;
 	row->set |= UINT64_C(1) << column;
 }

@@ -44,6 +44,9 @@ void row_set_real(struct row *row, int column, double real);
 void row_set_text(struct row *row, int column, const char *text); /* cleans it; NULL is null */
 void row_set_hist(struct row *row, int column, const struct hist *hist);
 
+/* Makes the value null. */
+void row_unset(struct row *row, int number);
+
 /* Makes a list or map empty rather than null, and returns it; NULL if it is not shown. */
 struct table *row_list(struct row *row, int column);
 

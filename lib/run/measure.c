@@ -1,18 +1,14 @@
 #include "run/measure.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/suggest.h"
 #include "base/text.h"
 #include "format/text.h"
-#include "report/limit.h"
+#include "report/limits.h"
 #include "run/output.h"
 #include "run/redraw.h"
-
-/* Notes that carry numbers differ each time; remembering them all would grow without end. */
-#define MOST_NOTES_REMEMBERED 64
 
 struct session {
 	struct probe *probe;
@@ -20,9 +16,8 @@ struct session {
 	struct output output;
 	struct page page;
 	struct report sum; /* for Prometheus */
-	VECTOR(struct limit) limits;
+	struct limits limits;
 	struct strings notes_shown;
-	bool tripped;
 	bool lost;
 };
 
@@ -42,28 +37,6 @@ static int parse_row_limit(struct probe *probe, const char *expression, struct l
 	return limit_parse_bound(limit, bound, unit, error);
 }
 
-/* A hang ends no event, so no field of the total can catch it. */
-static int parse_in_flight_limit(const struct probe *probe, const char *expression,
-				 struct limit *limit, struct error *error)
-{
-	const char *bound;
-	char *name;
-
-	if (limit_split(expression, limit, &name, &bound, error))
-		return -1;
-
-	bool is_known = probe->command->has_in_flight && strcmp(name, "in_flight.age_ns") == 0;
-
-	free(name);
-	if (!is_known)
-		return fail(error, STATUS_USAGE, "'%s': %s", expression,
-			    probe->command->has_in_flight ? "only in_flight.age_ns can be compared"
-							  : "this command has nothing in flight");
-	limit->is_of_in_flight = true;
-	limit->field.column = COL_AGE;
-	return limit_parse_bound(limit, bound, UNIT_NS, error);
-}
-
 static int parse_limits(struct session *session, struct error *error)
 {
 	struct probe *probe = session->probe;
@@ -72,7 +45,8 @@ static int parse_limits(struct session *session, struct error *error)
 		const char *expression = session->settings->limits.items[i];
 		struct limit limit = { 0 };
 		int result = text_starts_with(expression, "in_flight")
-				     ? parse_in_flight_limit(probe, expression, &limit, error)
+				     ? limit_parse_in_flight(probe->command->has_in_flight,
+							     expression, &limit, error)
 			     : probe->command->need_row
 				     ? parse_row_limit(probe, expression, &limit, error)
 				     : limit_parse(probe->total_layout, expression, &limit, error);
@@ -111,133 +85,6 @@ static int choose_table(struct session *session, struct error *error)
 	return error_prefix(error, "--table");
 }
 
-/* Returns whether it tripped. */
-static bool check_limit(struct limit *limit, const struct row *row, struct report *report)
-{
-	bool is_real = unit_is_real(row->layout->columns[limit->field.column].unit) &&
-		       limit->unit != UNIT_BYTES;
-	long double value;
-
-	if (!field_read(row, &limit->field, &value))
-		return false;
-	limit->was_compared = true;
-	if (!limit_is_passed(limit, value))
-		return false;
-	report_note(report, "--fail-if '%s' tripped at %s", limit->expression,
-		    is_real || unit_is_real(limit->unit)
-			    ? show_real((double)value).text
-			    : show_number((uint64_t)value, limit->unit).text);
-	return true;
-}
-
-static bool check_in_flight(struct limit *limit, struct report *report)
-{
-	bool has_untimed = false;
-
-	for (size_t i = 0; i < report->in_flight->rows.count; i++) {
-		const struct row *row = report->in_flight->rows.items[i];
-
-		if (row_number(row, COL_IDLE))
-			continue;
-		if (check_limit(limit, row, report))
-			return true;
-		has_untimed |= !row_has(row, COL_AGE);
-	}
-	limit->was_compared |= !has_untimed;
-	return false;
-}
-
-static void note_if_a_hang_passes(const struct limit *limit, struct report *report)
-{
-	if (!report->in_flight || limit->unit != UNIT_NS || limit->if_less)
-		return;
-	for (size_t i = 0; i < report->in_flight->rows.count; i++) {
-		const struct row *row = report->in_flight->rows.items[i];
-
-		if (!row_number(row, COL_IDLE) && limit_is_passed(limit, row_number(row, COL_AGE)))
-			report_note(report,
-				    "--fail-if '%s' sees only what began and ended in the window, "
-				    "and something in flight is older; compare in_flight.age_ns to "
-				    "catch that",
-				    limit->expression);
-	}
-}
-
-static void check_limits(struct session *session, struct report *report)
-{
-	for (size_t i = 0; i < session->limits.count; i++) {
-		struct limit *limit = &session->limits.items[i];
-		bool tripped = false;
-
-		if (limit->is_of_in_flight) {
-			tripped = check_in_flight(limit, report);
-		} else if (!limit->row) {
-			tripped = check_limit(limit, report->total, report);
-			if (!tripped)
-				note_if_a_hang_passes(limit, report);
-			/* An empty distribution was measured, and has no percentiles. */
-			limit->was_compared |= row_has(report->total, limit->field.column);
-		}
-		for (size_t r = 0; limit->row && !tripped && r < report->rows->rows.count; r++)
-			tripped = limit_is_of_row(limit, report->rows->rows.items[r]) &&
-				  check_limit(limit, report->rows->rows.items[r], report);
-		session->tripped |= tripped;
-	}
-}
-
-/* A limit on what was always null has not been passed: it has not been tested. */
-static int check_limits_were_compared(const struct session *session, struct error *error)
-{
-	for (size_t i = 0; session->page.reports && i < session->limits.count; i++)
-		if (!session->limits.items[i].was_compared)
-			return fail(error, STATUS_UNSUPPORTED,
-				    "--fail-if '%s': that field was not measured in any report",
-				    session->limits.items[i].expression);
-	return 0;
-}
-
-static void note_what_the_format_omits(const struct session *session, struct report *report)
-{
-	enum format format = session->settings->format;
-
-	if (format != FORMAT_TEXT && !report->rows->rows.count)
-		report_note(report, "%s", report->style.nothing);
-	for (size_t i = 0; format == FORMAT_CSV && i < report->table_count; i++) {
-		const struct table *table = report->tables[i];
-		const char *name = table->layout->name;
-
-		if (strcmp(name, session->page.table) != 0 && table->rows.count)
-			report_note(report, "the table %s has entries too; --table %s writes it",
-				    name, name);
-		else if (table->omitted)
-			report_note(report, "%" PRIu64 " entries of %s are left out",
-				    table->omitted, name);
-	}
-}
-
-static void print_warnings(struct session *session, const struct report *report)
-{
-	static const char *const meanings[LOSS_REASONS] = {
-		[LOST_SKIPPED] = "times, at most, the kernel skipped a hook",
-		[LOST_NO_MEMORY] = "events found no kernel memory for their state",
-		[LOST_UNMATCHED] = "events had no matching start or end, so no latency",
-		[LOST_EVENTS_DROPPED] = "events did not fit in the list",
-		[LOST_SAMPLES_MISSED] = "samples were missed",
-	};
-
-	for (size_t i = 0; i < report->notes.count; i++) {
-		if (strings_have(&session->notes_shown, report->notes.items[i]))
-			continue;
-		text_wrap(stderr, "rztool: note: ", "        ", report->notes.items[i]);
-		if (session->notes_shown.count < MOST_NOTES_REMEMBERED)
-			strings_add(&session->notes_shown, report->notes.items[i]);
-	}
-	for (int i = 0; i < LOSS_REASONS; i++)
-		if (report->lost[i])
-			fprintf(stderr, "rztool: warning: lost (%s): %" PRIu64 " %s\n",
-				loss_names[i], report->lost[i], meanings[i]);
-}
-
 static void render(struct session *session, struct report *report)
 {
 	const struct field *order = &session->probe->order;
@@ -249,22 +96,7 @@ static void render(struct session *session, struct report *report)
 	} else {
 		report_arrange(report, order, page->top);
 	}
-	note_what_the_format_omits(session, report);
-	switch (session->settings->format) {
-	case FORMAT_TEXT:
-		format_text(page, report);
-		break;
-	case FORMAT_JSON:
-		format_json(page, report);
-		break;
-	case FORMAT_CSV:
-		format_csv(page, report);
-		break;
-	case FORMAT_PROM:
-		format_prom(page, &session->sum, report);
-		break;
-	}
-	page->reports++;
+	format_report(page, session->settings->format, &session->sum, report);
 }
 
 /* Closes the page's stream into `*bytes`, writes them, and frees them. */
@@ -284,7 +116,7 @@ static enum delivery write_page(struct session *session, const struct report *re
 	enum delivery delivery = output_write(&session->output, *bytes, *size, error);
 
 	if (delivery != READER_GONE)
-		print_warnings(session, report);
+		print_warnings(&session->notes_shown, report);
 	free(*bytes);
 	return delivery;
 }
@@ -295,7 +127,7 @@ static enum delivery deliver(void *context, struct report *report, struct error 
 	char *bytes;
 	size_t size;
 
-	check_limits(session, report);
+	limits_check(&session->limits, report);
 	session->lost |= report_has_losses(report);
 	session->page.out = memory_stream(&bytes, &size);
 	render(session, report);
@@ -403,9 +235,10 @@ int measure(struct probe *probe)
 	struct error error;
 	int status = STATUS_OK;
 
-	if (run_session(&session, &program, &error) || check_limits_were_compared(&session, &error))
+	if (run_session(&session, &program, &error) ||
+	    (session.page.reports && limits_were_compared(&session.limits, &error)))
 		status = error_print(&error);
-	else if (session.tripped)
+	else if (session.limits.tripped)
 		status = STATUS_LIMIT;
 	else if (session.lost && probe->settings->strict)
 		status = STATUS_LOST;
@@ -413,8 +246,6 @@ int measure(struct probe *probe)
 		status = program.status;
 	report_clear(&session.sum);
 	strings_free(&session.notes_shown);
-	for (size_t i = 0; i < session.limits.count; i++)
-		free(session.limits.items[i].row);
-	free(session.limits.items);
+	limits_free(&session.limits);
 	return status;
 }

@@ -17,7 +17,8 @@ struct saved_rules {
 	/* Fills in the TEXT_ONLY columns, which JSON does not carry. */
 	void (*restore)(struct row *row, const struct settings *settings);
 	/* Chooses the columns of text, once the keys are known. */
-	void (*present)(struct layout *layout, const struct settings *settings);
+	void (*present)(struct layout *layout, const struct table *table,
+			const struct settings *settings);
 	bool (*is_idle)(const struct row *row);
 	/* A row with a null key already covers those that have one, so --by drops them. */
 	bool has_subtotals;
