@@ -141,14 +141,13 @@ static __noinline void enter_unusually(struct task_state *state, struct task_str
 		count_untimed(&window, task, call);
 }
 
-static __always_inline int call_begins(__u64 *ctx, bool plain)
+static __always_inline int call_begins(__u64 number, bool plain)
 {
 	struct task_struct *task = plain ? bpf_get_current_task_btf() : current_task();
 
 	if (window_has_closed() || (!plain && config.filters && !task_is_wanted(task)))
 		return 0;
 
-	__u64 number = (__u32)ctx[1];
 	union call call;
 	__u32 call_traits;
 
@@ -198,7 +197,25 @@ static __always_inline int call_begins(__u64 *ctx, bool plain)
 SEC("tp_btf/sys_enter")
 int on_enter(__u64 *ctx)
 {
-	return is_plain && TASKS_ARE_TYPED ? call_begins(ctx, true) : call_begins(ctx, false);
+	return is_plain && TASKS_ARE_TYPED ? call_begins((__u32)ctx[1], true)
+					   : call_begins((__u32)ctx[1], false);
+}
+
+/* The start of both classic tracepoints' records. */
+struct classic_record {
+	__u64 header;
+	long number;
+	long result;
+};
+
+/* Anything but this would hide the event from perf and other tools. */
+#define PASS_EVENT_ON 1
+
+SEC("tracepoint")
+int on_classic_enter(struct classic_record *record)
+{
+	call_begins((__u32)record->number, false);
+	return PASS_EVENT_ON;
 }
 
 #define NO_CALL (~0ULL)
@@ -279,7 +296,7 @@ static __always_inline bool is_same_call(const struct task_state *state, struct 
 	       call->traits & (TRAIT_NO_RESULT | TRAIT_EXEC) || call->abi == ABI_X32;
 }
 
-static __always_inline int call_ends(__u64 *ctx, bool plain)
+static __always_inline int call_ends(struct pt_regs *regs, long result, bool plain)
 {
 	struct task_struct *task = plain ? bpf_get_current_task_btf() : current_task();
 	struct task_state *state = task_state_find(task);
@@ -287,8 +304,6 @@ static __always_inline int call_ends(__u64 *ctx, bool plain)
 
 	if (window.epoch == EPOCH_AFTER)
 		return 0;
-
-	struct pt_regs *regs = (struct pt_regs *)ctx[0];
 
 	if (__builtin_expect(!state || !state->in_call || !is_same_call(state, regs), 0)) {
 		struct window copy = window;
@@ -300,18 +315,17 @@ static __always_inline int call_ends(__u64 *ctx, bool plain)
 				count_untimed(&copy, task, state->call.word);
 		}
 
-		__u64 word = exit_without_entry(&copy, regs, (long)ctx[1]);
+		__u64 word = exit_without_entry(&copy, regs, result);
 
 		if (word != NO_CALL) {
 			count_untimed(&copy, task, word);
-			exit_details(&copy, word, (struct pt_regs *)ctx[0], (long)ctx[1],
-				     NO_LATENCY);
+			exit_details(&copy, word, regs, result, NO_LATENCY);
 		}
 		return 0;
 	}
 	state->in_call = 0;
 	if (window.epoch == EPOCH_BEFORE ||
-	    (!plain && errors_only && !error_of(state->call.key.traits, (long)ctx[1])))
+	    (!plain && errors_only && !error_of(state->call.key.traits, result)))
 		return 0;
 
 	__u64 latency = 0;
@@ -327,11 +341,10 @@ static __always_inline int call_ends(__u64 *ctx, bool plain)
 	} else {
 		row_count(&row, COUNTER_UNTIMED, 1);
 	}
-	if (is_error((long)ctx[1]) || (!plain && (with_paths || is_over(latency)))) {
+	if (is_error(result) || (!plain && (with_paths || is_over(latency)))) {
 		struct window copy = window;
 
-		exit_details(&copy, state->call.word, (struct pt_regs *)ctx[0], (long)ctx[1],
-			     latency);
+		exit_details(&copy, state->call.word, regs, result, latency);
 	}
 	return 0;
 }
@@ -339,7 +352,18 @@ static __always_inline int call_ends(__u64 *ctx, bool plain)
 SEC("tp_btf/sys_exit")
 int on_exit(__u64 *ctx)
 {
-	return is_plain && TASKS_ARE_TYPED ? call_ends(ctx, true) : call_ends(ctx, false);
+	struct pt_regs *regs = (struct pt_regs *)ctx[0];
+
+	return is_plain && TASKS_ARE_TYPED ? call_ends(regs, (long)ctx[1], true)
+					   : call_ends(regs, (long)ctx[1], false);
+}
+
+SEC("tracepoint")
+int on_classic_exit(struct classic_record *record)
+{
+	call_ends((struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()), record->result,
+		  false);
+	return PASS_EVENT_ON;
 }
 
 struct linux_binprm {

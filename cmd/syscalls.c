@@ -2,10 +2,11 @@
 #include <string.h>
 
 #include "base/parse.h"
-#include "base/suggest.h"
 #include "base/text.h"
 #include "kernel/kernel.h"
 #include "syscalls.skel.h"
+#include "syscalls/classic_hooks.h"
+#include "syscalls/listing.h"
 #include "system/syscall_kinds.h"
 #include "system/syscall_names.h"
 
@@ -160,6 +161,8 @@ struct syscalls {
 	bool with_paths;
 	bool with_idle;
 	uint16_t traits[ABI_COUNT][SYSCALL_NUMBERS];
+	struct syscall_listing listing;
+	struct classic_hooks classic;
 	struct syscalls_bpf *skel;
 };
 
@@ -177,7 +180,6 @@ static uint16_t traits_of(const char *name)
 /* A name chooses the call in every ABI; a number, in this machine's own. */
 static int choose(struct syscalls *state, const char *word, struct error *error)
 {
-	struct strings known = { 0 };
 	bool found = false, is_number = *word >= '0' && *word <= '9';
 	uint64_t number = 0;
 
@@ -193,17 +195,50 @@ static int choose(struct syscalls *state, const char *word, struct error *error)
 				found = true;
 			}
 		}
-	for (int n = 0; !found && n < SYSCALL_NUMBERS; n++)
-		if (syscall_known_name((struct syscall_id){ n, ABI_NATIVE }))
-			strings_add(&known,
-				    syscall_known_name((struct syscall_id){ n, ABI_NATIVE }));
-	return found ? 0 : fail_unknown(error, "syscall", word, &known);
+	return found ? 0 : fail_unknown_syscall(word, error);
+}
+
+/* Called without a word for --list itself, and with each operand. */
+static int take_list_word(void *field, const char *word, struct error *error)
+{
+	struct syscall_listing *listing = field;
+
+	listing->is_wanted |= !word;
+	return word ? option_list(&listing->patterns, word, error) : 0;
+}
+
+static int refuse_operand(const char *word, struct error *error)
+{
+	fail(error, STATUS_USAGE, "unexpected argument '%s'", word);
+	if (*word >= '0' && *word <= '9')
+		return error_advise(error, "Did you mean -d %s, -i %s or -p %s?", word, word, word);
+	return error_advise(error, "To run and measure a program, put -- before it. To choose a "
+				   "call, use --syscall or --list.");
+}
+
+static int configure_list(struct probe *probe, struct error *error)
+{
+	struct syscalls *state = probe->state;
+
+	if (state->chosen.count || state->errors_only || state->count_only || state->with_paths ||
+	    probe->lists_events || !target_is_everything(&probe->settings->target))
+		return fail(error, STATUS_USAGE,
+			    "--list measures nothing, so it cannot take a target, --syscall, "
+			    "--errors, --count-only, --paths or --over");
+	state->listing.with_foreign_abis = state->with_idle;
+	state->listing.with_types = probe->settings->wide;
+	probe->listing = &syscall_list_shape;
+	return syscall_listing_check(&state->listing, error) ? error_prefix(error, "--list") : 0;
 }
 
 static int configure_syscalls(struct probe *probe, struct error *error)
 {
 	struct syscalls *state = probe->state;
 
+	if (state->listing.is_wanted)
+		return configure_list(probe, error);
+	if (state->listing.patterns.count)
+		return refuse_operand(state->listing.patterns.items[0], error);
 	if (state->count_only && probe->lists_events)
 		return fail(error, STATUS_USAGE,
 			    "--over needs the clock that --count-only leaves out");
@@ -280,7 +315,17 @@ static void fill_event(struct probe *probe, struct row *row, const struct event_
 			     show_errno((unsigned int)from->values[VALUE_ERRNO]).text);
 }
 
-static int open_syscalls(struct probe *probe, struct error *error)
+static void choose_hooks(struct syscalls_bpf *skel, bool classic)
+{
+	bpf_program__set_autoload(skel->progs.on_enter, !classic);
+	bpf_program__set_autoload(skel->progs.on_exit, !classic);
+	bpf_program__set_autoload(skel->progs.on_classic_enter, classic);
+	bpf_program__set_autoload(skel->progs.on_classic_exit, classic);
+	bpf_program__set_autoattach(skel->progs.on_classic_enter, false);
+	bpf_program__set_autoattach(skel->progs.on_classic_exit, false);
+}
+
+static int load_hooks(struct probe *probe, bool classic, struct error *error)
 {
 	struct kernel_plan plan = {
 		.key_size = sizeof(struct row_key),
@@ -309,11 +354,29 @@ static int open_syscalls(struct probe *probe, struct error *error)
 	memcpy(&skel->rodata->row_key_mask, &mask, sizeof(mask));
 	skel->rodata->unlisted_traits = state->chosen.count ? TRAIT_IGNORED : 0;
 	memcpy(skel->rodata->traits, state->traits, sizeof(state->traits));
+	choose_hooks(skel, classic);
 	bpf_program__set_autoload(skel->progs.on_exec, state->with_paths);
 	if (state->with_paths)
 		bpf_map__set_max_entries(skel->maps.paths,
 					 kernel_map_size(probe, probe->settings->max_rows));
 	return kernel_load(probe, skel, skel->skeleton, &plan, error);
+}
+
+static int open_syscalls(struct probe *probe, struct error *error)
+{
+	struct syscalls *state = probe->state;
+	struct classic_hooks *classic = &state->classic;
+
+	if (probe->listing)
+		return 0;
+	if (!probe->settings->strict || !kernel_preempts_syscall_hooks())
+		return load_hooks(probe, false, error);
+	/* The exit first: an entry whose exit went unseen would be counted in the window. */
+	if (classic_hooks_open(classic, error) || load_hooks(probe, true, error) ||
+	    classic_hooks_attach(classic, CLASSIC_EXIT, state->skel->progs.on_classic_exit, error))
+		return -1;
+	return classic_hooks_attach(classic, CLASSIC_ENTER, state->skel->progs.on_classic_enter,
+				    error);
 }
 
 static void add_path(void *table, uint64_t key, const void *value)
@@ -357,6 +420,10 @@ static int read_syscalls(struct probe *probe, struct report *report, struct erro
 {
 	const struct syscalls *state = probe->state;
 
+	if (probe->listing) {
+		syscall_listing_fill(&state->listing, report);
+		return 0;
+	}
 	if (state->count_only && probe->settings->format != FORMAT_TEXT)
 		report_note(report,
 			    "--count-only reads no clock: latency_ns is null, and so is the "
@@ -370,6 +437,8 @@ static void close_syscalls(struct probe *probe)
 {
 	struct syscalls *state = probe->state;
 
+	classic_hooks_close(&state->classic);
+	strings_free(&state->listing.patterns);
 	strings_free(&state->chosen);
 }
 
@@ -390,7 +459,14 @@ static const struct option_spec options[] = {
 	  .help = "Also list the commonest paths, with their errors" },
 	{ .name = "all",
 	  STATE(with_idle),
-	  .help = "In text, keep idle waits among the other calls, as the other formats do" },
+	  .help = "In text, keep idle waits among the other calls, as the other formats do; with "
+		  "--list, every ABI" },
+	{ .name = "list",
+	  .parse = take_list_word,
+	  STATE(listing),
+	  .help = "Measure nothing: print the number and arguments of each call, or of those "
+		  "that match a PATTERN: a name, part of one, a number or a glob. --wide adds "
+		  "types" },
 	{ 0 },
 };
 
@@ -407,6 +483,7 @@ static const struct example examples[] = {
 	  "Each slow sync, with its process and time" },
 	{ "rztool syscalls --count-only --json -- ls -l",
 	  "Count the calls of one program and its children" },
+	{ "rztool syscalls --list 'open*'", "The numbers and arguments of some calls" },
 	{ 0 },
 };
 
@@ -419,18 +496,23 @@ const struct command syscalls_command = {
 		"Text sets idle waits (poll, epoll, futex, sleep, wait, accept) aside, so that "
 		"they do not bury real work, and says so. The other formats, and --fail-if, "
 		"include them.",
-	.limits = "A call is counted in the report in which it ends. One that began before the "
-		  "window, is still under way at its end, never returns (exit) or was refused by "
-		  "seccomp is counted without a latency. A call that a signal interrupts counts as "
-		  "failed, with an error such as ERESTARTSYS, and again when it restarts.\n"
-		  "Latency includes some of the hooks' own cost. Calls answered by the vDSO, and "
-		  "operations submitted through io_uring, never enter the kernel as system calls.\n"
-		  "--paths shows one path per call, the one that is looked up first or created, as "
-		  "the program spelled it. A kernel with full preemption may skip a hook under "
-		  "load; lost.skipped then bounds the difference, and --strict makes that an exit "
-		  "status.",
+	.limits =
+		"A call is counted in the report in which it ends. One that began before the "
+		"window, is still under way at its end, never returns (exit) or was refused by "
+		"seccomp is counted without a latency. A call that a signal interrupts counts as "
+		"failed, with an error such as ERESTARTSYS, and again when it restarts.\n"
+		"Latency includes some of the hooks' own cost. Calls answered by the vDSO, and "
+		"operations submitted through io_uring, never enter the kernel as system calls.\n"
+		"--paths shows one path per call, the one that is looked up first or created, as "
+		"the program spelled it.\n"
+		"A newer kernel that preempts may skip a hook under load; lost.skipped then bounds "
+		"the difference. There --strict takes the classic tracepoints, which cost more and "
+		"need tracefs: a readable mount, or CAP_SYS_ADMIN to make a private one. --list "
+		"needs the same to show arguments.",
 	.examples = examples,
 	.options = options,
+	.operand = "[--list [PATTERN...]]",
+	.operand_option = "list",
 	.style = { .title = "System call latency",
 		   .nothing = "No system calls ended.",
 		   .details = "Errors",
