@@ -140,7 +140,7 @@ int probe_configure(struct probe *probe, struct error *error)
 int probe_open(struct probe *probe, struct error *error)
 {
 	kernel_capture_log(probe->settings->verbose);
-	if (probe->command->needs_bpf && kernel_check(error))
+	if (probe->command->needs_bpf && !probe->listing && kernel_check(error))
 		return -1;
 	if (probe->command->open && probe->command->open(probe, error))
 		return -1;
