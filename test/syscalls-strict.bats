@@ -43,6 +43,12 @@ ONLY_BPF=(setpriv --inh-caps -all --bounding-set '-all,+bpf,+perfmon')
 		| [.count, .errnos.ENOSYS, .latency_ns.count] | all(. == $truth.calls))'
 }
 
+@test "syscalls: --strict loses nothing while it reads its intervals either" {
+	need_realtime
+	measure syscalls --strict --by process,syscall --interval 20ms -- preempted 300
+	check_all 'all(.lost == {}) and sum(.[].rows[] | select(.syscall == "syscall_400").count) == $truth.calls'
+}
+
 @test "syscalls: --strict keeps paths, events and calls that have no entry or no exit" {
 	measure syscalls --strict --paths --over 100ms -- \
 		sh -c 'calls stat 7 /no/such/file; calls refused 50; calls signals 10; calls sleep 110'
@@ -56,6 +62,11 @@ ONLY_BPF=(setpriv --inh-caps -all --bounding-set '-all,+bpf,+perfmon')
 	if skips_hooks; then
 		check_fails 3 CAP_SYS_ADMIN syscalls --strict -- calls named 100 one
 		with_tracefs tracefs "${ONLY_BPF[@]}"
+		# Debian's own level keeps perf events for CAP_SYS_ADMIN.
+		if (($(</proc/sys/kernel/perf_event_paranoid) > 2)); then
+			check_fails 3 'perf event' syscalls --strict -- calls named 100 one
+			return
+		fi
 	fi
 	measure syscalls --strict --syscall getppid -- calls named 100 one
 	check '.total.count == 100'

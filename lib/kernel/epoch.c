@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "kernel/internal.h"
+#include "system/realtime.h"
 
 #define BATCH 512
 #define LONGEST_HOOK_NS NS_PER_S
@@ -113,6 +114,8 @@ int kernel_drain(struct kernel *kernel, const struct bpf_map *map,
 	char *values = xcalloc(BATCH, size);
 	uint64_t keys[BATCH], position;
 	int fd = bpf_map__fd(map), result = 0;
+	/* While a reader of any map is preempted, its CPU skips the classic tracepoints. */
+	bool is_realtime = kernel->probe->settings->strict && realtime_begin();
 
 	for (bool first = true, more = true; more && !result; first = false) {
 		uint32_t count = BATCH, ended = 0;
@@ -136,6 +139,8 @@ int kernel_drain(struct kernel *kernel, const struct bpf_map *map,
 				 ? bpf_map_delete_batch(fd, keys, &ended, NULL)
 				 : 0;
 	}
+	if (is_realtime)
+		realtime_end();
 	free(values);
 	if (result)
 		return fail(error, STATUS_FAILED, "cannot read the BPF map %s: %s",
