@@ -50,7 +50,6 @@ struct path_count {
 #include "syscall_paths.h"
 
 const volatile bool timed = true;
-const volatile bool is_plain; /* timed, by syscall, and with no other option */
 const volatile bool errors_only;
 const volatile __u64 row_key_mask; /* the parts of a call's key that tell rows apart */
 const volatile __u16 unlisted_traits;
@@ -141,11 +140,11 @@ static __noinline void enter_unusually(struct task_state *state, struct task_str
 		count_untimed(&window, task, call);
 }
 
-static __always_inline int call_begins(__u64 number, bool plain)
+static __always_inline int call_begins(__u64 number)
 {
-	struct task_struct *task = plain ? bpf_get_current_task_btf() : current_task();
+	struct task_struct *task = current_task();
 
-	if (window_has_closed() || (!plain && config.filters && !task_is_wanted(task)))
+	if (window_has_closed() || (config.filters && !task_is_wanted(task)))
 		return 0;
 
 	union call call;
@@ -161,7 +160,7 @@ static __always_inline int call_begins(__u64 number, bool plain)
 		call_traits = traits_of(id);
 		call = call_key(id, call_traits);
 	}
-	if (!plain && call_traits & TRAIT_IGNORED)
+	if (call_traits & TRAIT_IGNORED)
 		return 0;
 
 	struct task_state *state = task_state_find(task);
@@ -183,39 +182,11 @@ static __always_inline int call_begins(__u64 number, bool plain)
 	}
 	state->call.word = call.word;
 	state->seen = 1;
-	if (plain || timed)
+	if (timed)
 		state->since = bpf_ktime_get_ns();
 	barrier();
 	state->in_call = 1;
 	return 0;
-}
-
-/*
- * Both hooks are compiled twice. The verifier removes the branches of options that are off, but
- * not the loads that test them, and those are a tenth of the work.
- */
-SEC("tp_btf/sys_enter")
-int on_enter(__u64 *ctx)
-{
-	return is_plain && TASKS_ARE_TYPED ? call_begins((__u32)ctx[1], true)
-					   : call_begins((__u32)ctx[1], false);
-}
-
-/* The start of both classic tracepoints' records. */
-struct classic_record {
-	__u64 header;
-	long number;
-	long result;
-};
-
-/* Anything but this would hide the event from perf and other tools. */
-#define PASS_EVENT_ON 1
-
-SEC("tracepoint")
-int on_classic_enter(struct classic_record *record)
-{
-	call_begins((__u32)record->number, false);
-	return PASS_EVENT_ON;
 }
 
 #define NO_CALL (~0ULL)
@@ -296,9 +267,10 @@ static __always_inline bool is_same_call(const struct task_state *state, struct 
 	       call->traits & (TRAIT_NO_RESULT | TRAIT_EXEC) || call->abi == ABI_X32;
 }
 
-static __always_inline int call_ends(struct pt_regs *regs, long result, bool plain)
+/* `now` is 0 if the clock has not been read yet. */
+static __always_inline int call_ends(struct pt_regs *regs, long result, __u64 now)
 {
-	struct task_struct *task = plain ? bpf_get_current_task_btf() : current_task();
+	struct task_struct *task = current_task();
 	struct task_state *state = task_state_find(task);
 	WINDOW(window);
 
@@ -325,23 +297,20 @@ static __always_inline int call_ends(struct pt_regs *regs, long result, bool pla
 	}
 	state->in_call = 0;
 	if (window.epoch == EPOCH_BEFORE ||
-	    (!plain && errors_only && !error_of(state->call.key.traits, result)))
+	    (errors_only && !error_of(state->call.key.traits, result)))
 		return 0;
 
 	__u64 latency = 0;
 	struct row row;
 
-	if (plain)
-		row_of_key_alone(&row, &window, &(union call){ .word = state->call.word }.key);
-	else
-		row_of_call(&row, &window, task, state->call.word);
-	if (plain || timed) {
-		latency = bpf_ktime_get_ns() - state->since;
+	row_of_call(&row, &window, task, state->call.word);
+	if (timed) {
+		latency = (now ? now : bpf_ktime_get_ns()) - state->since;
 		row_measure(&row, SERIES_LATENCY, latency, ONE_WRITER);
 	} else {
 		row_count(&row, COUNTER_UNTIMED, 1);
 	}
-	if (is_error(result) || (!plain && (with_paths || is_over(latency)))) {
+	if (is_error(result) || with_paths || is_over(latency)) {
 		struct window copy = window;
 
 		exit_details(&copy, state->call.word, regs, result, latency);
@@ -349,20 +318,114 @@ static __always_inline int call_ends(struct pt_regs *regs, long result, bool pla
 	return 0;
 }
 
+/*
+ * User space loads one of three pairs of hooks. Exits come first, and so attach first: a call whose
+ * entry alone was seen would look like a hang.
+ */
 SEC("tp_btf/sys_exit")
 int on_exit(__u64 *ctx)
 {
-	struct pt_regs *regs = (struct pt_regs *)ctx[0];
-
-	return is_plain && TASKS_ARE_TYPED ? call_ends(regs, (long)ctx[1], true)
-					   : call_ends(regs, (long)ctx[1], false);
+	return call_ends((struct pt_regs *)ctx[0], (long)ctx[1], 0);
 }
+
+SEC("tp_btf/sys_enter")
+int on_enter(__u64 *ctx)
+{
+	return call_begins((__u32)ctx[1]);
+}
+
+/*
+ * The quick pair, for a run without options. Each handles the usual call in straight code that
+ * keeps everything in registers, and leaves any other to the full hook, having changed nothing.
+ */
+static __noinline int exit_fully(__u64 *ctx, __u64 now)
+{
+	return call_ends((struct pt_regs *)ctx[0], (long)ctx[1], now);
+}
+
+static __noinline int enter_fully(__u64 number)
+{
+	return call_begins(number);
+}
+
+static __always_inline bool exit_quickly(struct pt_regs *regs, __u64 now)
+{
+	struct task_slot *slot = task_slot_owned(bpf_get_current_task_btf());
+
+	if (!slot || !slot->state.in_call || regs_number(regs, true) != slot->state.call.key.number)
+		return false;
+
+	WINDOW(window);
+	struct row row;
+
+	/* Outside the window there are no cells, so that needs no test of its own. */
+	row_of_key_alone(&row, &window, &(union call){ .word = slot->state.call.word }.key);
+	if (!row_try_measure(row.id, &window, SERIES_LATENCY, now - slot->state.since))
+		return false;
+	slot->state.in_call = 0;
+	return true;
+}
+
+SEC("tp_btf/sys_exit")
+int on_quick_exit(__u64 *ctx)
+{
+	__u64 now = bpf_ktime_get_ns();
+
+	if (!TASKS_ARE_TYPED || is_error((long)ctx[1]) ||
+	    !exit_quickly((struct pt_regs *)ctx[0], now))
+		exit_fully(ctx, now);
+	return 0;
+}
+
+static __always_inline bool enter_quickly(__u64 number)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (is_compat_call(task) || number >= SYSCALL_NUMBERS || window_has_closed())
+		return false;
+
+	struct task_slot *slot = task_slot_owned(task);
+	__u32 call_traits = traits[number];
+
+	if (!slot || slot->state.in_call || call_traits & TRAIT_NO_RETURN)
+		return false;
+	slot->state.call.word = number | (__u64)call_traits << 48;
+	slot->state.since = bpf_ktime_get_ns();
+	barrier();
+	slot->state.seen = slot->state.in_call = 1;
+	return true;
+}
+
+SEC("tp_btf/sys_enter")
+int on_quick_enter(__u64 *ctx)
+{
+	if (!TASKS_ARE_TYPED || !enter_quickly(ctx[1]))
+		enter_fully((__u32)ctx[1]);
+	return 0;
+}
+
+/* The classic pair, for --strict where the others can be skipped. Their records begin alike. */
+struct classic_record {
+	__u64 header;
+	long number;
+	long result;
+};
+
+/* Anything else would hide the event from perf and other tools. */
+#define PASS_EVENT_ON 1
 
 SEC("tracepoint")
 int on_classic_exit(struct classic_record *record)
 {
 	call_ends((struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()), record->result,
-		  false);
+		  0);
+	return PASS_EVENT_ON;
+}
+
+SEC("tracepoint")
+int on_classic_enter(struct classic_record *record)
+{
+	call_begins((__u32)record->number);
 	return PASS_EVENT_ON;
 }
 

@@ -34,6 +34,15 @@ static __always_inline struct task_slot *task_slot_of(__u64 address)
 	return bpf_map_lookup_elem(&task_slots, &index);
 }
 
+/* For a quick path, which leaves a thread without a slot of its own to the full one. */
+static __always_inline struct task_slot *task_slot_owned(struct task_struct *task)
+{
+	__u64 address = address_of(task);
+	struct task_slot *slot = task_slot_of(address);
+
+	return __builtin_expect(slot && slot->owner == address, 1) ? slot : NULL;
+}
+
 static __always_inline struct task_state *task_state_at(__u64 address)
 {
 	struct task_slot *slot = task_slot_of(address);

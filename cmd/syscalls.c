@@ -315,10 +315,21 @@ static void fill_event(struct probe *probe, struct row *row, const struct event_
 			     show_errno((unsigned int)from->values[VALUE_ERRNO]).text);
 }
 
-static void choose_hooks(struct syscalls_bpf *skel, bool classic)
+static bool has_no_options(const struct probe *probe)
 {
-	bpf_program__set_autoload(skel->progs.on_enter, !classic);
-	bpf_program__set_autoload(skel->progs.on_exit, !classic);
+	const struct syscalls *state = probe->state;
+
+	return probe->by == BY_SYSCALL && !probe->lists_events && !state->count_only &&
+	       !state->errors_only && !state->with_paths && !state->chosen.count &&
+	       target_is_everything(&probe->settings->target);
+}
+
+static void choose_hooks(struct syscalls_bpf *skel, bool classic, bool quick)
+{
+	bpf_program__set_autoload(skel->progs.on_enter, !classic && !quick);
+	bpf_program__set_autoload(skel->progs.on_exit, !classic && !quick);
+	bpf_program__set_autoload(skel->progs.on_quick_enter, quick);
+	bpf_program__set_autoload(skel->progs.on_quick_exit, quick);
 	bpf_program__set_autoload(skel->progs.on_classic_enter, classic);
 	bpf_program__set_autoload(skel->progs.on_classic_exit, classic);
 	bpf_program__set_autoattach(skel->progs.on_classic_enter, false);
@@ -345,16 +356,12 @@ static int load_hooks(struct probe *probe, bool classic, struct error *error)
 	if (!skel)
 		return kernel_fail_to_open(error);
 	skel->rodata->timed = !state->count_only;
-	skel->rodata->is_plain = probe->by == BY_SYSCALL && !probe->lists_events &&
-				 !state->count_only && !state->errors_only && !state->with_paths &&
-				 !state->chosen.count &&
-				 target_is_everything(&probe->settings->target);
 	skel->rodata->errors_only = state->errors_only;
 	skel->rodata->with_paths = state->with_paths;
 	memcpy(&skel->rodata->row_key_mask, &mask, sizeof(mask));
 	skel->rodata->unlisted_traits = state->chosen.count ? TRAIT_IGNORED : 0;
 	memcpy(skel->rodata->traits, state->traits, sizeof(state->traits));
-	choose_hooks(skel, classic);
+	choose_hooks(skel, classic, !classic && has_no_options(probe));
 	bpf_program__set_autoload(skel->progs.on_exec, state->with_paths);
 	if (state->with_paths)
 		bpf_map__set_max_entries(skel->maps.paths,
