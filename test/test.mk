@@ -47,13 +47,24 @@ TESTS ?= $(wildcard test/*.bats)
 test: test-programs
 	@BUILD=$(abspath $(BUILD)) test/run $(TESTS)
 
-# make bench CASES=syscalls ROUNDS=3 runs less.
-bench: $(BUILD)/rztool $(BENCH_SOURCES:%.c=$(BUILD)/%) $(BENCH_BPF:%.c=$(BUILD)/%.o)
+.PHONY: bench-programs bench-time bench-instructions bench-redis
+bench-programs: $(BUILD)/rztool $(BENCH_SOURCES:%.c=$(BUILD)/%) $(BENCH_BPF:%.c=$(BUILD)/%.o)
+
+# The parts disturb each other, so they take turns. A missed target does not stop the rest.
+bench: bench-programs
+	@$(MAKE) --no-print-directory -j1 -k bench-time bench-instructions bench-redis
+
+# make bench-time CASES=syscalls ROUNDS=3 runs less.
+bench-time: bench-programs
 	BUILD=$(abspath $(BUILD)) test/bench/run $(CASES)
+
+bench-instructions bench-redis: bench-%: bench-programs
+	BUILD=$(abspath $(BUILD)) test/bench/$* $(CASES)
 
 C_FILES := $(wildcard bpf/*.[ch] cmd/*.c lib/*/*.[ch] test/*.c test/*/*.[ch])
 SHELL_FILES := .ci/run test/run test/bench/run $(wildcard lib/*/*.sh test/*.bats test/*.bash \
-	test/*/*.bash test/*/*.sh test/bench/*.case completions/*.bash)
+	test/*/*.bash test/*/*.sh test/bench/*.case completions/*.bash) \
+	test/bench/instructions test/bench/redis test/bench/redis.rows
 
 lint: check-format check-shell check-generated check-types check-tidy
 

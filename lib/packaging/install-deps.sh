@@ -15,7 +15,11 @@ for goal; do
 		;;
 	lint | format) packages="$packages clang-format clang-tidy shellcheck mandoc check" ;;
 	deb) packages="$packages dpkg-dev" ;;
-	bench) packages="$packages libbpf-tools bpftrace jq util-linux iproute2 nftables" ;;
+	bench | bench-*)
+		packages="$packages libbpf-tools bpftrace jq util-linux iproute2 nftables"
+		packages="$packages redis-tools procps strace qemu-system-x86 cpio xz-utils kmod e2fsprogs"
+		programs="$programs perf"
+		;;
 	esac
 	[ "$goal" != test-kernels ] ||
 		packages="$packages qemu-system-x86 qemu-system-arm cpio xz-utils lld llvm"
@@ -57,6 +61,7 @@ set --
 for package in $wanted; do
 	case $package in
 	@bpftool) if is_offered bpftool; then set -- "$@" bpftool; else set -- "$@" linux-tools-generic; fi ;;
+	@perf) if is_offered linux-perf; then set -- "$@" linux-perf; else set -- "$@" linux-tools-generic; fi ;;
 	@promtool) if is_offered promtool; then set -- "$@" promtool; else unpack prometheus promtool; fi ;;
 	@*) unpack "${package#@}" "${package#@}" ;;
 	*) set -- "$@" "$package" ;;
