@@ -14,6 +14,7 @@ struct file_system_type {
 
 struct super_block {
 	__u32 s_dev;
+	unsigned long s_magic;
 	struct file_system_type *s_type;
 	const char *s_subtype;
 } KERNEL_TYPE;
@@ -54,6 +55,11 @@ static __always_inline bool mounts_are_chosen(void)
 static __always_inline bool mount_is_internal(struct mount *mount)
 {
 	return (long)BPF_CORE_READ(mount, mnt_ns) == MNT_NS_INTERNAL;
+}
+
+static __always_inline __u32 mount_magic(struct mount *mount)
+{
+	return BPF_CORE_READ(mount, mnt.mnt_sb, s_magic);
 }
 
 /* Never 0. */
@@ -138,6 +144,18 @@ struct place {
 	__u64 dentry;
 };
 
+/* Returns false, and leaves the place alone, if the mount is not a wanted one. */
+static __always_inline bool place_set(struct place *place, struct mount *mount,
+				      struct dentry *dentry)
+{
+	if (mount_is_internal(mount) || (mounts_are_chosen() && !mount_is_wanted((__u64)mount)))
+		return false;
+	place->mount = (__u64)mount;
+	place->dentry = (__u64)dentry;
+	place->mount_id = mount_id(mount);
+	return true;
+}
+
 /* Only regular files and folders have a place. */
 static __noinline void place_find(struct place *place, struct task_struct *task, __u32 fd)
 {
@@ -145,14 +163,7 @@ static __noinline void place_find(struct place *place, struct task_struct *task,
 	__u32 type = BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
 
 	place->mount_id = 0;
-	if (type != S_IFREG && type != S_IFDIR)
-		return;
-
-	struct mount *mount = mount_of(BPF_CORE_READ(file, f_path.mnt));
-
-	if (mount_is_internal(mount) || (mounts_are_chosen() && !mount_is_wanted((__u64)mount)))
-		return;
-	place->mount = (__u64)mount;
-	place->dentry = (__u64)BPF_CORE_READ(file, f_path.dentry);
-	place->mount_id = mount_id(mount);
+	if (type == S_IFREG || type == S_IFDIR)
+		place_set(place, mount_of(BPF_CORE_READ(file, f_path.mnt)),
+			  BPF_CORE_READ(file, f_path.dentry));
 }

@@ -5,6 +5,8 @@
 #include "base/suggest.h"
 #include "fslat.skel.h"
 #include "kernel/btf_query.h"
+#include "kernel/file_calls.h"
+#include "kernel/fs_layer.h"
 #include "kernel/mount_filter.h"
 #include "kernel/paths.h"
 #include "system/syscall_names.h"
@@ -67,7 +69,9 @@ static const struct column columns[COL_END + 1] = {
 		     .role = ROLE_KEY,
 		     .unit = UNIT_TEXT,
 		     .by = BY_OP,
-		     .help = "read, write, open or fsync." },
+		     .help = "read, write, open or fsync. With --layer fs also getattr, and "
+			     "read_submit and write_submit for asynchronous I/O that was timed "
+			     "only until it was queued." },
 	[COL_FILE] = { .name = "file",
 		       .role = ROLE_KEY,
 		       .unit = UNIT_TEXT,
@@ -106,7 +110,8 @@ static const struct column columns[COL_END + 1] = {
 					  [STAT_P50] = "P50",
 					  [STAT_P99] = "P99",
 					  [STAT_MAX] = "MAX" },
-			  .help = "Time from entering the system call to leaving it." },
+			  .help = "Time from entering the system call, or with --layer fs the "
+				  "filesystem's function, to leaving it." },
 	[COL_ERRNO] = { .name = "errno",
 			.header = "ERRNO",
 			.role = ROLE_LABEL,
@@ -117,52 +122,30 @@ static const struct column columns[COL_END + 1] = {
 };
 
 static const char *const op_names[OPS + 1] = {
-	[OP_READ] = "read",
-	[OP_WRITE] = "write",
-	[OP_OPEN] = "open",
-	[OP_FSYNC] = "fsync",
+	[OP_READ] = "read",   [OP_WRITE] = "write",     [OP_OPEN] = "open",
+	[OP_FSYNC] = "fsync", [OP_GETATTR] = "getattr",
 };
 
-/* By name, so that it holds in every ABI. */
-static const struct {
-	const char *name;
-	struct call_form form;
-} calls[] = {
-	{ "read", { FORM_DESCRIPTORS, OP_READ, 1, 0 } },
-	{ "readv", { FORM_DESCRIPTORS, OP_READ, 1, 0 } },
-	{ "pread64", { FORM_DESCRIPTORS, OP_READ, 1, 0 } },
-	{ "preadv", { FORM_DESCRIPTORS, OP_READ, 1, 0 } },
-	{ "preadv2", { FORM_DESCRIPTORS, OP_READ, 1, 0 } },
-	{ "write", { FORM_DESCRIPTORS, OP_WRITE, 1, 0 } },
-	{ "writev", { FORM_DESCRIPTORS, OP_WRITE, 1, 0 } },
-	{ "pwrite64", { FORM_DESCRIPTORS, OP_WRITE, 1, 0 } },
-	{ "pwritev", { FORM_DESCRIPTORS, OP_WRITE, 1, 0 } },
-	{ "pwritev2", { FORM_DESCRIPTORS, OP_WRITE, 1, 0 } },
-	{ "sendfile", { FORM_DESCRIPTORS, OP_READ, 2, 1 } },
-	{ "sendfile64", { FORM_DESCRIPTORS, OP_READ, 2, 1 } },
-	{ "splice", { FORM_DESCRIPTORS, OP_READ, 1, 3 } },
-	{ "copy_file_range", { FORM_DESCRIPTORS, OP_READ, 1, 3 } },
-	{ "fsync", { FORM_DESCRIPTORS, OP_FSYNC, 1, 0 } },
-	{ "fdatasync", { FORM_DESCRIPTORS, OP_FSYNC, 1, 0 } },
-	{ "sync_file_range", { FORM_DESCRIPTORS, OP_FSYNC, 1, 0 } },
-	{ "arm_sync_file_range", { FORM_DESCRIPTORS, OP_FSYNC, 1, 0 } },
-	{ "syncfs", { FORM_DESCRIPTORS, OP_FSYNC, 1, 0 } },
-	{ "open", { FORM_OPEN, OP_OPEN, 1, 0 } },
-	{ "creat", { FORM_OPEN, OP_OPEN, 1, 0 } },
-	{ "openat", { FORM_OPEN, OP_OPEN, 2, 1 } },
-	{ "openat2", { FORM_OPEN, OP_OPEN, 2, 1 } },
-	{ "open_by_handle_at", { FORM_OPEN, OP_OPEN, 0, 1 } },
-	{ "io_submit", { FORM_AIO, 0, 0, 0 } },
-};
+static const char *const layer_names[] = { [LAYER_SYSCALL] = "syscall", [LAYER_FS] = "fs", NULL };
 
 struct fslat {
 	struct mount_filter filter;
+	enum layer layer;
+	struct fs_layer fs_layer;
 	struct strings op_words;
 	bool wants[OPS];
 	struct paths paths;
 	bool lacks_names; /* in the report being read */
 	struct fslat_bpf *skel;
 };
+
+static int parse_layer(void *field, const char *value, struct error *error)
+{
+	int layer = parse_choice("layer", value, layer_names, error);
+
+	*(enum layer *)field = layer == LAYER_FS ? LAYER_FS : LAYER_SYSCALL;
+	return layer < 0 ? -1 : 0;
+}
 
 static int configure_fslat(struct probe *probe, struct error *error)
 {
@@ -175,33 +158,27 @@ static int configure_fslat(struct probe *probe, struct error *error)
 
 		if (op < 0)
 			return error_prefix(error, "--op");
+		if (op == OP_GETATTR && state->layer != LAYER_FS)
+			return fail(error, STATUS_USAGE, "--op: only --layer fs times getattr");
 		state->wants[op] = true;
 	}
 	for (size_t i = 0; i < state->filter.paths.count; i++)
 		probe_narrow_target(probe, "on %s", state->filter.paths.items[i]);
 	for (size_t i = 0; i < state->filter.fstypes.count; i++)
 		probe_narrow_target(probe, "on %s", state->filter.fstypes.items[i]);
-	return mount_filter_resolve(&state->filter, error);
+	if (mount_filter_resolve(&state->filter, error))
+		return -1;
+	if (state->layer != LAYER_FS)
+		return 0;
+	probe->style.title = "Latency inside filesystems";
+	return fs_layer_choose(&state->fs_layer, &state->filter, error);
 }
 
-static struct call_form wanted_part(const struct fslat *state, struct call_form form)
+static const char *name_of_op(uint64_t op)
 {
-	if (form.kind == FORM_DESCRIPTORS) {
-		form.first = state->wants[form.op] ? form.first : 0;
-		form.second = state->wants[OP_WRITE] ? form.second : 0;
-	}
-	if (form.kind == FORM_OPEN ? !state->wants[OP_OPEN]
-				   : form.kind == FORM_DESCRIPTORS && !form.first && !form.second)
-		form.kind = FORM_IGNORED;
-	return form;
-}
-
-static struct call_form form_of(const struct fslat *state, const char *name)
-{
-	for (size_t i = 0; name && i < COUNT_OF(calls); i++)
-		if (strcmp(calls[i].name, name) == 0)
-			return wanted_part(state, calls[i].form);
-	return (struct call_form){ .kind = FORM_IGNORED };
+	if (op == OP_READ_SUBMIT || op == OP_WRITE_SUBMIT)
+		return op == OP_READ_SUBMIT ? "read_submit" : "write_submit";
+	return op_names[op % OPS];
 }
 
 static void set_shown_path(struct row *row, int column, const struct mount_name *mount,
@@ -222,7 +199,7 @@ static void fill_key(struct probe *probe, struct row *row, const void *from)
 	const struct mount_name *mount = paths_mount(&state->paths, key->mount);
 	const char *file = paths_text(&state->paths, key->file);
 
-	row_set_text(row, COL_OP, op_names[key->op % OPS]);
+	row_set_text(row, COL_OP, name_of_op(key->op));
 	row_set_text(row, COL_FILE, file);
 	set_shown_path(row, COL_SHOWN_FILE, mount, file);
 	state->lacks_names |= (key->file && !file) || (key->mount && (!mount || !mount->point));
@@ -270,6 +247,31 @@ static void choose_io_uring_hook(struct fslat_bpf *skel)
 	btf_source_close(&source);
 }
 
+static void choose_programs(struct fslat *state)
+{
+	struct fslat_bpf *skel = state->skel;
+	bool in_fs = state->layer == LAYER_FS;
+
+	skel->rodata->layer = state->layer;
+	bpf_program__set_autoload(skel->progs.on_enter, !in_fs);
+	bpf_program__set_autoload(skel->progs.on_exit, !in_fs);
+	bpf_program__set_autoload(skel->progs.on_io_uring_req, false);
+	bpf_program__set_autoload(skel->progs.on_io_uring_sqe, false);
+	bpf_program__set_autoload(skel->progs.on_fs_entry, false);
+	bpf_program__set_autoload(skel->progs.on_fs_exit, false);
+	if (!in_fs) {
+		choose_io_uring_hook(skel);
+		return;
+	}
+
+	uint32_t users = FS_FIRST_USER + (uint32_t)state->fs_layer.hooks.targets.count;
+
+	bpf_map__set_max_entries(skel->maps.path_scratch, users);
+	bpf_map__set_max_entries(skel->maps.endings, users);
+	memcpy(skel->rodata->timed_magics, state->fs_layer.magics, sizeof(state->fs_layer.magics));
+	fentry_prepare(&state->fs_layer.hooks, skel->progs.on_fs_entry, skel->progs.on_fs_exit);
+}
+
 static int open_fslat(struct probe *probe, struct error *error)
 {
 	struct kernel_plan plan = {
@@ -279,54 +281,59 @@ static int open_fslat(struct probe *probe, struct error *error)
 		.fill_event = fill_event,
 	};
 	struct fslat *state = probe->state;
+
+	if (state->layer == LAYER_FS && fs_layer_find(&state->fs_layer, state->wants, error))
+		return -1;
+
 	struct fslat_bpf *skel = state->skel = fslat_bpf__open_opts(kernel_open_options());
 	uint32_t paths =
 		probe->by & BY_FILE || probe->lists_events ? 2 * probe->settings->max_rows : 0;
 
 	if (!skel)
 		return kernel_fail_to_open(error);
-	for (uint32_t abi = 0; abi < ABI_COUNT; abi++)
-		for (int n = 0; n < SYSCALL_NUMBERS; n++) {
-			struct call_form form =
-				form_of(state, syscall_known_name((struct syscall_id){ n, abi }));
-
-			memcpy(&skel->rodata->forms[abi * SYSCALL_NUMBERS + (uint32_t)n], &form,
-			       sizeof(form));
-		}
-	choose_io_uring_hook(skel);
+	file_calls_fill(skel->rodata->forms, state->wants, state->layer);
+	choose_programs(state);
 	paths_configure(probe, skel->obj, &skel->data_paths->path_globals,
 			paths > FEWEST_PATHS ? paths : FEWEST_PATHS);
 	mount_filter_configure(&state->filter, skel->obj, &skel->rodata_mounts->mount_choice);
-	if (kernel_load(probe, skel, skel->skeleton, &plan, error))
+	if (kernel_load(probe, skel, skel->skeleton, &plan, error) ||
+	    mount_filter_fill(&state->filter, skel->obj, error))
 		return -1;
-	return mount_filter_fill(&state->filter, skel->obj, error);
+	return state->layer == LAYER_FS
+		       ? fs_layer_attach(&state->fs_layer, probe->settings->verbose, error)
+		       : 0;
 }
 
 static void note_submissions(struct probe *probe, struct report *report)
 {
-	static const char *const names[ASYNC_KINDS] = {
+	static const char *const names[] = {
 		[ASYNC_IO_URING] = "io_uring",
 		[ASYNC_AIO] = "AIO",
 	};
 	struct fslat *state = probe->state;
 	__u64 *counts = state->skel->bss->submissions[kernel_epoch(probe->kernel) & 1];
 
-	for (int kind = 0; kind < ASYNC_KINDS; kind++) {
+	for (size_t kind = 0; kind < COUNT_OF(names); kind++)
 		if (counts[kind])
 			report_note(report,
 				    "%llu %s submission%s, of any kind and on any mount, could not "
 				    "be timed and %s left out",
 				    counts[kind], names[kind], counts[kind] == 1 ? "" : "s",
 				    counts[kind] == 1 ? "is" : "are");
-		counts[kind] = 0;
-	}
+	if (counts[ASYNC_QUEUED])
+		report_note(report,
+			    "for read_submit and write_submit (%llu here) the latency is the time "
+			    "to queue the I/O, not to complete it",
+			    counts[ASYNC_QUEUED]);
+	memset(counts, 0, ASYNC_KINDS * sizeof(*counts));
 }
 
 static int read_fslat(struct probe *probe, struct report *report, struct error *error)
 {
 	struct fslat *state = probe->state;
 
-	if (state->filter.has_foreign_mount && state->wants[OP_OPEN])
+	if (state->filter.has_foreign_mount && state->wants[OP_OPEN] &&
+	    state->layer == LAYER_SYSCALL)
 		report_note(report, "opens that failed on another namespace's mount may be "
 				    "missing; without --mount they are all counted");
 	state->lacks_names = false;
@@ -338,6 +345,8 @@ static int read_fslat(struct probe *probe, struct report *report, struct error *
 		report_note(report, "there was no room for some paths, which are null; a larger "
 				    "--max-rows or a shorter --interval keeps more");
 	note_submissions(probe, report);
+	if (state->layer == LAYER_FS)
+		fs_layer_read(&state->fs_layer, report);
 	return 0;
 }
 
@@ -345,6 +354,7 @@ static void close_fslat(struct probe *probe)
 {
 	struct fslat *state = probe->state;
 
+	fs_layer_free(&state->fs_layer);
 	mount_filter_free(&state->filter);
 	strings_free(&state->op_words);
 	paths_free(&state->paths);
@@ -371,7 +381,16 @@ static const struct option_spec options[] = {
 	  STATE(op_words),
 	  .completion = COMPLETE_CHOICES,
 	  .choices = op_names,
-	  .help = "Only these operations: read, write, open, fsync" },
+	  .help = "Only these operations: read, write, open, fsync; with --layer fs, also "
+		  "getattr" },
+	{ .name = "layer",
+	  .value = "LAYER",
+	  .parse = parse_layer,
+	  STATE(layer),
+	  .completion = COMPLETE_CHOICES,
+	  .choices = layer_names,
+	  .help = "Where to time: syscall (the default), or fs for the filesystem's own functions, "
+		  "which also see io_uring, AIO and the kernel's I/O" },
 	{ 0 },
 };
 
@@ -387,6 +406,7 @@ static const struct example examples[] = {
 	{ "rztool fslat --mount /var/lib --by file,op", "The files that were waited for longest" },
 	{ "rztool fslat --op fsync --over 10ms", "Each slow sync, with its process and file" },
 	{ "rztool fslat --fstype nfs --by process", "Who waits for NFS" },
+	{ "rztool fslat --layer fs --by comm,op", "With io_uring, AIO and kernel threads" },
 	{ 0 },
 };
 
@@ -400,7 +420,10 @@ const struct command fslat_command = {
 		"sync_file_range and syncfs count as fsync.\n"
 		"Only regular files and folders count: not pipes, sockets, terminals, devices or "
 		"memfds. An open that fails or hangs has no file, and shows the path as it was "
-		"given, with a null mount.",
+		"given, with a null mount.\n"
+		"--layer fs times the functions of ext4, xfs, btrfs and overlay instead, whoever "
+		"calls them, and adds getattr. It needs fentry, and for a filesystem that is a "
+		"module, CAP_SYS_ADMIN.",
 	.limits =
 		"io_uring and AIO cannot be timed at the system call; a note says how many "
 		"submissions there were. Page faults on mapped files, msync, sync, close, stat and "
@@ -414,7 +437,11 @@ const struct command fslat_command = {
 		"or, if that is relative, by the folder that it starts from. A path of more than "
 		"4,096 bytes or about 250 names begins with \"...\", and one on a mount that has "
 		"been detached with \"(detached)\". A kernel with full preemption may skip a hook "
-		"under load; lost.skipped then bounds the difference.",
+		"under load; lost.skipped then bounds the difference.\n"
+		"--layer fs leaves out what happens before the filesystem is called: looking up or "
+		"creating a file, and waiting for a frozen filesystem. An fsync inside a write "
+		"counts as well as the write. Of operations that began before rztool, it lists "
+		"only read, write and fsync system calls that are still blocked.",
 	.examples = examples,
 	.options = options,
 	.style = { .title = "File operation latency", .nothing = "No file operation ended." },

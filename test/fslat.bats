@@ -3,6 +3,7 @@
 
 load helpers
 load devices
+load fslat
 
 setup() {
 	common_setup
@@ -29,14 +30,6 @@ check_forms() {
 		--arg mount "$MOUNT" --arg type "$1"
 }
 
-# mount_new NAME ARGUMENT...: sets MOUNT.
-mount_new() {
-	MOUNT=$PWD/$1
-	mkdir "$MOUNT"
-	mount "${@:2}" "$MOUNT"
-	at_end eventually unmount "$MOUNT"
-}
-
 make_bindfs() {
 	grep -qw fuse /proc/filesystems || modprobe -q fuse || skip "the kernel has no FUSE"
 	MOUNT=$PWD/fuse
@@ -45,24 +38,6 @@ make_bindfs() {
 	at_end end_job $!
 	at_end umount --lazy "$MOUNT"
 	eventually mountpoint -q "$MOUNT"
-}
-
-freeze() {
-	fsfreeze --freeze "$1"
-	at_end thaw "$1"
-}
-
-thaw() {
-	fsfreeze --unfreeze "$1" 2>/dev/null
-}
-
-is_blocked() {
-	grep -q '^State:.D' "/proc/$1/status"
-}
-
-block_workload() {
-	release_workload
-	eventually is_blocked "$WORKLOAD_PID"
 }
 
 @test "fslat: every form counts exactly on ext4, and nothing that is not a file" {
@@ -81,11 +56,7 @@ block_workload() {
 }
 
 @test "fslat: the same on overlay, once and under its own name" {
-	grep -qw overlay /proc/filesystems || modprobe -q overlay || skip "the kernel has no overlay"
-	make_filesystem ext4 32M
-	mkdir "$MOUNT"/{lower,upper,work}
-	mount_new merged -t overlay overlay \
-		-o "lowerdir=$MOUNT/lower,upperdir=$MOUNT/upper,workdir=$MOUNT/work"
+	make_overlay
 	check_forms overlay
 }
 
@@ -265,4 +236,28 @@ block_workload() {
 	check_fails 2 'the path is empty' fslat --mount ''
 	check_fails 2 "Did you mean 'proc'?" fslat --fstype porc
 	check_fails 2 'read, write, open, fsync' fslat --op stat
+}
+
+@test "fslat: options that contradict each other exit 2" {
+	check_fails 2 "'/proc' is proc, which --fstype leaves out" fslat --mount /proc --fstype sysfs
+	check_fails 2 'is proc, which' fslat --mount "/proc/$$/root/proc" --fstype sysfs,tmpfs
+	check_fails 2 'only --layer fs times getattr' fslat --op getattr
+	check_fails 2 'cannot time proc, only ext4, xfs' fslat --layer fs --mount /proc
+	check_fails 2 'cannot time tmpfs' fslat --layer fs --fstype tmpfs
+	check_fails 2 'syscall, fs' fslat --layer vfs
+	measure fslat --layer syscall --mount /proc --fstype sysfs,proc -d 1ms
+}
+
+@test "fslat: --layer fs measures, or names fentry and points to the default layer" {
+	make_filesystem ext4 32M
+	local options=(--layer fs --mount "$MOUNT" --op write)
+	run --separate-stderr rztool fslat --json "${options[@]}" -- sh -c 'echo 1 >"$0/f"' "$MOUNT"
+	if ((status == 0)); then
+		echo "$output" >"$REPORT"
+		check '.total.count == 1 and .total.bytes == 2'
+		return
+	fi
+	[[ ! -e $MOUNT/f ]] || fail "PROGRAM ran, though nothing measured it"
+	check_fails 4 fentry fslat "${options[@]}"
+	check_fails 4 'Without --layer fs, fslat times the system calls' fslat "${options[@]}"
 }

@@ -91,6 +91,12 @@ static int fail_unknown_mount(const struct mounts *mounts, const char *typed, co
 	return -1;
 }
 
+static void add_mount(struct mount_filter *filter, const struct mount *mount)
+{
+	VECTOR_ADD(filter->devices, device_of(mount));
+	strings_add(&filter->path_fstypes, mount->type);
+}
+
 /* Of /proc/PID/root/PATH, returns /PATH; otherwise NULL. */
 static const char *path_in_process(const char *path)
 {
@@ -116,7 +122,7 @@ static int choose_foreign_mount(struct mount_filter *filter, const char *typed, 
 	if (result)
 		fail(error, STATUS_USAGE, "cannot read %s: %s", table, strerror(errno));
 	else if (mount)
-		VECTOR_ADD(filter->devices, device_of(mount));
+		add_mount(filter, mount);
 	else
 		result = fail_unknown_mount(&mounts, typed, NULL, error);
 	mounts_free(&mounts);
@@ -137,7 +143,7 @@ static int choose_mount(struct mount_filter *filter, const char *typed, struct e
 	if (real)
 		mount = mount_at(&filter->mounts, real);
 	if (mount)
-		VECTOR_ADD(filter->devices, device_of(mount));
+		add_mount(filter, mount);
 	else
 		result = fail_unknown_mount(&filter->mounts, typed, real, error);
 	free(real);
@@ -150,8 +156,7 @@ static void add_once(struct strings *strings, const char *text)
 		strings_add(strings, text);
 }
 
-/* A type that is not mounted here may be in a container, or later; only the kernel must know it. */
-static bool kernel_has_fstype(const char *fstype)
+bool kernel_has_fstype(const char *fstype)
 {
 	char known[8192];
 	char *line = xasprintf("\t%.*s\n", (int)strcspn(fstype, "."), fstype);
@@ -162,6 +167,7 @@ static bool kernel_has_fstype(const char *fstype)
 	return found && (!strchr(fstype, '.') || text_starts_with(fstype, "fuse"));
 }
 
+/* A type that is not mounted here may be in a container, or later; only the kernel must know it. */
 static int check_fstype(const struct mount_filter *filter, const char *fstype, struct error *error)
 {
 	struct strings mounted = { 0 };
@@ -171,6 +177,27 @@ static int check_fstype(const struct mount_filter *filter, const char *fstype, s
 	for (size_t i = 0; i < filter->mounts.count; i++)
 		add_once(&mounted, filter->mounts.items[i].type);
 	return fail_unknown(error, "filesystem type", fstype, &mounted);
+}
+
+static bool has_wanted_fstype(const struct mount_filter *filter, const char *fstype)
+{
+	char *family = xstrndup(fstype, strcspn(fstype, "."));
+	bool wanted = !filter->fstypes.count || strings_have(&filter->fstypes, fstype) ||
+		      strings_have(&filter->fstypes, family);
+
+	free(family);
+	return wanted;
+}
+
+static int check_options_agree(const struct mount_filter *filter, struct error *error)
+{
+	for (size_t i = 0; i < filter->paths.count; i++)
+		if (!has_wanted_fstype(filter, filter->path_fstypes.items[i])) {
+			fail(error, STATUS_USAGE, "--mount: '%s' is %s, which --fstype leaves out",
+			     filter->paths.items[i], filter->path_fstypes.items[i]);
+			return error_advise(error, "An operation must match both; give only one.");
+		}
+	return 0;
 }
 
 int mount_filter_resolve(struct mount_filter *filter, struct error *error)
@@ -191,7 +218,7 @@ int mount_filter_resolve(struct mount_filter *filter, struct error *error)
 		add_once(&filter->fstypes, "nfs4");
 	if (strings_have(&filter->fstypes, "fuse"))
 		add_once(&filter->fstypes, "fuseblk");
-	return 0;
+	return check_options_agree(filter, error);
 }
 
 static void resize(struct bpf_object *object, const char *map, size_t entries)
@@ -211,15 +238,11 @@ void mount_filter_configure(const struct mount_filter *filter, struct bpf_object
 
 static bool is_chosen(const struct mount_filter *filter, const struct mount *mount)
 {
-	char *family = xstrndup(mount->type, strcspn(mount->type, "."));
 	bool by_device = !filter->devices.count;
-	bool by_fstype = !filter->fstypes.count || strings_have(&filter->fstypes, mount->type) ||
-			 strings_have(&filter->fstypes, family);
 
-	free(family);
 	for (size_t i = 0; i < filter->devices.count; i++)
 		by_device |= filter->devices.items[i] == device_of(mount);
-	return by_device && by_fstype;
+	return by_device && has_wanted_fstype(filter, mount->type);
 }
 
 static int put(struct bpf_object *object, const char *map, const void *key, uint8_t value)
@@ -276,6 +299,7 @@ void mount_filter_free(struct mount_filter *filter)
 {
 	strings_free(&filter->paths);
 	strings_free(&filter->fstypes);
+	strings_free(&filter->path_fstypes);
 	free(filter->devices.items);
 	mounts_free(&filter->mounts);
 }

@@ -9,6 +9,7 @@
 struct mount_filter {
 	struct strings paths; /* these two are for the options to fill */
 	struct strings fstypes;
+	struct strings path_fstypes; /* the type of each of `paths` */
 	VECTOR(uint32_t) devices;
 	struct mounts mounts;
 	bool has_foreign_mount; /* one of another mount namespace */
@@ -16,6 +17,9 @@ struct mount_filter {
 
 /* The parser for --mount, into `struct strings`. Not a LIST: a path may hold commas and spaces. */
 int option_mount(void *field, const char *value, struct error *error);
+
+/* Whether it is built in, or its module is loaded. */
+bool kernel_has_fstype(const char *fstype);
 
 /* Finds the mounts and checks the types. Needs no rights. */
 int mount_filter_resolve(struct mount_filter *filter, struct error *error);

@@ -97,7 +97,64 @@ static void forms(char **arguments)
 	       reads.count, reads.bytes, writes.count, writes.bytes);
 }
 
-/* once fsync|write|open FILE: one timed call. */
+/* inside FOLDER: calls that each reach one function of the filesystem, and some that don't. */
+static void inside(char **arguments)
+{
+	struct iovec halves[2] = { { data, SIZE }, { data, SIZE } };
+	struct stat status;
+	int ends[2];
+
+	CHECK(chdir(arguments[0]) == 0 && pipe(ends) == 0);
+	hold();
+
+	int source = create("source"), copy = create("copy"), folder = open(".", O_RDONLY);
+
+	CHECK(open("missing", O_RDONLY) < 0);
+	note(&writes, write(source, data, sizeof(data)));
+	note(&writes, writev(source, halves, 2));
+	CHECK(lseek(source, 0, SEEK_SET) == 0);
+	note(&reads, read(source, data, SIZE));
+	note(&reads, preadv(source, halves, 2, 0));
+	note(&reads, splice(source, NULL, ends[1], NULL, SIZE, 0));
+	note(&writes, splice(ends[0], NULL, copy, NULL, SIZE, 0));
+	note(&writes, note(&reads, sendfile(copy, source, NULL, SIZE)));
+	CHECK(fsync(source) == 0 && fdatasync(copy) == 0 && fsync(folder) == 0);
+	CHECK(fstat(source, &status) == 0 && stat("copy", &status) == 0 && stat(".", &status) == 0);
+	use_other_things();
+	/* printf would add an fstat of its own. */
+	dprintf(STDOUT_FILENO,
+		"{\"open\":[2,0],\"fsync\":[3,0],\"getattr\":[3,0],\"read\":[%ld,%ld],"
+		"\"write\":[%ld,%ld]}\n",
+		reads.count, reads.bytes, writes.count, writes.bytes);
+}
+
+/* queue FILE: one direct write by AIO. Holds again between submitting it and waiting for it. */
+static void queue(char **arguments)
+{
+	static _Alignas(4096) char block[4096];
+	int fd = open(arguments[0], O_RDWR | O_CREAT | O_DIRECT, 0600);
+	struct iocb request = { .aio_lio_opcode = IOCB_CMD_PWRITE,
+				.aio_fildes = (uint32_t)fd,
+				.aio_buf = (uintptr_t)block,
+				.aio_nbytes = sizeof(block) };
+	struct iocb *requests[] = { &request };
+	struct io_event done;
+	aio_context_t context = 0;
+
+	CHECK(write(fd, block, sizeof(block)) > 0 && syncfs(fd) == 0);
+	CHECK(syscall(SYS_io_setup, 1, &context) == 0);
+	hold();
+
+	long long start = now_ns();
+
+	CHECK(syscall(SYS_io_submit, context, 1, requests) == 1);
+	printf("{\"took_ns\":%lld}\n", now_ns() - start);
+	hold();
+	CHECK(syscall(SYS_io_getevents, context, 1, 1, &done, NULL) == 1);
+	CHECK(done.res == sizeof(block));
+}
+
+/* once fsync|write|synced|open FILE: one timed call. `synced` is a write that also syncs. */
 static void once(char **arguments)
 {
 	int fd = strcmp(arguments[0], "open") == 0 ? -1 : create(arguments[1]);
@@ -111,6 +168,8 @@ static void once(char **arguments)
 		create(arguments[1]);
 	else if (strcmp(arguments[0], "fsync") == 0)
 		CHECK(fsync(fd) == 0);
+	else if (strcmp(arguments[0], "synced") == 0)
+		CHECK(pwritev2(fd, &(struct iovec){ data, SIZE }, 1, 0, RWF_SYNC) == SIZE);
 	else
 		CHECK(write(fd, data, SIZE) == SIZE);
 	printf("{\"took_ns\":%lld}\n", now_ns() - start);
@@ -163,7 +222,7 @@ static void storm(char **arguments)
 	CHECK(pthread_join(other, NULL) == 0);
 }
 
-/* Three reads by AIO, and seven by io_uring if the kernel allows it. */
+/* Three reads by AIO, and seven that miss the cache by io_uring, if the kernel allows it. */
 static void submit(char **arguments)
 {
 	int fd = create("source");
@@ -176,6 +235,7 @@ static void submit(char **arguments)
 	int ring_fd = (int)syscall(SYS_io_uring_setup, 8, &ring);
 
 	(void)arguments;
+	CHECK(write(fd, data, SIZE) == SIZE && fsync(fd) == 0);
 	hold();
 	CHECK(syscall(SYS_io_setup, 8, &context) == 0);
 	CHECK(syscall(SYS_io_submit, context, 3, requests) == 3);
@@ -189,6 +249,7 @@ static void submit(char **arguments)
 					    MAP_SHARED, ring_fd, IORING_OFF_SQES);
 
 	CHECK(queue != MAP_FAILED && entries != MAP_FAILED);
+	CHECK(posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED) == 0);
 	for (uint32_t i = 0; i < 7; i++) {
 		entries[i] = (struct io_uring_sqe){
 			.opcode = IORING_OP_READ, .fd = fd, .addr = (uintptr_t)data, .len = SIZE
@@ -220,6 +281,8 @@ int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
 		{ "forms", forms },
+		{ "inside", inside },
+		{ "queue", queue },
 		{ "once", once },
 		{ "try", try },
 		{ "many", many },
