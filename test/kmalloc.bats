@@ -223,7 +223,7 @@ COUNTS='def counts($wanted; $report): . <= $wanted and . + ($report.lost.skipped
 	await_rztool
 	check_fits_80_columns
 	grep -Eq 'kmalloc-2k +1000 +1.53M +1.95M' "$REPORT"
-	grep -q '^  1\. iovec_from_user < ' "$REPORT"
+	grep -A 1 '^1\.' "$REPORT" | grep -q '^iovec_from_user'
 }
 
 @test "kmalloc: CSV and prom carry a stack as one value" {

@@ -1,9 +1,17 @@
+/* Stacks as columns, side by side as far as the page allows, so that they can be compared. */
 #include "format/text_stacks.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
+
+#define GAP 2
+
+struct pillar {
+	struct strings lines; /* the number of its row, and then the frames, innermost first */
+	size_t width;
+};
 
 static int stack_column(const struct layout *layout)
 {
@@ -13,39 +21,82 @@ static int stack_column(const struct layout *layout)
 	return -1;
 }
 
-static void print_stack(const struct page *page, size_t number, const char *stack)
+static void add_line(struct pillar *pillar, const char *text, size_t widest)
 {
-	char lead[32], *words;
-	size_t size;
-	FILE *out = memory_stream(&words, &size);
+	char *line = text_shorten(text, widest);
 
-	for (size_t end = strlen(stack); end;) {
-		const char *mark = memrchr(stack, ';', end), *frame = mark ? mark + 1 : stack;
+	if (text_width(line) > pillar->width)
+		pillar->width = text_width(line);
+	VECTOR_ADD(pillar->lines, line);
+}
 
-		fprintf(out, "%.*s%s", (int)(stack + end - frame), frame, mark ? " < " : "");
-		end = mark ? (size_t)(mark - stack) : 0;
+static struct pillar pillar_of(const struct page *page, size_t number, const char *stack)
+{
+	struct pillar pillar = { 0 };
+	char *frames = xstrdup(stack), label[32];
+
+	snprintf(label, sizeof(label), "%zu.", number);
+	add_line(&pillar, label, page->width);
+	for (char *mark; (mark = strrchr(frames, ';')); *mark = '\0')
+		add_line(&pillar, mark + 1, page->width);
+	add_line(&pillar, frames, page->width);
+	free(frames);
+	return pillar;
+}
+
+/* Returns false, and prints nothing, below the deepest. */
+static bool print_level(const struct page *page, const struct pillar *band, size_t count,
+			size_t level)
+{
+	size_t padding = 0;
+	bool has_any = false;
+
+	for (size_t i = 0; i < count; i++) {
+		size_t used = 0;
+
+		if (level < band[i].lines.count) {
+			fprintf(page->out, "%*s%s", (int)padding, "", band[i].lines.items[level]);
+			used = text_width(band[i].lines.items[level]);
+			padding = 0;
+			has_any = true;
+		}
+		padding += band[i].width + GAP - used;
 	}
-	memory_stream_close(out);
-	snprintf(lead, sizeof(lead), "%3zu. ", number);
-	text_wrap(page->out, lead, "     ", words);
-	free(words);
+	if (has_any)
+		fputc('\n', page->out);
+	return has_any;
+}
+
+/* Prints as many as fit beside the first, and returns how many that is. */
+static size_t print_band(const struct page *page, const struct pillar *pillars, size_t most)
+{
+	/* --wide keeps names whole, and is no reason for endless lines. */
+	size_t room = page->width == SIZE_MAX ? TEXT_COLUMNS : page->width;
+	size_t count = 1, width = pillars[0].width;
+
+	while (count < most && (width += GAP + pillars[count].width) <= room)
+		count++;
+	for (size_t level = 0; print_level(page, pillars, count, level);)
+		level++;
+	return count;
 }
 
 void text_stacks(const struct page *page, const struct table *table)
 {
 	int column = stack_column(table->layout);
-	bool announced = false;
+	VECTOR(struct pillar) pillars = { 0 };
 
-	for (size_t i = 0; column >= 0 && i < table->rows.count; i++) {
-		const char *stack = row_text(table->rows.items[i], column);
-
-		if (!stack)
-			continue;
-		if (!announced) {
-			fputc('\n', page->out);
+	for (size_t i = 0; i < table->rows.count; i++)
+		if (row_has(table->rows.items[i], column))
+			VECTOR_ADD(pillars,
+				   pillar_of(page, i + 1, row_text(table->rows.items[i], column)));
+	for (size_t done = 0; done < pillars.count;) {
+		fputc('\n', page->out);
+		if (!done)
 			page_heading(page, "Stacks of the lines above, innermost first");
-		}
-		announced = true;
-		print_stack(page, i + 1, stack);
+		done += print_band(page, pillars.items + done, pillars.count - done);
 	}
+	for (size_t i = 0; i < pillars.count; i++)
+		strings_free(&pillars.items[i].lines);
+	free(pillars.items);
 }
