@@ -33,6 +33,9 @@ struct probe {
 	struct kernel *kernel;     /* NULL without BPF */
 	struct overhead *overhead; /* NULL without --overhead */
 
+	/* If `tick` or `read` fills this in, one more report is written and the run fails. */
+	struct error failure;
+
 	struct layout *layouts[MAX_TABLES]; /* of the report's tables; the first is `rows` */
 	size_t layout_count;
 	struct layout *total_layout; /* that of `rows`, and the columns that are BY_TOTAL */

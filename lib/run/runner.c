@@ -127,6 +127,15 @@ static bool all_tasks_exited(struct window *window)
 	return window->ends_with_tasks && !window->watch.living.count;
 }
 
+/* NULL if no probe has failed. */
+static const struct error *failure_of(const struct run *run)
+{
+	for (size_t i = 0; i < run->probe_count; i++)
+		if (run->probes[i]->failure.status)
+			return &run->probes[i]->failure;
+	return NULL;
+}
+
 /* Runs the ticks until a report is due, and returns why it is. */
 static enum ending wait_for_report(struct window *window)
 {
@@ -171,6 +180,8 @@ static enum ending wait_for_report(struct window *window)
 		if (now >= window->end)
 			return ENDED_DURATION;
 		run_ticks(window, now);
+		if (failure_of(run))
+			return ENDED_INTERVAL;
 		if (now >= window->next_report) {
 			window->next_report =
 				next_on_grid(window->next_report, run->interval_ns, now);
@@ -245,6 +256,10 @@ static int report_until_end(struct window *window, struct error *error)
 		}
 		for (size_t i = 0; i < run->probe_count; i++)
 			report_clear(&reports[i]);
+		if (delivery == DELIVERED && failure_of(run)) {
+			*error = *failure_of(run);
+			delivery = DELIVERY_FAILED;
+		}
 	}
 	free(reports);
 	return delivery == DELIVERY_FAILED ? -1 : 0;
