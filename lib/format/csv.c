@@ -26,6 +26,11 @@ static void write_text(FILE *out, const char *text)
 	fputc('"', out);
 }
 
+void csv_write_text(FILE *out, const char *text)
+{
+	write_text(out, text);
+}
+
 static void write_json(FILE *out, json_t *value)
 {
 	fputc(',', out);

@@ -29,6 +29,9 @@ void format_text(struct page *page, const struct report *report);
 void format_json(struct page *page, const struct report *report);
 void format_csv(struct page *page, const struct report *report);
 
+/* One cell, of clean text. */
+void csv_write_text(FILE *out, const char *text);
+
 /* `sum` covers the whole run; what is in flight comes from the latest report. */
 void format_prom(struct page *page, const struct report *sum, const struct report *latest);
 
