@@ -39,3 +39,8 @@ check_loads() {
 	check_loads kmalloc --by stack,process,cgroup,cache --slab --pages --over 1M
 	check '.total.count > 0'
 }
+
+@test "loading: threads" {
+	check_loads threads --all --by thread,user,cgroup,exe,cmdline,state,syscall,wchan,file,kstack
+	check 'all(.notes[]; contains("procfs") | not)'
+}

@@ -75,3 +75,7 @@ check_sample() {
 @test "samples: counters" {
 	check_sample counters -e cpu.busy -- scheduling spin 200
 }
+
+@test "samples: threads" {
+	check_sample threads --all --comm sleep --by thread,user,state,syscall,wchan,kstack -- sleep 0.5
+}

@@ -11,6 +11,7 @@ for goal; do
 		packages="$packages util-linux bsdutils procps strace python3 kmod mount"
 		packages="$packages iproute2 nftables e2fsprogs xfsprogs btrfs-progs fuse3 bindfs dmsetup"
 		packages="$packages git curl lintian dpkg-dev"
+		packages="$packages sqlite3"
 		programs="$programs promtool prometheus-node-exporter"
 		;;
 	lint | format) packages="$packages clang-format clang-tidy shellcheck mandoc check" ;;

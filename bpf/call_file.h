@@ -1,0 +1,136 @@
+/* The file, pipe or socket that another task's system call works on. */
+#pragma once
+
+#include "path.h"
+#include "threads_abi.h"
+
+#define PIPEFS_MAGIC 0x50495045
+#define SOCKFS_MAGIC 0x534f434b
+#define ANON_INODE_FS_MAGIC 0x09041934
+#define AF_INET 2
+#define AF_INET6 10
+
+struct super_block___call {
+	unsigned long s_magic;
+} KERNEL_TYPE;
+
+struct inode___call {
+	unsigned long i_ino;
+} KERNEL_TYPE;
+
+struct sock_common___call {
+	__u32 skc_daddr;
+	__u32 skc_rcv_saddr;
+	__u16 skc_dport;
+	__u16 skc_num;
+	unsigned short skc_family;
+} KERNEL_TYPE;
+
+struct in6_addr___call {
+	char in6_u;
+};
+
+struct sock_common___ipv6 {
+	struct in6_addr___call skc_v6_daddr;
+	struct in6_addr___call skc_v6_rcv_saddr;
+} KERNEL_TYPE;
+
+struct sock___call {
+	__u16 sk_protocol;
+} KERNEL_TYPE;
+
+struct socket___call {
+	struct sock___call *sk;
+} KERNEL_TYPE;
+
+struct file___call {
+	void *private_data;
+} KERNEL_TYPE;
+
+struct filename___call {
+	const char *name;
+} KERNEL_TYPE;
+
+struct nameidata___call {
+	struct filename___call *name;
+} KERNEL_TYPE;
+
+struct task_struct___call {
+	struct nameidata___call *nameidata;
+} KERNEL_TYPE;
+
+struct file_record call_file;
+
+static __always_inline bool copy_name(const char *name)
+{
+	long size = bpf_probe_read_kernel_str(call_file.text, PATH_BYTES, name);
+
+	call_file.start = PATH_WHOLE;
+	call_file.length = size > 1 ? size - 1 : 0;
+	return size > 1;
+}
+
+static __always_inline void describe_socket(struct file *file)
+{
+	struct socket___call *socket = BPF_CORE_READ((struct file___call *)file, private_data);
+	struct sock___call *sock = BPF_CORE_READ(socket, sk);
+	/* A sock begins with its common part. */
+	struct sock_common___call *common = (void *)sock;
+	struct sock_common___ipv6 *ipv6 = (void *)sock;
+
+	call_file.family = BPF_CORE_READ(common, skc_family);
+	call_file.protocol = BPF_CORE_READ(sock, sk_protocol);
+	call_file.local_port = BPF_CORE_READ(common, skc_num);
+	call_file.remote_port = BPF_CORE_READ(common, skc_dport);
+	call_file.local[0] = BPF_CORE_READ(common, skc_rcv_saddr);
+	call_file.remote[0] = BPF_CORE_READ(common, skc_daddr);
+	if (call_file.family == AF_INET6 && bpf_core_field_exists(ipv6->skc_v6_daddr)) {
+		bpf_core_read(call_file.local, sizeof(call_file.local), &ipv6->skc_v6_rcv_saddr);
+		bpf_core_read(call_file.remote, sizeof(call_file.remote), &ipv6->skc_v6_daddr);
+	}
+}
+
+/* Both fill call_file, and return whether there was anything to describe. */
+__noinline int describe_open_file(__u64 address)
+{
+	struct file *file = (struct file *)address;
+	struct path_scratch *walk = path_scratch_of(PATH_USER_SCAN);
+
+	if (!file || !walk)
+		return false;
+
+	struct vfsmount *mount = BPF_CORE_READ(file, f_path.mnt);
+	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+	struct super_block___call *filesystem = (void *)BPF_CORE_READ(mount, mnt_sb);
+	struct inode___call *inode = (void *)BPF_CORE_READ(file, f_inode);
+	__u64 magic = BPF_CORE_READ(filesystem, s_magic);
+
+	call_file.inode = BPF_CORE_READ(inode, i_ino);
+	call_file.kind = magic == PIPEFS_MAGIC          ? FILE_PIPE
+			 : magic == SOCKFS_MAGIC        ? FILE_SOCKET
+			 : magic == ANON_INODE_FS_MAGIC ? FILE_ANONYMOUS
+							: FILE_PATH;
+	if (magic == SOCKFS_MAGIC)
+		describe_socket(file);
+	/* These, and others such as a memfd, have a name but lie in no folder. */
+	if (BPF_CORE_READ(dentry, d_parent) == dentry && BPF_CORE_READ(mount, mnt_root) != dentry) {
+		copy_name(BPF_CORE_READ(dentry, d_name.name));
+		return true;
+	}
+	path_walk(PATH_USER_SCAN, (__u64)mount_of(mount), (__u64)dentry);
+	call_file.start = walk->part.start;
+	call_file.length = walk->to - walk->from;
+	bpf_probe_read_kernel(call_file.text, bounded(call_file.length, PATH_BYTES),
+			      &walk->text[bounded(walk->from, PATH_BYTES)]);
+	return true;
+}
+
+/* The path that the task is looking up, as it gave it. */
+__noinline int describe_lookup(__u64 task_address)
+{
+	struct task_struct___call *task = (struct task_struct___call *)task_address;
+	struct nameidata___call *lookup = BPF_CORE_READ(task, nameidata);
+
+	call_file.kind = FILE_PATH;
+	return lookup && copy_name(BPF_CORE_READ(lookup, name, name));
+}

@@ -1,0 +1,210 @@
+/* One pass over all tasks, run from user space. Nothing here runs on behalf of the workload. */
+#include "threads_abi.h"
+
+struct row_key {
+	__u64 unused; /* user space does the counting */
+};
+
+#define TASKS_ARE_TYPED true
+#include "probe.h"
+
+#include "call_file.h"
+#include "syscall_regs.h"
+
+#define TASK_INTERRUPTIBLE 0x1
+#define TASK_STOPPED_OR_TRACED 0xc
+#define TASK_PARKED 0x40
+#define TASK_WAKING 0x200
+#define TASK_NEW 0x800
+
+struct cred___threads {
+	struct {
+		__u32 val;
+	} KERNEL_TYPE euid;
+} KERNEL_TYPE;
+
+struct sched_entity___threads {
+	__u64 exec_start;
+	unsigned char sched_delayed; /* since 6.12 */
+} KERNEL_TYPE;
+
+struct task_struct___threads {
+	int on_rq;
+	int exit_state;
+	struct sched_entity___threads se;
+	const struct cred___threads *real_cred;
+} KERNEL_TYPE;
+
+struct thread_query query;
+struct thread_record record;
+__u64 frames[STACK_FRAMES];
+
+/* For flags whose width differs between kernels. The barrier stops libbpf from checking it. */
+static __always_inline __u8 first_byte(const void *object, __u64 offset)
+{
+	barrier_var(offset);
+	return *((const __u8 *)object + offset);
+}
+
+/* A task that was preempted on its way to sleep has a sleeper's state, and still wants a CPU. */
+static __always_inline bool is_queued(struct task_struct___threads *task)
+{
+	if (bpf_core_field_exists(task->se.sched_delayed) && task->se.sched_delayed)
+		return false;
+	return first_byte(task, bpf_core_field_offset(task->on_rq));
+}
+
+static __always_inline enum thread_state state_of(struct task_struct *task)
+{
+	struct task_struct___threads *more = (void *)task;
+	__u32 state = task_run_state(task);
+
+	if (task_is_on_cpu(task))
+		return STATE_RUNNING;
+	if (more->exit_state)
+		return STATE_ZOMBIE;
+	if (state == TASK_RUNNING || state & (TASK_WAKING | TASK_NEW) || is_queued(more))
+		return STATE_RUNNABLE;
+	if (state & TASK_STOPPED_OR_TRACED)
+		return STATE_STOPPED;
+	/* Idle kernel threads sleep uninterruptibly too, but add no load. */
+	return state & (TASK_INTERRUPTIBLE | TASK_NOLOAD | TASK_PARKED) ? STATE_SLEEPING
+									: STATE_DISK;
+}
+
+/* The switch that brought rztool to this CPU stamped both tasks with one reading of the clock. */
+static __always_inline bool was_displaced(struct task_struct *task)
+{
+	struct task_struct *self = (struct task_struct *)bpf_get_current_task();
+
+	return bpf_core_field_exists(task->sched_info.last_queued) &&
+	       task_cpu(task) == bpf_get_smp_processor_id() &&
+	       task->sched_info.last_queued == BPF_CORE_READ(self, sched_info.last_arrival);
+}
+
+static __always_inline __u64 switches_of(struct task_struct *task)
+{
+	return task->nvcsw + task->nivcsw;
+}
+
+/* A lower bound: this clock leaves out interrupts, and stands still on an idle CPU. */
+static __always_inline __u64 time_since_it_ran(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->se.cfs_rq))
+		return 0;
+
+	__u64 ran = ((struct task_struct___threads *)task)->se.exec_start;
+	__u64 now = task->se.cfs_rq->rq->clock_task;
+
+	return ran && now > ran ? now - ran : 0;
+}
+
+static __always_inline void read_stack(struct task_struct *task, __u64 switches)
+{
+	const struct known_wait *known = &query.waits[bounded(record.slot, WAIT_SLOTS)];
+
+	if (known->wait == record.wait) {
+		record.stack = known->stack;
+		return;
+	}
+
+	/* The scheduler's own frames are left out, so the first is the wchan. */
+	long size = bpf_get_task_stack(
+		task, frames, query.details & BY_KSTACK ? sizeof(frames) : sizeof(*frames), 0);
+
+	/* The stack of a task that ran meanwhile is a mixture. */
+	barrier();
+	if (size > 0 && !task_is_on_cpu(task) && switches_of(task) == switches)
+		record.frame_count = (__u64)size / sizeof(*frames);
+}
+
+static __always_inline __u32 first_argument(struct pt_regs *regs, __u32 abi)
+{
+#if defined(__TARGET_ARCH_x86)
+	return abi == ABI_COMPAT ? BPF_CORE_READ(regs, bx) : BPF_CORE_READ(regs, di);
+#else
+	return BPF_CORE_READ(regs, orig_x0);
+#endif
+}
+
+static __always_inline void read_call(struct task_struct *task)
+{
+	struct pt_regs *regs = task_regs(task);
+
+	if (task->flags & (PF_KTHREAD | PF_IO_WORKER) || !regs_are_in_call(regs, task))
+		return;
+	record.call = syscall_id_of(task, regs_number(regs, false));
+	if (!(query.details & BY_FILE) || (__u32)record.call.number >= SYSCALL_NUMBERS)
+		return;
+
+	__u64 entry = record.call.abi * SYSCALL_NUMBERS + record.call.number;
+
+	barrier_var(entry);
+	if (entry >= sizeof(query.takes_descriptor))
+		return;
+
+	struct file *file = query.takes_descriptor[entry]
+				    ? task_file(task, first_argument(regs, record.call.abi))
+				    : NULL;
+
+	if (file ? describe_open_file(address_of(file)) : describe_lookup(address_of(task)))
+		record.file_size =
+			offsetof(struct file_record, text) + ((call_file.length + 8) & ~7);
+}
+
+static __always_inline void write_record(struct seq_file *out)
+{
+	__u64 stack_size = record.frame_count * sizeof(*frames), file_size = record.file_size;
+
+	bpf_seq_write(out, &record, sizeof(record));
+	barrier_var(stack_size);
+	if (stack_size && stack_size <= sizeof(frames))
+		bpf_seq_write(out, frames, stack_size);
+	barrier_var(file_size);
+	if (file_size && file_size <= sizeof(call_file))
+		bpf_seq_write(out, &call_file, file_size);
+}
+
+SEC("iter/task")
+int sample_thread(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (!task)
+		return 0;
+	path_learn_root(task);
+
+	enum thread_state state = state_of(task);
+
+	if (!(query.states >> state & 1) || !task_is_wanted(task))
+		return 0;
+
+	__u64 switches = switches_of(task);
+
+	record = (struct thread_record){ .state = state, .call.number = -1 };
+	process_info_read(&record.process, task, true);
+	record.process.tid = task_tid(task);
+	comm_read((__u64 *)record.comm, task, true);
+	record.wait = mix(thread_id(task), switches) | 1;
+	record.slot = (__u32)task->pid % WAIT_SLOTS;
+	if (query.details & BY_USER)
+		record.uid = ((struct task_struct___threads *)task)->real_cred->euid.val;
+	if (query.details & BY_CGROUP) {
+		struct cgroup *cgroup = task_cgroup(task);
+
+		record.cgroup = cgroup_id(cgroup, true);
+		cgroup_remember(CGROUP_EPOCH, address_of(cgroup));
+	}
+	if (state == STATE_RUNNABLE)
+		record.was_displaced = was_displaced(task);
+	if (state == STATE_DISK || state == STATE_SLEEPING)
+		record.age_ns = time_since_it_ran(task);
+	if (state != STATE_ZOMBIE) {
+		read_call(task);
+		if (state != STATE_RUNNING &&
+		    query.details & (state == STATE_RUNNABLE ? BY_KSTACK : BY_KSTACK | BY_WCHAN))
+			read_stack(task, switches);
+	}
+	write_record(ctx->meta->seq);
+	return 0;
+}

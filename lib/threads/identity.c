@@ -1,0 +1,196 @@
+#include "threads/identity.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "system/file.h"
+#include "system/process.h"
+
+#define PROGRAMS_LAST_NS NS_PER_S
+#define CMDLINE_BYTES 4096
+#define PATIENCE_NS (100 * NS_PER_MS)
+#define MOST_STUCK_READERS 16
+
+/* Arguments lie in the process's own memory, which one that hangs may keep locked. */
+struct reader {
+	pthread_t thread;
+	pid_t tid;
+	ssize_t length;
+	char text[CMDLINE_BYTES];
+};
+
+struct program_names {
+	char *exe;
+	char *cmdline;
+	struct reader *reader; /* while it has not come back */
+	bool was_refused;
+};
+
+/* Static glibc has no NSS, so a user who is not in the file keeps the number. */
+static char *read_user(uid_t uid)
+{
+	FILE *file = fopen("/etc/passwd", "re");
+	char *name = NULL;
+
+	for (const struct passwd *entry; file && !name && (entry = fgetpwent(file));)
+		if (entry->pw_uid == uid)
+			name = xstrdup(entry->pw_name);
+	if (file)
+		fclose(file);
+	return name ? name : xasprintf("%u", uid);
+}
+
+static void *read_arguments(void *context)
+{
+	struct reader *reader = context;
+
+	reader->length =
+		file_read(reader->text, sizeof(reader->text), "/proc/%d/cmdline", reader->tid);
+	return NULL;
+}
+
+static void collect_arguments(struct identities *identities, struct program_names *names,
+			      uint64_t patience_ns)
+{
+	struct reader *reader = names->reader;
+	struct timespec deadline = ns_timespec(monotonic_ns() + patience_ns);
+
+	if (!reader || pthread_clockjoin_np(reader->thread, NULL, CLOCK_MONOTONIC, &deadline))
+		return;
+
+	ssize_t length = reader->length;
+
+	while (length > 0 && !reader->text[length - 1])
+		length--;
+	for (ssize_t i = 0; i < length; i++)
+		if (!reader->text[i])
+			reader->text[i] = ' ';
+	names->cmdline = length > 0 ? xstrdup(reader->text) : NULL;
+	names->reader = NULL;
+	identities->stuck--;
+	free(reader);
+}
+
+static void ask_for_arguments(struct identities *identities, struct program_names *names, pid_t tid)
+{
+	struct reader *reader = xcalloc(1, sizeof(*reader));
+
+	reader->tid = tid;
+	if (identities->stuck >= MOST_STUCK_READERS ||
+	    pthread_create(&reader->thread, NULL, read_arguments, reader)) {
+		identities->was_stuck = true;
+		free(reader);
+		return;
+	}
+	names->reader = reader;
+	identities->stuck++;
+	collect_arguments(identities, names, PATIENCE_NS);
+}
+
+/* Through the thread, since a leader that has exited shows neither. */
+static struct program_names *read_program(struct identities *identities, unsigned int details,
+					  pid_t tid)
+{
+	struct program_names *names = xcalloc(1, sizeof(*names));
+	char link[32], path[PATH_MAX];
+
+	if (!identities->has_own_procfs)
+		return names;
+	if (details & BY_EXE) {
+		snprintf(link, sizeof(link), "/proc/%d/exe", tid);
+
+		ssize_t length = readlink(link, path, sizeof(path));
+
+		names->was_refused = length < 0 && errno == EACCES;
+		names->exe = length > 0 ? xstrndup(path, (size_t)length) : NULL;
+	}
+	if (details & BY_CMDLINE)
+		ask_for_arguments(identities, names, tid);
+	return names;
+}
+
+void identities_fill(struct identities *identities, unsigned int details, struct sighting *thread)
+{
+	if (thread->has_uid) {
+		if (!index_get(&identities->users, thread->uid))
+			index_put(&identities->users, thread->uid, read_user(thread->uid));
+		thread->user = index_get(&identities->users, thread->uid);
+	}
+	if (!(details & (BY_EXE | BY_CMDLINE)) || thread->state == STATE_ZOMBIE)
+		return;
+
+	/* With the name, because an exec nearly always changes that. */
+	uint64_t key =
+		hash_text(hash_word(thread->started_ns, (uint64_t)thread->pid), thread->process);
+	struct program_names *names = index_get(&identities->programs, key);
+
+	if (!names) {
+		names = read_program(identities, details, thread->tid);
+		index_put(&identities->programs, key, names);
+	}
+	collect_arguments(identities, names, 0);
+	identities->was_stuck |= names->reader != NULL;
+	identities->was_refused |= names->was_refused || !identities->has_own_procfs;
+	thread->exe = names->exe;
+	thread->cmdline = names->cmdline;
+}
+
+/* A reader that is stuck keeps its memory, and ends with rztool. */
+static void free_names(void *value)
+{
+	struct program_names *names = value;
+
+	free(names->exe);
+	free(names->cmdline);
+	free(names);
+}
+
+void identities_age(struct identities *identities, uint64_t now)
+{
+	struct index waiting = { 0 };
+
+	if (now < identities->expires)
+		return;
+	for (size_t i = 0; i < identities->programs.size; i++) {
+		const struct index_entry *entry = &identities->programs.slots[i];
+		struct program_names *names = entry->value;
+
+		if (!names)
+			continue;
+		collect_arguments(identities, names, 0);
+		if (names->reader)
+			index_put(&waiting, entry->key, names);
+		else
+			free_names(names);
+	}
+	index_free(&identities->programs, NULL);
+	identities->programs = waiting;
+	identities->has_own_procfs = procfs_is_ours();
+	identities->expires = now + PROGRAMS_LAST_NS;
+}
+
+void identities_report(struct identities *identities, struct report *report)
+{
+	if (identities->was_refused)
+		report_note(report,
+			    identities->has_own_procfs
+				    ? "exe is null for processes that the caller may not trace"
+				    : "exe and cmdline are null: /proc is missing, or belongs "
+				      "to another pid namespace");
+	if (identities->was_stuck)
+		report_note(report, "cmdline is null where reading it did not return in time; the "
+				    "process may hold a lock on its memory");
+	identities->was_refused = identities->was_stuck = false;
+}
+
+void identities_free(struct identities *identities)
+{
+	index_free(&identities->users, free);
+	index_free(&identities->programs, free_names);
+}

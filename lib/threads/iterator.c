@@ -1,0 +1,268 @@
+#include "threads/iterator.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "kernel/internal.h"
+#include "symbols/kernel_symbols.h"
+#include "threads.skel.h"
+#include "threads/descriptors.h"
+#include "threads/file_name.h"
+
+#define READ_BYTES 65536
+#define MOST_CGROUPS 8192
+#define MOST_STACKS 16384
+
+/* Modules are loaded, and cgroups renamed, while a recorder runs. */
+#define NAMES_LAST_NS (60 * NS_PER_S)
+
+struct named_stack {
+	char *wchan;
+	char *text;
+	uint64_t text_id;
+};
+
+struct iterator {
+	struct probe *probe;
+	const struct sight *sight;
+	struct thread_query *query;
+	struct bpf_link *link;
+	VECTOR(char) bytes;
+	struct kernel_symbols symbols;
+	struct index stacks; /* by a hash of their addresses */
+	struct index cgroups;
+	uint64_t names_read_at;
+	bool displaced_one;
+};
+
+static void free_stack(void *value)
+{
+	struct named_stack *stack = value;
+
+	free(stack->wchan);
+	free(stack->text);
+	free(stack);
+}
+
+static void forget_names(struct iterator *iterator)
+{
+	if (iterator->stacks.count)
+		memset(iterator->query->waits, 0, sizeof(iterator->query->waits));
+	index_free(&iterator->stacks, free_stack);
+	index_free(&iterator->cgroups, free);
+	if (iterator->sight->details & (BY_WCHAN | BY_KSTACK))
+		kernel_symbols_update(&iterator->symbols);
+	iterator->names_read_at = monotonic_ns();
+}
+
+/* Takes all the records before it looks at any, so that they are of nearly one moment. */
+static int read_records(struct iterator *iterator, struct error *error)
+{
+	int fd = bpf_iter_create(bpf_link__fd(iterator->link));
+	ssize_t got;
+
+	if (fd < 0)
+		return fail_in_kernel(error, "iterate over tasks", fd);
+	iterator->bytes.count = 0;
+	do {
+		iterator->bytes.items =
+			vector_reserve(iterator->bytes.items, &iterator->bytes.capacity,
+				       iterator->bytes.count + READ_BYTES, 1);
+		got = read(fd, iterator->bytes.items + iterator->bytes.count, READ_BYTES);
+		iterator->bytes.count += got > 0 ? (size_t)got : 0;
+	} while (got > 0 || (got < 0 && errno == EAGAIN));
+
+	int result = got < 0 ? fail_in_kernel(error, "iterate over tasks", -errno) : 0;
+
+	close(fd);
+	return result;
+}
+
+static int load(struct iterator *iterator, struct error *error)
+{
+	static const struct kernel_plan plan = { .key_size = sizeof(struct row_key),
+						 .cells_per_row = 1 };
+	struct threads_bpf *skel = threads_bpf__open_opts(kernel_open_options());
+
+	if (!skel)
+		return kernel_fail_to_open(error);
+	/* Each sample reads the names afresh. */
+	bpf_program__set_autoattach(skel->progs.note_rename, false);
+	bpf_program__set_autoattach(skel->progs.sample_thread, false);
+	if (iterator->sight->details & BY_CGROUP)
+		bpf_map__set_max_entries(skel->maps.cgroups, MOST_CGROUPS);
+	if (kernel_load(iterator->probe, skel, skel->skeleton, &plan, error))
+		return -1;
+	iterator->query = &skel->bss->query;
+	iterator->link = bpf_program__attach(skel->progs.sample_thread);
+	if (!iterator->link)
+		return fail_in_kernel(error, "attach a task iterator", -errno);
+	/* A pass that asks for nothing, in which it learns where rztool's own root is. */
+	return read_records(iterator, error);
+}
+
+struct iterator *iterator_open(struct probe *probe, const struct sight *sight, struct error *error)
+{
+	struct iterator *iterator = xcalloc(1, sizeof(*iterator));
+
+	iterator->probe = probe;
+	iterator->sight = sight;
+	if (load(iterator, error)) {
+		iterator_free(iterator);
+		return NULL;
+	}
+
+	struct thread_query *query = iterator->query;
+
+	query->details = sight->details;
+	/* The one that rztool displaced looks runnable. */
+	query->states = sight->states |
+			(sight->states & state_bit(STATE_RUNNING) ? state_bit(STATE_RUNNABLE) : 0);
+	for (int i = 0; sight->details & BY_FILE && i < ABI_COUNT * SYSCALL_NUMBERS; i++)
+		query->takes_descriptor[i] = call_takes_descriptor(
+			(struct syscall_id){ i % SYSCALL_NUMBERS, (uint32_t)i / SYSCALL_NUMBERS });
+	forget_names(iterator);
+	return iterator;
+}
+
+static struct named_stack *name_stack(const struct kernel_symbols *symbols, const __u64 *frames,
+				      size_t count)
+{
+	struct named_stack *stack = xcalloc(1, sizeof(*stack));
+
+	stack->wchan = kernel_frames_text(symbols, frames, 1, false);
+	stack->text = kernel_frames_text(symbols, frames, count, count == STACK_FRAMES);
+	stack->text_id = stack->text ? hash_text(0, stack->text) : 0;
+	return stack;
+}
+
+/* NULL if it has none. */
+static const struct named_stack *stack_of(struct iterator *iterator,
+					  const struct thread_record *record, const __u64 *frames)
+{
+	uint64_t id = record->stack;
+
+	if (!record->frame_count)
+		return id ? index_get(&iterator->stacks, id) : NULL;
+	for (size_t i = 0; i < record->frame_count; i++)
+		id = hash_word(id, frames[i]);
+	id |= 1;
+	if (!index_get(&iterator->stacks, id))
+		index_put(&iterator->stacks, id,
+			  name_stack(&iterator->symbols, frames, record->frame_count));
+	iterator->query->waits[record->slot] = (struct known_wait){ record->wait, id };
+	return index_get(&iterator->stacks, id);
+}
+
+static const char *cgroup_of(struct iterator *iterator, uint64_t id)
+{
+	if (!index_get(&iterator->cgroups, id))
+		index_put(&iterator->cgroups, id,
+			  xstrdup(kernel_cgroup_path(iterator->probe->kernel, id)));
+	return index_get(&iterator->cgroups, id);
+}
+
+static void visit_record(struct iterator *iterator, struct thread_record *record)
+{
+	const struct sight *sight = iterator->sight;
+	const __u64 *frames = (const __u64 *)(record + 1);
+	char *file = record->file_size
+			     ? file_name((const struct file_record *)(frames + record->frame_count))
+			     : NULL;
+	const struct named_stack *stack = stack_of(iterator, record, frames);
+	struct sighting thread = {
+		.pid = (pid_t)record->process.pid,
+		.tid = (pid_t)record->process.tid,
+		.started_ns = record->process.started_ns,
+		.process = record->process.comm,
+		.comm = record->comm,
+		.state = record->state,
+		.wait = record->wait,
+		.age_ns = record->age_ns,
+		.has_uid = sight->details & BY_USER,
+		.uid = record->uid,
+		.call = record->call,
+		.cgroup = record->cgroup ? cgroup_of(iterator, record->cgroup) : NULL,
+		.file = file,
+	};
+
+	record->comm[COMM_SIZE - 1] = record->process.comm[COMM_SIZE - 1] = '\0';
+	if (record->was_displaced && !iterator->displaced_one) {
+		iterator->displaced_one = true;
+		thread.state = STATE_RUNNING;
+	} else if (stack) {
+		thread.wchan = thread.state == STATE_RUNNABLE ? NULL : stack->wchan;
+		thread.kstack = stack->text;
+		thread.kstack_id = stack->text_id;
+	}
+	sight->visit(sight->context, &thread);
+	free(file);
+}
+
+/* NULL after the last. */
+static struct thread_record *next_record(const struct iterator *iterator, size_t *offset)
+{
+	if (*offset + sizeof(struct thread_record) > iterator->bytes.count)
+		return NULL;
+
+	struct thread_record *record = (struct thread_record *)(iterator->bytes.items + *offset);
+
+	*offset += sizeof(*record) + record->frame_count * sizeof(__u64) + record->file_size;
+	return *offset <= iterator->bytes.count ? record : NULL;
+}
+
+static bool has_new_cgroup(const struct iterator *iterator)
+{
+	size_t offset = 0;
+
+	for (const struct thread_record *record; (record = next_record(iterator, &offset));)
+		if (!index_get(&iterator->cgroups, record->cgroup))
+			return true;
+	return false;
+}
+
+int iterator_sample(struct iterator *iterator, struct error *error)
+{
+	size_t offset = 0;
+
+	if (iterator->stacks.count > MOST_STACKS ||
+	    monotonic_ns() - iterator->names_read_at > NAMES_LAST_NS)
+		forget_names(iterator);
+	if (read_records(iterator, error))
+		return -1;
+	if (iterator->sight->details & BY_CGROUP && has_new_cgroup(iterator) &&
+	    names_read(iterator->probe->kernel, error))
+		return -1;
+	iterator->displaced_one = false;
+	for (struct thread_record *record; (record = next_record(iterator, &offset));)
+		visit_record(iterator, record);
+	return 0;
+}
+
+void iterator_report(struct iterator *iterator, struct report *report)
+{
+	const struct target *target = &iterator->probe->settings->target;
+	struct kernel *kernel = iterator->probe->kernel;
+
+	losses_read(kernel, report->lost);
+	if (iterator->symbols.why_none)
+		report_note(report, "wchan and kstack are null: %s", iterator->symbols.why_none);
+	if (kernel->gate->pidns_level && !target->program && !target->pids.count &&
+	    !target->tids.count)
+		report_note(report, "only the threads of this pid namespace are sampled");
+}
+
+void iterator_free(struct iterator *iterator)
+{
+	if (!iterator)
+		return;
+	bpf_link__destroy(iterator->link);
+	index_free(&iterator->stacks, free_stack);
+	index_free(&iterator->cgroups, free);
+	kernel_symbols_free(&iterator->symbols);
+	free(iterator->bytes.items);
+	free(iterator);
+}

@@ -1,0 +1,264 @@
+#include "threads/proc_walk.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "run/census.h"
+#include "system/file.h"
+#include "system/thread_time.h"
+#include "threads/descriptors.h"
+
+struct runner {
+	struct thread_sample last;
+	double credit; /* samples as running that it has earned and not had */
+};
+
+/* Room for the texts of one sighting. */
+struct texts {
+	char process[COMM_SIZE];
+	char comm[COMM_SIZE];
+	char wchan[128];
+	char file[PATH_MAX];
+	char cgroups[2 * PATH_MAX];
+};
+
+static enum thread_state state_of(char letter)
+{
+	switch (letter) {
+	case 'R':
+		return STATE_RUNNABLE;
+	case 'D':
+		return STATE_DISK;
+	case 'T':
+	case 't':
+		return STATE_STOPPED;
+	case 'Z':
+	case 'X':
+		return STATE_ZOMBIE;
+	default:
+		return STATE_SLEEPING;
+	}
+}
+
+/* procfs lengthens the names of kernel threads, and adds its present job to a kworker's. */
+static const char *kernel_comm(char comm[COMM_SIZE], const char *shown)
+{
+	bool has_job =
+		text_starts_with(shown, "kworker/") && !text_starts_with(shown, "kworker/R-");
+
+	snprintf(comm, COMM_SIZE, "%.*s", (int)strcspn(shown, has_job ? "+-" : ""), shown);
+	return comm;
+}
+
+static struct thread_sample read_times(const struct sighting *thread)
+{
+	struct thread_sample now = { .time_ns = monotonic_ns() };
+	char text[128], *at = text;
+
+	file_read(text, sizeof(text), "/proc/%d/task/%d/schedstat", thread->pid, thread->tid);
+	now.cpu_ns = strtoull(at, &at, 10);
+	now.wait_ns = strtoull(at, &at, 10);
+	now.runs = strtoull(at, &at, 10);
+	return now;
+}
+
+static double share_running(const struct thread_sample *last, const struct thread_sample *now)
+{
+	double cpu = (double)(now->cpu_ns - last->cpu_ns);
+	/* A wait is booked only when it ends, but one that never slept waited when it did not run.
+	 */
+	double wanted = last->time_ns && last->sleeps == now->sleeps
+				? (double)(now->time_ns - last->time_ns)
+				: cpu + (double)(now->wait_ns - last->wait_ns);
+
+	return now->cpu_ns < last->cpu_ns || wanted <= 0 ? 0 : cpu / wanted;
+}
+
+/*
+ * procfs says R for both. So a thread's samples are dealt out between running and runnable in
+ * proportion to the time that it has lately spent on each.
+ */
+static enum thread_state running_or_runnable(struct proc_walk *walk, const struct sighting *thread)
+{
+	const struct runner *before = index_get(&walk->earlier_runners, (uint64_t)thread->tid);
+	struct thread_sample now = read_times(thread);
+	struct runner *runner = xcalloc(1, sizeof(*runner));
+
+	/* A random start, or rounding would favour one state for threads that are seen once. */
+	*runner = before ? *before
+			 : (struct runner){ .credit = (double)(hash_word(0, now.time_ns) % 1024) /
+						      1024 };
+	now.sleeps = (uint64_t)thread_status_number(thread->tid, "voluntary_ctxt_switches");
+	runner->credit += share_running(&runner->last, &now);
+	runner->last = now;
+
+	bool is_running = runner->credit >= 1;
+
+	runner->credit -= is_running;
+	if (index_get(&walk->runners, (uint64_t)thread->tid))
+		free(runner);
+	else
+		index_put(&walk->runners, (uint64_t)thread->tid, runner);
+	return is_running ? STATE_RUNNING : STATE_RUNNABLE;
+}
+
+static void read_file_name(struct sighting *thread, int descriptor, char name[PATH_MAX])
+{
+	char link[64];
+
+	snprintf(link, sizeof(link), "/proc/%d/task/%d/fd/%d", thread->pid, thread->tid,
+		 descriptor);
+
+	ssize_t length = readlink(link, name, PATH_MAX - 1);
+
+	if (length <= 0)
+		return;
+	name[length] = '\0';
+	thread->file = name;
+}
+
+/* "NUMBER ARGUMENT... SP PC", or -1 and the last two, or "running". */
+static void read_call(struct proc_walk *walk, struct sighting *thread, struct texts *texts)
+{
+	enum {
+		FIRST_ARGUMENT,
+		STACK_POINTER = 6,
+		WORDS
+	};
+	char text[256], *at;
+	uint64_t words[WORDS];
+
+	if (file_read(text, sizeof(text), "/proc/%d/task/%d/syscall", thread->pid, thread->tid) < 0)
+		walk->was_refused |= errno == EPERM || errno == EACCES;
+
+	long number = strtol(text, &at, 10);
+
+	if (at == text || number < 0)
+		return;
+	for (int i = 0; i < WORDS; i++)
+		words[i] = strtoull(at, &at, 16);
+	if (!words[STACK_POINTER]) /* a kernel thread */
+		return;
+	/* procfs does not give the ABI, but only a 32-bit program has its stack so low. */
+	thread->call = (struct syscall_id){ (int32_t)number,
+					    words[STACK_POINTER] >> 32 ? ABI_NATIVE : ABI_COMPAT };
+	if (walk->sight->details & BY_FILE && call_takes_descriptor(thread->call))
+		read_file_name(thread, (int)words[FIRST_ARGUMENT], texts->file);
+}
+
+static void read_wchan(struct sighting *thread, struct texts *texts)
+{
+	char *name = texts->wchan;
+
+	file_read(name, sizeof(texts->wchan), "/proc/%d/task/%d/wchan", thread->pid, thread->tid);
+	name[strcspn(name, ".")] = '\0';
+	if (*name && *name != '0')
+		thread->wchan = name;
+}
+
+/* As bpf/who.h chooses: the v2 cgroup or, where that is the root, the v1 cpu controller's. */
+static void read_cgroup(struct sighting *thread, struct texts *texts)
+{
+	char *rest = texts->cgroups;
+
+	file_read(rest, sizeof(texts->cgroups), "/proc/%d/task/%d/cgroup", thread->pid,
+		  thread->tid);
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		strsep(&line, ":");
+
+		char *controllers = strsep(&line, ":");
+		bool is_v2 = line && !*controllers, has_cpu = false;
+
+		for (const char *name; line && (name = strsep(&controllers, ","));)
+			has_cpu |= strcmp(name, "cpu") == 0;
+		if ((is_v2 && strcmp(line, "/") != 0) || ((is_v2 || has_cpu) && !thread->cgroup))
+			thread->cgroup = line;
+	}
+}
+
+static void read_uid(struct sighting *thread)
+{
+	char text[4096], *effective;
+
+	file_read(text, sizeof(text), "/proc/%d/task/%d/status", thread->pid, thread->tid);
+
+	const char *ids = file_field(text, "Uid");
+
+	if (!ids)
+		return;
+	(void)strtoul(ids, &effective, 10);
+	thread->uid = (uid_t)strtoul(effective, NULL, 10);
+	thread->has_uid = true;
+}
+
+static void visit_thread(void *context, const struct census_thread *seen)
+{
+	struct proc_walk *walk = context;
+	const struct sight *sight = walk->sight;
+	struct texts texts;
+	struct sighting thread = {
+		.pid = seen->pid,
+		.tid = seen->tid,
+		.started_ns = seen->process->started_ns,
+		.process = kernel_comm(texts.process, seen->process->comm),
+		.comm = kernel_comm(texts.comm, seen->stat->comm),
+		.state = state_of(seen->stat->state),
+		.call.number = -1,
+	};
+	bool is_waiting = thread.state != STATE_RUNNABLE && thread.state != STATE_ZOMBIE;
+
+	if (thread.state == STATE_RUNNABLE)
+		thread.state = running_or_runnable(walk, &thread);
+	if (!(sight->states & state_bit(thread.state)))
+		return;
+	if (thread.state == STATE_DISK || thread.state == STATE_SLEEPING) {
+		struct thread_sample times = read_times(&thread);
+
+		/* Without schedstat no two sleeps can be known to be one. */
+		thread.wait =
+			hash_word((uint64_t)thread.tid, times.runs ? times.runs : times.time_ns);
+	}
+	if (is_waiting && sight->details & (BY_SYSCALL | BY_FILE))
+		read_call(walk, &thread, &texts);
+	if (is_waiting && sight->details & BY_WCHAN)
+		read_wchan(&thread, &texts);
+	if (sight->details & BY_CGROUP)
+		read_cgroup(&thread, &texts);
+	if (sight->details & BY_USER)
+		read_uid(&thread);
+	sight->visit(sight->context, &thread);
+}
+
+void proc_walk_sample(struct proc_walk *walk)
+{
+	index_free(&walk->earlier_runners, free);
+	walk->earlier_runners = walk->runners;
+	walk->runners = (struct index){ 0 };
+	census_take(walk->target, visit_thread, walk);
+}
+
+void proc_walk_report(struct proc_walk *walk, struct report *report)
+{
+	const struct target *target = walk->target;
+
+	if (walk->was_refused)
+		report_note(report,
+			    "procfs gives the syscall, wchan and file only of threads that the "
+			    "caller may trace; those of others are null");
+	if (walk->sight->details & BY_KSTACK)
+		report_note(report, "kstack is null without BPF");
+	if (!target->program && !target->pids.count && !target->tids.count && census_is_partial())
+		report_note(report, "/proc hides the processes of other users (hidepid)");
+	walk->was_refused = false;
+}
+
+void proc_walk_free(struct proc_walk *walk)
+{
+	index_free(&walk->runners, free);
+	index_free(&walk->earlier_runners, free);
+}

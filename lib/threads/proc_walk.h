@@ -1,0 +1,21 @@
+/* Samples threads through procfs, for a caller who may not load BPF. */
+#pragma once
+
+#include "report/report.h"
+#include "run/target.h"
+#include "threads/sighting.h"
+
+/* All zero but for the first two, to begin with. */
+struct proc_walk {
+	const struct target *target;
+	const struct sight *sight;
+	struct index runners;         /* the threads that wanted a CPU in this pass, by tid */
+	struct index earlier_runners; /* and in the one before */
+	bool was_refused;
+};
+
+void proc_walk_sample(struct proc_walk *walk);
+
+/* Adds the blind spots of the report. */
+void proc_walk_report(struct proc_walk *walk, struct report *report);
+void proc_walk_free(struct proc_walk *walk);

@@ -1,0 +1,44 @@
+/* One thread at one moment, as either source saw it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "threads_abi.h"
+
+/* A text is NULL if it is unknown or was not asked for, and lasts only for the visit. */
+struct sighting {
+	pid_t pid;
+	pid_t tid;
+	uint64_t started_ns; /* of the process */
+	const char *process; /* its name */
+	const char *comm;
+	enum thread_state state;
+	uint64_t wait;   /* asleep: the same until the thread next runs */
+	uint64_t age_ns; /* of that sleep, at least */
+	bool has_uid;
+	uid_t uid;
+	struct syscall_id call; /* the number is negative outside one */
+	const char *user;
+	const char *cgroup;
+	const char *exe;
+	const char *cmdline;
+	const char *wchan;
+	const char *file;
+	const char *kstack;
+	uint64_t kstack_id; /* a hash of its text */
+};
+
+/* What a source is asked for. */
+struct sight {
+	unsigned int states;  /* as bits; the visitor may be shown others too */
+	unsigned int details; /* BY_* */
+	void (*visit)(void *context, struct sighting *thread);
+	void *context;
+};
+
+static inline unsigned int state_bit(enum thread_state state)
+{
+	return 1U << state;
+}
