@@ -9,8 +9,6 @@
 #include "top/screen.h"
 #include "top/sensors.h"
 
-#define DEFAULT_LEADERS 5
-
 /* The ring holds 13,000 exits, so it keeps up with 130,000 a second. */
 #define EXIT_RING_BYTES (4 << 20)
 #define COLLECT_EVERY_NS (100 * NS_PER_MS)

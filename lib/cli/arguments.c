@@ -162,6 +162,14 @@ static int check_together(const struct settings *settings, struct error *error)
 	return 0;
 }
 
+int arguments_settle(struct settings *settings, struct error *error)
+{
+	if (settings->output &&
+	    (strcmp(settings->output, "-") == 0 || strcmp(settings->output, "/dev/stdout") == 0))
+		settings->output = NULL;
+	return check_together(settings, error);
+}
+
 static int run_argp(struct parsing *parsing, int argc, char **argv)
 {
 	struct argp_option *options = xcalloc(parsing->options.count + 1, sizeof(*options));
@@ -205,8 +213,5 @@ int arguments_parse(struct arguments *arguments, int argc, char **argv, struct e
 	free(parsing.options.items);
 	if (arguments->wants_help)
 		return 0;
-	if (settings->output &&
-	    (strcmp(settings->output, "-") == 0 || strcmp(settings->output, "/dev/stdout") == 0))
-		settings->output = NULL;
-	return result ? -1 : check_together(settings, error);
+	return result ? -1 : arguments_settle(settings, error);
 }

@@ -14,3 +14,6 @@ struct arguments {
 
 /* `argv[0]` is the command's name. */
 int arguments_parse(struct arguments *arguments, int argc, char **argv, struct error *error);
+
+/* Its last step, for a command whose own options fill settings: checks that they go together. */
+int arguments_settle(struct settings *settings, struct error *error);

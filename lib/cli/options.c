@@ -49,7 +49,7 @@ static int parse_cgroup(void *field, const char *value, struct error *error)
 	return cgroups_add(field, value, error);
 }
 
-static int parse_top(void *field, const char *value, struct error *error)
+int option_top(void *field, const char *value, struct error *error)
 {
 	uint64_t top = SIZE_MAX;
 
@@ -59,7 +59,7 @@ static int parse_top(void *field, const char *value, struct error *error)
 	return 0;
 }
 
-static int parse_format(void *field, const char *value, struct error *error)
+int option_format(void *field, const char *value, struct error *error)
 {
 	int format = parse_choice("format", value, format_names, error);
 
@@ -69,13 +69,13 @@ static int parse_format(void *field, const char *value, struct error *error)
 	return 0;
 }
 
-static int choose_json(void *field, const char *value, struct error *error)
+int option_json(void *field, const char *value, struct error *error)
 {
 	(void)value;
-	return parse_format(field, "json", error);
+	return option_format(field, "json", error);
 }
 
-static int add_limit(void *field, const char *value, struct error *error)
+int option_limit(void *field, const char *value, struct error *error)
 {
 	(void)error;
 	strings_add(field, value);
@@ -161,7 +161,7 @@ const struct option_spec common_options[] = {
 	{ .name = "top",
 	  .letter = 'n',
 	  .value = "N",
-	  .parse = parse_top,
+	  .parse = option_top,
 	  SETTING(top),
 	  .help = "Rows per table, or all (text: 20; other formats: all)" },
 	{ .name = "over",
@@ -171,14 +171,14 @@ const struct option_spec common_options[] = {
 	{ .name = "format",
 	  .letter = 'f',
 	  .value = "FORMAT",
-	  .parse = parse_format,
+	  .parse = option_format,
 	  SETTING(format),
 	  .completion = COMPLETE_CHOICES,
 	  .choices = format_names,
 	  .help = "How to write the report" },
 	{ .name = "json",
 	  .letter = 'j',
-	  .parse = choose_json,
+	  .parse = option_json,
 	  SETTING(format),
 	  .help = "The same as --format json" },
 	{ .name = "table",
@@ -198,7 +198,7 @@ const struct option_spec common_options[] = {
 	  .help = "Write the report there" },
 	{ .name = "fail-if",
 	  .value = "EXPR",
-	  .parse = add_limit,
+	  .parse = option_limit,
 	  SETTING(limits),
 	  .help = "Exit 5 if the total passes a limit, such as 'count>0'" },
 	{ .name = "strict",

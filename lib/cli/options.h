@@ -26,3 +26,9 @@ void option_choices(const struct command *command, const struct option_spec *opt
 
 /* Its help, with the command's keys or tables where they belong. The caller frees it. */
 char *option_help(const struct command *command, const struct option_spec *option);
+
+/* Parsers of common options, for a command that measures nothing and still offers them. */
+int option_top(void *field, const char *value, struct error *error);
+int option_format(void *field, const char *value, struct error *error);
+int option_json(void *field, const char *value, struct error *error);
+int option_limit(void *field, const char *value, struct error *error);

@@ -49,7 +49,8 @@ void aligned_add_cell(struct aligned *table, const char *text)
 	char *cell = table->cells.items[table->cells.count - 1];
 
 	/* Only the last cell may hold a space, or awk would miscount the fields. */
-	for (char *at = cell; column + 1 < table->columns.count && (at = strchr(at, ' '));)
+	for (char *at = cell;
+	     !table->keeps_spaces && column + 1 < table->columns.count && (at = strchr(at, ' '));)
 		*at = '_';
 	widen(&table->columns.items[column], cell);
 }

@@ -17,6 +17,7 @@ struct aligned {
 	VECTOR(struct aligned_column) columns;
 	struct strings cells;
 	bool without_header;
+	bool keeps_spaces;  /* for cells that go to HTML */
 	bool last_may_wrap; /* a long last cell goes on a line of its own, instead of being cut */
 };
 

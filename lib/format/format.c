@@ -8,10 +8,18 @@
 /* Notes that carry numbers differ each time; remembering them all would grow without end. */
 #define MOST_NOTES_REMEMBERED 64
 
+const char *const loss_meanings[LOSS_REASONS] = {
+	[LOST_SKIPPED] = "times, at most, the kernel skipped a hook",
+	[LOST_NO_MEMORY] = "events found no kernel memory for their state",
+	[LOST_UNMATCHED] = "events had no matching start or end, so no latency",
+	[LOST_EVENTS_DROPPED] = "events did not fit in the list",
+	[LOST_SAMPLES_MISSED] = "samples were missed",
+};
+
 static void note_what_the_format_omits(const struct page *page, enum format format,
 				       struct report *report)
 {
-	if (format != FORMAT_TEXT && !report->rows->rows.count)
+	if (format != FORMAT_TEXT && format != FORMAT_HTML && !report->rows->rows.count)
 		report_note(report, "%s", report->style.nothing);
 	for (size_t i = 0; format == FORMAT_CSV && i < report->table_count; i++) {
 		const struct table *table = report->tables[i];
@@ -43,20 +51,14 @@ void format_report(struct page *page, enum format format, const struct report *s
 	case FORMAT_PROM:
 		format_prom(page, sum, report);
 		break;
+	case FORMAT_HTML:
+		break;
 	}
 	page->reports++;
 }
 
 void print_warnings(struct strings *notes_shown, const struct report *report)
 {
-	static const char *const meanings[LOSS_REASONS] = {
-		[LOST_SKIPPED] = "times, at most, the kernel skipped a hook",
-		[LOST_NO_MEMORY] = "events found no kernel memory for their state",
-		[LOST_UNMATCHED] = "events had no matching start or end, so no latency",
-		[LOST_EVENTS_DROPPED] = "events did not fit in the list",
-		[LOST_SAMPLES_MISSED] = "samples were missed",
-	};
-
 	for (size_t i = 0; i < report->notes.count; i++) {
 		if (strings_have(notes_shown, report->notes.items[i]))
 			continue;
@@ -67,5 +69,5 @@ void print_warnings(struct strings *notes_shown, const struct report *report)
 	for (int i = 0; i < LOSS_REASONS; i++)
 		if (report->lost[i])
 			fprintf(stderr, "rztool: warning: lost (%s): %" PRIu64 " %s\n",
-				loss_names[i], report->lost[i], meanings[i]);
+				loss_names[i], report->lost[i], loss_meanings[i]);
 }

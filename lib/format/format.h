@@ -10,9 +10,11 @@ enum format {
 	FORMAT_JSON,
 	FORMAT_CSV,
 	FORMAT_PROM,
+	FORMAT_HTML, /* one page for the whole run; see saved/live.h */
 };
 
-extern const char *const format_names[]; /* ends with NULL */
+extern const char *const format_names[];              /* ends with NULL */
+extern const char *const loss_meanings[LOSS_REASONS]; /* to follow a count */
 
 /* One stream of reports. */
 struct page {

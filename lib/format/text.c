@@ -109,7 +109,7 @@ static void print_rows(const struct page *page, const struct table *table, size_
 	aligned_print(&aligned, page);
 }
 
-static void print_table(const struct page *page, const struct table *table, const char *title)
+void text_table(const struct page *page, const struct table *table, const char *title)
 {
 	if (!table->rows.count)
 		return;
@@ -239,7 +239,7 @@ void format_text(struct page *page, const struct report *report)
 	else if (report->total)
 		print_total(page, report);
 	if (!report->style.print_body)
-		print_table(page, report->rows, NULL);
+		text_table(page, report->rows, NULL);
 	if (report->style.details)
 		text_details(page, report->style.details, report->rows);
 	if (report->style.details && report->total && report->rows->omitted)
@@ -252,7 +252,7 @@ void format_text(struct page *page, const struct report *report)
 		if (table == report->in_flight)
 			print_in_flight(page, report);
 		else
-			print_table(page, table,
-				    table == report->events ? "Events" : table->layout->title);
+			text_table(page, table,
+				   table == report->events ? "Events" : table->layout->title);
 	}
 }

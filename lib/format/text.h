@@ -13,6 +13,9 @@ void text_histogram(const struct page *page, const struct hist *hist, enum unit 
 void text_add_columns(struct aligned *table, const struct layout *layout, bool names_only);
 void text_add_cells(struct aligned *table, const struct row *row, bool names_only);
 
+/* A blank line, the title unless NULL, and the rows with their stacks. Nothing if it is empty. */
+void text_table(const struct page *page, const struct table *table, const char *title);
+
 /* The largest items of the rows' lists, such as who was to blame. */
 void text_details(const struct page *page, const char *title, const struct table *rows);
 

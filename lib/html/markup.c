@@ -126,7 +126,7 @@ static void write_row(FILE *out, struct aligned *cells, const struct row *row, u
 void html_table(FILE *out, const char *title, const struct table *table)
 {
 	const struct layout *layout = table->layout;
-	struct aligned cells = { 0 };
+	struct aligned cells = { .keeps_spaces = true };
 	uint64_t details = 0;
 
 	if (!table->rows.count)

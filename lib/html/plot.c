@@ -45,14 +45,15 @@ static void mark_percentiles(FILE *out, const struct log_scale *scale, const str
 	}
 }
 
-void plot_histogram(FILE *out, const char *title, const struct hist *hist, enum unit unit)
+void plot_histogram_within(FILE *out, const char *title, const struct hist *hist, enum unit unit,
+			   const struct hist *range)
 {
 	struct bin bins[MOST_BINS];
 
 	if (!hist->count)
 		return;
 
-	struct log_scale scale = log_scale_of(hist, MOST_BINS);
+	struct log_scale scale = log_scale_of(range, MOST_BINS);
 	double tallest = (double)log_scale_fill(&scale, hist, bins);
 	double width = (PLOT_RIGHT - PLOT_LEFT) / scale.count;
 
@@ -80,6 +81,11 @@ void plot_histogram(FILE *out, const char *title, const struct hist *hist, enum 
 	}
 	mark_percentiles(out, &scale, hist, unit);
 	svg_end(out);
+}
+
+void plot_histogram(FILE *out, const char *title, const struct hist *hist, enum unit unit)
+{
+	plot_histogram_within(out, title, hist, unit, hist);
 }
 
 static double part_of(const struct bars *bars, size_t bar, size_t part)

@@ -15,6 +15,10 @@ void html_table(FILE *out, const char *title, const struct table *table);
 
 void plot_histogram(FILE *out, const char *title, const struct hist *hist, enum unit unit);
 
+/* The same on a scale that covers `range`, which includes `hist`, for plots to be compared. */
+void plot_histogram_within(FILE *out, const char *title, const struct hist *hist, enum unit unit,
+			   const struct hist *range);
+
 /* Horizontal bars on one scale, each cut into the same parts, with a legend. */
 struct bars {
 	const char *title;

@@ -119,7 +119,9 @@ bool limit_is_of_row(const struct limit *limit, const struct row *row)
 		int number = row->layout->shown[i];
 		const struct column *column = &row->layout->columns[number];
 
-		if (column->role != ROLE_KEY || column->unit != UNIT_TEXT)
+		/* In merged reports, a limit is on that row of every host. */
+		if (column->role != ROLE_KEY || column->unit != UNIT_TEXT ||
+		    strcmp(column->name, "host") == 0)
 			continue;
 
 		const char *pattern = strsep(&rest, ":"), *key = row_text(row, number);

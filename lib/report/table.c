@@ -92,7 +92,7 @@ struct table *row_list(struct row *row, int column)
 	return row->values[column].table;
 }
 
-static void merge_value(struct row *into, int number, union value from, enum merge merge)
+static void merge_value(struct row *into, int number, union value from, enum across across)
 {
 	const struct column *column = &into->layout->columns[number];
 	union value value = into->values[number];
@@ -103,10 +103,10 @@ static void merge_value(struct row *into, int number, union value from, enum mer
 		struct table *list = row_list(into, number);
 
 		for (size_t i = 0; list && i < from.table->rows.count; i++)
-			table_merge(list, from.table->rows.items[i], merge);
+			table_merge(list, from.table->rows.items[i], across);
 	} else if (is_text(column)) {
 		row_set_text(into, number, from.text);
-	} else if (column->role == ROLE_GAUGE && merge == ACROSS_TIME) {
+	} else if (column->role == ROLE_GAUGE && across == ACROSS_TIME) {
 		store(into, number, from);
 	} else if (unit_is_real(column->unit)) {
 		row_set_real(into, number, value.real + from.real);
@@ -115,11 +115,11 @@ static void merge_value(struct row *into, int number, union value from, enum mer
 	}
 }
 
-void row_merge_values(struct row *into, const struct row *from, enum merge merge)
+void row_merge_values(struct row *into, const struct row *from, enum across across)
 {
 	for (int i = 0; i < from->layout->count; i++)
 		if (row_has(from, i) && !column_names_row(&from->layout->columns[i]))
-			merge_value(into, i, from->values[i], merge);
+			merge_value(into, i, from->values[i], across);
 }
 
 static void copy_names(struct row *into, const struct row *from, enum role role)
@@ -202,7 +202,7 @@ void table_spill(struct table *table, const struct row *row)
 	table_add(table, other);
 }
 
-void table_merge(struct table *table, const struct row *row, enum merge merge)
+void table_merge(struct table *table, const struct row *row, enum across across)
 {
 	struct row *into = table_find(table, row);
 
@@ -216,7 +216,7 @@ void table_merge(struct table *table, const struct row *row, enum merge merge)
 		insert(table, into);
 	}
 	copy_names(into, row, ROLE_LABEL);
-	row_merge_values(into, row, merge);
+	row_merge_values(into, row, across);
 }
 
 void table_add(struct table *table, struct row *row)

@@ -85,13 +85,13 @@ static inline bool row_is_other(const struct row *row)
 	return row_has(row, row->layout->other_column);
 }
 
-enum merge {
+enum across {
 	ACROSS_ROWS,
 	ACROSS_TIME,
 };
 
 /* Merges the measured values, and leaves the keys and labels alone. */
-void row_merge_values(struct row *into, const struct row *from, enum merge merge);
+void row_merge_values(struct row *into, const struct row *from, enum across across);
 
 struct table *table_new(const struct layout *layout);
 void table_free(struct table *table);
@@ -100,7 +100,7 @@ void table_free(struct table *table);
 void table_add(struct table *table, struct row *row);
 
 /* Merges a copy of the row. */
-void table_merge(struct table *table, const struct row *row, enum merge merge);
+void table_merge(struct table *table, const struct row *row, enum across across);
 
 /* Takes the row, and keeps it apart: for events. */
 void table_append(struct table *table, struct row *row);

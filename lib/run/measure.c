@@ -9,6 +9,7 @@
 #include "report/limits.h"
 #include "run/output.h"
 #include "run/redraw.h"
+#include "saved/live.h"
 
 struct session {
 	struct probe *probe;
@@ -16,6 +17,7 @@ struct session {
 	struct output output;
 	struct page page;
 	struct report sum; /* for Prometheus */
+	struct collection *html;
 	struct limits limits;
 	struct strings notes_shown;
 	bool lost;
@@ -94,7 +96,7 @@ static void render(struct session *session, struct report *report)
 		report_accumulate(&session->sum, report);
 		report_arrange(&session->sum, order, SIZE_MAX);
 	} else {
-		report_arrange(report, order, page->top);
+		report_arrange(report, order, session->html ? SIZE_MAX : page->top);
 	}
 	format_report(page, session->settings->format, &session->sum, report);
 }
@@ -134,15 +136,43 @@ static enum delivery deliver(void *context, struct report *report, struct error 
 	return write_page(session, report, &bytes, &size, error);
 }
 
+/* HTML is one page for the whole run, so its reports are only collected. */
+static enum delivery collect(void *context, struct report *report, struct error *error)
+{
+	struct session *session = context;
+
+	limits_check(&session->limits, report);
+	session->lost |= report_has_losses(report);
+	render(session, report);
+	print_warnings(&session->notes_shown, report);
+	return live_page_add_report(session->html, report, session->probe->default_sort, error)
+		       ? DELIVERY_FAILED
+		       : DELIVERED;
+}
+
+static int write_html(struct session *session, struct error *error)
+{
+	char *bytes;
+	size_t size;
+	FILE *out = memory_stream(&bytes, &size);
+	int result = live_page_write(session->html, out, error);
+
+	memory_stream_close(out);
+	if (!result && output_write(&session->output, bytes, size, error) == DELIVERY_FAILED)
+		result = -1;
+	free(bytes);
+	return result;
+}
+
 static int check_listing(const struct settings *settings, struct error *error)
 {
 	if (settings->duration_ns || settings->interval_ns || settings->limits.count ||
 	    settings->by.count || settings->sort || settings->table || settings->strict ||
-	    settings->overhead || settings->ready_fd >= 0 || settings->format == FORMAT_PROM)
+	    settings->overhead || settings->ready_fd >= 0 || settings->format >= FORMAT_PROM)
 		return fail(
 			error, STATUS_USAGE,
 			"a list measures nothing, so it cannot take -d, -i, --by, --sort, --table, "
-			"--fail-if, --strict, --overhead, --ready-fd or -f prom");
+			"--fail-if, --strict, --overhead, --ready-fd, -f prom or -f html");
 	return 0;
 }
 
@@ -210,6 +240,8 @@ static int run_session(struct session *session, struct program *program, struct 
 		session->probe->terminal_width = session->page.width;
 	session->probe->terminal_has_unicode = session->page.unicode;
 	probe_start_report(session->probe, &session->sum);
+	if (settings->format == FORMAT_HTML)
+		session->html = live_page_new(settings);
 
 	struct run run = {
 		.settings = settings,
@@ -218,12 +250,15 @@ static int run_session(struct session *session, struct program *program, struct 
 		.interval_ns = session->probe->interval_ns,
 		.signals = &signals,
 		.reader_fd = session->output.is_pipe ? session->output.fd : -1,
-		.deliver = deliver,
+		.deliver = session->html ? collect : deliver,
 		.context = session,
 	};
 	int result =
 		session->probe->listing ? write_listing(session, error) : run_window(&run, error);
 
+	/* Also after a failure: what was measured until then is not to be lost. */
+	if (session->html && session->page.reports && write_html(session, result ? &later : error))
+		result = -1;
 	*program = run.program;
 	return output_close(&session->output, result ? &later : error) ? -1 : result;
 }
@@ -246,6 +281,7 @@ int measure(struct probe *probe)
 		status = program.status;
 	report_clear(&session.sum);
 	strings_free(&session.notes_shown);
+	live_page_free(session.html);
 	limits_free(&session.limits);
 	return status;
 }

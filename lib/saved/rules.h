@@ -19,10 +19,17 @@ struct saved_rules {
 	/* Chooses the columns of text, once the keys are known. */
 	void (*present)(struct layout *layout, const struct table *table,
 			const struct settings *settings);
+	/* Takes out what would be wrong in a sum, before the row loses these keys to --by. */
+	void (*regroup)(struct row *row, uint64_t dropped);
+	/* Sets what the command's `configure` would have in the style. */
+	void (*restyle)(struct report *report, const struct settings *settings);
 	bool (*is_idle)(const struct row *row);
 	/* A row with a null key already covers those that have one, so --by drops them. */
 	bool has_subtotals;
 };
+
+/* As `derive`, for the table that any command may have. */
+void derive_overhead(struct row *row);
 
 /* Never NULL. */
 const struct saved_rules *saved_rules_of(const char *command);

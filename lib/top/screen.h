@@ -2,5 +2,7 @@
 
 #include "format/format.h"
 
+#define DEFAULT_LEADERS 5
+
 /* top's text, below the title: the machine, and then the leaders or all rows. */
 void top_print(const struct page *page, const struct report *report);

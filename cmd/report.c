@@ -1,0 +1,252 @@
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/arguments.h"
+#include "cli/options.h"
+#include "run/output.h"
+#include "saved/files.h"
+#include "saved/job.h"
+
+struct reader {
+	struct settings settings;
+	struct job job;
+	struct signals signals;
+	struct output output;
+	struct reading reading;
+};
+
+static int check_options(struct reader *reader, const struct strings *paths, struct error *error)
+{
+	const struct job *job = &reader->job;
+	enum format format = reader->settings.format;
+
+	if (arguments_settle(&reader->settings, error) ||
+	    (job->only && !command_find(job->only, error)))
+		return -1;
+	if (job->is_diff && paths->count != 2)
+		return fail(error, STATUS_USAGE, "--diff takes two files: BEFORE and AFTER");
+	if (job->is_diff && job->prints_each)
+		return fail(error, STATUS_USAGE,
+			    "--diff merges each of its files, so it cannot take --each");
+	if (job->is_diff && format >= FORMAT_PROM && format != FORMAT_HTML)
+		return fail(error, STATUS_USAGE, "--diff is written as text, json, csv or html");
+	if (job->prints_each && format >= FORMAT_PROM)
+		return fail(error, STATUS_USAGE,
+			    "-f %s is of all the reports together, so it cannot take --each",
+			    format_names[format]);
+	if (paths->count || !isatty(STDIN_FILENO))
+		return 0;
+	fail(error, STATUS_USAGE, "name a file of saved reports, or pipe them in");
+	return error_advise(error,
+			    "For example: rztool runqlat --json -o FILE; rztool report FILE");
+}
+
+/* The output would replace the only copy of what was measured. */
+static int check_output_is_no_input(const char *output, const struct strings *paths,
+				    struct error *error)
+{
+	struct stat to, from;
+
+	if (!output || stat(output, &to) || !S_ISREG(to.st_mode))
+		return 0;
+	for (size_t i = 0; i < paths->count; i++)
+		if (!(strcmp(paths->items[i], "-") == 0 ? fstat(STDIN_FILENO, &from)
+							: stat(paths->items[i], &from)) &&
+		    from.st_dev == to.st_dev && from.st_ino == to.st_ino)
+			return fail(error, STATUS_USAGE,
+				    "--output: %s is also read; write to another file", output);
+	return 0;
+}
+
+static enum delivery write_output(void *context, const char *bytes, size_t size,
+				  struct error *error)
+{
+	return output_write(context, bytes, size, error);
+}
+
+static void prepare_job(struct reader *reader)
+{
+	const struct settings *settings = &reader->settings;
+	struct job *job = &reader->job;
+
+	job->request.settings = settings;
+	job->request.by = settings->by;
+	job->request.prefers_names = job->is_diff;
+	job->request.with_idle |= job->is_diff;
+	job->write = write_output;
+	job->context = &reader->output;
+	output_describe(&reader->output, settings->wide, &job->page);
+	job->page.top = settings->top                     ? settings->top
+			: settings->format == FORMAT_TEXT ? DEFAULT_TEXT_ROWS
+							  : SIZE_MAX;
+	reader->reading = (struct reading){ .take = job_take, .context = job, .warnings = stderr };
+}
+
+static int read_all(struct reader *reader, const struct strings *paths, struct error *error)
+{
+	const char *last = paths->items[paths->count - 1];
+
+	for (size_t i = 0; i < paths->count && !reader->reading.was_stopped; i++)
+		if (read_saved_file(&reader->reading, paths->items[i], &reader->signals, error) ||
+		    (reader->job.is_diff && !i &&
+		     job_turn(&reader->job, saved_file_name(paths->items[0]), error)))
+			return -1;
+	return job_finish(&reader->job,
+			  paths->count == 1 || reader->job.is_diff ? saved_file_name(last)
+								   : "these files",
+			  error);
+}
+
+static int report_on(struct reader *reader, const struct strings *operands, struct error *error)
+{
+	const struct settings *settings = &reader->settings;
+	struct strings standard_input = { (char *[]){ "-" }, 1, 0 };
+	const struct strings *paths = operands->count ? operands : &standard_input;
+	struct error later;
+
+	if (check_options(reader, operands, error) ||
+	    check_output_is_no_input(settings->output, paths, error) ||
+	    signals_open(&reader->signals, error) ||
+	    output_open(&reader->output, settings->output, settings->format == FORMAT_PROM,
+			&reader->signals, error))
+		return -1;
+	prepare_job(reader);
+
+	int result = read_all(reader, paths, error);
+
+	return output_close(&reader->output, result ? &later : error) ? -1 : result;
+}
+
+static int run_report(void *state, const struct strings *operands)
+{
+	struct reader *reader = state;
+	const struct reading *reading = &reader->reading;
+	struct error error;
+	int status = STATUS_OK;
+
+	if (report_on(reader, operands, &error))
+		status = error_print(&error);
+	else if (reader->job.tripped)
+		status = STATUS_LIMIT;
+	else if (reader->settings.strict && (reader->job.lost || reading->cut || reading->empty))
+		status = STATUS_LOST;
+	job_clear(&reader->job);
+	return status;
+}
+
+static void close_report(struct probe *probe)
+{
+	settings_free(&((struct reader *)probe->state)->settings);
+}
+
+#define STATE(member) .offset = offsetof(struct reader, member)
+
+static const struct option_spec options[] = {
+	{ .name = "by",
+	  .value = "KEY[,KEY]",
+	  .parse = option_list,
+	  STATE(settings.by),
+	  .help = "What a row is: host, or any of the keys that the rows were saved with" },
+	{ .name = "sort",
+	  .value = "COLUMN",
+	  STATE(settings.sort),
+	  .help = "Order the rows by a column or a statistic" },
+	{ .name = "top",
+	  .letter = 'n',
+	  .value = "N",
+	  .parse = option_top,
+	  STATE(settings.top),
+	  .help = "Rows per table, or all (text: 20; other formats: all)" },
+	{ .name = "each",
+	  STATE(job.prints_each),
+	  .help = "Print each report as it is read, and merge nothing" },
+	{ .name = "diff",
+	  STATE(job.is_diff),
+	  .help = "Show what changed from the first file to the second" },
+	{ .name = "command",
+	  .value = "NAME",
+	  STATE(job.only),
+	  .help = "Take only this command's reports, also from within those of triage" },
+	{ .name = "all",
+	  STATE(job.request.with_idle),
+	  .help = "In text and HTML, keep idle waits among the other system calls" },
+	{ .name = "format",
+	  .letter = 'f',
+	  .value = "FORMAT",
+	  .parse = option_format,
+	  STATE(settings.format),
+	  .completion = COMPLETE_CHOICES,
+	  .choices = format_names,
+	  .help = "How to write the report" },
+	{ .name = "json",
+	  .letter = 'j',
+	  .parse = option_json,
+	  STATE(settings.format),
+	  .help = "The same as --format json" },
+	{ .name = "table",
+	  .value = "NAME",
+	  STATE(settings.table),
+	  .help = "The table that CSV carries" },
+	{ .name = "wide",
+	  .letter = 'w',
+	  STATE(settings.wide),
+	  .help = "In text, never shorten names to fit the width" },
+	{ .name = "output",
+	  .letter = 'o',
+	  .value = "FILE",
+	  STATE(settings.output),
+	  .completion = COMPLETE_FILE,
+	  .help = "Write the report there" },
+	{ .name = "fail-if",
+	  .value = "EXPR",
+	  .parse = option_limit,
+	  STATE(settings.limits),
+	  .help = "Exit 5 if the total passes a limit, such as 'p99>5ms'; with --diff, if its "
+		  "change does: 'p99>20%'" },
+	{ .name = "strict",
+	  STATE(settings.strict),
+	  .help = "Refuse reports that overlap in time, and exit 6 if any is cut short or says "
+		  "that something was lost" },
+	{ 0 },
+};
+
+static const struct example examples[] = {
+	{ "rztool report --by comm --sort p99 saved.json",
+	  "The intervals of a saved run as one, by name" },
+	{ "pdsh -w 'db[1-9]' sudo rztool runqlat --json | rztool report --by host",
+	  "The odd machine out" },
+	{ "rztool report --diff before.json after.json --fail-if 'p99>20%'",
+	  "What a change did, and status 5 if the tail grew by a fifth" },
+	{ "rztool report -f html -o incident.html *.json", "One page for the postmortem" },
+	{ 0 },
+};
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "Merge, compare and plot saved reports; needs no root",
+	.description = "Reads reports that were saved with --json, from files or standard input, "
+		       "and prints them as one, in any format. "
+		       "Intervals, runs and hosts merge without loss: counts add, and percentiles "
+		       "come from the merged buckets. Pids of different hosts stay apart.\n"
+		       "--by can join rows, and cannot split them. With --by host, --fail-if tests "
+		       "each host too, and with --each every report. "
+		       "--diff matches processes by name, unless --by says otherwise.\n"
+		       "A line may start with 'HOST: ', as pdsh writes it, which then names the "
+		       "host. Pretty-printed JSON, arrays and lines of warnings are read too. "
+		       "A report that is cut short is left out, with a warning.",
+	.limits = "One report may have 64 MiB and 32 levels of nesting. Memory grows with the "
+		  "merged rows and the hosts, and not with the input. "
+		  "Of merged events, the largest 100,000 are kept.\n"
+		  "A merged report has merged_reports, their number. If it is of several hosts, "
+		  "host is null and hosts names them. "
+		  "Its duration_ns is the longest time that any one host was measured.\n"
+		  "A diff has the command diff, with of, before and after. Its rows and totals "
+		  "have an entry for each field: field, before, after, change and change_pct.",
+	.examples = examples,
+	.options = options,
+	.operand = "[FILE...]",
+	.state_size = sizeof(struct reader),
+	.close = close_report,
+	.run = run_report,
+};

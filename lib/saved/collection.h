@@ -1,0 +1,29 @@
+/* Saved reports of any commands: one merge for each, and the findings of triage. */
+#pragma once
+
+#include "saved/merge.h"
+
+struct collection {
+	struct settings settings; /* a copy, which owns nothing */
+	struct merge_request request;
+	const char *only; /* the one command to take, or NULL */
+	bool takes_many;  /* different commands, as a page does */
+
+	VECTOR(struct merge *) merges;
+	struct merge *triage; /* the heads and findings of its reports; NULL without any */
+};
+
+struct collection *collection_new(const struct merge_request *request);
+
+/* Takes a report; `host`, unless NULL, replaces the name that it gives. */
+int collection_add(struct collection *collection, json_t *json, const char *host,
+		   struct error *error);
+
+/* Once, after the last report. */
+int collection_finish(struct collection *collection, struct error *error);
+void collection_free(struct collection *collection);
+
+static inline bool collection_is_empty(const struct collection *collection)
+{
+	return !collection->merges.count && !collection->triage;
+}

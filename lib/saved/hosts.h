@@ -1,0 +1,32 @@
+/* The hosts that reports came from, and when each was measured. */
+#pragma once
+
+#include "report/table.h"
+
+struct stretch {
+	uint64_t start_ns;
+	uint64_t end_ns;
+};
+
+struct host {
+	char *name; /* NULL for a report that was itself merged from several hosts */
+	VECTOR(struct stretch) stretches; /* in order; the intervals of a run make one */
+	uint64_t measured_ns;
+	struct row *total;
+};
+
+/* All zero is empty. */
+struct hosts {
+	VECTOR(struct host *) all;
+	struct index by_name;
+};
+
+/* Adds the host unless it is there. One without a name is always new. */
+struct host *hosts_add(struct hosts *hosts, const char *name);
+struct host *hosts_find(const struct hosts *hosts, const char *name);
+size_t hosts_count(const struct hosts *hosts);
+void hosts_sort(struct hosts *hosts);
+void hosts_free(struct hosts *hosts);
+
+/* Records a report's window. Returns whether an earlier report covered part of it. */
+bool host_cover(struct host *host, uint64_t start_ns, uint64_t duration_ns);

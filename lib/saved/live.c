@@ -1,0 +1,60 @@
+#include "saved/live.h"
+
+#include <stdlib.h>
+
+#include "saved/page.h"
+
+struct collection *live_page_new(const struct settings *settings)
+{
+	struct collection *page = collection_new(&(struct merge_request){ .settings = settings });
+
+	/* The run has seen to it. */
+	page->settings.strict = false;
+	return page;
+}
+
+int live_page_add(struct collection *page, const char *json, size_t size, struct error *error)
+{
+	uint64_t lines;
+	json_t *value = decode_json(json, size, &lines, error);
+	int result = value ? collection_add(page, value, NULL, error) : -1;
+
+	json_decref(value);
+	if (!result)
+		return 0;
+	error->status = STATUS_FAILED;
+	return error_prefix(error, "cannot put the report on the page");
+}
+
+int live_page_add_report(struct collection *page, const struct report *report, const char *order,
+			 struct error *error)
+{
+	char *json;
+	size_t size;
+	struct page line = { .out = memory_stream(&json, &size) };
+
+	format_json(&line, report);
+	memory_stream_close(line.out);
+
+	int result = live_page_add(page, json, size, error);
+
+	free(json);
+	if (!page->settings.sort)
+		page->settings.sort = order;
+	if (!result && page->merges.count == 1)
+		page->merges.items[0]->report.style = report->style;
+	return result;
+}
+
+int live_page_write(struct collection *page, FILE *out, struct error *error)
+{
+	if (collection_finish(page, error))
+		return -1;
+	page_write(out, page);
+	return 0;
+}
+
+void live_page_free(struct collection *page)
+{
+	collection_free(page);
+}

@@ -1,0 +1,54 @@
+/*
+ * The columns of one table of saved reports. Which of them a run had is known only from its rows,
+ * so a sheet starts with all that the command has, and is narrowed once everything is read.
+ */
+#pragma once
+
+#include "run/command.h"
+
+/* These follow the command's own, in every table and list. */
+enum added_column {
+	ADDED_HOST,
+	ADDED_STAMP,  /* when the latest report in the row ended */
+	ADDED_WEIGHT, /* the time that its means cover */
+	ADDED_PARTS,  /* how many saved rows it holds */
+	ADDED_COLUMNS,
+};
+
+static inline int added_column(const struct layout *layout, enum added_column column)
+{
+	return layout->count - ADDED_COLUMNS + (int)column;
+}
+
+static inline uint64_t bit_of(int column)
+{
+	return column < 0 ? 0 : UINT64_C(1) << column;
+}
+
+struct sheet {
+	struct layout *layout;
+	unsigned int table; /* one of IN_*, or 0 for that of a shape */
+	/* Columns, as bits. */
+	uint64_t present; /* a member of some row */
+	uint64_t absent;  /* no member of some row */
+	uint64_t valued;  /* not null in some row */
+	uint64_t nulled;  /* null in some row */
+};
+
+struct sheet sheet_standard(const struct command *command, unsigned int table);
+struct sheet sheet_of_shape(const struct shape *shape);
+
+/* The keys and labels that rows have with these keys of --by, as JSON has them. */
+uint64_t sheet_key_columns(const struct sheet *sheet, unsigned int by);
+
+/* The bits of --by that rows with these members can be grouped by. */
+unsigned int sheet_possible_by(const struct sheet *sheet, uint64_t members);
+
+/* The fewest of those bits that give the same columns. */
+unsigned int sheet_least_by(const struct sheet *sheet, unsigned int by);
+
+/* Keeps what a run with these keys would show, and sets whether lists name their hosts. */
+void sheet_narrow(struct sheet *sheet, unsigned int by, bool with_host, bool has_many_hosts);
+
+/* Whether its items are processes, which mean nothing without their host. */
+bool layout_has_pids(const struct layout *layout);
