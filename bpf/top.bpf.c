@@ -126,15 +126,22 @@ static __always_inline void read_rss(struct top_thread *thread, struct task_stru
 	}
 }
 
+/* Not a main thread that left before the others, nor PROGRAM, which rztool has yet to wait for. */
+static __always_inline bool is_zombie_process(struct task_struct *task)
+{
+	struct task_struct___top *more = (void *)task;
+
+	return task->pid == task->tgid && more->signal->nr_threads == 1 &&
+	       (__u32)task->real_parent->tgid != gate.self;
+}
+
 static __always_inline enum top_state state_of(struct task_struct *task)
 {
 	struct task_struct___top *more = (void *)task;
 	__u32 state = task_run_state(task);
 
-	/* A main thread that left before the others is no zombie process. */
 	if (more->exit_state)
-		return task->pid == task->tgid && more->signal->nr_threads == 1 ? TOP_ZOMBIE
-										: TOP_EXITED;
+		return is_zombie_process(task) ? TOP_ZOMBIE : TOP_EXITED;
 	if (task_is_on_cpu(task))
 		return TOP_RUNNING;
 	if (state == TASK_RUNNING)

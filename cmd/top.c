@@ -1,6 +1,3 @@
-#include <stdlib.h>
-#include <unistd.h>
-
 #include "kernel/raw_events.h"
 #include "top.skel.h"
 #include "top/columns.h"
@@ -8,6 +5,7 @@
 #include "top/machine.h"
 #include "top/screen.h"
 #include "top/sensors.h"
+#include "top/shortlist.h"
 
 /* The ring holds 13,000 exits, so it keeps up with 130,000 a second. */
 #define EXIT_RING_BYTES (4 << 20)
@@ -52,7 +50,8 @@ static int open_top(struct probe *probe, struct error *error)
 	top->in_container = skel->data_gate->gate.pidns_level;
 	machine_open(&top->machine);
 	sensors_find(&top->sensors);
-	probe->tick_ns = COLLECT_EVERY_NS;
+	if (!probe->interval_ns || probe->interval_ns > COLLECT_EVERY_NS)
+		probe->tick_ns = COLLECT_EVERY_NS;
 	return 0;
 }
 
@@ -77,18 +76,18 @@ static void begin_top(struct probe *probe)
 static void set_usage(struct row *row, const struct usage *usage, unsigned int has,
 		      uint64_t span_ns)
 {
-	row_set(row, COL_THREADS, usage_living_threads(usage));
-	row_set(row, COL_DISK_THREADS, usage->threads[TOP_DISK]);
-	row_set(row, COL_ZOMBIES, usage->threads[TOP_ZOMBIE]);
-	row_set(row, COL_CPU_NS, usage->used[TOP_CPU_NS]);
-	row_set_real(row, COL_CPU_PCT, 100 * (double)usage->used[TOP_CPU_NS] / (double)span_ns);
-	if (has & TOP_HAS_RUNQ)
-		row_set(row, COL_RUNQ_NS, usage->used[TOP_RUNQ_NS]);
-	if (has & TOP_HAS_RSS)
-		row_set(row, COL_RSS, usage->rss_pages * (uint64_t)getpagesize());
-	if (has & TOP_HAS_IO) {
-		row_set(row, COL_READ, usage->used[TOP_READ_BYTES]);
-		row_set(row, COL_WRITE, usage->used[TOP_WRITE_BYTES]);
+	static const unsigned int needs[COL_WRITE + 1] = { [COL_RUNQ_NS] = TOP_HAS_RUNQ,
+							   [COL_RSS] = TOP_HAS_RSS,
+							   [COL_READ] = TOP_HAS_IO,
+							   [COL_WRITE] = TOP_HAS_IO };
+
+	for (int column = COL_THREADS; column <= COL_WRITE; column++) {
+		uint64_t value = usage_value(usage, column);
+
+		if (column == COL_CPU_PCT)
+			row_set_real(row, column, 100 * (double)value / (double)span_ns);
+		else if (!(needs[column] & ~has))
+			row_set(row, column, value);
 	}
 }
 
@@ -126,15 +125,39 @@ static int most_telling_first(const void *left, const void *right)
 	return order ? order : COMPARE(b->rss_pages, a->rss_pages);
 }
 
+/* Returns false if all rows are needed: Prometheus adds reports up before it picks any. */
+static bool make_shortlist(const struct probe *probe, struct ledger *ledger)
+{
+	const struct settings *settings = probe->settings;
+	const struct ranking order = { .columns = { probe->order.column, -1 } };
+	size_t length = probe->style.leaders ? probe->style.leaders : settings->top;
+
+	if (!length && settings->format == FORMAT_TEXT)
+		length = DEFAULT_TEXT_ROWS;
+	if (!length || length > LONGEST_SHORTLIST || settings->format == FORMAT_PROM ||
+	    order.columns[0] < COL_THREADS || ledger->rows.count > ledger->max_rows)
+		return false;
+	if (!probe->style.leaders)
+		shortlist_mark(ledger, &order, length);
+	for (size_t i = 0; probe->style.leaders && i < LEADER_RANKINGS; i++)
+		shortlist_mark(ledger, &leader_rankings[i], length);
+	return true;
+}
+
 static void add_rows(struct probe *probe, struct report *report)
 {
 	struct ledger *ledger = &((struct top *)probe->state)->ledger;
+	bool wants_all = !make_shortlist(probe, ledger);
 
 	if (ledger->rows.count > ledger->max_rows)
 		sort_items(ledger->rows.items, ledger->rows.count, sizeof(struct usage),
 			   most_telling_first);
-	for (size_t i = 0; i < ledger->rows.count; i++)
-		add_row(probe, report, &ledger->rows.items[i]);
+	for (size_t i = 0; i < ledger->rows.count; i++) {
+		if (wants_all || ledger->rows.items[i].is_shortlisted)
+			add_row(probe, report, &ledger->rows.items[i]);
+		else if (!probe->style.leaders)
+			report->rows->omitted++;
+	}
 	if (ledger->has_other)
 		add_row(probe, report, &ledger->other);
 	if (ledger->has_other || ledger->rows.count > ledger->max_rows)

@@ -86,7 +86,11 @@ static uint64_t row_key(const struct ledger *ledger, const struct known_thread *
 
 static struct usage *row_of(struct ledger *ledger, const struct known_thread *thread, uint64_t key)
 {
-	size_t position = position_of(&ledger->row_positions, key);
+	size_t position = ledger->rows.count;
+
+	/* The threads of a process tend to follow each other. */
+	if (!position || ledger->rows.items[position - 1].key != key)
+		position = position_of(&ledger->row_positions, key);
 
 	/* A storm of short-lived processes must not push the living out. */
 	if (!position && ledger->rows.count >= ledger->max_rows && !thread->was_scanned &&
@@ -95,7 +99,7 @@ static struct usage *row_of(struct ledger *ledger, const struct known_thread *th
 		return &ledger->other;
 	}
 	if (!position) {
-		VECTOR_ADD(ledger->rows, (struct usage){ 0 });
+		VECTOR_ADD(ledger->rows, (struct usage){ .key = key });
 		position = ledger->rows.count;
 		set_position(&ledger->row_positions, key, position);
 	}
@@ -112,11 +116,25 @@ static struct usage *row_of(struct ledger *ledger, const struct known_thread *th
 static void add_memory(struct ledger *ledger, struct usage *usage, uint64_t key,
 		       const struct top_thread *thread)
 {
+	if (!thread->rss_pages || usage->memory_of == thread->process)
+		return;
+	usage->memory_of = thread->process;
 	key = hash_word(key, thread->process);
-	if (!thread->rss_pages || position_of(&ledger->memory_counted, key))
+	if (position_of(&ledger->memory_counted, key))
 		return;
 	set_position(&ledger->memory_counted, key, 1);
 	usage->rss_pages += thread->rss_pages;
+}
+
+static void add_use(struct usage *usage, const uint64_t *used, const struct top_thread *now)
+{
+	for (int i = 0; i < EVENT_VALUES; i++)
+		usage->used[i] += used[i];
+	if (now->moment == TOP_AT_SCAN)
+		usage->threads[now->state]++;
+	else
+		usage->exited_cpu_ns += used[TOP_CPU_NS];
+	usage->exits += now->moment == TOP_AT_EXIT;
 }
 
 static void charge(struct ledger *ledger, struct known_thread *thread,
@@ -139,14 +157,8 @@ static void charge(struct ledger *ledger, struct known_thread *thread,
 	uint64_t key = row_key(ledger, thread);
 	struct usage *row = row_of(ledger, thread, key);
 
-	for (int i = 0; i < EVENT_VALUES; i++) {
-		row->used[i] += used[i];
-		ledger->total.used[i] += used[i];
-	}
-	if (now->moment != TOP_AT_SCAN)
-		return;
-	row->threads[now->state]++;
-	ledger->total.threads[now->state]++;
+	add_use(row, used, now);
+	add_use(&ledger->total, used, now);
 	add_memory(ledger, row, hash_word(0, key), now);
 	add_memory(ledger, &ledger->total, 0, now);
 }
@@ -162,12 +174,27 @@ static void enter_unknown_corpse(struct ledger *ledger, const struct event_head 
 	charge(ledger, &corpse, event);
 }
 
+/* Scans keep their order, so trying the next thread first saves a cache miss in the index. */
+static size_t find_thread(struct ledger *ledger, const struct event_head *event)
+{
+	const struct top_thread *now = (const void *)(event + 1);
+	size_t position = ledger->last_scanned + 1;
+
+	if (position > ledger->threads.count ||
+	    ledger->threads.items[position - 1].who.task.id != event->who.task.id ||
+	    ledger->threads.items[position - 1].latest.address != now->address)
+		position = position_of(&ledger->thread_positions,
+				       hash_word(now->address, event->who.task.id));
+	if (position && now->moment == TOP_AT_SCAN)
+		ledger->last_scanned = position;
+	return position;
+}
+
 void ledger_enter(void *context, const struct event_head *event)
 {
 	struct ledger *ledger = context;
 	const struct top_thread *now = (const void *)(event + 1);
-	size_t position =
-		position_of(&ledger->thread_positions, hash_word(now->address, event->who.task.id));
+	size_t position = find_thread(ledger, event);
 
 	ledger->has |= now->has;
 	if (!position && now->moment == TOP_AT_LAST_SWITCH)

@@ -14,8 +14,13 @@
 struct usage {
 	struct who who;
 	uint64_t used[EVENT_VALUES]; /* by enum top_value */
+	uint64_t exited_cpu_ns;
 	uint64_t rss_pages;
+	uint64_t key;
+	uint64_t memory_of; /* the last process whose memory was looked at */
+	uint32_t exits;
 	uint32_t threads[TOP_STATES]; /* that the scan found, by state */
+	bool is_shortlisted;
 };
 
 struct known_thread;
@@ -36,6 +41,7 @@ struct ledger {
 	struct index thread_positions;
 	struct index row_positions;
 	struct index memory_counted;
+	size_t last_scanned; /* a position in `threads` */
 	size_t dead_threads;
 	uint32_t report;
 };

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "format/text.h"
 #include "top/columns.h"
+#include "top/shortlist.h"
 
 static struct word shown(const struct row *total, int column)
 {
@@ -79,32 +80,15 @@ static void print_machine(FILE *out, const struct report *report)
 static void print_tasks(FILE *out, const struct report *report)
 {
 	const struct row *total = report->total;
-	uint64_t exited = 0, exited_ns = 0;
 
-	for (size_t i = 0; i < report->rows->rows.count; i++) {
-		const struct row *row = report->rows->rows.items[i];
-
-		exited += row_number(row, COL_EXITED);
-		exited_ns += row_number(row, COL_EXITED) ? row_number(row, COL_CPU_NS) : 0;
-	}
 	fprintf(out, "Threads %s  disk %s  zombie %s  cpu %s", shown(total, COL_THREADS).text,
 		shown(total, COL_DISK_THREADS).text, shown(total, COL_ZOMBIES).text,
 		shown(total, COL_CPU_NS).text);
-	if (exited_ns && !report->rows->omitted)
-		fprintf(out, ", %s of it by %" PRIu64 " that exited", show_ns(exited_ns).text,
-			exited);
+	if (row_number(total, COL_EXITS))
+		fprintf(out, ", %s of it by %s that exited", shown(total, COL_EXITED_CPU_NS).text,
+			shown(total, COL_EXITS).text);
 	fputc('\n', out);
 }
-
-static const struct view {
-	const char *name;
-	int columns[2]; /* added up; -1 for none */
-} views[] = {
-	{ "cpu", { COL_CPU_NS, -1 } },
-	{ "mem", { COL_RSS, -1 } },
-	{ "io", { COL_READ, COL_WRITE } },
-	{ "stuck", { COL_DISK_THREADS, COL_ZOMBIES } },
-};
 
 struct candidate {
 	uint64_t weight;
@@ -119,22 +103,24 @@ static int heaviest_first(const void *left, const void *right)
 				      : COMPARE(a->position, b->position);
 }
 
-static void add_leaders(struct aligned *table, const struct report *report, const struct view *view)
+static void add_leaders(struct aligned *table, const struct report *report,
+			const struct ranking *ranking)
 {
 	const struct table *rows = report->rows;
 	struct candidate *candidates = xcalloc(rows->rows.count, sizeof(*candidates));
 	size_t count = 0;
 
 	for (size_t i = 0; i < rows->rows.count; i++) {
-		uint64_t weight = row_number(rows->rows.items[i], view->columns[0]) +
-				  row_number(rows->rows.items[i], view->columns[1]);
+		uint64_t weight = row_number(rows->rows.items[i], ranking->columns[0]) +
+				  row_number(rows->rows.items[i], ranking->columns[1]);
 
-		if (weight)
+		/* Idle ones fill the first list, so that a match always has a line. */
+		if (weight || ranking == leader_rankings)
 			candidates[count++] = (struct candidate){ weight, i };
 	}
 	sort_items(candidates, count, sizeof(*candidates), heaviest_first);
 	for (size_t i = 0; i < count && i < report->style.leaders; i++) {
-		aligned_add_cell(table, view->name);
+		aligned_add_cell(table, ranking->name);
 		text_add_cells(table, rows->rows.items[candidates[i].position], false);
 	}
 	free(candidates);
@@ -148,7 +134,6 @@ static void steady_columns(struct aligned *table)
 		size_t least = strcmp(column->header, "COMM") == 0    ? COMM_SIZE - 1
 			       : strcmp(column->header, "STATE") == 0 ? strlen("sleeping")
 			       : strcmp(column->header, "TOP") == 0   ? strlen("stuck")
-			       : strcmp(column->header, "THR") == 0   ? 0
 								      : strlen("20.0ms");
 
 		column->width = column->width > least ? column->width : least;
@@ -170,8 +155,8 @@ void top_print(const struct page *page, const struct report *report)
 	text_add_columns(&table, rows->layout, false);
 	if (report->style.redraws)
 		steady_columns(&table);
-	for (size_t i = 0; report->style.leaders && i < COUNT_OF(views); i++)
-		add_leaders(&table, report, &views[i]);
+	for (size_t i = 0; report->style.leaders && i < LEADER_RANKINGS; i++)
+		add_leaders(&table, report, &leader_rankings[i]);
 	for (size_t i = 0; !report->style.leaders && i < rows->rows.count; i++)
 		text_add_cells(&table, rows->rows.items[i], false);
 	aligned_print(&table, page);

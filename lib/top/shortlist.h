@@ -1,0 +1,23 @@
+/* Picks the few rows that will be shown, because building them all costs as much as the scan. */
+#pragma once
+
+#include "top/ledger.h"
+
+#define LONGEST_SHORTLIST 100
+
+/* An order of rows: by the sum of these columns, of which the second may be -1. */
+struct ranking {
+	const char *name;
+	int columns[2];
+};
+
+/* What text shows the leaders of. */
+#define LEADER_RANKINGS 4
+extern const struct ranking leader_rankings[LEADER_RANKINGS];
+
+/* What a column from COL_THREADS to COL_WRITE counts; the time for COL_CPU_PCT, and 0 for others.
+ */
+uint64_t usage_value(const struct usage *usage, int column);
+
+/* Sets is_shortlisted in the first `length` rows by this ranking. */
+void shortlist_mark(struct ledger *ledger, const struct ranking *ranking, size_t length);
