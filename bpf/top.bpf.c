@@ -15,6 +15,9 @@ struct row_key {
 #define TASK_STOPPED_OR_TRACED 0xc
 #define TASK_DEAD 0x80
 
+/* With less in the ring, rztool sleeps until the next report. */
+#define ALARM_AT_BYTES (256 << 10)
+
 enum {
 	MM_FILEPAGES = 0,
 	MM_ANONPAGES = 1,
@@ -187,8 +190,11 @@ int scan(struct bpf_iter__task *ctx)
 /* Whether the window is open or not: a thread that a scan misses must be found here. */
 static __always_inline void save(struct event *event)
 {
+	bool is_filling = bpf_ringbuf_query(&finished, BPF_RB_AVAIL_DATA) > ALARM_AT_BYTES;
+
 	event->head.flags = EVENT_FINISHED;
-	if (bpf_ringbuf_output(&finished, event, sizeof(*event), BPF_RB_NO_WAKEUP))
+	if (bpf_ringbuf_output(&finished, event, sizeof(*event),
+			       is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
 		lose(LOST_EVENTS_DROPPED);
 }
 

@@ -7,9 +7,8 @@
 #include "top/sensors.h"
 #include "top/shortlist.h"
 
-/* The ring holds 13,000 exits, so it keeps up with 130,000 a second. */
+/* Room for 13,000 exits while rztool waits for a CPU, or for its reader. */
 #define EXIT_RING_BYTES (4 << 20)
-#define COLLECT_EVERY_NS (100 * NS_PER_MS)
 
 struct top {
 	struct ledger ledger;
@@ -39,7 +38,8 @@ static int open_top(struct probe *probe, struct error *error)
 {
 	static const struct kernel_plan plan = { .key_size = sizeof(struct row_key),
 						 .finished_ring_bytes = EXIT_RING_BYTES,
-						 .ignores_renames = true };
+						 .rings_alarm = true,
+						 .keeps_own_books = true };
 	struct top *top = probe->state;
 	struct top_bpf *skel = top_bpf__open_opts(kernel_open_options());
 
@@ -50,8 +50,6 @@ static int open_top(struct probe *probe, struct error *error)
 	top->in_container = skel->data_gate->gate.pidns_level;
 	machine_open(&top->machine);
 	sensors_find(&top->sensors);
-	if (!probe->interval_ns || probe->interval_ns > COLLECT_EVERY_NS)
-		probe->tick_ns = COLLECT_EVERY_NS;
 	return 0;
 }
 

@@ -98,12 +98,15 @@ static void wait_for_hooks(const struct kernel *kernel)
 
 int kernel_settle(struct kernel *kernel, struct error *error)
 {
-	wait_for_hooks(kernel);
+	bool uses_epochs = !kernel->plan.keeps_own_books || kernel->probe->by & BY_CGROUP;
+
+	if (uses_epochs)
+		wait_for_hooks(kernel);
 	kernel_collect(kernel);
 	if (events_scan(kernel, kernel->live_epoch == EPOCH_AFTER ? SCAN_FINAL : SCAN_INTERVAL,
 			error))
 		return -1;
-	return names_read(kernel, error);
+	return uses_epochs ? names_read(kernel, error) : 0;
 }
 
 int kernel_drain(struct kernel *kernel, const struct bpf_map *map,

@@ -19,7 +19,8 @@ struct kernel_plan {
 	unsigned int cells_per_row; /* expected, on average; 0 for the 6 of one latency histogram */
 	bool names_culprits;        /* calls name_watch() and cgroup_remember() whatever --by is */
 	bool preallocates;          /* its hooks would see the allocations of tables that grow */
-	bool ignores_renames;       /* it reads the names of tasks afresh for each report */
+	bool keeps_own_books; /* of the shared tables it needs only cgroups; see raw_events.h */
+	bool rings_alarm;     /* its hooks wake the runner, for a tick, when a ring fills up */
 	uint32_t finished_ring_bytes; /* 0 for the usual size */
 
 	void (*fill_key)(struct probe *probe, struct row *row, const void *key); /* may be NULL */

@@ -76,7 +76,7 @@ static void size_tables(struct kernel *kernel, struct config *config)
 		kernel->plan.cells_per_row ? kernel->plan.cells_per_row : DEFAULT_CELLS_PER_ROW;
 	bool names = kernel->plan.names_culprits || probe->by & (BY_PROCESS | BY_THREAD);
 
-	names &= !kernel->plan.ignores_renames;
+	names &= !kernel->plan.keeps_own_books;
 	config->max_cells = at_least(FEWEST_CELLS, rows * per_row);
 
 	resize(kernel, "rows", kernel_map_size(probe, rows));

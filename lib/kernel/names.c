@@ -50,8 +50,6 @@ void names_free(struct kernel *kernel)
 int names_read(struct kernel *kernel, struct error *error)
 {
 	names_free(kernel);
-	if (kernel->plan.ignores_renames && !(kernel->probe->by & BY_CGROUP))
-		return 0;
 	if (kernel_drain(kernel, kernel_map(kernel, "names"), keep_name, kernel, error))
 		return -1;
 	return kernel_drain(kernel, kernel_map(kernel, "cgroups"), keep_cgroup, kernel, error);

@@ -7,6 +7,7 @@
 
 #include "kernel/kernel.h"
 #include "kernel/overhead.h"
+#include "kernel/ring_alarm.h"
 #include "run/countdown.h"
 #include "run/watch.h"
 
@@ -16,6 +17,7 @@ struct window {
 	bool ends_with_tasks;
 	bool reader_gone;
 	struct countdown countdown;
+	int rings_fd;
 
 	uint64_t end;
 	uint64_t next_report;
@@ -82,6 +84,8 @@ static int window_open(struct window *window, struct error *error)
 	for (size_t i = 0; i < run->probe_count; i++) {
 		struct probe *probe = run->probes[i];
 
+		if (ring_alarm_add(&window->rings_fd, probe, error))
+			return -1;
 		overhead_begin(probe->overhead);
 		if (probe->command->begin)
 			probe->command->begin(probe);
@@ -142,7 +146,8 @@ static enum ending wait_for_report(struct window *window)
 	enum {
 		SIGNALS,
 		TASKS,
-		READER
+		READER,
+		RINGS
 	};
 	struct run *run = window->run;
 
@@ -151,6 +156,7 @@ static enum ending wait_for_report(struct window *window)
 			[SIGNALS] = { .fd = run->signals->fd, .events = POLLIN },
 			[TASKS] = { .fd = window->watch.fd, .events = POLLIN },
 			[READER] = { .fd = run->reader_fd },
+			[RINGS] = { .fd = window->rings_fd, .events = POLLIN },
 		};
 		uint64_t now = monotonic_ns();
 		uint64_t wake = earlier(
@@ -179,6 +185,8 @@ static enum ending wait_for_report(struct window *window)
 			window->next_poll = now + WATCH_POLL_NS;
 		if (now >= window->end)
 			return ENDED_DURATION;
+		if (fds[RINGS].revents)
+			ring_alarm_answer(window->rings_fd);
 		run_ticks(window, now);
 		if (failure_of(run))
 			return ENDED_INTERVAL;
@@ -274,12 +282,15 @@ int run_window(struct run *run, struct error *error)
 
 	watch_open(&window.watch, &run->settings->target);
 	window.ends_with_tasks = window.watch.living.count;
+	window.rings_fd = -1;
 
 	int result = window_open(&window, error);
 
 	if (!result)
 		result = report_until_end(&window, error);
 	program_stop(&run->program, run->signals);
+	if (window.rings_fd >= 0)
+		close(window.rings_fd);
 	watch_close(&window.watch);
 	free(window.next_ticks);
 	return result;

@@ -167,7 +167,7 @@ void machine_read(struct machine *machine, struct report *report)
 		double stalled_us = (double)growth(before->stalled_us[i], now.stalled_us[i]);
 
 		if (stalled_us < 0)
-			report_note(report, "pressure is unknown: it needs CONFIG_PSI, and on some "
+			report_note(report, "pressure is null: it needs CONFIG_PSI, and on some "
 					    "kernels psi=1 at boot");
 		else
 			row_set_real(report->total, COL_CPU_PRESSURE + i,
