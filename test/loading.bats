@@ -44,3 +44,8 @@ check_loads() {
 	check_loads threads --all --by thread,user,cgroup,exe,cmdline,state,syscall,wchan,file,kstack
 	check 'all(.notes[]; contains("procfs") | not)'
 }
+
+@test "loading: top" {
+	check_loads top --by thread,cgroup --no-kernel --overhead
+	check '.rows | only | .exited and .cpu_ns > 0'
+}

@@ -79,3 +79,8 @@ check_sample() {
 @test "samples: threads" {
 	check_sample threads --all --comm sleep --by thread,user,state,syscall,wchan,kstack -- sleep 0.5
 }
+
+@test "samples: top" {
+	need_bpf top
+	check_sample top --overhead -- consumers brief 2 50
+}

@@ -35,7 +35,19 @@ static void await_zombie(pid_t child)
 	CHECK(waitid(P_PID, child, &info, WEXITED | WNOWAIT) == 0);
 }
 
-/* brief N MS: children in turn. The truth is the kernel's count for each, read from its zombie. */
+static char *touched_memory(long mib)
+{
+	/* Small pages take long enough to free for that time to show. */
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+
+	char *memory = mmap(NULL, mib * MIB, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+
+	CHECK(memory != MAP_FAILED);
+	return memory;
+}
+
+/* brief N MS [MIB]: children in turn. The truth is the kernel's count, read from each zombie. */
 static void brief(char **arguments)
 {
 	long count = number(arguments[0]), ms = number(arguments[1]);
@@ -47,6 +59,8 @@ static void brief(char **arguments)
 		pid_t child = spawn("brief");
 
 		if (!child) {
+			if (arguments[2])
+				touched_memory(number(arguments[2]));
 			burn(ms * MS);
 			_exit(0);
 		}
@@ -57,6 +71,29 @@ static void brief(char **arguments)
 		CHECK(waitpid(child, NULL, 0) == child);
 	}
 	printf("{\"cpu_ns\":%lld}\n", cpu_ns);
+	hold();
+}
+
+static void *no_work(void *unused)
+{
+	return unused;
+}
+
+/* storm N: that many times, a hundred threads that exit at once. */
+static void storm(char **arguments)
+{
+	pthread_t threads[100];
+	pthread_attr_t small;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 256 << 10);
+	hold();
+	for (long round = 0; round < number(arguments[0]); round++) {
+		for (int i = 0; i < 100; i++)
+			CHECK(pthread_create(&threads[i], &small, no_work, NULL) == 0);
+		for (int i = 0; i < 100; i++)
+			CHECK(pthread_join(threads[i], NULL) == 0);
+	}
 	hold();
 }
 
@@ -91,11 +128,8 @@ static void transfer(const char *device, long written_mib, long read_mib, char *
 /* hoard MIB DEVICE: four threads share the memory. Does I/O before the hold, and after it. */
 static void hoard(char **arguments)
 {
-	long size = number(arguments[0]) * MIB;
-	char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	char *memory = touched_memory(number(arguments[0]));
 
-	CHECK(memory != MAP_FAILED);
 	call_me("hoarder");
 	start_idle_threads(3);
 	transfer(arguments[1], 1, 1, memory);
@@ -195,13 +229,10 @@ static void crowd(char **arguments)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "brief", brief },
-		{ "hoard", hoard },
-		{ "stuck", stuck },
-		{ "takeover", takeover },
-		{ "heir", heir },
-		{ "crowd", crowd },
-		{ 0 },
+		{ "brief", brief },       { "storm", storm },
+		{ "hoard", hoard },       { "stuck", stuck },
+		{ "takeover", takeover }, { "heir", heir },
+		{ "crowd", crowd },       { 0 },
 	};
 
 	(void)argc;
