@@ -74,12 +74,13 @@ static void begin_top(struct probe *probe)
 static void set_usage(struct row *row, const struct usage *usage, unsigned int has,
 		      uint64_t span_ns)
 {
-	static const unsigned int needs[COL_WRITE + 1] = { [COL_RUNQ_NS] = TOP_HAS_RUNQ,
-							   [COL_RSS] = TOP_HAS_RSS,
-							   [COL_READ] = TOP_HAS_IO,
-							   [COL_WRITE] = TOP_HAS_IO };
+	static const unsigned int needs[COL_IO + 1] = { [COL_RUNQ_NS] = TOP_HAS_RUNQ,
+							[COL_RSS] = TOP_HAS_RSS,
+							[COL_READ] = TOP_HAS_IO,
+							[COL_WRITE] = TOP_HAS_IO,
+							[COL_IO] = TOP_HAS_IO };
 
-	for (int column = COL_THREADS; column <= COL_WRITE; column++) {
+	for (int column = COL_THREADS; column <= COL_IO; column++) {
 		uint64_t value = usage_value(usage, column);
 
 		if (column == COL_CPU_PCT)

@@ -52,7 +52,7 @@ bench-programs: $(BUILD)/rztool $(BENCH_SOURCES:%.c=$(BUILD)/%) $(BENCH_BPF:%.c=
 
 # The parts disturb each other, so they take turns. A missed target does not stop the rest.
 bench: bench-programs
-	@$(MAKE) --no-print-directory -j1 -k bench-time bench-instructions bench-redis
+	@$(MAKE) --no-print-directory -j1 -k bench-time bench-instructions bench-redis bench-top
 
 # make bench-time CASES=syscalls ROUNDS=3 runs less.
 bench-time: bench-programs
@@ -61,10 +61,14 @@ bench-time: bench-programs
 bench-instructions bench-redis: bench-%: bench-programs
 	BUILD=$(abspath $(BUILD)) test/bench/$* $(CASES)
 
+.PHONY: bench-top
+bench-top: $(BUILD)/rztool $(BUILD)/test/workloads/consumers
+	BUILD=$(abspath $(BUILD)) test/bench/top
+
 C_FILES := $(wildcard bpf/*.[ch] cmd/*.c lib/*/*.[ch] test/*.c test/*/*.[ch])
 SHELL_FILES := .ci/run test/run test/bench/run $(wildcard lib/*/*.sh test/*.bats test/*.bash \
 	test/*/*.bash test/*/*.sh test/bench/*.case completions/*.bash) \
-	test/bench/instructions test/bench/redis test/bench/redis.rows
+	test/bench/instructions test/bench/redis test/bench/redis.rows test/bench/top
 
 lint: check-format check-shell check-generated check-types check-tidy
 

@@ -93,7 +93,8 @@ BRIEF_IS_COUNTED='map(select(.comm == "brief")) | sum(.[].cpu_ns) | near($truth.
 	step_workload
 	stop_rztool
 	check '.rows | only | .threads == 4 and (.exited | not) and (.rss_bytes | near($truth.rss_bytes; 0.05))
-		and .read_bytes == $truth.read_bytes and .read_bytes >= 2097152 and .write_bytes == 3145728'
+		and .read_bytes == $truth.read_bytes and .read_bytes >= 2097152 and .write_bytes == 3145728
+		and .io_bytes == .read_bytes + .write_bytes'
 	measure top --duration 10ms --by thread --pid "$WORKLOAD_PID"
 	check '(.rows | map(.tid) | unique | length) == 4 and .total.rss_bytes == .rows[0].rss_bytes'
 }
@@ -223,6 +224,7 @@ put() {
 	check '.total | [.temperature_celsius, .frequency_hertz, .gpu_busy_pct, .power_profile] == [61, 2.5e9, 37, "balanced"]'
 	run "${RZTOOL_UNDER[@]}" rztool top --duration 10ms --pid $$
 	assert_line 'Sensors 61C  2.50GHz  gpu 37.0%  profile balanced'
+	check_fails 2 'not a number' top --fail-if 'power_profile>0'
 	run -5 "${RZTOOL_UNDER[@]}" rztool top --duration 10ms --pid $$ --fail-if 'temperature_celsius>60'
 }
 
@@ -233,7 +235,7 @@ put() {
 	consumers brief 7 20 >/dev/null
 	stop_rztool
 	check_fits_80_columns
-	assert_equal "$(grep -c '^cpu .* brief  *exited' "$REPORT") $(grep -c '^mem .* crowd ' "$REPORT")" '5 5'
+	assert_equal "$(grep -c '^cpu .* brief  *exited' "$REPORT") $(grep -c '^rss .* crowd ' "$REPORT")" '5 5'
 	grep -q '^Threads 8 .* of it by 7 that exited$' "$REPORT"
 
 	rztool top --duration 10ms --comm crowd --sort rss --top 7 >"$REPORT"

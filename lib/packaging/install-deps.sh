@@ -19,6 +19,7 @@ for goal; do
 	bench | bench-*)
 		packages="$packages libbpf-tools bpftrace jq util-linux iproute2 nftables"
 		packages="$packages redis-tools procps strace qemu-system-x86 cpio xz-utils kmod e2fsprogs"
+		packages="$packages sysstat"
 		programs="$programs perf"
 		;;
 	esac

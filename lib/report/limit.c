@@ -80,6 +80,8 @@ int limit_parse(const struct layout *layout, const char *expression, struct limi
 
 	if (!result && column_names_row(&layout->columns[limit->field.column]))
 		result = fail(error, STATUS_USAGE, "'%s' is a key, not a field of the total", name);
+	if (!result && field_unit(layout, &limit->field) == UNIT_TEXT)
+		result = fail(error, STATUS_USAGE, "'%s' is not a number", name);
 	if (!result)
 		result = limit_parse_bound(limit, bound, field_unit(layout, &limit->field), error);
 	free(name);

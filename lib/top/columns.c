@@ -73,6 +73,11 @@ const struct column top_columns[TOP_COLUMNS + 1] = {
 			.role = ROLE_SUM,
 			.unit = UNIT_BYTES,
 			.help = "Written to storage, or dirtied in the page cache." },
+	[COL_IO] = { .name = "io_bytes",
+		     .role = ROLE_SUM,
+		     .unit = UNIT_BYTES,
+		     .flags = NOT_IN_PROM,
+		     .help = "The two together." },
 
 	[COL_CPUS] = MACHINE("cpus", ROLE_GAUGE, UNIT_COUNT, "CPUs online at the start."),
 	[COL_BUSY] = MACHINE("busy_pct", ROLE_GAUGE, UNIT_PERCENT,

@@ -17,6 +17,7 @@ enum {
 	COL_RSS,
 	COL_READ,
 	COL_WRITE,
+	COL_IO,
 
 	COL_CPUS,
 	COL_BUSY,

@@ -6,8 +6,8 @@
 
 const struct ranking leader_rankings[LEADER_RANKINGS] = {
 	{ "cpu", { COL_CPU_NS, -1 } },
-	{ "mem", { COL_RSS, -1 } },
-	{ "io", { COL_READ, COL_WRITE } },
+	{ "rss", { COL_RSS, -1 } },
+	{ "io", { COL_IO, -1 } },
 	{ "stuck", { COL_DISK_THREADS, COL_ZOMBIES } },
 };
 
@@ -35,6 +35,8 @@ uint64_t usage_value(const struct usage *usage, int column)
 		return usage->used[TOP_READ_BYTES];
 	case COL_WRITE:
 		return usage->used[TOP_WRITE_BYTES];
+	case COL_IO:
+		return usage->used[TOP_READ_BYTES] + usage->used[TOP_WRITE_BYTES];
 	default:
 		return 0;
 	}

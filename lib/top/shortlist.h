@@ -15,7 +15,7 @@ struct ranking {
 #define LEADER_RANKINGS 4
 extern const struct ranking leader_rankings[LEADER_RANKINGS];
 
-/* What a column from COL_THREADS to COL_WRITE counts; the time for COL_CPU_PCT, and 0 for others.
+/* What a column from COL_THREADS to COL_IO counts; the time for COL_CPU_PCT, and 0 for others.
  */
 uint64_t usage_value(const struct usage *usage, int column);
 
