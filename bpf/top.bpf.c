@@ -115,11 +115,13 @@ static __always_inline void read_rss(struct top_thread *thread, struct task_stru
 	bool has_memory = mm && !thread->is_kernel;
 
 	if (bpf_core_type_exists(struct mm_rss_stat)) {
+		/* Those verifiers refuse a direct read from an array of typedefs. */
 		thread->has |= TOP_HAS_RSS;
 		if (has_memory)
-			thread->rss_pages = pages(old->rss_stat.count[MM_FILEPAGES].counter) +
-					    pages(old->rss_stat.count[MM_ANONPAGES].counter) +
-					    pages(old->rss_stat.count[MM_SHMEMPAGES].counter);
+			thread->rss_pages =
+				pages(BPF_CORE_READ(old, rss_stat.count[MM_FILEPAGES].counter)) +
+				pages(BPF_CORE_READ(old, rss_stat.count[MM_ANONPAGES].counter)) +
+				pages(BPF_CORE_READ(old, rss_stat.count[MM_SHMEMPAGES].counter));
 	} else if (bpf_core_field_exists(mm->rss_stat[0].count)) {
 		thread->has |= TOP_HAS_RSS;
 		if (has_memory)
