@@ -16,6 +16,11 @@ uint32_t kernel_epoch(const struct kernel *kernel)
 	return kernel->ended_epoch;
 }
 
+uint64_t kernel_now(const struct kernel *kernel)
+{
+	return monotonic_ns() + kernel->clock_offset;
+}
+
 volatile struct epoch_usage *ended_usage(const struct kernel *kernel)
 {
 	return &kernel->gate->usage[kernel->ended_epoch & 1];

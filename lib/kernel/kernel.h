@@ -6,6 +6,10 @@
 #include "abi.h"
 #include "run/probe.h"
 
+#define TABLE_WAS_FULL                                                                        \
+	"the table was full, so some events are in the row \"other\"; the totals are exact, " \
+	"and a larger --max-rows names more"
+
 /* One row of one epoch, as the hooks left it. */
 struct kernel_row {
 	uint64_t id;                    /* ROW_OTHER for what did not fit */
@@ -17,6 +21,7 @@ struct kernel_row {
 struct kernel_plan {
 	size_t key_size;
 	unsigned int cells_per_row; /* expected, on average; 0 for the 6 of one latency histogram */
+	unsigned int keys_per_row;  /* expected, where several keys merge into one row; 0 for 1 */
 	bool names_culprits;        /* calls name_watch() and cgroup_remember() whatever --by is */
 	bool preallocates;          /* its hooks would see the allocations of tables that grow */
 	bool keeps_own_books; /* of the shared tables it needs only cgroups; see raw_events.h */
@@ -51,6 +56,12 @@ int kernel_drain(struct kernel *kernel, const struct bpf_map *map,
 
 /* The epoch being read. */
 uint32_t kernel_epoch(const struct kernel *kernel);
+
+/* The monotonic clock as hooks read it, which in a time namespace is not ours. */
+uint64_t kernel_now(const struct kernel *kernel);
+
+/* How many keys the kernel's table holds in one epoch. */
+uint32_t kernel_most_keys(const struct probe *probe, const struct kernel_plan *plan);
 
 /* The size for an EPOCH_MAP that holds this many per epoch: two overlap while one is read. */
 uint32_t kernel_map_size(const struct probe *probe, uint32_t per_epoch);

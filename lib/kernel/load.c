@@ -10,6 +10,7 @@
 #include "system/file.h"
 
 #define DEFAULT_CELLS_PER_ROW 6
+#define MOST_KEYS 1000000
 #define FEWEST_CELLS 8192
 
 #define FEWEST_NAMES 4096
@@ -33,6 +34,13 @@ static void resize(const struct kernel *kernel, const char *map, uint32_t entrie
 static uint32_t at_least(uint32_t least, uint32_t value)
 {
 	return value > least ? value : least;
+}
+
+uint32_t kernel_most_keys(const struct probe *probe, const struct kernel_plan *plan)
+{
+	uint32_t rows = probe->settings->max_rows, keys = rows * at_least(1, plan->keys_per_row);
+
+	return at_least(rows, keys < MOST_KEYS ? keys : MOST_KEYS);
 }
 
 uint32_t kernel_map_size(const struct probe *probe, uint32_t per_epoch)
@@ -141,7 +149,7 @@ static void configure(struct kernel *kernel)
 	config->over = probe->over;
 	config->list_events = probe->lists_events;
 	config->strict = probe->settings->strict;
-	config->max_rows = probe->settings->max_rows;
+	config->max_rows = kernel_most_keys(probe, &kernel->plan);
 	config->in_container = kernel->in_container;
 	filter_configure(kernel, config);
 	size_tables(kernel, config);

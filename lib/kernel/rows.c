@@ -110,9 +110,7 @@ static void add_as_other(struct reading *reading, struct kernel_row *from)
 	row_set(row, COL_OTHER, true);
 	reading->kernel->plan.fill_row(probe, row, from);
 	report_add_row(reading->report, row, false);
-	report_note(reading->report,
-		    "the table was full, so some events are in the row \"other\"; the totals are "
-		    "exact, and a larger --max-rows names more");
+	report_note(reading->report, TABLE_WAS_FULL);
 	release(from);
 }
 
