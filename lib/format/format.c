@@ -21,6 +21,8 @@ static void note_what_the_format_omits(const struct page *page, enum format form
 {
 	if (format != FORMAT_TEXT && format != FORMAT_HTML && !report->rows->rows.count)
 		report_note(report, "%s", report->style.nothing);
+	if (format_is_of_stacks(format) && report->rows->omitted)
+		report_note(report, "%" PRIu64 " stacks are left out", report->rows->omitted);
 	for (size_t i = 0; format == FORMAT_CSV && i < report->table_count; i++) {
 		const struct table *table = report->tables[i];
 		const char *name = table->layout->name;
@@ -47,6 +49,12 @@ void format_report(struct page *page, enum format format, const struct report *s
 		break;
 	case FORMAT_CSV:
 		format_csv(page, report);
+		break;
+	case FORMAT_FOLDED:
+		format_folded(page, report);
+		break;
+	case FORMAT_SVG:
+		format_svg(page, report);
 		break;
 	case FORMAT_PROM:
 		format_prom(page, sum, report);

@@ -11,6 +11,8 @@ enum format {
 	FORMAT_CSV,
 	FORMAT_PROM,
 	FORMAT_HTML, /* one page for the whole run; see saved/live.h */
+	FORMAT_FOLDED,
+	FORMAT_SVG,
 };
 
 extern const char *const format_names[];              /* ends with NULL */
@@ -33,6 +35,15 @@ void format_csv(struct page *page, const struct report *report);
 
 /* One cell, of clean text. */
 void csv_write_text(FILE *out, const char *text);
+
+/* These two need rows with stacks. */
+void format_folded(struct page *page, const struct report *report);
+void format_svg(struct page *page, const struct report *report);
+
+static inline bool format_is_of_stacks(enum format format)
+{
+	return format == FORMAT_FOLDED || format == FORMAT_SVG;
+}
 
 /* `sum` covers the whole run; what is in flight comes from the latest report. */
 void format_prom(struct page *page, const struct report *sum, const struct report *latest);

@@ -61,6 +61,17 @@ void report_note(struct report *report, const char *format, ...)
 	free(raw);
 }
 
+int report_first_sum(const struct report *report)
+{
+	const struct layout *layout = report->rows->layout;
+
+	for (int i = 0; report->total && i < layout->shown_count; i++)
+		if (layout->columns[layout->shown[i]].role == ROLE_SUM &&
+		    row_has(report->total, layout->shown[i]))
+			return layout->shown[i];
+	return layout_first(layout, ROLE_SUM);
+}
+
 bool report_has_losses(const struct report *report)
 {
 	for (int i = 0; i < LOSS_REASONS; i++)

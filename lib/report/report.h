@@ -33,6 +33,7 @@ struct text_style {
 	const char *details;   /* the title above the lists of the rows */
 	const char *idle_hint; /* how to see the idle waits that text sets aside */
 	const char *drawn;     /* the distribution to draw; NULL for the first */
+	const char *weight;    /* of folded stacks; NULL for the first sum that was measured */
 	bool line_per_report;  /* rows carry the time, and the header is printed once */
 	/* Adds plots of its own to the HTML page, from the report alone; see html/plot.h. */
 	void (*plot)(FILE *out, const struct report *report);
@@ -83,6 +84,9 @@ void report_add_row(struct report *report, struct row *row, bool idle);
 
 /* Adds the note, unless it is there. */
 void report_note(struct report *report, const char *format, ...) PRINTF_LIKE(2);
+
+/* The first column of `rows` that is a sum; if possible, one that was measured. -1 for none. */
+int report_first_sum(const struct report *report);
 
 bool report_has_losses(const struct report *report);
 

@@ -8,6 +8,7 @@
 #include "base/parse.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "format/folded.h"
 #include "kernel/kernel.h"
 #include "kernel/overhead.h"
 
@@ -40,6 +41,26 @@ static int add_key(struct probe *probe, const char *name, struct error *error)
 		strings_add(&known, key->name);
 	fail_unknown(error, "key", name, &known);
 	return error_prefix(error, "--by");
+}
+
+static int add_stack_key(struct probe *probe, struct error *error)
+{
+	const struct column *columns = probe->command->columns;
+	const char *format = format_names[probe->settings->format];
+	int stack = stack_column_among(columns, COL_OWN, MAX_COLUMNS);
+
+	if (stack < 0) {
+		fail(error, STATUS_USAGE, "-f %s is for stacks, and %s has none", format,
+		     probe->command->name);
+		return error_advise(error, "`rztool profile` samples them.");
+	}
+	if (probe->settings->over)
+		return fail(error, STATUS_USAGE, "-f %s cannot list the single events of --over",
+			    format);
+	if (probe->settings->format == FORMAT_SVG && probe->settings->interval_ns)
+		return fail(error, STATUS_USAGE, "-f svg is one picture, so it cannot take -i");
+	probe->by |= columns[stack].by;
+	return 0;
 }
 
 static int parse_over(struct probe *probe, const char *text, struct error *error)
@@ -116,6 +137,8 @@ int probe_configure(struct probe *probe, struct error *error)
 	for (size_t i = 0; i < settings->by.count; i++)
 		if (add_key(probe, settings->by.items[i], error))
 			return -1;
+	if (format_is_of_stacks(settings->format) && add_stack_key(probe, error))
+		return -1;
 	if (settings->over && command->over_unit && parse_over(probe, settings->over, error))
 		return -1;
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
+#include "format/folded.h"
 #include "saved/diff.h"
 #include "saved/page.h"
 
@@ -81,13 +82,29 @@ static int choose_table(struct job *job, const struct report *report, struct err
 	return error_prefix(error, "--table");
 }
 
+static int check_stacks(enum format format, const struct report *report, struct error *error)
+{
+	const struct layout *layout = report->rows->layout;
+	int stack = stack_column_among(layout->columns, COL_OWN, layout->count);
+
+	if (!format_is_of_stacks(format) ||
+	    (stack >= 0 && (layout->is_shown[stack] || !report->rows->rows.count)))
+		return 0;
+	fail(error, STATUS_USAGE, "-f %s is for stacks, and these rows of %s have none",
+	     format_names[format], report->command);
+	return stack < 0 ? -1
+			 : error_advise(error, "Save them with --by %s, and keep that key here.",
+					layout->columns[stack].name);
+}
+
 static int print_merge(struct job *job, struct merge *merge, struct error *error)
 {
 	enum format format = job->request.settings->format;
 	struct report *report = &merge->report;
 	struct piece piece;
 
-	if (choose_table(job, report, error) || job_check_limits(job, merge, error))
+	if (check_stacks(format, report, error) || choose_table(job, report, error) ||
+	    job_check_limits(job, merge, error))
 		return -1;
 	report_arrange(report, &merge->order, format == FORMAT_PROM ? SIZE_MAX : job->page.top);
 	begin_piece(job, &piece);

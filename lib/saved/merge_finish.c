@@ -259,7 +259,7 @@ static int choose_order(struct merge *merge, struct error *error)
 	    field_parse(layout, merge->command->default_sort, order, error) ||
 	    (!(layout->columns[order->column].flags & TEXT_ONLY) &&
 	     !(merge->tables[0].sheet.valued & bit_of(order->column))))
-		*order = (struct field){ .column = layout_first(layout, ROLE_SUM) };
+		*order = (struct field){ .column = report_first_sum(&merge->report) };
 	if (merge->report.rows_are_hosts && order->column >= 0) {
 		if (telling_column(layout) >= 0)
 			*order = (struct field){ .column = telling_column(layout),
