@@ -11,7 +11,8 @@
 # make format     rewrite the C files as clang-format wants them
 
 # The Debian packages of the libraries that the static binary holds.
-LIBRARY_PACKAGES := libc6-dev libbpf-dev libelf-dev zlib1g-dev libzstd-dev libjansson-dev
+LIBRARY_PACKAGES := libc6-dev libbpf-dev libelf-dev zlib1g-dev libzstd-dev libjansson-dev \
+	libiberty-dev
 
 include lib/packaging/cross.mk
 
@@ -29,7 +30,7 @@ INCLUDES := -std=gnu11 -D_GNU_SOURCE -Ilib -iquote bpf -isystem $(BUILD)/gen
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_SOURCE \
 	-D_FORTIFY_SOURCE=2
 COMPILE = $(CC) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP
-LIBS := -lbpf -lelf -lz -ljansson -lm -pthread
+LIBS := -lbpf -lelf -lz -ljansson -liberty -lm -pthread
 # Newer builds of libelf read sections compressed with zstd.
 STATIC_LIBS = $(if $(filter /%,$(shell $(CC) -print-file-name=libzstd.a)),-lzstd)
 LINKING = $(if $(filter 1,$(STATIC)),-static-pie $(LIBS) $(STATIC_LIBS),-pie $(LIBS)) \

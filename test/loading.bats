@@ -35,6 +35,11 @@ check_loads() {
 	check_loads tcpretrans --over 0 --port 1 --addr 127.0.0.0/8
 }
 
+@test "loading: profile" {
+	check_loads profile --by stack,thread,cgroup,cpu --rate 499
+	check_loads profile --by stack,thread,cgroup,cpu --off-cpu
+}
+
 @test "loading: kmalloc" {
 	check_loads kmalloc --by stack,process,cgroup,cache --slab --pages --over 1M
 	check '.total.count > 0'

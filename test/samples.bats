@@ -67,6 +67,11 @@ check_sample() {
 	check_sample tcpretrans --netns "$NETNS" --duration 10ms
 }
 
+@test "samples: profile" {
+	need_bpf profile
+	check_sample profile --top 2 -- stacks shares 150 50
+}
+
 @test "samples: kmalloc" {
 	need_bpf kmalloc
 	check_sample kmalloc --top 1 -- allocations vectors 100 100

@@ -13,6 +13,19 @@ $(BUILD)/test/workloads/%: test/workloads/%.c | tools
 	@mkdir -p $(@D)
 	$(COMPILE) $< -static -pthread -o $@
 
+# The workload of profile, in each of the forms that code comes in.
+STACKS := $(BUILD)/test/workloads/stacks
+STACKS_FORMS := $(STACKS) $(STACKS)-pie $(STACKS)-frameless $(STACKS).so
+WORKLOADS += $(filter-out $(STACKS),$(STACKS_FORMS))
+$(STACKS): FORM := -static
+$(STACKS)-pie: FORM := -fPIE -pie -DIS_DYNAMIC
+$(STACKS)-frameless: FORM := -static -fomit-frame-pointer
+$(STACKS).so: FORM := -fPIC -shared
+
+$(STACKS_FORMS): test/workloads/stacks.c test/workloads/workload.h | tools
+	@mkdir -p $(@D)
+	$(CC) $(INCLUDES) $(WARNINGS) -O2 -fno-omit-frame-pointer -Wl,--build-id $(FORM) $< -o $@
+
 $(BUILD)/test/bench/%.bpf.o: test/bench/%.bpf.c test/bench/floor.h | tools
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c $< -o $@

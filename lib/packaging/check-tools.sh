@@ -11,7 +11,7 @@ has "$CLANG" || lack "$CLANG" clang
 has "${BPFTOOL:-bpftool}" || lack bpftool bpftool
 if has "$CC"; then
 	for need in bpf/libbpf.h:bpf:libbpf-dev libelf.h:elf:libelf-dev zlib.h:z:zlib1g-dev \
-		jansson.h:jansson:libjansson-dev; do
+		jansson.h:jansson:libjansson-dev libiberty/demangle.h:iberty:libiberty-dev; do
 		header=${need%%:*} package=${need##*:} library=${need#*:}
 		archive=lib${library%:*}.a
 		if ! echo "#include <$header>" | $CC -E - >/dev/null 2>&1; then

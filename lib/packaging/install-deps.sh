@@ -3,6 +3,7 @@
 set -eu
 
 packages='gcc libc6-dev binutils clang libbpf-dev libelf-dev zlib1g-dev libzstd-dev libjansson-dev'
+packages="$packages libiberty-dev"
 programs=
 for goal; do
 	case $goal in
@@ -10,6 +11,7 @@ for goal; do
 		packages="$packages bats bats-assert bats-support check pkg-config jq zsh fish"
 		packages="$packages util-linux bsdutils procps strace python3 kmod mount"
 		packages="$packages iproute2 nftables e2fsprogs xfsprogs btrfs-progs fuse3 bindfs dmsetup"
+		programs="$programs perf"
 		packages="$packages git curl lintian dpkg-dev"
 		packages="$packages sqlite3"
 		programs="$programs promtool prometheus-node-exporter"
@@ -63,6 +65,7 @@ set --
 for package in $wanted; do
 	case $package in
 	@bpftool) if is_offered bpftool; then set -- "$@" bpftool; else set -- "$@" linux-tools-generic; fi ;;
+	@perf) if is_offered linux-perf; then set -- "$@" linux-perf; else set -- "$@" linux-tools-generic; fi ;;
 	@perf) if is_offered linux-perf; then set -- "$@" linux-perf; else set -- "$@" linux-tools-generic; fi ;;
 	@promtool) if is_offered promtool; then set -- "$@" promtool; else unpack prometheus promtool; fi ;;
 	@*) unpack "${package#@}" "${package#@}" ;;

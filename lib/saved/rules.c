@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "counters/catalog.h"
+#include "profile/columns.h"
 #include "saved/sheet.h"
 #include "system/syscall_kinds.h"
 #include "top/screen.h"
@@ -289,6 +290,37 @@ static void restyle_top(struct report *report, const struct settings *settings)
 		report->style.leaders = settings->top ? settings->top : DEFAULT_LEADERS;
 }
 
+/* One sample is in the inclusive count of each function on its stack. */
+static void regroup_profile(struct row *row, uint64_t dropped)
+{
+	if (dropped & bit_of(COL_FUNCTION)) {
+		row_unset(row, COL_SAMPLES_INCLUSIVE);
+		row_unset(row, COL_BLOCKED_INCLUSIVE);
+	}
+}
+
+static void present_profile(struct layout *layout, const struct table *table,
+			    const struct settings *settings)
+{
+	(void)settings;
+	if (!any_row_has(table, "samples_inclusive") && !any_row_has(table, "blocked_inclusive_ns"))
+		keep_from_text(layout, NAMES("inclusive_pct"));
+}
+
+static void restyle_profile(struct report *report, const struct settings *settings)
+{
+	if (!report->total)
+		return;
+	if (row_has(report->total, COL_SAMPLES) != row_has(report->total, COL_BLOCKED))
+		profile_set_style(&report->style, row_has(report->total, COL_BLOCKED));
+	else
+		report_note(report,
+			    "profiles on and off the CPU are mixed; shares and flame graphs "
+			    "are of the samples alone");
+	if (settings->format != FORMAT_PROM)
+		profile_set_shares(report);
+}
+
 void derive_overhead(struct row *row)
 {
 	if (number_of(row, "runs"))
@@ -300,6 +332,8 @@ static const struct saved_rules rules[] = {
 	{ "counters", .prepare = prepare_counters, .derive = derive_percentiles,
 	  .restore = restore_rank, .has_subtotals = true },
 	{ "fslat", .restore = restore_file },
+	{ "profile", .present = present_profile, .regroup = regroup_profile,
+	  .restyle = restyle_profile },
 	{ "syscalls", .restore = restore_syscall, .is_idle = is_idle_syscall },
 	{ "tcpretrans", .prepare = prepare_flow, .derive = derive_share, .restore = restore_flow,
 	  .present = present_flows },

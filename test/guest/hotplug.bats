@@ -70,6 +70,21 @@ visit_cpus() {
 		--argjson cpus "$CPUS"
 }
 
+@test "hotplug: profile samples CPUs that come online, and those that come back" {
+	local round
+
+	for round in 0 1; do
+		switch_cpus "$round"
+		start_rztool profile --json --by cpu --comm stacks
+		switch_cpus 0
+		visit_cpus stacks deep 1 1000
+		stop_rztool
+		check '(.rows | map(select(.cpu_ns > 5e8).cpu) | sort) == [range($cpus)]
+			and .lost.samples_missed > 0 and any(.notes[]; contains("came online"))' \
+			--argjson cpus "$CPUS"
+	done
+}
+
 @test "hotplug: every command that works here reports on through it" {
 	local -A pids=()
 	local command

@@ -1,0 +1,17 @@
+/* What bpf/profile.bpf.c and lib/profile exchange. */
+#pragma once
+
+#include "abi.h"
+
+#define BY_FUNCTION BY_OWN
+#define BY_STACK (BY_OWN << 1)
+
+struct row_key {
+	__u64 stack;
+};
+
+enum {
+	COUNTER_SAMPLES,
+	COUNTER_BLOCKED_NS,
+	COUNTER_WAITS,
+};

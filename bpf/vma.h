@@ -1,0 +1,141 @@
+/*
+ * The mapping that holds an address. The kernel's own helper came in 5.17, and answers only once
+ * per interrupt. These walks take no lock, so what they find is checked: a race gives no answer
+ * rather than a wrong one.
+ */
+#pragma once
+
+#include "kernel.h"
+
+#define VM_EXEC 0x4
+#define VM_MAYSHARE 0x80
+
+#define MOST_RB_LEVELS 40
+#define MOST_MAPLE_LEVELS 8
+#define MAPLE_NODE_MASK 0xffULL
+
+struct rb_node {
+	struct rb_node *rb_right;
+	struct rb_node *rb_left;
+} KERNEL_TYPE;
+
+struct rb_root {
+	struct rb_node *rb_node;
+} KERNEL_TYPE;
+
+struct maple_tree {
+	void *ma_root;
+} KERNEL_TYPE;
+
+enum maple_type {
+	maple_leaf_64 = 1,
+	maple_arange_64 = 3,
+};
+
+struct maple_range_64 {
+	unsigned long pivot[15];
+	void *slot[16];
+} KERNEL_TYPE;
+
+struct maple_arange_64 {
+	unsigned long pivot[9];
+	void *slot[10];
+} KERNEL_TYPE;
+
+struct rw_semaphore {
+	struct {
+		__s64 counter;
+	} count;
+} KERNEL_TYPE;
+
+struct mm_struct {
+	struct rb_root mm_rb;
+	struct maple_tree mm_mt; /* in its place since 6.1 */
+	struct rw_semaphore mmap_lock;
+	struct {
+		void *vdso;
+	} context;
+} KERNEL_TYPE;
+
+struct vm_area_struct {
+	unsigned long vm_start;
+	unsigned long vm_end;
+	struct rb_node vm_rb;
+	struct mm_struct *vm_mm;
+	unsigned long vm_flags;
+	unsigned long vm_pgoff;
+	struct file *vm_file;
+} KERNEL_TYPE;
+
+static __always_inline __u64 word_at(__u64 address)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+static __always_inline __u64 vma_in_rb_tree(struct mm_struct *mm, __u64 address)
+{
+	struct rb_node *node = BPF_CORE_READ(mm, mm_rb.rb_node);
+
+	for (int level = 0; node && level < MOST_RB_LEVELS; level++) {
+		struct vm_area_struct *vma =
+			(void *)node - bpf_core_field_offset(struct vm_area_struct, vm_rb);
+
+		if (address < BPF_CORE_READ(vma, vm_start))
+			node = BPF_CORE_READ(node, rb_left);
+		else if (address >= BPF_CORE_READ(vma, vm_end))
+			node = BPF_CORE_READ(node, rb_right);
+		else
+			return (__u64)vma;
+	}
+	return 0;
+}
+
+/* Each pivot is the last address of its slot. A zero, but for the first, ends them. */
+__noinline __u64 maple_slot(__u64 pivots, __u64 slots, __u64 address)
+{
+	__u64 at = 0;
+
+	for (; at < 15 && pivots + at * 8 < slots; at++) {
+		__u64 pivot = word_at(pivots + at * 8);
+
+		if (pivot >= address || (at && !pivot))
+			break;
+	}
+	return word_at(slots + at * 8);
+}
+
+static __always_inline __u64 vma_in_maple_tree(struct mm_struct *mm, __u64 address)
+{
+	__u64 entry = (__u64)BPF_CORE_READ(mm, mm_mt.ma_root);
+
+	/* A pointer to a node carries the node's type in its low bits. */
+	for (int level = 0; entry && level < MOST_MAPLE_LEVELS; level++) {
+		__u64 node = entry & ~MAPLE_NODE_MASK, type = entry >> 3 & 0xf;
+		__u64 pivots = bpf_core_field_offset(struct maple_range_64, pivot);
+		__u64 slots = type == bpf_core_enum_value(enum maple_type, maple_arange_64)
+				      ? bpf_core_field_offset(struct maple_arange_64, slot)
+				      : bpf_core_field_offset(struct maple_range_64, slot);
+
+		entry = maple_slot(node + pivots, node + slots, address);
+		if (type == bpf_core_enum_value(enum maple_type, maple_leaf_64))
+			return entry;
+	}
+	return 0;
+}
+
+/* The address of the executable mapping's struct vm_area_struct, or 0. */
+__noinline __u64 vma_of_code(__u64 mm_address, __u64 address)
+{
+	struct mm_struct *mm = (struct mm_struct *)mm_address;
+	struct vm_area_struct *vma =
+		(void *)(bpf_core_field_exists(mm->mm_rb) ? vma_in_rb_tree(mm, address)
+							  : vma_in_maple_tree(mm, address));
+
+	if (BPF_CORE_READ(vma, vm_mm) != mm || address < BPF_CORE_READ(vma, vm_start) ||
+	    address >= BPF_CORE_READ(vma, vm_end) || !(BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
+		return 0;
+	return (__u64)vma;
+}

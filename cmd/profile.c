@@ -1,0 +1,328 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/parse.h"
+#include "kernel/btf_query.h"
+#include "profile.skel.h"
+#include "profile/archive.h"
+#include "profile/columns.h"
+#include "profile/cpu_clocks.h"
+#include "profile/rows.h"
+
+#define DEFAULT_RATE 99
+#define HIGHEST_RATE 10000
+#define ARCHIVE_INTERVAL_NS (60 * NS_PER_S)
+
+/* The kernel tells stacks apart by the instruction, and rows only by the function. */
+#define STACKS_PER_ROW 8
+
+#define BYTES_PER_STACK 1024 /* most are smaller */
+#define SMALLEST_RING (1 << 20)
+#define OFF_CPU_RING (16 << 20)
+#define LARGEST_RING (64 << 20)
+#define SHORTEST_TICK_NS (20 * NS_PER_MS)
+#define LONGEST_TICK_NS (250 * NS_PER_MS)
+
+struct profile {
+	uint64_t rate;
+	bool is_off_cpu;
+	const char *folder;
+
+	struct profile_bpf *skel;
+	struct cpu_clocks clocks;
+	struct stacks stacks;
+	struct profile_rows rows;
+};
+
+/* A little off the round number, so that samples drift through work that keeps to a timer. */
+static uint64_t period_of(uint64_t rate)
+{
+	return NS_PER_S / rate * 138 / 137;
+}
+
+static void choose_keys(struct probe *probe)
+{
+	const struct profile *state = probe->state;
+	const struct settings *settings = probe->settings;
+
+	if (!settings->by.count && (state->is_off_cpu || settings->format == FORMAT_HTML))
+		probe->by |= BY_STACK;
+	if (!settings->by.count && (probe->by & BY_STACK || state->folder))
+		probe->by |= BY_COMM;
+	if (probe->by & BY_STACK)
+		probe->by &= ~(unsigned int)BY_FUNCTION;
+}
+
+static int configure_profile(struct probe *probe, struct error *error)
+{
+	struct profile *state = probe->state;
+	unsigned int of_samples = column_bit(COL_SAMPLES) | column_bit(COL_SAMPLES_INCLUSIVE) |
+				  column_bit(COL_CPU_TIME);
+	unsigned int of_waits =
+		column_bit(COL_BLOCKED) | column_bit(COL_BLOCKED_INCLUSIVE) | column_bit(COL_WAITS);
+
+	if (state->is_off_cpu && state->rate)
+		return fail(error, STATUS_USAGE, "--off-cpu times every wait, so it has no --rate");
+	if (state->folder && !*state->folder)
+		return fail(error, STATUS_USAGE, "--output-dir: the folder's name is empty");
+	if (state->folder && probe->settings->format == FORMAT_SVG)
+		return fail(error, STATUS_USAGE,
+			    "-f svg is one picture, and --output-dir reports by interval");
+	if (state->folder && probe->settings->format == FORMAT_PROM && !probe->settings->output)
+		return fail(error, STATUS_USAGE,
+			    "-f prom with --output-dir needs -o FILE, to replace each time");
+	if (state->folder && !probe->interval_ns)
+		probe->interval_ns = ARCHIVE_INTERVAL_NS;
+	choose_keys(probe);
+	probe->unmeasured = state->is_off_cpu ? of_samples : of_waits;
+	profile_set_style(&probe->style, state->is_off_cpu);
+	if (state->is_off_cpu) {
+		probe->default_sort = "blocked_ns";
+	} else {
+		state->rate = state->rate ? state->rate : DEFAULT_RATE;
+		state->rows.period_ns = period_of(state->rate);
+	}
+	state->rows.stacks = &state->stacks;
+	state->rows.keeps_folded = state->folder;
+	state->stacks.ends_in_scheduler = state->is_off_cpu;
+	return 0;
+}
+
+static bool names_stacks(const struct probe *probe)
+{
+	return probe->by & (BY_FUNCTION | BY_STACK) || ((struct profile *)probe->state)->folder;
+}
+
+static void fill_key(struct probe *probe, struct row *row, const void *key)
+{
+	(void)row;
+	profile_rows_name(&((struct profile *)probe->state)->rows,
+			  ((const struct row_key *)key)->stack);
+}
+
+static void fill_row(struct probe *probe, struct row *row, const struct kernel_row *from)
+{
+	profile_rows_fill(&((struct profile *)probe->state)->rows, row, from);
+}
+
+static bool can_read_sleepers(void)
+{
+	struct btf_source btf;
+	bool can =
+		!btf_source_open(&btf) && btf_enumerator(&btf, "BPF_FUNC_copy_from_user_task") > 0;
+
+	btf_source_close(&btf);
+	return can;
+}
+
+static void choose_hooks(const struct profile *state)
+{
+	struct profile_bpf *skel = state->skel;
+
+	bpf_program__set_autoload(skel->progs.on_sample, !state->is_off_cpu);
+	bpf_program__set_autoattach(skel->progs.on_sample, false);
+	bpf_program__set_autoload(skel->progs.on_hotplug, !state->is_off_cpu);
+	bpf_program__set_autoload(skel->progs.on_switch, state->is_off_cpu);
+	bpf_program__set_autoload(skel->progs.on_wakeup, state->is_off_cpu);
+	bpf_program__set_autoload(skel->progs.task_state_free, state->is_off_cpu);
+	skel->rodata->scan_may_sleep = state->is_off_cpu && can_read_sleepers();
+	if (skel->rodata->scan_may_sleep)
+		bpf_program__set_flags(skel->progs.scan, BPF_F_SLEEPABLE);
+}
+
+/* Room for a second of new stacks, which reading a large file's symbols can take. */
+static uint32_t ring_bytes(const struct profile *state)
+{
+	uint64_t needed = state->rate * (uint64_t)libbpf_num_possible_cpus() * BYTES_PER_STACK;
+	uint32_t bytes = state->is_off_cpu ? OFF_CPU_RING : SMALLEST_RING;
+
+	while (bytes < needed && bytes < LARGEST_RING)
+		bytes *= 2;
+	return bytes;
+}
+
+static int open_profile(struct probe *probe, struct error *error)
+{
+	struct kernel_plan plan = {
+		.key_size = sizeof(struct row_key),
+		.cells_per_row = 1,
+		.keys_per_row = names_stacks(probe) ? STACKS_PER_ROW : 1,
+		.fill_key = names_stacks(probe) ? fill_key : NULL,
+		.fill_row = fill_row,
+	};
+	struct profile *state = probe->state;
+	uint64_t period = state->rows.period_ns;
+
+	if (state->folder && archive_check(state->folder, error))
+		return -1;
+
+	struct profile_bpf *skel = state->skel = profile_bpf__open_opts(kernel_open_options());
+
+	if (!skel)
+		return kernel_fail_to_open(error);
+	choose_hooks(state);
+	skel->rodata->period_ns = period;
+	skel->rodata->wants_stacks = names_stacks(probe);
+	skel->rodata->page_size = (uint64_t)getpagesize();
+	bpf_map__set_max_entries(skel->maps.records, ring_bytes(state));
+	bpf_map__set_max_entries(skel->maps.announced,
+				 kernel_map_size(probe, kernel_most_keys(probe, &plan)));
+	kernel_grow_on_demand(probe, skel->maps.announced);
+	probe->tick_ns = period < SHORTEST_TICK_NS  ? SHORTEST_TICK_NS
+			 : period > LONGEST_TICK_NS ? LONGEST_TICK_NS
+						    : period;
+	if (kernel_load(probe, skel, skel->skeleton, &plan, error) ||
+	    stacks_open(&state->stacks, skel->maps.records, skel->maps.announced, error))
+		return -1;
+	if (state->is_off_cpu)
+		return 0;
+	return cpu_clocks_open(&state->clocks, bpf_program__fd(skel->progs.on_sample), period,
+			       &skel->bss->hotplug_steps, error);
+}
+
+/* Hooks go by the epoch, so the time must be there first. */
+static void publish_unread(struct profile *state, uint64_t since)
+{
+	__atomic_store_n(&state->skel->bss->unread_since, since, __ATOMIC_RELEASE);
+	__atomic_store_n(&state->skel->bss->unread_epoch, state->skel->data_gate->gate.epoch,
+			 __ATOMIC_RELEASE);
+}
+
+static void begin_profile(struct probe *probe)
+{
+	publish_unread(probe->state, kernel_now(probe->kernel));
+}
+
+static void tick_profile(struct probe *probe)
+{
+	struct profile *state = probe->state;
+
+	cpu_clocks_follow(&state->clocks);
+	stacks_collect(&state->stacks);
+}
+
+static void add_notes(const struct probe *probe, struct report *report)
+{
+	const struct profile *state = probe->state;
+	const struct target *target = &probe->settings->target;
+
+	if (report->lost[LOST_NO_MEMORY])
+		report_note(report, "stacks that found no room are shown as [unknown]");
+	if (state->is_off_cpu && state->skel->data_gate->gate.pidns_level && !target->program &&
+	    !target->pids.count && !target->tids.count)
+		report_note(report, "outside this pid namespace, only waits that begin and end in "
+				    "one report count in full");
+}
+
+static int read_profile(struct probe *probe, struct report *report, struct error *error)
+{
+	struct profile *state = probe->state;
+
+	publish_unread(state, state->skel->data_gate->gate.scan_time);
+	tick_profile(probe);
+	if (profile_rows_read(&state->rows, probe, report, error))
+		return -1;
+	cpu_clocks_explain(&state->clocks, report);
+	add_notes(probe, report);
+	if (state->folder)
+		archive_write(state->folder, report->start_ns, &state->rows.folded,
+			      &probe->failure);
+	folded_free(&state->rows.folded);
+	return stacks_retire(&state->stacks, probe->kernel, error);
+}
+
+static void close_profile(struct probe *probe)
+{
+	struct profile *state = probe->state;
+
+	cpu_clocks_close(&state->clocks);
+	stacks_close(&state->stacks);
+	folded_free(&state->rows.folded);
+}
+
+static int parse_rate(void *field, const char *value, struct error *error)
+{
+	return parse_integer(value, 1, HIGHEST_RATE, field, error);
+}
+
+#define STATE(member) .offset = offsetof(struct profile, member)
+
+static const struct option_spec options[] = {
+	{ .name = "rate",
+	  .value = "HZ",
+	  .parse = parse_rate,
+	  STATE(rate),
+	  .help = "Samples per second on each CPU (99), up to 10000" },
+	{ .name = "off-cpu",
+	  STATE(is_off_cpu),
+	  .help = "Time blocked threads instead, by the stack that they wait in" },
+	{ .name = "output-dir",
+	  .value = "DIR",
+	  STATE(folder),
+	  .completion = COMPLETE_DIRECTORY,
+	  .help = "Also write a file of folded stacks there for each interval (60s)" },
+	{ 0 },
+};
+
+static const struct refusal refusals[] = {
+	{ "over", "it adds up by stack, and keeps no single events" },
+	{ 0 },
+};
+
+static const struct key keys[] = {
+	{ "function", BY_FUNCTION }, { "stack", BY_STACK },
+	{ "process", BY_PROCESS },   { "thread", BY_THREAD },
+	{ "comm", BY_COMM },         { "cgroup", BY_CGROUP },
+	{ "cpu", BY_CPU },           { 0 },
+};
+
+static const struct example examples[] = {
+	{ "rztool profile -d 10", "The functions that use the CPUs" },
+	{ "rztool profile -f svg -o flames.svg -- ls -R /usr", "A flame graph of one program" },
+	{ "rztool profile --off-cpu --comm postgres", "Where its threads wait, and for how long" },
+	{ "rztool profile --rate 9 -d inf --output-dir profiles >/dev/null",
+	  "Always on: a file of folded stacks for each minute" },
+	{ 0 },
+};
+
+const struct command profile_command = {
+	.name = "profile",
+	.summary = "Which code uses the CPUs, or waits: functions and flame graphs",
+	.description =
+		"Samples the kernel and user stack on every busy CPU, from a timer, so it needs no "
+		"PMU. SELF% is a function's own share of the samples, and INCL% includes what it "
+		"calls. --off-cpu instead times every wait from blocking to waking, and those that "
+		"outlast the window too.\n"
+		"-f folded writes one line for each stack, and -f svg a flame graph. For these, "
+		"html and "
+		"--off-cpu the keys are comm and stack, unless --by is given. Symbols come "
+		"from each mapped file, its debug file or /tmp/perf-PID.map, in any container.",
+	.limits = "User stacks follow frame pointers. Without them the innermost function is right "
+		  "and callers are missing; a note names the files. Inlined functions count for "
+		  "their caller. A stack keeps 127 user frames and 64 of the kernel, and then "
+		  "begins with [truncated].\n"
+		  "The timer cannot interrupt code that runs with interrupts off, whose samples go "
+		  "to the place that turns them on again. Idle CPUs are not sampled, and nor are "
+		  "the interrupts that they serve.\n"
+		  "--off-cpu unwinds the stack each time that a wanted thread blocks, which costs "
+		  "microseconds: give it a target on a busy machine. It leaves out waits for a "
+		  "CPU, which runqlat measures, and kernel threads that are marked as idle.",
+	.examples = examples,
+	.options = options,
+	.refusals = refusals,
+	.style = { .title = "Profile",
+		   .nothing = "No sample found a wanted thread on a CPU.",
+		   .plot = flame_graph_plot },
+	.keys = keys,
+	.default_by = BY_FUNCTION,
+	.columns = profile_columns,
+	.default_sort = "samples",
+	.needs_bpf = true,
+	.state_size = sizeof(struct profile),
+	.configure = configure_profile,
+	.open = open_profile,
+	.begin = begin_profile,
+	.tick = tick_profile,
+	.read = read_profile,
+	.close = close_profile,
+};

@@ -1,0 +1,84 @@
+#include "symbols/symbol_table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "symbols/demangle.h"
+
+/* The C++ demangler's stack grows with the name. */
+#define LONGEST_NAME 4096
+
+/* Labels in assembly, and code that was compiled anew, can lie within another function. */
+#define MOST_NESTED 16
+
+void symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t size, uint32_t rank,
+		      const char *name)
+{
+	size_t at = table->names.count, length = strnlen(name, LONGEST_NAME);
+
+	if (!length || !size || size > UINT32_MAX)
+		return;
+	table->names.items =
+		vector_reserve(table->names.items, &table->names.capacity, at + length + 1, 1);
+	memcpy(table->names.items + at, name, length);
+	table->names.items[at + length] = '\0';
+	table->names.count += length + 1;
+	VECTOR_ADD(table->symbols, (struct symbol){ start, (uint32_t)size, rank, at });
+}
+
+static int by_address(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+
+	return a->start != b->start ? COMPARE(a->start, b->start)
+	       : a->rank != b->rank ? COMPARE(b->rank, a->rank)
+				    : COMPARE(a->name, b->name);
+}
+
+void symbol_table_sort(struct symbol_table *table)
+{
+	struct symbol *all = table->symbols.items;
+	size_t kept = 0;
+
+	sort_items(all, table->symbols.count, sizeof(*all), by_address);
+	for (size_t i = 0; i < table->symbols.count; i++)
+		if (!kept || all[i].start != all[kept - 1].start)
+			all[kept++] = all[i];
+	table->symbols.count = kept;
+}
+
+static const char *readable_name(struct symbol_table *table, const struct symbol *symbol)
+{
+	uint64_t key = hash_word(0, symbol->name);
+
+	if (!index_get(&table->readable, key))
+		index_put(&table->readable, key, demangle(table->names.items + symbol->name));
+	return index_get(&table->readable, key);
+}
+
+const char *symbol_table_find(struct symbol_table *table, uint64_t address)
+{
+	const struct symbol *all = table->symbols.items;
+	size_t low = 0, high = table->symbols.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (all[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (size_t back = 1; back <= low && back <= MOST_NESTED; back++)
+		if (address - all[low - back].start < all[low - back].size)
+			return readable_name(table, &all[low - back]);
+	return NULL;
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+	free(table->symbols.items);
+	free(table->names.items);
+	index_free(&table->readable, free);
+	*table = (struct symbol_table){ 0 };
+}
