@@ -31,7 +31,7 @@ static void enter(struct ledger *ledger, uint64_t id, enum top_moment moment, ui
 		struct top_thread thread;
 	} event = {
 		.head = { .who.task.id = id, .values[TOP_CPU_NS] = cpu_ns },
-		.thread = { .address = id % THREADS,
+		.thread = { .address = (id % THREADS) << 40,
 			    .process = UINT32_MAX + id / 5,
 			    .rss_pages = moment == TOP_AT_SCAN,
 			    .moment = moment,
