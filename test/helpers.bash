@@ -232,13 +232,16 @@ remove_cgroup() {
 	[[ ! -d $1 ]] || find "$1" -depth -type d -exec rmdir {} + 2>/dev/null
 }
 
-# limit_cgroup DIRECTORY QUOTA_US PERIOD_US
+# limit_cgroup DIRECTORY QUOTA_US PERIOD_US: with the top weight, so that on a busy machine it is
+# still the quota that limits it.
 limit_cgroup() {
 	if [[ -f $1/cpu.max ]]; then
 		echo "$2 $3" >"$1/cpu.max"
+		echo 10000 >"$1/cpu.weight"
 	else
 		echo "$3" >"$1/cpu.cfs_period_us"
 		echo "$2" >"$1/cpu.cfs_quota_us"
+		echo 102400 >"$1/cpu.shares"
 	fi
 }
 
