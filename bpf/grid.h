@@ -10,44 +10,30 @@
 #define GRID_TOP_BIT 48 /* 78 hours, or 256 TiB */
 #define GRID_LAST ((GRID_TOP_BIT - 3) * GRID_STEPS)
 
-#define GRID_REPEAT_4(n) n, n, n, n
-#define GRID_REPEAT_16(n) GRID_REPEAT_4(n), GRID_REPEAT_4(n), GRID_REPEAT_4(n), GRID_REPEAT_4(n)
-#define GRID_REPEAT_64(n) GRID_REPEAT_16(n), GRID_REPEAT_16(n), GRID_REPEAT_16(n), GRID_REPEAT_16(n)
+#define GRID_TABLE_BITS 12
+#define GRID_POWER(bit) [1 << (bit)...(2 << (bit)) - 1] = (bit)
 
-/* BPF cannot count leading zeros. */
-static const __u8 grid_log2[256] = {
-	0,
-	0,
-	1,
-	1,
-	GRID_REPEAT_4(2),
-	GRID_REPEAT_4(3),
-	GRID_REPEAT_4(3),
-	GRID_REPEAT_16(4),
-	GRID_REPEAT_16(5),
-	GRID_REPEAT_16(5),
-	GRID_REPEAT_64(6),
-	GRID_REPEAT_64(7),
-	GRID_REPEAT_64(7),
+/* BPF cannot count leading zeros. One look here serves for any value of 16 bits. */
+static const __u8 grid_log2[1 << GRID_TABLE_BITS] = {
+	GRID_POWER(1), GRID_POWER(2), GRID_POWER(3), GRID_POWER(4),  GRID_POWER(5),  GRID_POWER(6),
+	GRID_POWER(7), GRID_POWER(8), GRID_POWER(9), GRID_POWER(10), GRID_POWER(11),
 };
 
 static inline __attribute__((always_inline)) __u32 grid_index(__u64 value)
 {
 	__u64 shift = 0, top = value >> 4;
 
-	if (top >> 8) {
+	if (top >> GRID_TABLE_BITS) {
 		if (value >> GRID_TOP_BIT)
 			return GRID_LAST;
-		/* No branches here: each would double the paths that the verifier walks. */
-		shift = (0xffffffffULL - top) >> 63 << 5;
-		shift += (0xffffULL - (top >> shift)) >> 63 << 4;
-		shift += (0xffULL - (top >> shift)) >> 63 << 3;
+		shift = top >> 2 * GRID_TABLE_BITS ? 2 * GRID_TABLE_BITS : 0;
+		shift += top >> shift >> GRID_TABLE_BITS ? GRID_TABLE_BITS : 0;
 		top >>= shift;
 	}
 #ifdef __bpf__
 	__asm__ volatile("" : "+r"(top)); /* keeps the mask below, which the verifier needs */
 #endif
-	shift += grid_log2[top & 0xff];
+	shift += grid_log2[top % sizeof(grid_log2)];
 	return (__u32)(shift * GRID_STEPS + (value >> shift));
 }
 
