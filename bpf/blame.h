@@ -36,11 +36,11 @@ struct cpu_runner {
 	__u64 scan_debt; /* the same for waits in flight, which must not starve the hooks of steps
 			  */
 	__u32 next_run[RINGS_PER_CPU];
-	__u32 pad[6];
-};
+} __attribute__((aligned(CACHE_LINE)));
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, ALIGNED_ARRAY);
 	__type(key, __u32);
 	__type(value, struct cpu_runner);
 } runners SEC(".maps");
@@ -63,6 +63,7 @@ struct run {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, ALIGNED_ARRAY);
 	__type(key, __u32);
 	__type(value, struct run);
 } runs SEC(".maps");
@@ -122,10 +123,10 @@ static __always_inline void run_record(struct cpu_runner *runner, __u32 cpu,
 	__u32 slot = last->slot;
 	struct run *run;
 
-	if (end - start < BRIEF_RUN_NS && end - last->start < SHARED_ENTRY_NS &&
-	    slot / (RINGS_PER_CPU * RUNS_PER_RING) == cpu) {
-		run = bpf_map_lookup_elem(&runs, &slot);
-		if (run && run->start == last->start) {
+	if (LIKELY(end - start < BRIEF_RUN_NS) && LIKELY(end - last->start < SHARED_ENTRY_NS) &&
+	    LIKELY(slot / (RINGS_PER_CPU * RUNS_PER_RING) == cpu)) {
+		run = run_at(slot);
+		if (LIKELY(run) && LIKELY(run->start == last->start)) {
 			run->end = end;
 			run->held += end - start;
 			return;
@@ -251,6 +252,20 @@ __noinline int charge_ring(__u32 epoch, __u64 owner, __u32 newest, __u64 from, _
 	return RUNS_PER_RING + 1;
 }
 
+/* Apart, so that its stack does not lie under the walk through the ring. */
+__noinline int charge_running(__u32 epoch, __u64 owner, __u64 task_address, __u64 ns)
+{
+	struct task_struct *task = (struct task_struct *)task_address;
+	__u32 tgid = BPF_CORE_READ(task, tgid);
+	struct task_info process;
+
+	if (tgid && tgid != gate.self) {
+		process_info_read(&process, task, false);
+		charge_process(epoch, owner, &process, ns);
+	}
+	return 0;
+}
+
 /* Charges those who held a CPU between two times, and returns the steps that took. */
 __noinline int charge_holders(__u32 epoch, __u64 owner, __u32 cpu, __u64 from, __u64 to)
 {
@@ -264,14 +279,7 @@ __noinline int charge_holders(__u32 epoch, __u64 owner, __u32 cpu, __u64 from, _
 
 	/* A run enters the ring when it ends, and this one has not. */
 	if (running && running == ONCE(runner->task) && since < to) {
-		struct task_struct *task = (struct task_struct *)running;
-		__u32 tgid = BPF_CORE_READ(task, tgid);
-		struct task_info process;
-
-		if (tgid && tgid != gate.self) {
-			process_info_read(&process, task, false);
-			charge_process(epoch, owner, &process, to - (since > from ? since : from));
-		}
+		charge_running(epoch, owner, running, to - (since > from ? since : from));
 		/* Should it end now, the ring must not charge it again. */
 		to = since;
 	}

@@ -317,13 +317,13 @@ static __always_inline void row_count(struct row *row, __u32 counter, __u64 amou
  * Otherwise, and for ROW_OTHER, it adds nothing and returns false.
  */
 static __always_inline bool row_try_measure(__u64 row, const struct window *window, __u32 series,
-					    __u64 value)
+					    __u16 value)
 {
 	__u32 index = grid_index(value);
 	__u64 key = row + 2 * (index / CELL_SLOTS) + cell_key(0, series * SERIES_CELLS);
 	struct cpu_cell *own = cpu_cell_of(key, window->epoch, window->cpu);
 
-	if (__builtin_expect(!own || own->key != key, 0))
+	if (UNLIKELY(!own) || UNLIKELY(own->key != key))
 		return false;
 	cell_add(&own->cell, index, 1, value, false, true);
 	return true;

@@ -7,14 +7,16 @@
 
 #include "who.h"
 
+/* Threads on different CPUs share no line, and the start of the state shares the owner's. */
 struct task_slot {
 	__u64 owner;
-	__u64 claims;
 	struct task_state state;
-};
+	__u64 claims;
+} __attribute__((aligned(CACHE_LINE)));
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, ALIGNED_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct task_slot);
@@ -40,14 +42,14 @@ static __always_inline struct task_slot *task_slot_owned(struct task_struct *tas
 	__u64 address = address_of(task);
 	struct task_slot *slot = task_slot_of(address);
 
-	return __builtin_expect(slot && slot->owner == address, 1) ? slot : NULL;
+	return LIKELY(slot) && LIKELY(slot->owner == address) ? slot : NULL;
 }
 
 static __always_inline struct task_state *task_state_at(__u64 address)
 {
 	struct task_slot *slot = task_slot_of(address);
 
-	if (__builtin_expect(slot && slot->owner == address, 1))
+	if (LIKELY(slot) && LIKELY(slot->owner == address))
 		return &slot->state;
 	if (!gate.tasks_are_hashed)
 		return NULL;
@@ -81,7 +83,7 @@ static __always_inline struct task_state *task_state_make(struct task_struct *ta
 {
 	struct task_state *state = task_state_find(task);
 
-	if (__builtin_expect(state != NULL, 1))
+	if (LIKELY(state))
 		return state;
 	task_state_create(address_of(task));
 	return task_state_find(task);

@@ -94,7 +94,7 @@ static __always_inline void throttle_begin(struct throttle_mark *mark, struct ta
 	if (!kernel_has_quotas())
 		return;
 	/* Newer kernels let a task of a throttled group run until they stop that very task. */
-	if (bpf_core_field_exists(task->throttled) && (woken || !task->throttled))
+	if (bpf_core_field_exists(task->throttled) && (woken || LIKELY(!task->throttled)))
 		return;
 
 	struct cfs_rq *queue = task->se.cfs_rq;

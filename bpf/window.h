@@ -4,6 +4,16 @@
 #include "kernel.h"
 #include "abi.h"
 
+/* These keep a quick path in one straight line. Give each term of a condition its own. */
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+#define CACHE_LINE 64
+
+/* Only an array that can be mapped starts on a cache line. Others start wherever their head ends.
+ */
+#define ALIGNED_ARRAY BPF_F_MMAPABLE
+
 const volatile struct config config SEC(".rodata.config");
 struct gate gate SEC(".data.gate");
 
