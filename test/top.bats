@@ -64,6 +64,7 @@ BRIEF_IS_COUNTED='map(select(.comm == "brief")) | sum(.[].cpu_ns) | near($truth.
 	check '.total.exits < 16000 and .total.exits + .lost.events_dropped >= 16000'
 }
 
+# bats test_tags=host
 @test "top: PROGRAM is no zombie, and --top keeps the heaviest" {
 	measure top --top 2 -- consumers brief 2 100
 	check '(.rows | map(.comm)) == ["brief", "brief"] and .omitted.rows == 1 and .total.zombies == 0'
@@ -263,7 +264,7 @@ on_terminal() {
 # bats test_tags=host
 @test "top: a terminal is redrawn in place, and a pipe is appended to" {
 	start_workload consumers crowd 8 1
-	on_terminal 10 top --interval 16ms --duration 500ms --comm crowd
+	on_terminal 10 top --interval 16ms --duration 1s --comm crowd
 	# Each frame starts at the top, and all but the last fit the terminal.
 	run awk -v RS='\033\\[H' 'NR > 1 { frames++; tall += last > 9; last = gsub(/\n/, ""); untitled += !/Top for/ }
 		END { print (frames > 1), tall, untitled, (last > 9) }' "$REPORT"
@@ -271,7 +272,7 @@ on_terminal() {
 
 	TERMINAL=dumb on_terminal 10 top --interval 16ms --duration 100ms --comm crowd
 	run ! grep -qF $'\e[H' "$REPORT"
-	TERM=xterm rztool top --interval 16ms --duration 500ms --comm crowd | cat >"$REPORT"
+	TERM=xterm rztool top --interval 16ms --duration 1s --comm crowd | cat >"$REPORT"
 	run ! grep -q $'\e' "$REPORT"
 	(($(grep -c '^Top for' "$REPORT") > 1))
 }

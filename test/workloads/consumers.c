@@ -6,6 +6,9 @@
 
 #define MIB (1L << 20)
 
+/* The kernel's estimate of a smaller RSS can be zero. */
+#define VISIBLE_MIB 2
+
 /* By the thread's own CPU clock, so that a busy machine does not change the answer. */
 static void burn(long long ns)
 {
@@ -33,6 +36,20 @@ static void await_zombie(pid_t child)
 	siginfo_t info;
 
 	CHECK(waitid(P_PID, child, &info, WEXITED | WNOWAIT) == 0);
+}
+
+/* A new zombie has a little work left. This file says "running" until it has left the CPU. */
+static int is_still_running(pid_t zombie)
+{
+	char path[64], letter;
+
+	snprintf(path, sizeof(path), "/proc/%d/syscall", zombie);
+
+	int fd = open(path, O_RDONLY);
+
+	CHECK(fd >= 0 && read(fd, &letter, 1) == 1);
+	close(fd);
+	return letter == 'r';
 }
 
 static char *touched_memory(long mib)
@@ -65,7 +82,8 @@ static void brief(char **arguments)
 			_exit(0);
 		}
 		await_zombie(child);
-		nap(MS);
+		while (is_still_running(child))
+			nap(MS / 4);
 		snprintf(path, sizeof(path), "/proc/%d/schedstat", child);
 		cpu_ns += number_in(path, "");
 		CHECK(waitpid(child, NULL, 0) == child);
@@ -168,6 +186,8 @@ static void stuck(char **arguments)
 	if (!blocked)
 		_exit(clone(stay, stack + sizeof(stack), CLONE_VFORK | SIGCHLD, NULL) < 0);
 
+	touched_memory(VISIBLE_MIB);
+
 	pid_t headless = spawn("headless");
 
 	if (!headless) {
@@ -215,6 +235,7 @@ static void crowd(char **arguments)
 	char byte;
 
 	CHECK(pipe(ready) == 0);
+	touched_memory(VISIBLE_MIB);
 	for (long i = 0; i < number(arguments[0]); i++) {
 		if (!spawn("crowd")) {
 			start_idle_threads(number(arguments[1]) - 1);
