@@ -150,8 +150,8 @@ int family_fork(__u64 *ctx)
 	struct task_struct *parent = (struct task_struct *)ctx[0],
 			   *child = (struct task_struct *)ctx[1];
 
-	/* rztool may have other children, inherited from the shell that it replaced. */
-	if ((__u32)parent->tgid == gate.self && child->tgid != parent->tgid)
+	/* rztool may have other children: of the shell that it replaced, or of its own threads. */
+	if ((__u32)parent->pid == gate.self && child->tgid != parent->tgid)
 		gate.program = process_id(child);
 	else if (is_family(process_id(parent)))
 		family_add(child);
