@@ -14,6 +14,7 @@ struct row_key {
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_STOPPED_OR_TRACED 0xc
 #define TASK_PARKED 0x40
+#define TASK_DEAD 0x80
 #define TASK_WAKING 0x200
 #define TASK_NEW 0x800
 
@@ -30,7 +31,6 @@ struct sched_entity___threads {
 
 struct task_struct___threads {
 	int on_rq;
-	int exit_state;
 	struct sched_entity___threads se;
 	const struct cred___threads *real_cred;
 } KERNEL_TYPE;
@@ -49,11 +49,11 @@ static __always_inline __u8 first_byte(const void *object, __u64 offset)
 /* A task that was preempted on its way to sleep has a sleeper's state, and still wants a CPU. */
 static __always_inline bool is_queued(struct task_struct___threads *task)
 {
-	if (bpf_core_field_exists(task->se.sched_delayed) && task->se.sched_delayed)
-		return false;
-	return first_byte(task, bpf_core_field_offset(task->on_rq));
+	return first_byte(task, bpf_core_field_offset(task->on_rq)) &&
+	       !(bpf_core_field_exists(task->se.sched_delayed) && task->se.sched_delayed);
 }
 
+/* Most threads are passed over after this, so for a sleeper it reads only the head of the task. */
 static __always_inline enum thread_state state_of(struct task_struct *task)
 {
 	struct task_struct___threads *more = (void *)task;
@@ -61,7 +61,7 @@ static __always_inline enum thread_state state_of(struct task_struct *task)
 
 	if (task_is_on_cpu(task))
 		return STATE_RUNNING;
-	if (more->exit_state)
+	if (state & TASK_DEAD)
 		return STATE_ZOMBIE;
 	if (state == TASK_RUNNING || state & (TASK_WAKING | TASK_NEW) || is_queued(more))
 		return STATE_RUNNABLE;
@@ -101,13 +101,6 @@ static __always_inline __u64 time_since_it_ran(struct task_struct *task)
 
 static __always_inline void read_stack(struct task_struct *task, __u64 switches)
 {
-	const struct known_wait *known = &query.waits[bounded(record.slot, WAIT_SLOTS)];
-
-	if (known->wait == record.wait) {
-		record.stack = known->stack;
-		return;
-	}
-
 	/* The scheduler's own frames are left out, so the first is the wchan. */
 	long size = bpf_get_task_stack(
 		task, frames, query.details & BY_KSTACK ? sizeof(frames) : sizeof(*frames), 0);
@@ -131,9 +124,12 @@ static __always_inline void read_call(struct task_struct *task)
 {
 	struct pt_regs *regs = task_regs(task);
 
-	if (task->flags & (PF_KTHREAD | PF_IO_WORKER) || !regs_are_in_call(regs, task))
-		return;
-	record.call = syscall_id_of(task, regs_number(regs, false));
+	if (!(task->flags & (PF_KTHREAD | PF_IO_WORKER)) && regs_are_in_call(regs, task))
+		record.call = syscall_id_of(task, regs_number(regs, false));
+}
+
+static __always_inline void read_file(struct task_struct *task)
+{
 	if (!(query.details & BY_FILE) || (__u32)record.call.number >= SYSCALL_NUMBERS)
 		return;
 
@@ -143,26 +139,48 @@ static __always_inline void read_call(struct task_struct *task)
 	if (entry >= sizeof(query.takes_descriptor))
 		return;
 
-	struct file *file = query.takes_descriptor[entry]
-				    ? task_file(task, first_argument(regs, record.call.abi))
-				    : NULL;
+	struct file *file =
+		query.takes_descriptor[entry]
+			? task_file(task, first_argument(task_regs(task), record.call.abi))
+			: NULL;
 
 	if (file ? describe_open_file(address_of(file)) : describe_lookup(address_of(task)))
 		record.file_size =
 			offsetof(struct file_record, text) + ((call_file.length + 8) & ~7);
 }
 
+/* Touching a thread's kernel stack costs more than all the rest, so it is done once per sleep. */
+static __always_inline void read_whereabouts(struct task_struct *task, enum thread_state state,
+					     __u64 switches)
+{
+	const struct known_wait *known = &query.waits[bounded(record.slot, WAIT_SLOTS)];
+
+	if (state != STATE_RUNNING && known->wait == record.wait) {
+		record.call = known->call;
+		record.stack = known->stack;
+		return;
+	}
+	read_call(task);
+	if (state != STATE_RUNNING &&
+	    query.details & (state == STATE_RUNNABLE ? BY_KSTACK : BY_KSTACK | BY_WCHAN))
+		read_stack(task, switches);
+}
+
+static __always_inline void write_part(struct seq_file *out, void *part, __u64 size, __u64 most)
+{
+	if (!size)
+		return;
+	/* Or the compiler makes one test of the two, which older verifiers cannot follow. */
+	barrier_var(size);
+	if (size <= most)
+		bpf_seq_write(out, part, size);
+}
+
 static __always_inline void write_record(struct seq_file *out)
 {
-	__u64 stack_size = record.frame_count * sizeof(*frames), file_size = record.file_size;
-
 	bpf_seq_write(out, &record, sizeof(record));
-	barrier_var(stack_size);
-	if (stack_size && stack_size <= sizeof(frames))
-		bpf_seq_write(out, frames, stack_size);
-	barrier_var(file_size);
-	if (file_size && file_size <= sizeof(call_file))
-		bpf_seq_write(out, &call_file, file_size);
+	write_part(out, frames, record.frame_count * sizeof(*frames), sizeof(frames));
+	write_part(out, &call_file, record.file_size, sizeof(call_file));
 }
 
 SEC("iter/task")
@@ -172,7 +190,8 @@ int sample_thread(struct bpf_iter__task *ctx)
 
 	if (!task)
 		return 0;
-	path_learn_root(task);
+	if (!query.states)
+		path_learn_root(task);
 
 	enum thread_state state = state_of(task);
 
@@ -197,14 +216,13 @@ int sample_thread(struct bpf_iter__task *ctx)
 	}
 	if (state == STATE_RUNNABLE)
 		record.was_displaced = was_displaced(task);
-	if (state == STATE_DISK || state == STATE_SLEEPING)
-		record.age_ns = time_since_it_ran(task);
 	if (state != STATE_ZOMBIE) {
-		read_call(task);
-		if (state != STATE_RUNNING &&
-		    query.details & (state == STATE_RUNNABLE ? BY_KSTACK : BY_KSTACK | BY_WCHAN))
-			read_stack(task, switches);
+		read_whereabouts(task, state, switches);
+		read_file(task);
 	}
+	/* User space keeps the age of a sleep that it knows. */
+	if (state == STATE_DISK || (state == STATE_SLEEPING && !record.stack))
+		record.age_ns = time_since_it_ran(task);
 	write_record(ctx->meta->seq);
 	return 0;
 }

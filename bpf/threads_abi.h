@@ -33,10 +33,11 @@ enum {
 
 #define WAIT_SLOTS 32768
 
-/* A thread that has not run has not changed its stack. User space fills these in. */
+/* A thread that has not run has not changed its stack or call. User space fills these in. */
 struct known_wait {
 	__u64 wait;
 	__u64 stack;
+	struct syscall_id call;
 };
 
 struct thread_query {

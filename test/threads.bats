@@ -4,8 +4,7 @@
 load helpers
 load devices
 
-setup() {
-	common_setup
+setup_file() {
 	need_bpf threads
 }
 

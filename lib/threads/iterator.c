@@ -22,6 +22,7 @@
 struct named_stack {
 	char *wchan;
 	char *text;
+	uint64_t wchan_id;
 	uint64_t text_id;
 };
 
@@ -135,6 +136,7 @@ static struct named_stack *name_stack(const struct kernel_symbols *symbols, cons
 
 	stack->wchan = kernel_frames_text(symbols, frames, 1, false);
 	stack->text = kernel_frames_text(symbols, frames, count, count == STACK_FRAMES);
+	stack->wchan_id = stack->wchan ? hash_text(0, stack->wchan) : 0;
 	stack->text_id = stack->text ? hash_text(0, stack->text) : 0;
 	return stack;
 }
@@ -153,7 +155,8 @@ static const struct named_stack *stack_of(struct iterator *iterator,
 	if (!index_get(&iterator->stacks, id))
 		index_put(&iterator->stacks, id,
 			  name_stack(&iterator->symbols, frames, record->frame_count));
-	iterator->query->waits[record->slot] = (struct known_wait){ record->wait, id };
+	iterator->query->waits[record->slot] =
+		(struct known_wait){ record->wait, id, record->call };
 	return index_get(&iterator->stacks, id);
 }
 
@@ -195,6 +198,7 @@ static void visit_record(struct iterator *iterator, struct thread_record *record
 		thread.state = STATE_RUNNING;
 	} else if (stack) {
 		thread.wchan = thread.state == STATE_RUNNABLE ? NULL : stack->wchan;
+		thread.wchan_id = thread.wchan ? stack->wchan_id : 0;
 		thread.kstack = stack->text;
 		thread.kstack_id = stack->text_id;
 	}

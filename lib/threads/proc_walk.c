@@ -157,8 +157,10 @@ static void read_wchan(struct sighting *thread, struct texts *texts)
 
 	file_read(name, sizeof(texts->wchan), "/proc/%d/task/%d/wchan", thread->pid, thread->tid);
 	name[strcspn(name, ".")] = '\0';
-	if (*name && *name != '0')
-		thread->wchan = name;
+	if (!*name || *name == '0')
+		return;
+	thread->wchan = name;
+	thread->wchan_id = hash_text(0, name);
 }
 
 /* As bpf/who.h chooses: the v2 cgroup or, where that is the root, the v1 cpu controller's. */

@@ -27,7 +27,8 @@ struct sighting {
 	const char *wchan;
 	const char *file;
 	const char *kstack;
-	uint64_t kstack_id; /* a hash of its text */
+	uint64_t wchan_id; /* hashes of those texts */
+	uint64_t kstack_id;
 };
 
 /* What a source is asked for. */

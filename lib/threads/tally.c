@@ -1,22 +1,30 @@
 #include "threads/tally.h"
 
-#include <ctype.h>
-#include <string.h>
-
 #include "threads/columns.h"
 
-/* "kworker/12:1" becomes "kworker/", a star, a colon and a star. */
-static const char *fold_numbers(char folded[COMM_SIZE], const char *name)
+/* Padded with zeros, so that it can be hashed as two words. */
+union name {
+	char text[COMM_SIZE];
+	uint64_t words[2];
+};
+
+static bool is_digit(char letter)
 {
+	return letter >= '0' && letter <= '9';
+}
+
+/* Folding makes one star of each number, as in the name of a kworker. */
+static union name name_of(const char *text, bool folds)
+{
+	union name name = { 0 };
 	size_t length = 0;
 
-	for (const char *at = name; *at && length < COMM_SIZE - 1; at++)
-		if (!isdigit((unsigned char)*at))
-			folded[length++] = *at;
-		else if (!isdigit((unsigned char)at[1]))
-			folded[length++] = '*';
-	folded[length] = '\0';
-	return folded;
+	for (const char *at = text; *at && length < COMM_SIZE - 1; at++)
+		if (!folds || !is_digit(*at))
+			name.text[length++] = *at;
+		else if (!is_digit(at[1]))
+			name.text[length++] = '*';
+	return name;
 }
 
 static uint64_t hash_if(bool wanted, uint64_t hash, const char *text)
@@ -25,7 +33,7 @@ static uint64_t hash_if(bool wanted, uint64_t hash, const char *text)
 }
 
 /* Making a row only to find its like would cost more than the kernel's part of a sample. */
-static uint64_t hash_keys(const struct sighting *thread, const char *comm, unsigned int by)
+static uint64_t hash_keys(const struct sighting *thread, const union name *name, unsigned int by)
 {
 	uint64_t hash = by & BY_STATE ? thread->state : 0;
 
@@ -36,24 +44,25 @@ static uint64_t hash_keys(const struct sighting *thread, const char *comm, unsig
 	if (by & BY_SYSCALL)
 		hash = hash_word(hash,
 				 (uint64_t)thread->call.abi << 32 | (uint32_t)thread->call.number);
+	if (by & BY_WCHAN)
+		hash = hash_word(hash, thread->wchan_id);
 	if (by & BY_KSTACK)
 		hash = hash_word(hash, thread->kstack_id);
-	hash = hash_if(by & (BY_PROCESS | BY_THREAD | BY_COMM), hash, comm);
+	if (by & (BY_PROCESS | BY_THREAD | BY_COMM))
+		hash = hash_word(hash_word(hash, name->words[0]), name->words[1]);
 	hash = hash_if(by & BY_CGROUP, hash, thread->cgroup);
 	hash = hash_if(by & BY_USER, hash, thread->user);
 	hash = hash_if(by & BY_EXE, hash, thread->exe);
 	hash = hash_if(by & BY_CMDLINE, hash, thread->cmdline);
-	hash = hash_if(by & BY_WCHAN, hash, thread->wchan);
 	return hash_if(by & BY_FILE, hash, thread->file);
 }
 
 void tally_add(struct tally *tally, const struct probe *probe, const struct sighting *thread)
 {
-	char folded[COMM_SIZE];
-	const char *comm = probe->by & BY_THREAD ? thread->comm
-			   : probe->by & BY_COMM ? fold_numbers(folded, thread->comm)
-						 : thread->process;
-	uint64_t key = hash_keys(thread, comm, probe->by);
+	union name name =
+		name_of(probe->by & (BY_THREAD | BY_COMM) ? thread->comm : thread->process,
+			!(probe->by & BY_THREAD) && probe->by & BY_COMM);
+	uint64_t key = hash_keys(thread, &name, probe->by);
 	struct row *row = index_get(&tally->shortcuts, key);
 
 	if (row) {
@@ -65,12 +74,11 @@ void tally_add(struct tally *tally, const struct probe *probe, const struct sigh
 		tally->rows->max_rows = probe->settings->max_rows;
 	}
 	row = probe_new_row(probe);
-	row_set_sighting(row, thread, comm);
+	row_set_sighting(row, thread, name.text);
 	row_set(row, THREADS_SAMPLES, 1);
 	table_merge(tally->rows, row, ACROSS_ROWS);
 
-	/* NULL if it went to the "other" row. A process that keeps changing its name has many keys.
-	 */
+	/* NULL if it went to the "other" row. A process that keeps renaming has many keys. */
 	struct row *kept = table_find(tally->rows, row);
 
 	if (kept && tally->shortcuts.count < 2 * tally->rows->max_rows)
