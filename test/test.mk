@@ -62,6 +62,7 @@ test: test-programs
 
 .PHONY: bench-programs bench-time bench-instructions bench-redis
 bench-programs: $(BUILD)/rztool $(BENCH_SOURCES:%.c=$(BUILD)/%) $(BENCH_BPF:%.c=$(BUILD)/%.o)
+bench-programs: $(BUILD)/test/workloads/states
 
 # The parts disturb each other, so they take turns. A missed target does not stop the rest.
 bench: bench-programs
