@@ -62,6 +62,28 @@ void index_put(struct index *index, uint64_t key, void *value)
 	*slot = (struct index_entry){ key, value };
 }
 
+void index_remove(struct index *index, uint64_t key)
+{
+	if (!index_get(index, key))
+		return;
+
+	struct index_entry *slot = slot_for(index, key);
+
+	slot->value = NULL;
+	index->count--;
+	/* A search stops at a gap, so the entries behind this one are placed again. */
+	for (size_t at = (size_t)(slot - index->slots);;) {
+		at = (at + 1) & (index->size - 1);
+
+		struct index_entry entry = index->slots[at];
+
+		if (!entry.value)
+			return;
+		index->slots[at].value = NULL;
+		*slot_for(index, entry.key) = entry;
+	}
+}
+
 void index_free(struct index *index, void (*release)(void *))
 {
 	for (size_t i = 0; release && i < index->size; i++)

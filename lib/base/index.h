@@ -17,6 +17,7 @@ struct index {
 
 void *index_get(const struct index *index, uint64_t key);
 void index_put(struct index *index, uint64_t key, void *value);
+void index_remove(struct index *index, uint64_t key);
 
 /* Calls `release`, unless NULL, on each value, and leaves the index empty. */
 void index_free(struct index *index, void (*release)(void *));
