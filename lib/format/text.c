@@ -121,6 +121,16 @@ void text_table(const struct page *page, const struct table *table, const char *
 	text_stacks(page, table);
 }
 
+static void print_own_events(const struct page *page, const struct report *report)
+{
+	if (!report->events->rows.count)
+		return;
+	fputc('\n', page->out);
+	page_heading(page, "Events");
+	report->style.print_events(page, report->events);
+	print_omitted(page, report->events->omitted);
+}
+
 static void print_idle(const struct page *page, const struct report *report)
 {
 	const struct table *idle = report->idle_rows;
@@ -251,6 +261,8 @@ void format_text(struct page *page, const struct report *report)
 
 		if (table == report->in_flight)
 			print_in_flight(page, report);
+		else if (table == report->events && report->style.print_events)
+			print_own_events(page, report);
 		else
 			text_table(page, table,
 				   table == report->events ? "Events" : table->layout->title);

@@ -21,6 +21,16 @@ uint64_t kernel_now(const struct kernel *kernel)
 	return monotonic_ns() + kernel->clock_offset;
 }
 
+uint64_t kernel_epoch_end(const struct kernel *kernel)
+{
+	return kernel->gate->scan_time;
+}
+
+uint64_t kernel_wall_time(const struct kernel *kernel, uint64_t time_ns)
+{
+	return time_ns + clock_ns(CLOCK_REALTIME) - kernel_now(kernel);
+}
+
 volatile struct epoch_usage *ended_usage(const struct kernel *kernel)
 {
 	return &kernel->gate->usage[kernel->ended_epoch & 1];

@@ -108,10 +108,9 @@ static int most_telling_first(const void *left, const void *right)
 static struct row *row_of_event(struct kernel *kernel, const struct table *table,
 				const struct event_head *event)
 {
-	uint64_t wall_offset = clock_ns(CLOCK_REALTIME) - monotonic_ns() - kernel->clock_offset;
 	struct row *row = row_new(table->layout);
 
-	row_set(row, COL_TIME, event->time_ns + wall_offset);
+	row_set(row, COL_TIME, kernel_wall_time(kernel, event->time_ns));
 	row_set_who(kernel, row, &event->who, false);
 	if (event->values[0]) /* 0 was not timed */
 		row_set(row, COL_AGE, event->values[0]);

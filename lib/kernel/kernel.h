@@ -63,6 +63,12 @@ uint64_t kernel_now(const struct kernel *kernel);
 /* How many keys the kernel's table holds in one epoch. */
 uint32_t kernel_most_keys(const struct probe *probe, const struct kernel_plan *plan);
 
+/* When that epoch ended, by the clock of the hooks. */
+uint64_t kernel_epoch_end(const struct kernel *kernel);
+
+/* A time by the clock of the hooks, as ns since 1970. */
+uint64_t kernel_wall_time(const struct kernel *kernel, uint64_t time_ns);
+
 /* The size for an EPOCH_MAP that holds this many per epoch: two overlap while one is read. */
 uint32_t kernel_map_size(const struct probe *probe, uint32_t per_epoch);
 

@@ -41,6 +41,8 @@ struct text_style {
 	size_t leaders;        /* if set, `rows` is not cut: print_body picks this many at a time */
 	/* In place of the total and `rows`; may be NULL. */
 	void (*print_body)(const struct page *page, const struct report *report);
+	/* In place of the table of `events`; may be NULL. */
+	void (*print_events)(const struct page *page, const struct table *events);
 };
 
 struct report {
