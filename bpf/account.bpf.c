@@ -1,0 +1,302 @@
+#include "account_abi.h"
+#include "interrupt_abi.h"
+#include "path_abi.h"
+
+struct row_key {
+};
+
+#include "probe.h"
+
+/* A thread can come to match these, or cease to. That is checked when it gets or leaves a CPU. */
+#define FILTERS_THAT_CHANGE (FILTER_COMM | FILTER_CGROUP_V1 | FILTER_CGROUP_V2)
+
+#include "account_calls.h"
+#include "account_marks.h"
+#include "interrupt.h"
+
+#define TASK_DEAD 0x80
+
+static __always_inline __u32 blocking_subsystem(const struct task_state *state,
+						struct task_struct *task)
+{
+	if (state->detours & IN_RECLAIM)
+		return SUBSYSTEM_MEMORY;
+	if (BPF_CORE_READ_BITFIELD_PROBED((struct task_struct___account *)task, in_iowait))
+		return SUBSYSTEM_BLOCK;
+	return state->detours     ? SUBSYSTEM_MEMORY
+	       : state->in_kernel ? state->subsystem
+				  : SUBSYSTEM_OTHER;
+}
+
+static __always_inline void switch_out(struct task_state *state, struct task_struct *task,
+				       bool preempted)
+{
+	__u64 now = charge(state, cpu_entry(state));
+	__u32 run_state = task_run_state(task);
+
+	if ((!preempted && run_state & TASK_DEAD) ||
+	    (config.filters & FILTERS_THAT_CHANGE && !(task->flags & PF_EXITING) &&
+	     !task_is_wanted(task))) {
+		send_reading(RECORD_LAST_READING);
+		return;
+	}
+	state->ledger.entries[ENTRY_STEAL] += stolen_since_arrival(state, task);
+	note_departure(state, task);
+	if (preempted || run_state == TASK_RUNNING) {
+		state->woken = now;
+		throttle_begin(&state->throttle, task, false);
+		state->place = RUNNABLE;
+	} else {
+		state->blocked_in = blocking_subsystem(state, task);
+		state->place = BLOCKED;
+	}
+}
+
+/* Starts on a thread that may be in the middle of a call. */
+static __noinline void adopt(struct task_struct *task)
+{
+	struct task_state *state = prepare_to_measure(task);
+
+	if (!state)
+		return;
+
+	struct pt_regs *regs = task_regs(task);
+
+	if (task->flags & PF_IO_WORKER) {
+		state->in_kernel = 1;
+	} else if (regs_are_in_call(regs, task)) {
+		struct syscall_id call = syscall_id_of(task, regs_number(regs, false));
+
+		call_begin(state, call);
+		if (state->traits & CALL_BY_FD)
+			state->subsystem = subsystem_of_type(
+				file_type(task_file(task, saved_argument(regs, call.abi, 0))));
+	}
+	state->blocked_in = blocking_subsystem(state, task);
+
+	/* Last, because an iterator looks at a thread that may be moving on another CPU. */
+	bool can_run = task_run_state(task) == TASK_RUNNING;
+
+	state->woken = can_run ? state->since : 0;
+	barrier();
+	state->place = task_is_on_cpu(task) ? ON_CPU : can_run ? RUNNABLE : BLOCKED;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *ctx)
+{
+	struct task_struct *previous = (struct task_struct *)ctx[1];
+	struct task_struct *next = (struct task_struct *)ctx[2];
+
+	if (window_has_closed())
+		return 0;
+
+	struct task_state *state = measured(previous);
+
+	if (state)
+		switch_out(state, previous, (bool)(__u8)ctx[0]);
+	state = measured(next);
+	if (!state && config.filters & FILTERS_THAT_CHANGE) {
+		adopt(next);
+		state = measured(next);
+	}
+	if (!state)
+		return 0;
+
+	struct absence absence = absence_until(state, next, bpf_ktime_get_ns());
+
+	/* It was not seen to leave, so the time stays unaccounted. */
+	if (state->place == ON_CPU)
+		state->since = absence.end;
+	arrive(state, next, &absence);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int on_wakeup(__u64 *ctx)
+{
+	struct task_struct *task = (struct task_struct *)ctx[0];
+	struct task_state *state = measured(task);
+
+	if (state && state->place == BLOCKED && !window_has_closed()) {
+		state->woken = bpf_ktime_get_ns();
+		throttle_begin(&state->throttle, task, true);
+		state->place = RUNNABLE;
+	}
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup_new")
+int on_first_wakeup(__u64 *ctx)
+{
+	struct task_struct *task = (struct task_struct *)ctx[0];
+	struct task_state *state = window_has_closed() ? NULL : prepare_to_measure(task);
+
+	if (state) {
+		state->in_kernel = 1; /* until it returns from its parent's call */
+		state->woken = state->since;
+		throttle_begin(&state->throttle, task, true);
+		state->place = RUNNABLE;
+	}
+	return 0;
+}
+
+/* Each CPU has its own throttle clock. */
+SEC("tp_btf/sched_migrate_task")
+int on_migrate(__u64 *ctx)
+{
+	struct task_struct *task = (struct task_struct *)ctx[0];
+	struct task_state *state = measured(task);
+
+	if (state && state->place == RUNNABLE && task_cpu(task) != (__u32)ctx[1]) {
+		state->throttled_before_move += throttle_since(&state->throttle, task);
+		state->throttle.queue = NULL;
+	}
+	return 0;
+}
+
+/* Runs after the filter's hook, which has let PROGRAM in. */
+SEC("tp_btf/sched_process_exec")
+int on_exec(__u64 *ctx)
+{
+	if (window_has_closed())
+		return 0;
+	measure_running_thread(true);
+
+	struct task_state *state = measured(current_task());
+
+	if (state) {
+		state->mark_address = 0;
+		state->in_action = 0;
+		send_notice(RECORD_EXEC);
+	}
+	return 0;
+}
+
+/* The window may close before the last switch of a thread that task iterators no longer find. */
+SEC("tp_btf/sched_process_exit")
+int on_thread_exit(__u64 *ctx)
+{
+	struct task_struct___account *task = (void *)ctx[0];
+	struct task_state *state = measured((void *)task);
+
+	if (!state)
+		return 0;
+	if (!window_has_closed())
+		charge(state, cpu_entry(state));
+	if (!state->in_kernel)
+		state->subsystem = SUBSYSTEM_OTHER;
+	state->in_kernel = 1;
+	send_reading(task->signal->live.counter ? RECORD_READING : RECORD_PROCESS_EXIT);
+	return 0;
+}
+
+static __noinline int detour(__u32 begun, __u32 ended)
+{
+	struct task_state *state = measured(current_task());
+
+	if (state && (begun || state->detours & ended) && !window_has_closed()) {
+		charge(state, state->detours & begun & IN_FAULT ? ENTRY_UNKNOWN : cpu_entry(state));
+		state->detours = (state->detours | begun) & ~ended;
+	}
+	return 0;
+}
+
+#define DETOUR_HOOK(section, name, begun, ended) \
+	SEC(section)                             \
+	int name(void *ctx)                      \
+	{                                        \
+		return detour(begun, ended);     \
+	}
+
+/* No tracepoint ends a fault, but perf counts it once as it begins and again as it ends. */
+DETOUR_HOOK("perf_event", on_fault, IN_FAULT, 0)
+DETOUR_HOOK("perf_event", on_fault_end, 0, IN_FAULT)
+DETOUR_HOOK("tp_btf/signal_deliver", on_failed_fault, 0, IN_FAULT)
+DETOUR_HOOK("tp_btf/mm_vmscan_direct_reclaim_end", on_reclaim_end, 0, IN_RECLAIM)
+DETOUR_HOOK("tp_btf/mm_vmscan_direct_reclaim_begin", on_reclaim, IN_RECLAIM, 0)
+DETOUR_HOOK("tp_btf/mm_vmscan_memcg_reclaim_end", on_limit_end, 0, IN_RECLAIM)
+DETOUR_HOOK("tp_btf/mm_vmscan_memcg_reclaim_begin", on_limit, IN_RECLAIM, 0)
+
+/* Newer kernels announce a large allocation twice: from the allocator, and from its caller. */
+static __noinline int count_own(enum entry entry, __u64 large, __u64 site)
+{
+	struct task_struct *task = current_task();
+	struct task_state *state = measured(task);
+
+	if (!state || window_has_closed() || in_interrupt(task))
+		return 0;
+	if (large && large == state->large_allocation && site != state->large_site) {
+		state->large_allocation = 0;
+		return 0;
+	}
+	state->large_allocation = large;
+	state->large_site = site;
+	++*entry_of(&state->ledger, entry);
+	return 0;
+}
+
+SEC("tp_btf/kmalloc")
+int on_kmalloc(__u64 *ctx)
+{
+	bool is_large = ctx[3] > 2ULL << page_shift;
+
+	return count_own(ENTRY_ALLOCATIONS, is_large ? address_of((void *)ctx[1]) : 0, ctx[0]);
+}
+
+#define COUNT_HOOK(tracepoint, name, entry)    \
+	SEC("tp_btf/" tracepoint)              \
+	int name(void *ctx)                    \
+	{                                      \
+		return count_own(entry, 0, 0); \
+	}
+
+COUNT_HOOK("kmalloc_node", on_kmalloc_node, ENTRY_ALLOCATIONS)
+COUNT_HOOK("kmem_cache_alloc", on_slab, ENTRY_ALLOCATIONS)
+COUNT_HOOK("kmem_cache_alloc_node", on_slab_node, ENTRY_ALLOCATIONS)
+COUNT_HOOK("workqueue_queue_work", on_work, ENTRY_WORK_ITEMS)
+
+/* Too large for the stack. User space runs one iterator at a time. */
+struct thread_record scanned;
+
+/* Reads every ledger, with the time that no hook has charged yet. It changes none. */
+SEC("iter/task")
+int read_ledgers(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (!task)
+		return 0;
+	path_learn_root(task);
+	if (!measured(task) && !window_has_closed())
+		adopt(task);
+
+	struct task_state *state = measured(task);
+
+	if (!state)
+		return 0;
+
+	__u64 now = window_has_closed() ? gate.scan_time : bpf_ktime_get_ns();
+
+	reading_fill(&scanned, state, task, RECORD_READING, now);
+
+	/* Read after the ledger: if a hook runs in between, time is left out rather than doubled.
+	 */
+	__u64 since = ONCE(state->since);
+
+	if (state->place != ON_CPU) {
+		bool has_run =
+			task_is_on_cpu(task) || (scheduler_keeps_records(task) &&
+						 task->sched_info.last_arrival > state->left_at);
+		struct absence absence = has_run ? absence_recovered(state, task, now)
+						 : absence_until(state, task, now);
+
+		charge_absence(&scanned.ledger, state, &absence);
+		since = absence.end;
+	}
+	if (now > since)
+		*entry_of(&scanned.ledger, cpu_entry(state)) += now - since;
+	if (now >= state->started)
+		bpf_seq_write(ctx->meta->seq, &scanned, sizeof(scanned));
+	return 0;
+}

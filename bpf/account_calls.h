@@ -1,0 +1,247 @@
+/* System calls: which subsystem each works in, and the bytes that it moves. */
+#pragma once
+
+#include "account_files.h"
+#include "saved_arguments.h"
+
+#define SOCK_STREAM 1
+#define IPPROTO_TCP 6
+#define MSG_PEEK 2
+#define PROT_EXEC 4
+
+struct sock {
+	__u16 sk_type;
+	__u16 sk_protocol;
+} KERNEL_TYPE;
+
+struct socket {
+	struct sock *sk;
+} KERNEL_TYPE;
+
+/* Who last sent on a socket. A timer retransmits, long after and in any task. */
+struct sender {
+	__u64 task;
+	__u64 started;
+	__u64 process;
+	__u64 action;
+	__u64 in_action;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 16384);
+	__type(key, __u64);
+	__type(value, struct sender);
+} senders SEC(".maps");
+
+const volatile __u16 call_traits[ABI_COUNT * SYSCALL_NUMBERS];
+const volatile bool retransmits_have_result;
+
+static __always_inline void call_begin(struct task_state *state, struct syscall_id call)
+{
+	__u64 number = (__u32)call.number < SYSCALL_NUMBERS ? call.number : SYSCALL_NUMBERS - 1;
+	__u64 index = (__u64)call.abi * SYSCALL_NUMBERS + number;
+
+	barrier_var(index);
+	state->traits = index < ABI_COUNT * SYSCALL_NUMBERS ? call_traits[index] : 0;
+	state->call = CALL_KEY(number, call.abi, 0);
+	state->subsystem = state->traits & CALL_SUBSYSTEM;
+	state->in_kernel = 1;
+	state->call_ns = 0;
+}
+
+/* Some kernels give an eventfd and its kin the mode of a regular file. */
+static __always_inline __u32 file_type(struct file *file)
+{
+	__u32 type = BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
+
+	return type == S_IFREG && file_magic(file) == ANON_INODE_FS_MAGIC ? 0 : type;
+}
+
+static __always_inline __u32 subsystem_of_type(__u32 type)
+{
+	return type == S_IFREG || type == S_IFDIR ? SUBSYSTEM_FILESYSTEM
+	       : type == S_IFSOCK                 ? SUBSYSTEM_NETWORK
+	       : type == S_IFBLK                  ? SUBSYSTEM_BLOCK
+						  : SUBSYSTEM_OTHER;
+}
+
+static __always_inline void use_socket(struct task_state *state, struct task_struct *task,
+				       struct file___account *file)
+{
+	struct socket *socket = BPF_CORE_READ(file, private_data);
+	struct sock *sock = BPF_CORE_READ(socket, sk);
+
+	if (BPF_CORE_READ(sock, sk_protocol) != IPPROTO_TCP ||
+	    BPF_CORE_READ(sock, sk_type) != SOCK_STREAM)
+		return;
+	state->on_tcp = 1;
+	if (state->traits & CALL_READS)
+		return;
+
+	struct sender sender = { address_of(task), state->started, process_id(task), state->action,
+				 state->in_action };
+	struct sender *known = bpf_map_lookup_elem(&senders, &sock);
+
+	if (known)
+		*known = sender;
+	else
+		bpf_map_update_elem(&senders, &sock, &sender, BPF_ANY);
+}
+
+/* For a call of the current thread whose descriptor matters. Global, to be verified once. */
+__noinline int call_uses_file(__u32 fd, __u32 third)
+{
+	struct task_struct *task = current_task();
+	struct task_state *state = measured(task);
+
+	if (!state)
+		return 0;
+
+	struct file *file = task_file(task, fd);
+	__u32 type = file_type(file);
+
+	/* One end of a splice is a pipe, and the other one counts. */
+	if (state->traits & CALL_SPLICES && type == S_IFIFO) {
+		state->traits ^= CALL_READS | CALL_WRITES;
+		file = task_file(task, third);
+		type = file_type(file);
+	}
+	if (state->traits & CALL_BY_FD || (state->traits & CALL_POLLS && type == S_IFSOCK))
+		state->subsystem = subsystem_of_type(type);
+	if (type == S_IFSOCK && state->traits & (CALL_READS | CALL_WRITES | CALL_CONNECTS))
+		use_socket(state, task, (void *)file);
+	else if (type == S_IFREG && state->traits & (CALL_READS | CALL_WRITES | CALL_MAPS) &&
+		 file_is_cached(file))
+		state->file = file_remember((__u64)file);
+	return 0;
+}
+
+SEC("tp_btf/sys_enter")
+int on_enter(__u64 *ctx)
+{
+	struct task_struct *task = current_task();
+	struct task_state *state = measured(task);
+
+	if (!state || window_has_closed())
+		return 0;
+	/* If the end of the last call or fault went unseen, nobody knows what the time was. */
+	charge(state, state->in_kernel | state->detours ? ENTRY_UNKNOWN : ENTRY_USER);
+
+	struct syscall_id call = syscall_id_of(task, (int)ctx[1]);
+
+	call_begin(state, call);
+	state->detours = state->on_tcp = 0;
+	state->file = 0;
+	state->ledger.entries[ENTRY_SYSCALLS]++;
+
+	__u32 traits = state->traits;
+
+	if (!(traits & (CALL_BY_FD | CALL_POLLS | CALL_MAPS)))
+		return 0;
+
+	struct pt_regs *regs = (struct pt_regs *)ctx[0];
+	__u64 first = regs_argument(regs, call.abi, 0), third = regs_argument(regs, call.abi, 2);
+	int fd = (int)first;
+
+	if (traits & CALL_MAPS) {
+		fd = (int)regs_argument(regs, call.abi, 4);
+		state->traits |= third & PROT_EXEC && fd >= 0 ? CALL_MAPS_CODE : 0;
+	} else if (traits & CALL_POLLS) {
+		/* A poll of one socket is how a client waits for its answer with a timeout. */
+		if (regs_argument(regs, call.abi, 1) != 1 ||
+		    bpf_probe_read_user(&fd, sizeof(fd), (void *)first))
+			return 0;
+	} else if ((traits & CALL_FLAGS_THIRD && third & MSG_PEEK) ||
+		   (traits & CALL_FLAGS_FOURTH && regs_argument(regs, call.abi, 3) & MSG_PEEK)) {
+		state->traits &= ~CALL_READS;
+	}
+	return fd < 0 ? 0 : call_uses_file(fd, third);
+}
+
+/* Keeps the calls that took longest: a new one takes the place of the least. */
+static __always_inline void add_call_time(struct task_state *state)
+{
+	__u16 key = state->call | state->subsystem;
+	__u64 least = ~0ULL, place = 0;
+
+	for (int i = 0; i < CALLS_PER_MARK; i++) {
+		if ((__u16)state->calls[i] == key || !state->calls[i]) {
+			state->calls[i] =
+				(state->calls[i] | key) + (state->call_ns << CALL_KEY_BITS);
+			return;
+		}
+	}
+	for (int i = 0; i < CALLS_PER_MARK; i++)
+		if (state->calls[i] < least) {
+			least = state->calls[i];
+			place = i;
+		}
+	barrier_var(place);
+	if (place < CALLS_PER_MARK)
+		state->calls[place] = key | state->call_ns << CALL_KEY_BITS;
+}
+
+SEC("tp_btf/sys_exit")
+int on_exit(__u64 *ctx)
+{
+	struct task_state *state = measured(current_task());
+	long result = (long)ctx[1];
+
+	if (!state || window_has_closed())
+		return 0;
+	charge(state, state->in_kernel ? cpu_entry(state) : ENTRY_UNKNOWN);
+	if (with_marks && state->in_action && state->in_kernel)
+		add_call_time(state);
+	if (state->on_tcp && result > 0 && state->traits & (CALL_READS | CALL_WRITES))
+		*entry_of(&state->ledger, state->traits & CALL_READS ? ENTRY_TCP_RECEIVED
+								     : ENTRY_TCP_SENT) += result;
+	if (state->file && result > 0 && state->traits & CALL_READS) {
+		WINDOW(window);
+
+		file_count(&window, state->file, PAGES_READ,
+			   ((__u64)(result - 1) >> page_shift) + 1);
+	}
+	if (state->traits & CALL_MAPS_CODE)
+		send_notice(RECORD_NEW_CODE);
+	state->in_kernel = state->detours = 0;
+	state->traits = 0;
+	state->file = 0;
+	return 0;
+}
+
+SEC("tp_btf/tcp_retransmit_skb")
+int on_retransmit(__u64 *ctx)
+{
+	__u64 sock = address_of((void *)ctx[0]);
+	struct sender *sender = bpf_map_lookup_elem(&senders, &sock);
+
+	if (!sender || window_has_closed() || (retransmits_have_result && (int)ONCE(ctx[2])))
+		return 0;
+
+	struct task_state *state = task_state_at(sender->task);
+
+	if (state && state->started == sender->started)
+		__sync_fetch_and_add(&state->ledger.entries[ENTRY_RETRANSMITS], 1);
+
+	/* The thread may work for another action by now. */
+	struct record_head *head = sender->in_action ? record_reserve(sizeof(*head)) : NULL;
+
+	if (head) {
+		*head = (struct record_head){ .kind = RECORD_RETRANSMIT,
+					      .drops = drops,
+					      .action = sender->action,
+					      .process.id = sender->process };
+		bpf_ringbuf_submit(head, BPF_RB_NO_WAKEUP);
+	}
+	return 0;
+}
+
+SEC("tp_btf/tcp_destroy_sock")
+int on_socket_freed(__u64 *ctx)
+{
+	__u64 sock = address_of((void *)ctx[0]);
+
+	bpf_map_delete_elem(&senders, &sock);
+	return 0;
+}

@@ -1,0 +1,361 @@
+/*
+ * Each measured thread has a stopwatch. Every hook that changes what the thread is doing charges
+ * the time since the last one to an entry of its ledger.
+ */
+#pragma once
+
+#include "account_abi.h"
+#include "throttle.h"
+
+enum place {
+	UNMEASURED,
+	ON_CPU,
+	RUNNABLE,
+	BLOCKED,
+};
+
+/* Memory management that interrupts a system call, or the program's own code. */
+enum {
+	IN_FAULT = 1 << 0,
+	IN_RECLAIM = 1 << 1,
+};
+
+struct task_state {
+	__u64 since;
+	__u8 place;
+	__u8 in_kernel;
+	__u8 subsystem;
+	__u8 detours;
+	__u8 blocked_in;
+	__u8 in_action;
+	__u8 on_tcp;
+	__u16 traits;
+	__u16 call;
+	__u64 call_ns;
+	__u64 file; /* the id of the one that the call reads or writes */
+
+	__u64 woken;
+	__u64 left_at; /* by the scheduler's clock, whose records fill in for unseen hooks */
+	__u64 run_delay;
+	__u64 steal; /* its CPU's, when it got there */
+	struct throttle_mark throttle;
+	__u64 throttled_before_move;
+
+	__u64 started;
+	__u64 action;
+	__u64 mark_address; /* of the last one */
+	__u64 mark_file;
+	__u64 large_allocation; /* the last one, if none has followed */
+	__u64 large_site;
+	struct ledger ledger;
+	__u64 calls[CALLS_PER_MARK];
+};
+
+#include "task_state.h"
+
+struct task_io_accounting {
+	__u64 read_bytes;
+	__u64 write_bytes;
+} KERNEL_TYPE;
+
+struct sched_info___account {
+	unsigned long long run_delay;
+} KERNEL_TYPE;
+
+struct signal_struct {
+	struct {
+		int counter;
+	} live;
+} KERNEL_TYPE;
+
+struct task_struct___account {
+	unsigned int in_iowait : 1;
+	unsigned long min_flt;
+	unsigned long maj_flt;
+	struct task_io_accounting ioac;
+	struct sched_info___account sched_info;
+	struct signal_struct *signal;
+} KERNEL_TYPE;
+
+struct rq___account {
+	__u64 prev_steal_time_rq;
+} KERNEL_TYPE;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} records SEC(".maps");
+
+const volatile bool with_marks;
+__u32 drops;
+
+static __always_inline struct task_state *measured(struct task_struct *task)
+{
+	struct task_state *state = task_state_find(task);
+
+	return state && state->place != UNMEASURED ? state : NULL;
+}
+
+static __always_inline __u64 *entry_of(struct ledger *ledger, __u64 entry)
+{
+	_Static_assert(ENTRIES == 32, "the mask below bounds the index");
+	barrier_var(entry);
+	return &ledger->entries[entry & (ENTRIES - 1)];
+}
+
+static __always_inline __u32 cpu_entry(const struct task_state *state)
+{
+	return state->detours     ? ENTRY_CPU + SUBSYSTEM_MEMORY
+	       : state->in_kernel ? ENTRY_CPU + state->subsystem
+				  : ENTRY_USER;
+}
+
+static __always_inline __u64 clamp(__u64 time, __u64 earliest, __u64 latest)
+{
+	return (__s64)(time - earliest) < 0 ? earliest : time > latest ? latest : time;
+}
+
+static __always_inline struct rq *run_queue(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->se.cfs_rq))
+		return NULL;
+
+	struct cfs_rq *queue = READ(task, se.cfs_rq);
+
+	return READ(queue, rq);
+}
+
+static __always_inline __u64 steal_clock(struct task_struct *task)
+{
+	struct rq___account *queue = (void *)run_queue(task);
+
+	return bpf_core_field_exists(queue->prev_steal_time_rq) && queue
+		       ? READ(queue, prev_steal_time_rq)
+		       : 0;
+}
+
+static __always_inline __u64 stolen_since_arrival(const struct task_state *state,
+						  struct task_struct *task)
+{
+	__s64 stolen = steal_clock(task) - state->steal;
+
+	return stolen > 0 ? stolen : 0;
+}
+
+static __always_inline bool scheduler_keeps_records(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->sched_info.last_arrival) &&
+	       bpf_core_field_exists(task->se.cfs_rq);
+}
+
+static __always_inline void note_departure(struct task_state *state, struct task_struct *task)
+{
+	state->woken = 0;
+	state->throttle.queue = NULL;
+	state->throttled_before_move = 0;
+	if (!scheduler_keeps_records(task))
+		return;
+
+	struct rq *queue = run_queue(task);
+
+	state->left_at = queue ? READ(queue, clock) : 0;
+	state->run_delay = READ((struct task_struct___account *)task, sched_info.run_delay);
+}
+
+/* The time off the CPU, up to `end`. */
+struct absence {
+	__u64 woken;
+	__u64 end;
+	__u64 throttled;
+};
+
+/* For a thread that is still off the CPU, or is just getting one. */
+static __always_inline struct absence absence_until(const struct task_state *state,
+						    struct task_struct *task, __u64 now)
+{
+	struct absence absence = { state->woken, now, throttle_since(&state->throttle, task) };
+
+	if (!absence.woken) {
+		bool queued = scheduler_keeps_records(task) && task->sched_info.last_queued &&
+			      task_run_state(task) == TASK_RUNNING;
+
+		absence.woken =
+			queued ? state->since + task->sched_info.last_queued - state->left_at : now;
+	}
+	return absence;
+}
+
+/* For a thread that runs, though no hook saw it get its CPU. Some kernels drop a few switches. */
+static __always_inline struct absence absence_recovered(const struct task_state *state,
+							struct task_struct *task, __u64 now)
+{
+	struct absence absence = { state->woken, now,
+				   TASKS_ARE_TYPED ? throttle_since(&state->throttle, task) : 0 };
+
+	if (!scheduler_keeps_records(task))
+		return (struct absence){ state->since, state->since, 0 };
+	absence.end = clamp(state->since + READ(task, sched_info.last_arrival) - state->left_at,
+			    state->since, now);
+	if (!absence.woken)
+		absence.woken = absence.end + state->run_delay -
+				READ((struct task_struct___account *)task, sched_info.run_delay);
+	return absence;
+}
+
+/* Returns the part spent blocked. */
+static __noinline __u64 charge_absence(struct ledger *ledger, const struct task_state *state,
+				       const struct absence *absence)
+{
+	__u64 since = state->since, end = absence->end;
+
+	if (end <= since)
+		return 0;
+
+	__u64 woken = clamp(absence->woken, since, end);
+	__u64 throttled = clamp(absence->throttled + state->throttled_before_move, 0, end - woken);
+
+	*entry_of(ledger, ENTRY_BLOCKED + state->blocked_in) += woken - since;
+	ledger->entries[ENTRY_THROTTLED] += throttled;
+	ledger->entries[ENTRY_RUNQ] += end - woken - throttled;
+	return woken - since;
+}
+
+static __always_inline void arrive(struct task_state *state, struct task_struct *task,
+				   const struct absence *absence)
+{
+	state->call_ns += charge_absence(&state->ledger, state, absence);
+	state->since = absence->end;
+	state->steal = steal_clock(task);
+	state->place = ON_CPU;
+}
+
+/* Global, so that it is verified once. */
+__noinline int arrive_late(__u64 now)
+{
+	struct task_struct *task = current_task();
+	struct task_state *state = measured(task);
+
+	if (state) {
+		struct absence absence = absence_recovered(state, task, now);
+
+		arrive(state, task, &absence);
+	}
+	return 0;
+}
+
+/* Charges the current thread's CPU time up to now, and returns the time. */
+static __always_inline __u64 charge(struct task_state *state, __u32 entry)
+{
+	__u64 now = bpf_ktime_get_ns();
+
+	if (__builtin_expect(state->place != ON_CPU, 0))
+		arrive_late(now);
+
+	__s64 elapsed = now - ONCE(state->since);
+
+	if (elapsed > 0) {
+		/* An add, not a store: this hook may be preempted, and the switch moves it on. */
+		__sync_fetch_and_add(&state->since, elapsed);
+		*entry_of(&state->ledger, entry) += elapsed;
+		state->call_ns += elapsed;
+	}
+	return now;
+}
+
+/* What the kernel counts by itself. `sign` is -1 to make them count from now. */
+static __noinline void add_kernel_counts(struct ledger *ledger, struct task_struct *task, long sign)
+{
+	struct task_struct___account *own = (void *)task;
+	__u64 major = READ(own, maj_flt);
+
+	ledger->entries[ENTRY_PAGE_FAULTS] += sign * (READ(own, min_flt) + major);
+	ledger->entries[ENTRY_MAJOR_FAULTS] += sign * major;
+	ledger->entries[ENTRY_SWITCHES] += sign * (READ(task, nvcsw) + READ(task, nivcsw));
+	if (bpf_core_field_exists(own->ioac.read_bytes)) {
+		ledger->entries[ENTRY_READ_BYTES] += sign * READ(own, ioac.read_bytes);
+		ledger->entries[ENTRY_WRITE_BYTES] += sign * READ(own, ioac.write_bytes);
+	}
+}
+
+/* Returns the state of a thread that was not measured. The caller sets `place`, which starts it. */
+static __noinline struct task_state *prepare_to_measure(struct task_struct *task)
+{
+	if (READ(task, flags) & (PF_KTHREAD | PF_EXITING) || !task_is_wanted(task))
+		return NULL;
+
+	struct task_state *state = task_state_make(task);
+
+	if (!state) {
+		lose(LOST_NO_MEMORY);
+		return NULL;
+	}
+	if (state->place != UNMEASURED)
+		return NULL;
+	if (state->started)
+		bpf_probe_read_kernel(state, sizeof(*state), zeros);
+	state->started = state->since = bpf_ktime_get_ns();
+	state->steal = steal_clock(task);
+	note_departure(state, task);
+	add_kernel_counts(&state->ledger, task, -1);
+	return state;
+}
+
+static __noinline void head_fill(struct record_head *head, struct task_struct *task, __u32 kind,
+				 __u64 now)
+{
+	head->kind = kind;
+	head->drops = ONCE(drops);
+	head->time = now;
+	head->action = 0;
+	process_info_read(&head->process, task, TASKS_ARE_TYPED);
+}
+
+/* A reading of the ledger, as far as it has been charged. */
+static __noinline void reading_fill(struct thread_record *record, const struct task_state *state,
+				    struct task_struct *task, __u32 kind, __u64 now)
+{
+	head_fill(&record->head, task, kind, now);
+	record->thread = mix(state->started, address_of(task));
+	record->tid = task_tid(task);
+	comm_read((__u64 *)record->comm, task, TASKS_ARE_TYPED);
+	bpf_probe_read_kernel(&record->ledger, sizeof(record->ledger), &state->ledger);
+	record->ledger.entries[ENTRY_WALL] = now - state->started;
+	if (state->place == ON_CPU)
+		record->ledger.entries[ENTRY_STEAL] += stolen_since_arrival(state, task);
+	add_kernel_counts(&record->ledger, task, 1);
+}
+
+static __always_inline void *record_reserve(__u64 size)
+{
+	void *record = bpf_ringbuf_reserve(&records, size, 0);
+
+	if (!record)
+		__sync_fetch_and_add(&drops, 1);
+	return record;
+}
+
+/* Of the current thread, as is the next. User space collects on a timer. */
+__noinline int send_reading(__u32 kind)
+{
+	struct task_struct *task = current_task();
+	struct task_state *state = measured(task);
+	struct thread_record *record = state ? record_reserve(sizeof(*record)) : NULL;
+
+	if (record)
+		reading_fill(record, state, task, kind, state->since);
+	if (state && kind == RECORD_LAST_READING)
+		state->place = UNMEASURED;
+	if (record)
+		bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	return 0;
+}
+
+__noinline int send_notice(__u32 kind)
+{
+	struct record_head *head = with_marks ? record_reserve(sizeof(*head)) : NULL;
+
+	if (head) {
+		head_fill(head, current_task(), kind, 0);
+		bpf_ringbuf_submit(head, BPF_RB_NO_WAKEUP);
+	}
+	return 0;
+}

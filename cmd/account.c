@@ -1,0 +1,84 @@
+#include "account/columns.h"
+#include "account/session.h"
+#include "account/views.h"
+
+static int add_file(void *files, const char *path, struct error *error)
+{
+	(void)error;
+	strings_add(files, path);
+	return 0;
+}
+
+static const struct option_spec options[] = {
+	{ .name = "marks",
+	  .value = "FILE",
+	  .parse = add_file,
+	  .offset = offsetof(struct account, named_files),
+	  .completion = COMPLETE_FILE,
+	  .help = "Probe the marks of this program or library from the start, if a script will run "
+		  "it or it is loaded later" },
+	{ 0 },
+};
+
+static const struct key keys[] = {
+	{ "process", BY_PROCESS },
+	{ "thread", BY_THREAD },
+	{ "action", BY_ACTION },
+	{ 0 },
+};
+
+static const struct example examples[] = {
+	{ "rztool account -- ls -lR /usr/share", "Where the time of one program goes" },
+	{ "rztool account --comm nginx --by thread -d 10", "The same for each thread of a server" },
+	{ "rztool account --by action -d 10",
+	  "Each marked action's latency and breakdown, and what its slowest 1% do" },
+	{ "rztool account --over 50ms -i 1 --json", "Stream each slow action, with its id" },
+	{ 0 },
+};
+
+const struct command account_command = {
+	.name = "account",
+	.summary = "Where the time of a program, or of each request, went",
+	.description =
+		"Splits wall time into user CPU, kernel CPU, waiting for a CPU, throttled and "
+		"blocked, each measured by itself. Kernel CPU and blocked time split again by "
+		"subsystem. The times of several threads add up.\n"
+		"A program that marks its actions with the header rztool.h gets the same for each "
+		"of them. --by action then gives each name's latency, and compares its slowest 1% "
+		"with its median. --over lists single actions, and makes action the default key.",
+	.limits =
+		"CPU time includes interrupts, steal time and the hooks' own cost. Work that the "
+		"kernel does in its own threads is counted in work_items, but not timed. "
+		"Operations "
+		"of io_uring are not told apart, and their TCP bytes are not counted, nor are "
+		"those "
+		"of sendmmsg and recvmmsg.\n"
+		"An action is counted in the report in which it ends, for the thread that began "
+		"it. "
+		"One that is still open is under in_flight. A mark for an action that is not open, "
+		"as when it began before the window, counts in lost.unmatched. So does an action "
+		"whose id is begun again, or whose process ends. At most --max-rows actions are "
+		"open at once.",
+	.examples = examples,
+	.options = options,
+	.style = { .title = "Time accounted",
+		   .nothing = "No thread was measured.",
+		   .print_body = account_print,
+		   .print_events = account_print_events,
+		   .plot = account_plot },
+	.keys = keys,
+	.default_by = BY_PROCESS,
+	.columns = account_columns,
+	.default_sort = "wall_ns",
+	.tables = (const struct shape *const[]){ &account_files_shape, NULL },
+	.over_unit = UNIT_NS,
+	.needs_bpf = true,
+	.has_in_flight = true,
+	.state_size = sizeof(struct account),
+	.configure = account_configure,
+	.open = account_open,
+	.begin = account_begin,
+	.tick = account_tick,
+	.read = account_read,
+	.close = account_close,
+};

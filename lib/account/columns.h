@@ -1,0 +1,83 @@
+/* The tables of an `account` report. */
+#pragma once
+
+#include "account_abi.h"
+#include "report/table.h"
+
+enum {
+	COL_ACTION = COL_OWN,
+	COL_ID,
+	COL_ID_HEX,
+	COL_TAIL_SUMMARY,
+	COL_COUNT,
+	COL_LATENCY,
+	COL_WALL,
+	COL_USER,
+	COL_KERNEL,
+	COL_RUNQ,
+	COL_THROTTLED,
+	COL_BLOCKED,
+	COL_PAUSED,
+	COL_UNACCOUNTED,
+	COL_STEAL,
+	COL_SYSCALLS, /* from here to COL_WORK_ITEMS, in the order of the ledger */
+	COL_PAGE_FAULTS,
+	COL_MAJOR_FAULTS,
+	COL_SWITCHES,
+	COL_READ_BYTES,
+	COL_WRITE_BYTES,
+	COL_TCP_SENT,
+	COL_TCP_RECEIVED,
+	COL_RETRANSMITS,
+	COL_ALLOCATIONS,
+	COL_WORK_ITEMS,
+	COL_SUBSYSTEMS,
+	COL_CALLS,
+	COL_VALUES,
+	COL_TAIL_COUNT,
+	COL_MEDIAN_COUNT,
+	COL_TAIL_PARTS,
+	COL_END,
+};
+
+enum {
+	SPLIT_SUBSYSTEM,
+	SPLIT_CPU,
+	SPLIT_BLOCKED,
+	SPLIT_END,
+};
+
+enum {
+	CALLED_SYSCALL,
+	CALLED_SUBSYSTEM,
+	CALLED_TIME,
+	CALLED_TAIL,
+	CALLED_MEDIAN,
+	CALLED_END,
+};
+
+enum {
+	COMPARED_PART,
+	COMPARED_TAIL,
+	COMPARED_MEDIAN,
+	COMPARED_END,
+};
+
+enum {
+	GIVEN_NAME,
+	GIVEN_VALUE,
+	GIVEN_END,
+};
+
+enum {
+	CACHED_HITS,
+	CACHED_MISSES,
+	CACHED_DIRTIED,
+	CACHED_EVICTED,
+	CACHED_FILE,
+	CACHED_OTHER,
+	CACHED_END,
+};
+
+extern const struct column account_columns[COL_END + 1];
+extern const struct shape account_files_shape;

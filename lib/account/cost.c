@@ -1,0 +1,66 @@
+#include "account/cost.h"
+
+#include <stdlib.h>
+
+void cost_add_call(struct cost *cost, uint16_t key, uint64_t ns)
+{
+	for (size_t i = 0; i < cost->calls.count; i++)
+		if (cost->calls.items[i].key == key) {
+			cost->calls.items[i].ns += ns;
+			return;
+		}
+	VECTOR_ADD(cost->calls, (struct call_time){ ns, key });
+}
+
+static uint64_t share(uint64_t value, uint64_t count, uint64_t whole)
+{
+	return count == whole ? value : (uint64_t)((unsigned __int128)value * count / whole);
+}
+
+void cost_add_share(struct cost *into, const struct cost *from, uint64_t count)
+{
+	into->count += count;
+	for (int i = 0; i < ENTRIES; i++)
+		into->ledger.entries[i] += share(from->ledger.entries[i], count, from->count);
+	for (size_t i = 0; i < from->calls.count; i++)
+		cost_add_call(into, from->calls.items[i].key,
+			      share(from->calls.items[i].ns, count, from->count));
+}
+
+void cost_add(struct cost *into, const struct cost *from)
+{
+	cost_add_share(into, from, from->count);
+}
+
+uint64_t cost_of_call(const struct cost *cost, uint16_t key)
+{
+	for (size_t i = 0; i < cost->calls.count; i++)
+		if (cost->calls.items[i].key == key)
+			return cost->calls.items[i].ns;
+	return 0;
+}
+
+void cost_free(struct cost *cost)
+{
+	free(cost->calls.items);
+	*cost = (struct cost){ 0 };
+}
+
+void ledger_add_growth(struct ledger *into, struct ledger *before, const struct ledger *now)
+{
+	/* A reading in mid-wait can give an entry a little that the hook later gives another. */
+	for (int i = 0; i < ENTRIES; i++)
+		if (now->entries[i] > before->entries[i]) {
+			into->entries[i] += now->entries[i] - before->entries[i];
+			before->entries[i] = now->entries[i];
+		}
+}
+
+uint64_t ledger_unaccounted(const struct ledger *ledger)
+{
+	uint64_t wall = ledger->entries[ENTRY_WALL], accounted = 0;
+
+	for (int i = 0; i < ENTRY_UNKNOWN; i++)
+		accounted += ledger->entries[i];
+	return wall > accounted ? wall - accounted : 0;
+}

@@ -1,0 +1,34 @@
+/* What some threads or actions cost, added up. */
+#pragma once
+
+#include <stdint.h>
+
+#include "account_abi.h"
+#include "base/memory.h"
+
+struct call_time {
+	uint64_t ns;
+	uint16_t key; /* a CALL_KEY */
+};
+
+/* All zero is empty. */
+struct cost {
+	uint64_t count;
+	struct ledger ledger;
+	VECTOR(struct call_time) calls;
+};
+
+void cost_add_call(struct cost *cost, uint16_t key, uint64_t ns);
+void cost_add(struct cost *into, const struct cost *from);
+
+/* Adds the share of `count` of those that `from` holds. */
+void cost_add_share(struct cost *into, const struct cost *from, uint64_t count);
+
+uint64_t cost_of_call(const struct cost *cost, uint16_t key);
+void cost_free(struct cost *cost);
+
+/* Adds what a thread's ledger has grown by, and moves `before` up to it. */
+void ledger_add_growth(struct ledger *into, struct ledger *before, const struct ledger *now);
+
+/* The wall time that no part holds. */
+uint64_t ledger_unaccounted(const struct ledger *ledger);

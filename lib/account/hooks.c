@@ -1,0 +1,219 @@
+#include "account/hooks.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "account.skel.h"
+#include "account/columns.h"
+#include "account/faults.h"
+#include "account/subsystems.h"
+#include "kernel/btf_query.h"
+#include "kernel/interrupt.h"
+#include "system/syscall_names.h"
+
+#define RING_BYTES (4 << 20)
+#define RING_BYTES_WITH_MARKS (32 << 20)
+#define READINGS_AT_ONCE 64
+
+/* Columns that rest on a field which a kernel may be built without. */
+static const struct {
+	int column;
+	const char *structure, *field, *option;
+} needs[] = {
+	{ COL_STEAL, "rq", "prev_steal_time_rq", "CONFIG_PARAVIRT_TIME_ACCOUNTING" },
+	{ COL_STEAL, "cfs_rq", "rq", "CONFIG_PARAVIRT_TIME_ACCOUNTING" },
+	{ COL_READ_BYTES, "task_io_accounting", "read_bytes", "CONFIG_TASK_IO_ACCOUNTING" },
+	{ COL_WRITE_BYTES, "task_io_accounting", "write_bytes", "CONFIG_TASK_IO_ACCOUNTING" },
+};
+
+static void load_if_present(struct bpf_program *program, const struct btf_source *btf)
+{
+	const char *tracepoint = strchr(bpf_program__section_name(program), '/') + 1;
+
+	bpf_program__set_autoload(program, btf_has_tracepoint(btf, tracepoint));
+}
+
+static void fit_to_kernel(struct account_bpf *skel, struct probe *probe,
+			  const struct btf_source *btf)
+{
+	struct bpf_program *optional[] = {
+		skel->progs.on_kmalloc_node, skel->progs.on_slab_node,
+		skel->progs.on_limit,        skel->progs.on_limit_end,
+		skel->progs.on_page_dirtied, skel->progs.on_folio_dirtied,
+	};
+
+	for (size_t i = 0; i < COUNT_OF(optional); i++)
+		load_if_present(optional[i], btf);
+	for (size_t i = 0; i < COUNT_OF(needs); i++)
+		if (btf_field_offset(btf, needs[i].structure, needs[i].field) < 0)
+			probe->unmeasured |= column_bit(needs[i].column);
+	skel->rodata->interrupts = interrupt_configure(btf, skel->obj);
+	skel->rodata->retransmits_have_result = btf_argument_count(btf, "tcp_retransmit_skb") > 2;
+	skel->rodata->page_shift = (uint32_t)__builtin_ctz((unsigned int)getpagesize());
+}
+
+static void configure(struct account_bpf *skel, const struct probe *probe, bool with_marks)
+{
+	uint32_t rows = probe->settings->max_rows;
+
+	for (uint32_t abi = 0; abi < ABI_COUNT; abi++)
+		for (int number = 0; number < SYSCALL_NUMBERS; number++)
+			skel->rodata->call_traits[abi * SYSCALL_NUMBERS + number] = call_traits_of(
+				syscall_known_name((struct syscall_id){ number, abi }));
+	skel->rodata->with_marks = with_marks;
+	bpf_program__set_autoattach(skel->progs.on_fault, false);
+	bpf_program__set_autoattach(skel->progs.on_fault_end, false);
+	bpf_program__set_autoattach(skel->progs.read_ledgers, false);
+	bpf_map__set_max_entries(skel->maps.records,
+				 with_marks ? RING_BYTES_WITH_MARKS : RING_BYTES);
+	bpf_map__set_max_entries(skel->maps.files, kernel_map_size(probe, rows));
+	bpf_map__set_max_entries(skel->maps.known_files, 2 * kernel_map_size(probe, rows));
+	paths_configure(probe, skel->obj, &skel->data_paths->path_globals, rows);
+}
+
+static int take_from_ring(void *context, void *record, size_t size)
+{
+	struct account_hooks *hooks = context;
+
+	hooks->take(hooks->context, record);
+	/* libbpf reads on for as long as records come, which under a storm is for ever. */
+	hooks->budget -= size < hooks->budget ? size : hooks->budget;
+	return hooks->budget ? 0 : -EAGAIN;
+}
+
+int account_hooks_open(struct account_hooks *hooks, struct probe *probe, struct uprobes *uprobes,
+		       bool with_marks, struct error *error)
+{
+	struct account_bpf *skel = hooks->skel = account_bpf__open_opts(kernel_open_options());
+	struct btf_source btf;
+
+	if (!skel)
+		return kernel_fail_to_open(error);
+	/* Without BTF, kernel_load() says what is wrong. */
+	if (btf_source_open(&btf) == 0) {
+		fit_to_kernel(skel, probe, &btf);
+		uprobes_configure(uprobes, skel->obj, &btf, with_marks);
+	}
+	btf_source_close(&btf);
+	configure(skel, probe, with_marks);
+	if (kernel_load(probe, skel, skel->skeleton, &(struct kernel_plan){ .cells_per_row = 1 },
+			error))
+		return -1;
+	hooks->faults = faults_attach(skel->progs.on_fault, skel->progs.on_fault_end);
+	hooks->iterator = bpf_program__attach_iter(skel->progs.read_ledgers, NULL);
+	if (hooks->iterator)
+		hooks->ring = ring_buffer__new(bpf_map__fd(skel->maps.records), take_from_ring,
+					       hooks, NULL);
+	if (!hooks->ring)
+		return fail(error, STATUS_FAILED, "cannot open a BPF iterator and ring: %s",
+			    strerror(errno));
+	return 0;
+}
+
+void account_hooks_collect(struct account_hooks *hooks)
+{
+	hooks->budget = bpf_map__max_entries(hooks->skel->maps.records);
+	ring_buffer__consume(hooks->ring);
+}
+
+uint32_t account_hooks_drops(const struct account_hooks *hooks)
+{
+	return *(volatile uint32_t *)&hooks->skel->bss->drops;
+}
+
+int account_hooks_scan(struct account_hooks *hooks, take_record *visit, struct error *error)
+{
+	struct thread_record readings[READINGS_AT_ONCE];
+	int fd = bpf_iter_create(bpf_link__fd(hooks->iterator));
+	size_t filled = 0;
+	ssize_t got = -1;
+
+	while (fd >= 0) {
+		got = read(fd, (char *)readings + filled, sizeof(readings) - filled);
+		if (got < 0 && errno == EAGAIN)
+			continue;
+		if (got <= 0)
+			break;
+		filled += (size_t)got;
+
+		size_t whole = filled / sizeof(*readings);
+
+		for (size_t i = 0; i < whole; i++)
+			visit(hooks->context, &readings[i].head);
+		filled %= sizeof(*readings);
+		memmove(readings, readings + whole, filled);
+	}
+
+	int result = got < 0 ? fail(error, STATUS_FAILED, "cannot iterate over tasks: %s",
+				    strerror(errno))
+			     : 0;
+
+	if (fd >= 0)
+		close(fd);
+	return result;
+}
+
+struct file_reading {
+	const struct paths *paths;
+	struct table *table;
+};
+
+static void add_file(void *context, uint64_t key, const void *value)
+{
+	const struct file_reading *reading = context;
+	const struct file_pages *file = value;
+	const __u64 *pages = file->pages;
+	const char *path = paths_text(reading->paths, file->path);
+
+	(void)key;
+	if (!(pages[PAGES_READ] | pages[PAGES_MISSED] | pages[PAGES_DIRTIED] |
+	      pages[PAGES_EVICTED]))
+		return;
+
+	struct row *row = row_new(reading->table->layout);
+
+	row_set_text(row, CACHED_FILE, path);
+	if (!path)
+		row_set(row, CACHED_OTHER, true);
+	row_set(row, CACHED_HITS,
+		pages[PAGES_READ] > pages[PAGES_MISSED] ? pages[PAGES_READ] - pages[PAGES_MISSED]
+							: 0);
+	row_set(row, CACHED_MISSES, pages[PAGES_MISSED]);
+	row_set(row, CACHED_DIRTIED, pages[PAGES_DIRTIED]);
+	row_set(row, CACHED_EVICTED, pages[PAGES_EVICTED]);
+	table_add(reading->table, row);
+}
+
+int account_hooks_report(struct account_hooks *hooks, struct probe *probe, struct report *report,
+			 struct error *error)
+{
+	struct account_bpf *skel = hooks->skel;
+	struct file_reading reading = { &hooks->paths,
+					report_table(report, account_files_shape.name) };
+
+	for (size_t i = 0; i < COUNT_OF(needs); i++)
+		if (probe->unmeasured & column_bit(needs[i].column))
+			report_note(report, "%s is null: this kernel lacks %s",
+				    account_columns[needs[i].column].name, needs[i].option);
+	if (hooks->faults < 0)
+		report_note(report,
+			    "page faults cannot be timed (perf_event_open: %s), so their CPU time "
+			    "counts as that of the code they interrupt",
+			    strerror(-hooks->faults));
+	if (paths_read(&hooks->paths, probe, skel->obj, &skel->data_paths->path_globals, error) ||
+	    kernel_drain(probe->kernel, skel->maps.files, add_file, &reading, error))
+		return -1;
+	skel->bss->files_used[kernel_epoch(probe->kernel) & 1] = 0;
+	return kernel_read(probe, report, error);
+}
+
+void account_hooks_free(struct account_hooks *hooks)
+{
+	if (hooks->faults > 0)
+		close(hooks->faults);
+	ring_buffer__free(hooks->ring);
+	bpf_link__destroy(hooks->iterator);
+	paths_free(&hooks->paths);
+}

@@ -1,0 +1,61 @@
+#include "account/threads.h"
+
+#include <stdlib.h>
+
+/* No iterator finds a thread that is exiting, and its last switch may be a long way off. */
+#define REPORTS_OF_GRACE 1000
+
+struct thread {
+	struct owner owner;
+	struct ledger reported;
+	uint64_t last_report;
+	bool is_counted;
+};
+
+void thread_ledgers_take(struct thread_ledgers *ledgers, const struct thread_record *reading,
+			 struct groups *groups)
+{
+	struct thread *thread = index_get(&ledgers->by_thread, reading->thread);
+	bool is_last = reading->head.kind == RECORD_LAST_READING;
+	struct cost cost = { 0 };
+
+	/* By its last switch, a thread has given up its pid and perhaps outlived its leader. */
+	if (!thread || !is_last) {
+		if (!thread) {
+			thread = xcalloc(1, sizeof(*thread));
+			index_put(&ledgers->by_thread, reading->thread, thread);
+		}
+		thread->owner = owner_of_reading(reading);
+	}
+	thread->last_report = ledgers->reports;
+	ledger_add_growth(&cost.ledger, &thread->reported, &reading->ledger);
+	if (groups) {
+		cost.count = !thread->is_counted;
+		thread->is_counted = true;
+		groups_add_thread(groups, &thread->owner, &cost);
+	}
+	if (is_last) {
+		index_remove(&ledgers->by_thread, reading->thread);
+		free(thread);
+	}
+}
+
+void thread_ledgers_retire(struct thread_ledgers *ledgers)
+{
+	struct index *index = &ledgers->by_thread;
+
+	ledgers->reports++;
+	for (size_t i = 0; i < index->size; i++) {
+		struct thread *thread = index->slots[i].value;
+
+		if (thread && ledgers->reports - thread->last_report > REPORTS_OF_GRACE) {
+			index_remove(index, index->slots[i].key);
+			free(thread);
+		}
+	}
+}
+
+void thread_ledgers_free(struct thread_ledgers *ledgers)
+{
+	index_free(&ledgers->by_thread, free);
+}

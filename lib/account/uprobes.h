@@ -1,0 +1,26 @@
+/* Placing probes on the marks of a file. */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include "account/usdt.h"
+#include "kernel/btf_excerpt.h"
+
+/* All zero is empty. */
+struct uprobes {
+	struct bpf_object *object;
+	bool has_cookies;
+	int multi_type; /* BPF_TRACE_UPROBE_MULTI, or -1 if the kernel lacks it */
+	uint32_t files;
+	VECTOR(struct operands) operand_sets; /* from number 1 on */
+	VECTOR(struct bpf_link *) links;
+	VECTOR(int) multi_links;
+};
+
+/* Before loading: chooses the hooks that this kernel can use, or none. */
+void uprobes_configure(struct uprobes *uprobes, struct bpf_object *object,
+		       const struct btf_source *btf, bool is_wanted);
+
+/* All of the file's marks or none, since some alone would mislead. Returns 0 or an errno. */
+int uprobes_attach(struct uprobes *uprobes, int fd, const struct elf_marks *marks);
+void uprobes_free(struct uprobes *uprobes);

@@ -1,0 +1,30 @@
+/* The marks of an ELF file, from its USDT notes. */
+#pragma once
+
+#include <stdint.h>
+
+#include "account_abi.h"
+#include "base/memory.h"
+
+struct mark_site {
+	uint64_t offset;    /* in the file, as is the next */
+	uint64_t semaphore; /* 0 for none */
+	enum record_kind kind;
+	bool is_like_call; /* its arguments are where a call would put them */
+	struct operands operands;
+};
+
+/* All zero is empty. */
+struct elf_marks {
+	VECTOR(struct mark_site) sites;
+	size_t unusable;          /* probes of rztool's that cannot be read */
+	struct strings libraries; /* that the file needs */
+	struct strings folders;   /* its own lists of where to look for them */
+};
+
+/* Finds nothing in what is not an ELF file for this machine. */
+void elf_marks_read(struct elf_marks *marks, int fd);
+void elf_marks_free(struct elf_marks *marks);
+
+/* Reads one such as "-4@%edi" or "8@[sp, 16]". */
+bool operand_parse(const char *text, struct operand *operand);

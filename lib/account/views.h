@@ -1,0 +1,8 @@
+/* How people see an `account` report. Both work from the report alone. */
+#pragma once
+
+#include "format/format.h"
+
+void account_print(const struct page *page, const struct report *report);
+void account_print_events(const struct page *page, const struct table *events);
+void account_plot(FILE *out, const struct report *report);
