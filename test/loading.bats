@@ -54,3 +54,8 @@ check_loads() {
 	check_loads top --by thread,cgroup --no-kernel --overhead
 	check '.rows | only | .exited and .cpu_ns > 0'
 }
+
+@test "loading: account" {
+	check_loads account --by thread --over 0 --marks "$(command -v marks)"
+	check '.total.syscalls > 0 and .total.subsystems.filesystem.cpu_ns > 0'
+}

@@ -89,3 +89,8 @@ check_sample() {
 	need_bpf top
 	check_sample top --overhead -- consumers brief 2 50
 }
+
+@test "samples: account" {
+	need_bpf account
+	check_sample account --by process,action --over 0 -- marks handover
+}

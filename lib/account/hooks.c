@@ -14,7 +14,7 @@
 #include "system/syscall_names.h"
 
 #define RING_BYTES (4 << 20)
-#define RING_BYTES_WITH_MARKS (32 << 20)
+#define RING_BYTES_WITH_MARKS (16 << 20)
 #define READINGS_AT_ONCE 64
 
 /* Columns that rest on a field which a kernel may be built without. */

@@ -14,6 +14,7 @@ for goal; do
 		programs="$programs perf"
 		packages="$packages git curl lintian dpkg-dev"
 		packages="$packages sqlite3"
+		packages="$packages systemtap-sdt-dev"
 		programs="$programs promtool prometheus-node-exporter"
 		;;
 	lint | format) packages="$packages clang-format clang-tidy shellcheck mandoc check" ;;

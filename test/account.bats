@@ -1,0 +1,106 @@
+#!/usr/bin/env bats
+# Whole programs. account_actions.bats has those with marks.
+# shellcheck disable=SC2016,SC2034
+
+load helpers
+load devices
+
+setup() {
+	common_setup
+	need_bpf account
+}
+
+# A cost that is timed by the clock on the wall also holds any wait for a CPU.
+PARTS='def parts: .user_ns + .kernel_ns + .runq_ns + .throttled_ns + .blocked_ns;
+	def adds_up: .unaccounted_ns < .wall_ns * 0.02 and (. as $row | parts | near($row.wall_ns; 0.02))
+		and .kernel_ns == sum(.subsystems[].cpu_ns) and .blocked_ns == sum(.subsystems[].blocked_ns);
+	def spent($part; $truth): $part <= $truth * 1.1 + .wall_ns - $truth and $part + .runq_ns >= $truth * 0.9;'
+
+@test "account: each kind of cost lands in its own part, and the counts are the kernel's" {
+	measure account --by thread -- costs roles
+	check "$PARTS"'.total | adds_up'
+	check "$PARTS"'row(.comm == "computes") | adds_up and spent(.user_ns; $truth.computes.ns)'
+	for pair in sleeps:sleep locks:locks listens:network waits:other; do
+		check "$PARTS"'row(.comm == $role) | adds_up
+			and spent(.subsystems[$name].blocked_ns + .kernel_ns; $truth[$role].ns)
+			and .subsystems[$name].blocked_ns >= .blocked_ns * 0.9' \
+			--arg role "${pair%:*}" --arg name "${pair#*:}"
+	done
+	# Entering and leaving a fault are outside the hooks, and count as user time.
+	check "$PARTS"'row(.comm == "faults") | adds_up and .subsystems.memory.cpu_ns > .kernel_ns * 0.8
+		and .subsystems.memory.cpu_ns > .user_ns / 4
+		and .page_faults >= $truth.faults.faults and .page_faults < $truth.faults.faults + 20'
+	check '. as $report | row(.comm == "talks")
+		| $report.lost.skipped or (.tcp_sent_bytes == 50000 and .tcp_received_bytes == 50000)'
+	check '. as $report | row(.comm == "allocates") | $report.lost.skipped
+		or (.allocations >= 1000 and .allocations < 1100 and .syscalls > 1000 and .syscalls < 1030)'
+	check 'row(.comm == "sleeps").context_switches >= $truth.sleeps.switches'
+	check '.total.count == 10 and (.lost | del(.skipped)) == {}'
+}
+
+@test "account: waiting for a CPU is told from running" {
+	need_realtime
+	start_workload scheduling neighbour 10 20
+	start_rztool account --json --pid "$(pgrep -P "$WORKLOAD_PID" -d,),$WORKLOAD_PID"
+	finish_workload
+	await_rztool
+	check "$PARTS"'row(.pid == $truth.victim) | adds_up and .throttled_ns == 0
+		and .runq_ns >= $truth.waited_ns * 0.95 and .user_ns < .runq_ns / 4'
+}
+
+@test "account: time over a CPU quota is throttled, as the cgroup says" {
+	make_cgroup cpu
+	start_workload scheduling spin 1000
+	limit_cgroup "$CGROUP" 20000 100000
+	start_rztool account --json --pid "$WORKLOAD_PID"
+	echo "$WORKLOAD_PID" >"$CGROUP/cgroup.procs"
+	finish_workload
+	await_rztool
+	check "$PARTS"'.total | adds_up and (.throttled_ns | (. - $throttled | fabs) <= $throttled * 0.1 + 1e8)' \
+		--argjson throttled "$(throttled_ns "$CGROUP")"
+}
+
+@test "account: a call that began before the window is charged, and intervals add up" {
+	start_workload scheduling spin 1
+	eventually is_asleep "$WORKLOAD_PID"
+	start_rztool account --json --pid "$WORKLOAD_PID" --interval 50ms --duration 1s
+	await_rztool
+	check_all 'all(.[].total; .blocked_ns == .wall_ns and .subsystems.other.blocked_ns == .wall_ns)
+		and sum(.[].total.count) == 1 and sum(.[].total.syscalls) == 0
+		and (sum(.[].duration_ns) as $window | sum(.[].total.wall_ns) | . <= $window * 1.01 and . > $window / 2)'
+}
+
+@test "account: short-lived children are all counted, also in a full table" {
+	measure account --max-rows 16 -- sh -c 'for i in $(seq 30); do /bin/true; done'
+	check "$PARTS"'.total | .count == 32 and adds_up'
+	check '(.rows | length) <= 17 and row(.other).count == 16 and sum(.rows[].wall_ns) == .total.wall_ns'
+}
+
+@test "account: files has the page cache's hits, misses, dirtied pages and evictions" {
+	make_filesystem ext4 32M
+	measure account -- costs cache "$MOUNT/data" 100
+	check '.lost.skipped or (.files | map(select(.file == $file)) | only
+		| .dirtied == 100 and .evicted == 100 and .misses == 100 and .hits == 200)' --arg file "$MOUNT/data"
+	check 'all(.files[]; .file != "/proc/version")'
+	check '.total | .disk_read_bytes >= $truth.bytes and .disk_write_bytes >= $truth.bytes
+		and .work_items > 0 and .subsystems.block.blocked_ns > 0'
+}
+
+# bats test_tags=host
+@test "account: text has one bar, and its parts with the largest first" {
+	rztool account -- sleep 0.3 >"$REPORT"
+	check_fits_80_columns
+	run cat "$REPORT"
+	assert_line --regexp '^#[#=%+o~.]{77}$'
+	assert_line --regexp '^. blocked: sleep +[0-9.]+m?s +[0-9.]+%$'
+	awk '/%$/ { print $NF + 0 }' "$REPORT" | sort --check --reverse --numeric-sort --stable
+}
+
+# bats test_tags=host
+@test "account: bad options are refused" {
+	check_fails 2 'needs --by action' account --by process --marks /bin/true
+	check_fails 2 'has no marks' account --marks /bin/true
+	check_fails 2 'No such file' account --marks /no/such/file
+	mkfifo pipe
+	check_fails 2 'not a regular file' account --marks pipe
+}

@@ -1,0 +1,207 @@
+#!/usr/bin/env bats
+# Programs with the marks of rztool.h.
+# shellcheck disable=SC2016,SC2034
+
+load helpers
+load devices
+
+setup() {
+	common_setup
+	need_bpf account
+}
+
+# `own` is what the workload says of an event. Its clock also counts waits for a CPU.
+ACTIONS='def own: $truth[.id | tostring];
+	def in_subsystem($name): .subsystems[$name] | .cpu_ns + .blocked_ns;
+	def costs($ns): own.cost_ns as $cost | $ns <= $cost * 1.1 and $ns + .runq_ns >= $cost * 0.9;
+	def events($name): .events | map(select(.action == $name));
+	def good: events("good") | length > 0 and all(.[]; .latency_ns >= 30e6 and .latency_ns <= own
+		and .wall_ns == .latency_ns and .syscalls <= 1 and .subsystems.sleep.blocked_ns > 0);
+	def losses: .lost | del(.skipped);'
+
+INCLUDE=$BATS_TEST_DIRNAME/../lib/include
+
+@test "account: each planted cost lands in the right subsystem of the right request" {
+	need_realtime
+	make_filesystem ext4 64M
+	measure account --over 0 -- chrt --fifo 1 server mixed "$MOUNT" 3
+	check "$ACTIONS"'(.events | length) == 12 and losses == {} and .total.count == 12
+		and all(.events[]; .action == own.name and .values.calls == own.calls
+			and (own.latency_ns as $ns | .latency_ns | near($ns; 0.1))
+			and .wall_ns == .latency_ns and .unaccounted_ns < .wall_ns * 0.02 and .paused_ns > 0)'
+	check "$ACTIONS"'all(events("list")[]; costs(.subsystems.filesystem.cpu_ns)
+		and .calls[0].syscall == "newfstatat" and .disk_write_bytes == 0)'
+	check "$ACTIONS"'all(events("commit")[]; costs(in_subsystem("filesystem") + in_subsystem("block"))
+		and .calls[0].syscall == "fsync" and .disk_write_bytes >= own.calls * 4096)'
+	check "$ACTIONS"'all(events("fetch")[]; costs(in_subsystem("filesystem") + in_subsystem("block"))
+		and .calls[0].syscall == "pread64" and .disk_read_bytes >= own.calls * 4096 * 0.9)
+		and row(.action == "fetch").subsystems.block.blocked_ns > 0'
+	check "$ACTIONS"'all(events("retry")[]; costs(in_subsystem("sleep")))
+		and all(.events[] | select(.action != "retry"); in_subsystem("sleep") == 0)'
+	check '. as $report | all(.rows[]; .count == 3 and .latency_ns.count == 3 and (.action as $name
+		| .kernel_ns == sum($report.events[] | select(.action == $name).kernel_ns)))'
+}
+
+@test "account: the tail is compared with the median" {
+	need_realtime
+	measure account --by action -- chrt --fifo 1 server tail "$PWD" 200
+	check 'row(.action == "page") | .count == 200 and .tail_count == 2 and .median_count == 20
+		and (.tail_summary | test("^the slowest 1% spend [0-9.]+m?s more in filesystem calls, mostly newfstatat$"))
+		and .tail_parts.filesystem.median_ns == 0
+		and (.tail_parts.filesystem.tail_ns + .tail_parts.runq.tail_ns
+			| near($truth["51"].cost_ns + $truth["151"].cost_ns; 0.1))'
+}
+
+@test "account: an action moves between threads, and carries values" {
+	measure account --over 0 -- marks handover
+	check "$ACTIONS"'losses == {} and (.events | only | .id == 7 and .values == { user: 42, rows: 250 }
+		and .latency_ns <= $truth.latency_ns and .wall_ns == .latency_ns and .paused_ns >= 120e6
+		and .blocked_ns <= $truth.slept_ns and .blocked_ns + .kernel_ns + .runq_ns >= 85e6
+		and .unaccounted_ns < .wall_ns * 0.02)'
+}
+
+@test "account: marks that do not pair and a death mid-action are lost, and spoil no other" {
+	measure account --over 0 -- marks unpaired
+	check "$ACTIONS"'losses == { unmatched: 6 } and good and .in_flight == []
+		and [.events[] | [.action, .id]] == [["good", 1], ["good", 2], ["across", 3], ["good", 4]]'
+	run rztool account --by action --strict -- marks unpaired
+	assert_failure 6
+}
+
+@test "account: more open actions than fit are lost" {
+	measure account --over 0 --max-rows 16 -- marks crowd 100
+	check "$ACTIONS"'row(.action == "crowd").count == 16 and losses == { no_memory: 84, unmatched: 84 } and good'
+}
+
+@test "account: marks that overflow the ring are lost, with the actions that they may belong to" {
+	start_workload marks storm 20000
+	start_rztool account --json --over 20ms --pid "$WORKLOAD_PID" --interval 100ms
+	kill -STOP "$RZTOOL_PID"
+	step_workload
+	kill -CONT "$RZTOOL_PID"
+	eventually reported '.lost.events_dropped > 0'
+	finish_workload
+	await_rztool
+	check_all "$ACTIONS"'{ events: [.[].events[]] } | good and events("long") == []'
+	# Each mark of the storm is reported or lost, and so is the long action.
+	check_all '2 * sum(.[].rows[] | select(.action == "storm").count) + sum(.[].lost.events_dropped) == 40001'
+}
+
+@test "account: a running program's actions stream, and an open one is in flight" {
+	start_workload marks hang
+	start_rztool account --json --over 1ms --pid "$WORKLOAD_PID" --interval 50ms
+	step_workload
+	eventually reported 'any(.events[]; .action == "good" and .pid == $pid)' --argjson pid "$WORKLOAD_PID"
+	eventually reported 'any(.in_flight[]; .action == "stuck" and .id == 2 and .age_ns > 1e8)'
+	stop_rztool
+	check_all "$ACTIONS"'sum(.[].total.count) == 1 and all(.[]; losses == {}) and (last.in_flight | length) == 1'
+}
+
+@test "account: a retransmit belongs to the action that sent, not to the one that runs" {
+	make_netns
+	ip netns exec "$NETNS" nft 'add table inet loss
+		add chain inet loss input { type filter hook input priority 0; }
+		add rule inet loss input tcp dport 7000 meta length > 500 numgen inc mod 1000 == 0 drop'
+	measure account --by process --over 0 --marks "$(command -v marks)" -- ip netns exec "$NETNS" marks lossy 7000
+	check "$ACTIONS"'(events("sends") | only | .retransmits >= 1 and .tcp_sent_bytes == 500)
+		and (events("receives") | only | .retransmits == 0 and .tcp_received_bytes == 500
+			and .subsystems.network.blocked_ns > 0)
+		and .total.retransmits >= 1 and .rows[0].comm == "marks"'
+}
+
+@test "account: a program without marks is said to have none" {
+	measure account --by action -- true
+	check '.rows == [] and any(.notes[]; startswith("no marks were found"))'
+}
+
+@test "account: marks behind a script are found once it runs, and a note says so" {
+	printf '#!/bin/sh\nexec marks "$@"\n' >script
+	chmod +x script
+	mkfifo input
+	exec {input}<>input
+	RZTOOL_UNDER=(env WORKLOAD_HOLDS=1 sh -c 'exec "$@" <input' -)
+	start_rztool account --json --by action --interval 50ms -- ./script hang
+	eventually reported 'any(.notes[]; contains("found only once it ran"))'
+	printf xx >&"$input"
+	await_rztool
+	check_all 'sum(.[].rows[] | select(.action == "good").count) == 1'
+}
+
+# bats test_tags=host
+@test "account: odd names, ids and values stay valid in every format" {
+	measure account --over 0 -- marks odd
+	check '.events | .[0].action == null and .[1].action == "\\x1b[2J\"\\x0a\\xff"
+		and (.[2] | (.action | length) == 47 and .id == null and .id_hex == "fffffffffffffffe"
+			and .values == { a: 0, b: 1, c: 2, d: 3 })'
+	check '.lost.no_memory == 1'
+	rztool account --by action -f prom -- marks odd 2>/dev/null | promtool check metrics
+	rztool account --over 0 -- marks odd >"$REPORT" 2>/dev/null
+	check_fits_80_columns
+	run cat "$REPORT"
+	assert_output --partial 0xfffffffffffffffe
+	refute_output --partial $'\033'
+}
+
+# bats test_tags=host
+@test "account: the header is clean C99 and C++11, and works in a shared library" {
+	local strict=(-Wall -Wextra -Wshadow -Wconversion -pedantic -Werror "-I$INCLUDE")
+
+	cat >library.c <<-'END'
+		#include <rztool.h>
+		#ifdef __cplusplus
+		#define SHARED inline
+		extern "C" int handle(int id);
+		#else
+		#define SHARED static
+		int handle(int id);
+		#endif
+		SHARED void finish(uint64_t id) { rztool_switch(id); rztool_end(id); }
+		int handle(int id)
+		{
+			uint64_t wide = id > 0 ? 5 : 6;
+
+			rztool_begin("library", wide);
+			rztool_value(wide, "twice", 2 * wide);
+			rztool_pause();
+			finish(wide);
+			return 0;
+		}
+	END
+	echo 'int handle(int id); int main(void) { return handle(1); }' >main.c
+	for compiler in 'gcc -std=c99 -O0' 'clang -xc++ -std=c++11 -O0' 'clang -std=c99 -O2'; do
+		# shellcheck disable=SC2086
+		$compiler "${strict[@]}" -fPIC -shared library.c -o libmarked.so
+		[[ -e main ]] || gcc main.c -L. -lmarked -Wl,-rpath,'$ORIGIN' -o main
+		measure account --over 0 -- sh -c 'exec ./main'
+		check '.events | only | .action == "library" and .id == 5 and .values.twice == 10'
+	done
+	gcc -DRZTOOL_DISABLE "${strict[@]}" -fPIC -shared library.c -o libmarked.so
+	check_fails 2 'has no marks' account --marks libmarked.so
+}
+
+# bats test_tags=host
+@test "account: another language's probes work, with a semaphore and arguments anywhere" {
+	cat >other.c <<-'END'
+		#define _SDT_HAS_SEMAPHORES 1
+		#include <sys/sdt.h>
+		#define SEMAPHORE __attribute__((section(".probes"))) volatile unsigned short
+		SEMAPHORE rztool_begin_semaphore, rztool_value_semaphore, rztool_end_semaphore;
+		int main(int count, char **words)
+		{
+			int id = 40 + count;
+			const char *name = words[1];
+
+			if (!rztool_begin_semaphore)
+				return 1;
+			STAP_PROBE2(rztool, begin, name, id);
+			STAP_PROBE3(rztool, value, id, name, 9);
+			STAP_PROBE1(rztool, end, id);
+			return 0;
+		}
+	END
+	for level in -O0 -O2; do
+		gcc "$level" other.c -o other
+		measure account --over 0 -- ./other query
+		check '.events | only | .action == "query" and .id == 42 and .values.query == 9'
+	done
+}

@@ -1,0 +1,186 @@
+/* Programs without marks whose time has a known cause, for `account`. */
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/uio.h>
+
+#include "workload.h"
+
+#define SPAN (100 * MS)
+#define PAGE 4096L
+#define CHUNK 1000
+
+static int client, server;
+
+static void connect_to_self(void)
+{
+	struct sockaddr_in address = { .sin_family = AF_INET,
+				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	int listener = socket(AF_INET, SOCK_STREAM, 0);
+	socklen_t size = sizeof(address);
+
+	CHECK(bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, 1) == 0);
+	CHECK(getsockname(listener, (struct sockaddr *)&address, &size) == 0);
+	client = socket(AF_INET, SOCK_STREAM, 0);
+	CHECK(connect(client, (struct sockaddr *)&address, size) == 0);
+	CHECK((server = accept(listener, NULL, NULL)) >= 0);
+}
+
+/* Mostly without the clock, which is a system call on some machines. */
+static void compute(void)
+{
+	for (long long end = now_ns() + SPAN; now_ns() < end;)
+		for (volatile int i = 0; i < 200000; i++)
+			;
+}
+
+static void doze(void)
+{
+	nap(SPAN);
+}
+
+static void wait_for_lock(void)
+{
+	int word = 0;
+
+	syscall(SYS_futex, &word, FUTEX_WAIT, 0, &(struct timespec){ 0, SPAN });
+}
+
+static void wait_for_peer(void)
+{
+	struct timeval patience = { 0, SPAN / 1000 };
+	char byte;
+
+	CHECK(setsockopt(server, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) == 0);
+	CHECK(read(server, &byte, 1) < 0);
+	CHECK(poll(&(struct pollfd){ .fd = server, .events = POLLIN }, 1, SPAN / MS) == 0);
+}
+
+static void *ring_later(void *bell)
+{
+	nap(SPAN);
+	CHECK(eventfd_write(*(int *)bell, 1) == 0);
+	return NULL;
+}
+
+static void wait_for_bell(void)
+{
+	int bell = eventfd(0, 0);
+	pthread_t ringer;
+	eventfd_t rung;
+
+	CHECK(pthread_create(&ringer, NULL, ring_later, &bell) == 0);
+	CHECK(eventfd_read(bell, &rung) == 0);
+	pthread_detach(ringer);
+}
+
+static void touch_memory(void)
+{
+	const long size = 2000 * PAGE;
+
+	for (long long end = now_ns() + SPAN; now_ns() < end;) {
+		char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+				    -1, 0);
+
+		CHECK(memory != MAP_FAILED);
+		madvise(memory, size, MADV_NOHUGEPAGE);
+		for (long at = 0; at < size; at += PAGE)
+			memory[at] = 1;
+		munmap(memory, size);
+	}
+}
+
+static void talk(void)
+{
+	char bytes[CHUNK] = { 0 };
+
+	for (int i = 0; i < 50; i++) {
+		CHECK(send(client, bytes, CHUNK, 0) == CHUNK);
+		CHECK(recv(server, bytes, 1, MSG_PEEK) == 1);
+		CHECK(recv(server, bytes, CHUNK, MSG_WAITALL) == CHUNK);
+	}
+}
+
+/* Each call makes the kernel allocate room for its vectors, once. */
+static void allocate(void)
+{
+	static const struct iovec vectors[1024];
+	int null = open("/dev/null", O_WRONLY);
+
+	for (int i = 0; i < 500; i++)
+		CHECK(writev(null, vectors, 100) == 0 && writev(null, vectors, 1024) == 0);
+}
+
+struct role {
+	const char *name;
+	void (*play)(void);
+};
+
+static void *play_role(void *argument)
+{
+	const struct role *role = argument;
+	long long start = now_ns();
+	struct rusage usage;
+
+	role->play();
+
+	long long took = now_ns() - start;
+
+	call_me(role->name);
+	getrusage(RUSAGE_THREAD, &usage);
+	printf("{\"%s\": {\"ns\": %lld, \"faults\": %ld, \"switches\": %ld}}\n", role->name, took,
+	       usage.ru_minflt + usage.ru_majflt, usage.ru_nvcsw + usage.ru_nivcsw);
+	return NULL;
+}
+
+/* roles: one thread after another, each with one kind of cost. */
+static void roles(char **arguments)
+{
+	static struct role all[] = {
+		{ "computes", compute },    { "sleeps", doze },
+		{ "locks", wait_for_lock }, { "listens", wait_for_peer },
+		{ "waits", wait_for_bell }, { "faults", touch_memory },
+		{ "talks", talk },          { "allocates", allocate },
+	};
+
+	(void)arguments;
+	connect_to_self();
+	for (size_t i = 0; i < sizeof(all) / sizeof(*all); i++) {
+		pthread_t thread;
+
+		CHECK(pthread_create(&thread, NULL, play_role, &all[i]) == 0);
+		pthread_join(thread, NULL);
+	}
+}
+
+/* cache FILE PAGES: writes that many pages, has them evicted, and reads them three times. */
+static void cache(char **arguments)
+{
+	long size = getpagesize(), pages = number(arguments[1]);
+	char *page = calloc(1, (size_t)size), line[16];
+	int file = open(arguments[0], O_CREAT | O_EXCL | O_RDWR, 0600);
+
+	CHECK(file >= 0 && posix_fadvise(file, 0, 0, POSIX_FADV_RANDOM) == 0);
+	for (long i = 0; i < pages; i++)
+		CHECK(write(file, page, (size_t)size) == size);
+	CHECK(fsync(file) == 0 && posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED) == 0);
+	for (long i = 0; i < 3 * pages; i++)
+		CHECK(pread(file, page, (size_t)size, i % pages * size) == size);
+	CHECK(read(open("/proc/version", O_RDONLY), line, sizeof(line)) > 0);
+	printf("{\"bytes\": %ld}\n", pages * size);
+	free(page);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scenario scenarios[] = { { "roles", roles },
+						     { "cache", cache },
+						     { 0 } };
+
+	(void)argc;
+	return run_scenario(scenarios, argv);
+}

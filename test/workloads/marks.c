@@ -1,0 +1,160 @@
+/* Uses and misuses of rztool.h. Each action that should be reported prints its own latency. */
+#include <arpa/inet.h>
+
+#include "include/rztool.h"
+#include "workload.h"
+
+#define STEP (30 * MS)
+
+static void good_action(uint64_t id)
+{
+	long long start = now_ns();
+
+	rztool_begin("good", id);
+	nap(STEP);
+	rztool_end(id);
+	printf("{\"%llu\": %lld}\n", (unsigned long long)id, now_ns() - start);
+}
+
+/* unpaired: six faults, with sound actions around and across them. */
+static void unpaired(char **arguments)
+{
+	(void)arguments;
+	rztool_end(100);
+	rztool_switch(101);
+	rztool_value(102, "stray", 1);
+	good_action(1);
+
+	rztool_begin("abandoned", 2);
+	nap(STEP);
+	good_action(2);
+	rztool_end(2);
+
+	rztool_begin("across", 3);
+	if (!spawn("dies")) {
+		rztool_begin("killed", 3);
+		raise(SIGKILL);
+	}
+	wait(NULL);
+	rztool_end(3);
+	good_action(4);
+}
+
+/* crowd COUNT: opens that many at once, and then ends them. */
+static void crowd(char **arguments)
+{
+	for (long id = 0; id < number(arguments[0]); id++)
+		rztool_begin("crowd", (uint64_t)id);
+	for (long id = 0; id < number(arguments[0]); id++)
+		rztool_end((uint64_t)id);
+	good_action(1);
+}
+
+/* storm COUNT: that many in turn as fast as can be, inside one long action. */
+static void storm(char **arguments)
+{
+	hold();
+	rztool_begin("long", 0);
+	for (long id = 1; id <= number(arguments[0]); id++) {
+		rztool_begin("storm", (uint64_t)id);
+		rztool_end((uint64_t)id);
+	}
+	hold();
+	rztool_end(0);
+	good_action(1);
+}
+
+static void *take_over(void *slept)
+{
+	rztool_switch(7);
+
+	long long start = now_ns();
+
+	nap(2 * STEP);
+	*(long long *)slept += now_ns() - start;
+	rztool_value(7, "rows", 1);
+	rztool_value(7, "rows", 250);
+	rztool_end(7);
+	return NULL;
+}
+
+/* handover: one thread begins an action, it waits in a queue, and another ends it. */
+static void handover(char **arguments)
+{
+	long long start = now_ns();
+	pthread_t worker;
+
+	(void)arguments;
+	rztool_begin("moved", 7);
+	rztool_value(7, "user", 42);
+	nap(STEP);
+	rztool_pause();
+
+	long long slept = now_ns() - start;
+
+	nap(4 * STEP);
+	CHECK(pthread_create(&worker, NULL, take_over, &slept) == 0);
+	pthread_join(worker, NULL);
+	printf("{\"slept_ns\": %lld, \"latency_ns\": %lld}\n", slept, now_ns() - start);
+}
+
+/* hang: stays in an action until it is released. */
+static void hang(char **arguments)
+{
+	(void)arguments;
+	hold();
+	good_action(1);
+	rztool_begin("stuck", 2);
+	hold();
+}
+
+static void odd(char **arguments)
+{
+	static const char *const names[] = { "a", "b", "c", "d", "e" };
+
+	(void)arguments;
+	rztool_begin(NULL, 1);
+	rztool_end(1);
+	rztool_begin("\033[2J\"\n\xff", 2);
+	rztool_end(2);
+	rztool_begin("123456789 123456789 123456789 123456789 123456789 123456789", UINT64_MAX - 1);
+	for (uint64_t i = 0; i < 5; i++)
+		rztool_value(UINT64_MAX - 1, names[i], i);
+	rztool_end(UINT64_MAX - 1);
+}
+
+/* lossy PORT: one action sends over loopback, and another runs until that has arrived. */
+static void lossy(char **arguments)
+{
+	struct sockaddr_in address = { .sin_family = AF_INET,
+				       .sin_port = htons((uint16_t)number(arguments[0])),
+				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	int listener = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0);
+	char bytes[500] = { 0 };
+
+	CHECK(bind(listener, (struct sockaddr *)&address, sizeof(address)) == 0);
+	CHECK(listen(listener, 1) == 0);
+	CHECK(connect(client, (struct sockaddr *)&address, sizeof(address)) == 0);
+
+	int server = accept(listener, NULL, NULL);
+
+	rztool_begin("sends", 1);
+	CHECK(write(client, bytes, sizeof(bytes)) == sizeof(bytes));
+	rztool_begin("receives", 2);
+	CHECK(read(server, bytes, sizeof(bytes)) == sizeof(bytes));
+	rztool_end(2);
+	rztool_end(1);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scenario scenarios[] = {
+		{ "unpaired", unpaired }, { "crowd", crowd },
+		{ "storm", storm },       { "handover", handover },
+		{ "hang", hang },         { "odd", odd },
+		{ "lossy", lossy },       { 0 },
+	};
+
+	(void)argc;
+	return run_scenario(scenarios, argv);
+}
