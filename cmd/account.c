@@ -62,7 +62,7 @@ const struct command account_command = {
 	.examples = examples,
 	.options = options,
 	.style = { .title = "Time accounted",
-		   .nothing = "No thread was measured.",
+		   .nothing = "Nothing to account for: no thread was seen, or no action ended.",
 		   .print_body = account_print,
 		   .print_events = account_print_events,
 		   .plot = account_plot },

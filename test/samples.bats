@@ -92,5 +92,5 @@ check_sample() {
 
 @test "samples: account" {
 	need_bpf account
-	check_sample account --by process,action --over 0 -- marks handover
+	check_sample account --by process,action --over 0 -- sh -c 'read -r line </etc/passwd; marks handover'
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "account/subsystems.h"
+#include "account/views.h"
 #include "base/units.h"
 
 #define MOST_PARTS_IN_WORDS 4
@@ -176,10 +177,11 @@ char *tail_in_words(const struct row *row)
 	return words;
 }
 
-void tail_summarize(struct row *row)
+void account_summarize_tail(struct row *row)
 {
 	char *words = tail_in_words(row);
 
+	row_unset(row, COL_TAIL_SUMMARY);
 	row_set_text(row, COL_TAIL_SUMMARY, words);
 	free(words);
 }

@@ -32,6 +32,3 @@ char *parts_in_words(const struct row *row, uint64_t count);
 
 /* What sets the tail apart from the median, or NULL. The caller frees it. */
 char *tail_in_words(const struct row *row);
-
-/* Sets COL_TAIL_SUMMARY from the rest of the row. */
-void tail_summarize(struct row *row);

@@ -4,6 +4,7 @@
 
 #include "account/parts.h"
 #include "account/subsystems.h"
+#include "account/views.h"
 #include "run/probe.h"
 #include "system/syscall_names.h"
 
@@ -105,7 +106,7 @@ static void set_cohorts(struct row *row, const struct cohorts *cohorts)
 		add_pair(row_list(row, COL_TAIL_PARTS), part_name(part),
 			 ledger_part(&cohorts->tail.ledger, part),
 			 ledger_part(&cohorts->median.ledger, part));
-	tail_summarize(row);
+	account_summarize_tail(row);
 }
 
 void row_set_cost(struct row *row, const struct cost *cost, const struct cohorts *cohorts,

@@ -21,8 +21,6 @@ int account_configure(struct probe *probe, struct error *error)
 	account->with_marks = rows_are_actions(account) || probe->lists_events;
 	if (account->named_files.count && !account->with_marks)
 		return fail(error, STATUS_USAGE, "--marks needs --by action or --over");
-	if (rows_are_actions(account))
-		probe->style.nothing = "No action ended.";
 	account->groups.probe = probe;
 	actions_init(&account->actions, probe, rows_are_actions(account) ? &account->groups : NULL);
 	probe_add_table(probe, &account_files_shape);

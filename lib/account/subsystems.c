@@ -51,6 +51,9 @@ static bool matches(const char *patterns, const char *name)
 		char pattern[32];
 
 		length = strcspn(patterns, " ");
+		/* Nearly all differ at once, and there are thousands of names. */
+		if (*patterns != *name && *patterns != '*' && *patterns != '?')
+			continue;
 		memcpy(pattern, patterns, length);
 		pattern[length] = '\0';
 		if (fnmatch(pattern, name, 0) == 0)

@@ -172,7 +172,7 @@ void account_print(const struct page *page, const struct report *report)
 	}
 	print_breakdown(page, total);
 	print_counts(page, total);
-	text_rows(page, report->rows);
+	text_table(page, report->rows, NULL);
 	if (report->rows->layout->is_shown[COL_TAIL_PARTS])
 		explain_actions(page, report->rows);
 }

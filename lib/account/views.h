@@ -1,4 +1,4 @@
-/* How people see an `account` report. Both work from the report alone. */
+/* How people see an `account` report. These work from the report alone. */
 #pragma once
 
 #include "format/format.h"
@@ -6,3 +6,6 @@
 void account_print(const struct page *page, const struct report *report);
 void account_print_events(const struct page *page, const struct table *events);
 void account_plot(FILE *out, const struct report *report);
+
+/* Sets tail_summary from the rest of a row of `rows`. */
+void account_summarize_tail(struct row *row);

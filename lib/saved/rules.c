@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "account/views.h"
 #include "base/units.h"
 #include "counters/catalog.h"
 #include "profile/columns.h"
@@ -327,7 +328,15 @@ void derive_overhead(struct row *row)
 		set_number(row, "mean_ns", number_of(row, "cpu_ns") / number_of(row, "runs"));
 }
 
+static void derive_account(struct row *row, uint64_t partly_measured)
+{
+	(void)partly_measured;
+	if (layout_find(row->layout, "tail_summary") >= 0)
+		account_summarize_tail(row);
+}
+
 static const struct saved_rules rules[] = {
+	{ "account", .derive = derive_account },
 	{ "biosize", .prepare = prepare_block_io },
 	{ "counters", .prepare = prepare_counters, .derive = derive_percentiles,
 	  .restore = restore_rank, .has_subtotals = true },
