@@ -105,6 +105,7 @@ static void inside(char **arguments)
 	int ends[2];
 
 	CHECK(chdir(arguments[0]) == 0 && pipe(ends) == 0);
+	puts("{}"); /* the first output makes an fstat, which must not count */
 	hold();
 
 	int source = create("source"), copy = create("copy"), folder = open(".", O_RDONLY);
@@ -121,11 +122,9 @@ static void inside(char **arguments)
 	CHECK(fsync(source) == 0 && fdatasync(copy) == 0 && fsync(folder) == 0);
 	CHECK(fstat(source, &status) == 0 && stat("copy", &status) == 0 && stat(".", &status) == 0);
 	use_other_things();
-	/* printf would add an fstat of its own. */
-	dprintf(STDOUT_FILENO,
-		"{\"open\":[2,0],\"fsync\":[3,0],\"getattr\":[3,0],\"read\":[%ld,%ld],"
-		"\"write\":[%ld,%ld]}\n",
-		reads.count, reads.bytes, writes.count, writes.bytes);
+	printf("{\"open\":[2,0],\"fsync\":[3,0],\"getattr\":[3,0],\"read\":[%ld,%ld],"
+	       "\"write\":[%ld,%ld]}\n",
+	       reads.count, reads.bytes, writes.count, writes.bytes);
 }
 
 /* queue FILE: one direct write by AIO. Holds again between submitting it and waiting for it. */
