@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "kernel/btf_excerpt.h"
 #include "kernel/internal.h"
+#include "system/descriptors.h"
 #include "system/file.h"
 
 #define INSTEAD "`rztool schedlat` works without BPF."
@@ -151,7 +152,7 @@ int fail_in_kernel(struct error *error, const char *action, int negative_errno)
 	case EMFILE:
 	case ENFILE:
 		fail(error, STATUS_FAILED, "cannot %s: %s", action, strerror(cause));
-		return error_advise(error, "Raise the limit with `ulimit -n 256`.");
+		return descriptors_advise(error);
 	case ENOMEM:
 		fail(error, STATUS_FAILED, "cannot %s: %s", action, strerror(cause));
 		return error_advise(error, "A smaller --max-rows needs less kernel memory.");

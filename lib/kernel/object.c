@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "kernel/btf_excerpt.h"
 #include "kernel/internal.h"
+#include "system/descriptors.h"
 
 static const struct hook_kind {
 	const char *section;
@@ -187,11 +188,26 @@ static int prepare(struct bpf_object *object, struct error *error)
 	return 0;
 }
 
+/* A program has one, and its link another. */
+static size_t count_descriptors(const struct bpf_object *object)
+{
+	const struct bpf_map *map;
+	struct bpf_program *program;
+	size_t count = 0;
+
+	bpf_object__for_each_map(map, object)
+		count++;
+	bpf_object__for_each_program(program, object)
+		count += bpf_program__autoload(program) ? 2 : 0;
+	return count;
+}
+
 int object_load(struct bpf_object_skeleton *skeleton, bool verbose, struct error *error)
 {
 	/* libbpf explains a refusal better, when it does the loading. */
 	loading.in_turn = verbose;
-	if (prepare(*skeleton->obj, error))
+	if (descriptors_need(count_descriptors(*skeleton->obj), error) ||
+	    prepare(*skeleton->obj, error))
 		return -1;
 
 	int result = bpf_object__load_skeleton(skeleton);

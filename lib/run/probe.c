@@ -11,6 +11,7 @@
 #include "format/folded.h"
 #include "kernel/kernel.h"
 #include "kernel/overhead.h"
+#include "system/descriptors.h"
 
 struct probe *probe_new(const struct command *command, const struct settings *settings)
 {
@@ -163,11 +164,15 @@ int probe_configure(struct probe *probe, struct error *error)
 int probe_open(struct probe *probe, struct error *error)
 {
 	kernel_capture_log(probe->settings->verbose);
+	if (descriptors_need(0, error))
+		return -1;
 	if (probe->command->needs_bpf && !probe->listing && kernel_check(error))
 		return -1;
 	if (probe->command->open && probe->command->open(probe, error))
 		return -1;
-	return probe->settings->overhead ? overhead_open(probe, error) : 0;
+	if (probe->settings->overhead && overhead_open(probe, error))
+		return -1;
+	return descriptors_need(0, error);
 }
 
 void probe_free(struct probe *probe)

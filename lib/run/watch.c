@@ -9,6 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "system/descriptors.h"
+
 #define PIDFD_OF_THREAD O_EXCL /* since 6.9 */
 
 /* Past this many, descriptors are left for the probes and the rest are polled. */
@@ -19,7 +21,7 @@ static void watch_add(struct watch *watch, pid_t id, bool is_thread)
 	struct watched task = { .id = id, .is_thread = is_thread, .fd = -1 };
 	struct thread_stat stat;
 
-	if (watch->fd >= 0 && watch->living.count < MOST_PIDFDS)
+	if (watch->fd >= 0 && watch->living.count < MOST_PIDFDS && descriptors_are_free(1))
 		task.fd = (int)syscall(SYS_pidfd_open, id, is_thread ? PIDFD_OF_THREAD : 0);
 	if (task.fd >= 0 && epoll_ctl(watch->fd, EPOLL_CTL_ADD, task.fd,
 				      &(struct epoll_event){ .events = EPOLLIN })) {
