@@ -152,7 +152,9 @@ static void add_unseen(struct probe *probe, struct report *report, struct sample
 			    "some threads ended between samples: their CPU time is counted, "
 			    "under no tid, but not all their waiting, which `rztool runqlat` sees");
 	}
-	process->unseen_cpu_ns = 0;
+	/* Threads are read after the clock, which makes up their lead in the next report. */
+	if (process->unseen_cpu_ns > 0)
+		process->unseen_cpu_ns = 0;
 }
 
 static void note_blind_spots(struct thread_sampler *sampler, struct report *report)
