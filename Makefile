@@ -6,6 +6,7 @@
 # make test       unit tests and bats suites; needs root
 # make lint       formatting, static analysis, and that man/ and completions/ are current
 # make bench      time added per event, beside other tools; needs root and a quiet machine
+# make stress     every command under storms, crowds and low limits; see docs/stress.md
 # make test-kernels  the suites again, in QEMU guests; see docs/guests.md
 # make generated  rewrite man/ and completions/
 # make format     rewrite the C files as clang-format wants them
@@ -102,5 +103,6 @@ clean:
 include lib/packaging/install.mk
 include test/test.mk
 include test/guest/guest.mk
+include test/stress/stress.mk
 
 -include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)

@@ -1,7 +1,7 @@
 # `make deps GOAL...` installs what those goals need; `make deps` alone, what all of them do.
 # Any other make installs nothing, and only names what is missing.
 
-GOALS := $(or $(filter-out deps,$(MAKECMDGOALS)),test lint bench)
+GOALS := $(or $(filter-out deps,$(MAKECMDGOALS)),test lint bench stress)
 
 .PHONY: deps
 deps:

@@ -7,7 +7,7 @@ packages="$packages libiberty-dev"
 programs=
 for goal; do
 	case $goal in
-	test | test-*)
+	test | test-* | stress)
 		packages="$packages bats bats-assert bats-support check pkg-config jq zsh fish"
 		packages="$packages util-linux bsdutils procps strace python3 kmod mount"
 		packages="$packages iproute2 nftables e2fsprogs xfsprogs btrfs-progs fuse3 bindfs dmsetup"
@@ -26,6 +26,7 @@ for goal; do
 		programs="$programs perf"
 		;;
 	esac
+	[ "$goal" != stress ] || packages="$packages stress-ng"
 	[ "$goal" != test-kernels ] ||
 		packages="$packages qemu-system-x86 qemu-system-arm cpio xz-utils lld llvm"
 done
