@@ -202,9 +202,10 @@ static __noinline void who_read(struct who *who, struct task_struct *task, bool 
 static __always_inline void name_watch(__u32 epoch, __u64 task_id)
 {
 	__u64 key = epoch_key(epoch, task_id);
-	struct name_record record = { .epoch = epoch };
+	struct name_record *record = lookup_or_add(&names, &key);
 
-	bpf_map_update_elem(&names, &key, &record, BPF_NOEXIST);
+	if (record)
+		record->epoch = epoch;
 }
 
 SEC("tp_btf/task_rename")
