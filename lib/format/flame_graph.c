@@ -104,7 +104,8 @@ static const char script[] =
 	"  if (event.key == '/') { event.preventDefault(); ask(); }\n"
 	"  if (event.key == 'Escape') { zoom(frames[0]); search(''); }\n"
 	"};\n"
-	"zoom(zoomed);\n";
+	"zoom(zoomed);\n"
+	"byId('detail').scrollIntoView({block: 'nearest'});\n";
 
 /* Takes clean text. XML forbids U+FFFE and U+FFFF as well. */
 static void write_escaped(FILE *out, const char *text, size_t length)

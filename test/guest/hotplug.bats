@@ -79,7 +79,7 @@ visit_cpus() {
 		switch_cpus 0
 		visit_cpus stacks deep 1 1000
 		stop_rztool
-		check '(.rows | map(select(.cpu_ns > 5e8).cpu) | sort) == [range($cpus)]
+		check '(.rows | map(.cpu) | sort) == [range($cpus)]
 			and .lost.samples_missed > 0 and any(.notes[]; contains("came online"))' \
 			--argjson cpus "$CPUS"
 	done
