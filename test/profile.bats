@@ -262,10 +262,10 @@ check_named() {
 # bats test_tags=host
 @test "profile: a saved profile prints as the run would have" {
 	sample --by comm,stack --interval 100ms -- stacks shares 150 50
-	rztool report -f folded "$REPORT" >folded
+	rztool report -f folded "$REPORT" >lines
 	check_all '[.[].rows[] | {line: ([.comm] + .stack | join(";")), samples}] | group_by(.line)
 		| map("\(.[0].line) \(sum(.[].samples))") | sort == ($folded | split("\n")[:-1] | sort)' \
-		--rawfile folded folded
+		--rawfile folded lines
 	rztool report -f svg "$REPORT" | grep -q '<title>hot ('
 	rztool report -f html "$REPORT" | grep -q '<title>hot ('
 	rztool report --by function "$REPORT" | grep -Eq '^hot +stacks +[0-9]+ +[0-9.]+m?s +[0-9]+\.[0-9]$'

@@ -68,7 +68,6 @@ for package in $wanted; do
 	case $package in
 	@bpftool) if is_offered bpftool; then set -- "$@" bpftool; else set -- "$@" linux-tools-generic; fi ;;
 	@perf) if is_offered linux-perf; then set -- "$@" linux-perf; else set -- "$@" linux-tools-generic; fi ;;
-	@perf) if is_offered linux-perf; then set -- "$@" linux-perf; else set -- "$@" linux-tools-generic; fi ;;
 	@promtool) if is_offered promtool; then set -- "$@" promtool; else unpack prometheus promtool; fi ;;
 	@*) unpack "${package#@}" "${package#@}" ;;
 	*) set -- "$@" "$package" ;;
