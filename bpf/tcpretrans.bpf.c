@@ -29,6 +29,10 @@ enum kind {
 };
 
 enum {
+	COUNTER_STALLED_NS,
+};
+
+enum {
 	VALUE_SEGMENTS,
 	VALUE_KIND,
 	VALUE_STATE,
@@ -53,6 +57,7 @@ struct doubts {
 #define TASKS_ARE_TYPED false
 
 #include "probe.h"
+#include "flow_stall.h"
 #include "socket_owner.h"
 
 const volatile bool reports_failures;
@@ -146,6 +151,7 @@ __noinline int activity_add(__u32 epoch, __u32 netns, __u32 synacks, __u32 count
 struct retransmit {
 	struct row_key flow;
 	__u64 socket;
+	__u64 stalled_ns;
 	__u32 kind;
 	__u32 state;
 	__u32 segments;
@@ -236,6 +242,8 @@ static __always_inline void count(struct retransmit *sent, bool by_listener)
 	row_of_who(&row, &window, who, &sent->flow);
 	row_add(&row, sent->error ? SERIES_FAILED : sent->kind, sent->state % CELL_SLOTS, 1,
 		sent->segments, ANY_WRITER, true);
+	if (sent->stalled_ns)
+		row_count(&row, COUNTER_STALLED_NS, sent->stalled_ns);
 }
 
 SEC("tp_btf/tcp_retransmit_skb")
@@ -251,6 +259,7 @@ int on_retransmit(__u64 *ctx)
 						: KIND_SYN,
 		.state = sk->__sk_common.skc_state,
 		.segments = skb_segments(skb),
+		.stalled_ns = stall_before_resend(sk, skb, flags & TCP_FLAG_SYN),
 	};
 
 	if (reports_failures)
@@ -270,6 +279,7 @@ int on_synack(__u64 *ctx)
 		.kind = KIND_SYNACK,
 		.state = TCP_SYN_RECV,
 		.segments = 1,
+		.stalled_ns = stall_before_synack(request),
 	};
 
 	flow_read(&sent.flow, &request->__req_common);

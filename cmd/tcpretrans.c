@@ -29,6 +29,7 @@ enum {
 	COL_KINDS,
 	COL_SENT,
 	COL_SHARE,
+	COL_STALLED,
 	COL_ERROR,
 	COL_END,
 };
@@ -147,6 +148,11 @@ static const struct column columns[COL_END + 1] = {
 			.role = ROLE_GAUGE,
 			.unit = UNIT_PERCENT,
 			.help = "Beside sent_segments: the share of them that segments is." },
+	[COL_STALLED] = { .name = "stalled_ns",
+			  .role = ROLE_SUM,
+			  .unit = UNIT_NS,
+			  .help = "How long the flows stood still before they sent again, by "
+				  "TCP's own timers: the timeout that ran out, or a round trip." },
 	[COL_ERROR] = { .name = "error",
 			.header = "ERROR",
 			.role = ROLE_LABEL,
@@ -241,6 +247,7 @@ static void fill_row(struct probe *probe, struct row *row, const struct kernel_r
 	}
 	row_set(row, COL_COUNT, count);
 	row_set(row, COL_SEGMENTS, segments);
+	row_set(row, COL_STALLED, from->counters[COUNTER_STALLED_NS]);
 	if (!(probe->unmeasured & column_bit(COL_FAILED)))
 		row_set(row, COL_FAILED, from->series[SERIES_FAILED].count);
 	make_null(row, COL_SENT);
@@ -284,6 +291,15 @@ static void choose_text_columns(const struct probe *probe, struct layout *layout
 	shown[COL_ERROR].header = has_failures ? columns[COL_ERROR].header : NULL;
 }
 
+/* The coarse clock moves once a jiffy. */
+static uint64_t jiffy_ns(void)
+{
+	struct timespec step = { 0 };
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &step);
+	return timespec_ns(step);
+}
+
 static int open_tcpretrans(struct probe *probe, struct error *error)
 {
 	static const struct kernel_plan plan = {
@@ -304,6 +320,7 @@ static int open_tcpretrans(struct probe *probe, struct error *error)
 	if (probe->lists_events)
 		probe->layouts[1]->columns[COL_SEGMENTS].role = ROLE_GAUGE;
 	skel->rodata->reports_failures = state->hooks.reports_failures;
+	skel->rodata->jiffy_ns = jiffy_ns();
 	skel->rodata->choice = state->choice;
 	socket_owners_configure(probe, skel->obj, &state->hooks);
 	if (kernel_load(probe, skel, skel->skeleton, &plan, error))
