@@ -122,6 +122,8 @@ json_t *json_of_value(const struct row *row, int number)
 	if (column->role == ROLE_DIST)
 		return column->flags & BUCKETS_ONLY ? json_of_buckets(value.hist)
 						    : json_of_hist(value.hist);
+	if (column->flags & IS_OBJECT && value.table->rows.count)
+		return json_of_row(value.table->rows.items[0], true);
 	if (column_is_nested(column))
 		return column->role == ROLE_MAP ? json_of_map(value.table)
 						: json_of_list(value.table);

@@ -263,7 +263,7 @@ void format_text(struct page *page, const struct report *report)
 			print_in_flight(page, report);
 		else if (table == report->events && report->style.print_events)
 			print_own_events(page, report);
-		else
+		else if (table == report->events || table->layout->title)
 			text_table(page, table,
 				   table == report->events ? "Events" : table->layout->title);
 	}

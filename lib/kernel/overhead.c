@@ -67,6 +67,7 @@ struct cost {
 
 struct timed_program {
 	const struct bpf_program *program;
+	const char *part; /* the command that it is of, in a run of several */
 	struct cost before;
 };
 
@@ -86,11 +87,25 @@ static int fail_to_switch_on(int negative_errno, struct error *error)
 	return error_advise(error, "Run it with sudo, or leave out --overhead.");
 }
 
+static void add_programs(struct overhead *overhead, const struct probe *probe, const char *part)
+{
+	struct bpf_program *program;
+
+	if (!probe->kernel)
+		return;
+	bpf_object__for_each_program(program, probe->kernel->object) {
+		/* That one ran once, at the start, and is attached to nothing. */
+		if (bpf_program__autoload(program) &&
+		    program != bpf_object__find_program_by_name(probe->kernel->object, "introduce"))
+			VECTOR_ADD(overhead->programs,
+				   (struct timed_program){ .program = program, .part = part });
+	}
+}
+
 int overhead_open(struct probe *probe, struct error *error)
 {
 	int fd = bpf_enable_stats(BPF_STATS_RUN_TIME);
 	enum format format = probe->settings->format;
-	struct bpf_program *program;
 
 	if (fd < 0)
 		return fail_to_switch_on(fd, error);
@@ -100,15 +115,9 @@ int overhead_open(struct probe *probe, struct error *error)
 	overhead->switch_fd = fd;
 	overhead->format_has_tables = format == FORMAT_TEXT || format == FORMAT_JSON ||
 				      format == FORMAT_CSV || format == FORMAT_PROM;
-	if (!probe->kernel)
-		return 0;
-	bpf_object__for_each_program(program, probe->kernel->object) {
-		/* That one ran once, at the start, and is attached to nothing. */
-		if (bpf_program__autoload(program) &&
-		    program != bpf_object__find_program_by_name(probe->kernel->object, "introduce"))
-			VECTOR_ADD(overhead->programs,
-				   (struct timed_program){ .program = program });
-	}
+	add_programs(overhead, probe, NULL);
+	for (size_t i = 0; i < probe->parts.count; i++)
+		add_programs(overhead, probe->parts.items[i], probe->parts.items[i]->command->name);
 	return 0;
 }
 
@@ -154,9 +163,12 @@ static void set_time(struct row *row, uint64_t ns, const struct report *report)
 
 static void add_program(struct table *table, struct timed_program *timed, struct report *report)
 {
-	struct row *row = add_row(table, bpf_program__name(timed->program));
+	char *name = xasprintf("%s%s%s", timed->part ? timed->part : "", timed->part ? "." : "",
+			       bpf_program__name(timed->program));
+	struct row *row = add_row(table, name);
 	struct cost cost;
 
+	free(name);
 	row_set_text(row, COST_HOOK, bpf_program__section_name(timed->program));
 	if (!take_cost(timed, &cost)) {
 		report_note(report, "the kernel withheld the statistics of %s",

@@ -61,6 +61,7 @@ enum {
 	IS_STACK = 1 << 3,     /* "root;leaf": an array in JSON, and below the table in text */
 	BUCKETS_ONLY = 1 << 4, /* a distribution whose statistics are columns of their own */
 	NOT_IN_PROM = 1 << 5,
+	IS_OBJECT = 1 << 12, /* a list of one item, which JSON writes without the array */
 };
 
 /* As a column's `by`: no key brings it into `rows`, so only the total has it. */
@@ -87,7 +88,7 @@ struct column {
 /* The columns of a nested table, or of a further table of the report. */
 struct shape {
 	const char *name;
-	const char *title;
+	const char *title; /* NULL leaves a further table to the command's print_body */
 	const char *help;
 	const struct column *columns; /* ends with an entry without a name */
 	const char *sort;             /* the column to sort by; NULL keeps the order of adding */

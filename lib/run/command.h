@@ -70,6 +70,7 @@ struct command {
 	unsigned int default_by;
 	const struct column *columns; /* indexed from COL_OWN */
 	const char *default_sort;
+	const char *default_table;         /* for CSV, if not `rows` */
 	const struct shape *const *tables; /* further ones, for the manual; see probe_add_table() */
 	enum unit over_unit;               /* of --over; UNIT_TEXT (0) if it lists no events */
 	bool parses_over;                  /* `configure` does: it takes more than one unit */

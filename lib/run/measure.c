@@ -70,6 +70,8 @@ static int choose_table(struct session *session, struct error *error)
 	const char *name = session->settings->table;
 	struct strings known = { 0 };
 
+	if (!name)
+		name = probe->command->default_table;
 	session->page.table = name ? name : probe->lists_events ? "events" : "rows";
 	for (size_t i = 0; i < probe->layout_count; i++)
 		if (strcmp(probe->layouts[i]->name, session->page.table) == 0)

@@ -187,6 +187,7 @@ void probe_free(struct probe *probe)
 	for (size_t i = 0; i < probe->layout_count; i++)
 		layout_free(probe->layouts[i]);
 	free(probe->target_words);
+	free(probe->parts.items);
 	free(probe->state);
 	free(probe);
 }

@@ -40,6 +40,14 @@ struct probe {
 	size_t layout_count;
 	struct layout *total_layout; /* that of `rows`, and the columns that are BY_TOTAL */
 	struct field order;
+
+	/*
+	 * Open probes that this one judges by. The runner drives them through the same window and
+	 * reads them first. One that fails drops out, with its `failure` set, and the rest go on.
+	 */
+	VECTOR(struct probe *) parts;
+	struct report *report; /* of a part, during the `read` of the probe that has it */
+
 	char *target_words;
 	char host[72];
 	char release[72];

@@ -13,6 +13,8 @@
 
 struct window {
 	struct run *run;
+	VECTOR(struct probe *) probes; /* all parts, and then the probes of the run */
+	size_t part_count;
 	struct watch watch;
 	bool ends_with_tasks;
 	bool reader_gone;
@@ -60,20 +62,43 @@ static void announce_ready(int fd)
 	close(null >= 0 ? null : fd);
 }
 
+static void list_probes(struct window *window)
+{
+	const struct run *run = window->run;
+
+	for (size_t i = 0; i < run->probe_count; i++)
+		for (size_t part = 0; part < run->probes[i]->parts.count; part++)
+			VECTOR_ADD(window->probes, run->probes[i]->parts.items[part]);
+	window->part_count = window->probes.count;
+	for (size_t i = 0; i < run->probe_count; i++)
+		VECTOR_ADD(window->probes, run->probes[i]);
+}
+
+/* After a probe has failed: a part keeps its error to itself. */
+static int fail_unless_part(const struct window *window, size_t position, const struct error *error)
+{
+	if (position >= window->part_count)
+		return -1;
+	window->probes.items[position]->failure = *error;
+	return 0;
+}
+
 static int window_open(struct window *window, struct error *error)
 {
 	struct run *run = window->run;
 	const struct settings *settings = run->settings;
 
-	for (size_t i = 0; i < run->probe_count; i++)
-		if (run->probes[i]->kernel && kernel_prepare(run->probes[i]->kernel, error))
+	for (size_t i = 0; i < window->probes.count; i++)
+		if (window->probes.items[i]->kernel &&
+		    kernel_prepare(window->probes.items[i]->kernel, error) &&
+		    fail_unless_part(window, i, error))
 			return -1;
 
 	uint64_t now = monotonic_ns();
 
-	for (size_t i = 0; i < run->probe_count; i++)
-		if (run->probes[i]->kernel)
-			kernel_open_gate(run->probes[i]->kernel);
+	for (size_t i = 0; i < window->probes.count; i++)
+		if (window->probes.items[i]->kernel)
+			kernel_open_gate(window->probes.items[i]->kernel);
 	window->wall_offset = clock_ns(CLOCK_REALTIME) - monotonic_ns();
 	window->report_start = now;
 	window->end = after(now, settings->duration_ns      ? settings->duration_ns
@@ -81,8 +106,8 @@ static int window_open(struct window *window, struct error *error)
 							    : DEFAULT_DURATION_NS);
 	window->next_report = after(now, run->interval_ns);
 	window->next_poll = window->watch.needs_polling ? now : FOREVER;
-	for (size_t i = 0; i < run->probe_count; i++) {
-		struct probe *probe = run->probes[i];
+	for (size_t i = 0; i < window->probes.count; i++) {
+		struct probe *probe = window->probes.items[i];
 
 		if (ring_alarm_add(&window->rings_fd, probe, error))
 			return -1;
@@ -104,8 +129,8 @@ static int window_open(struct window *window, struct error *error)
 
 static void run_ticks(struct window *window, uint64_t now)
 {
-	for (size_t i = 0; i < window->run->probe_count; i++) {
-		struct probe *probe = window->run->probes[i];
+	for (size_t i = 0; i < window->probes.count; i++) {
+		struct probe *probe = window->probes.items[i];
 
 		if (now < window->next_ticks[i])
 			continue;
@@ -124,9 +149,9 @@ static void run_ticks(struct window *window, uint64_t now)
 static bool all_tasks_exited(struct window *window)
 {
 	for (struct watched task; watch_next_exit(&window->watch, &task);)
-		for (size_t i = 0; window->watch.living.count && i < window->run->probe_count; i++)
-			if (window->run->probes[i]->kernel)
-				kernel_forget_task(window->run->probes[i]->kernel, task.id,
+		for (size_t i = 0; window->watch.living.count && i < window->probes.count; i++)
+			if (window->probes.items[i]->kernel)
+				kernel_forget_task(window->probes.items[i]->kernel, task.id,
 						   task.is_thread);
 	return window->ends_with_tasks && !window->watch.living.count;
 }
@@ -163,7 +188,7 @@ static enum ending wait_for_report(struct window *window)
 			earlier(window->end, window->next_report),
 			earlier(window->next_poll, countdown_show(&window->countdown, now)));
 
-		for (size_t i = 0; i < run->probe_count; i++)
+		for (size_t i = 0; i < window->probes.count; i++)
 			wake = earlier(wake, window->next_ticks[i]);
 
 		/* Writing the last report may have read a signal. */
@@ -202,27 +227,27 @@ static enum ending wait_for_report(struct window *window)
 static int read_reports(struct window *window, enum ending ended, struct report *reports,
 			struct error *error)
 {
-	struct run *run = window->run;
 	int result = 0;
 
-	for (size_t i = 0; i < run->probe_count; i++)
-		if (run->probes[i]->kernel)
-			kernel_end_epoch(run->probes[i]->kernel, ended != ENDED_INTERVAL);
+	for (size_t i = 0; i < window->probes.count; i++)
+		if (window->probes.items[i]->kernel)
+			kernel_end_epoch(window->probes.items[i]->kernel, ended != ENDED_INTERVAL);
 
 	uint64_t now = monotonic_ns();
 
-	for (size_t i = 0; i < run->probe_count; i++) {
-		struct probe *probe = run->probes[i];
+	for (size_t i = 0; i < window->probes.count; i++) {
+		struct probe *probe = window->probes.items[i];
 		struct report *report = &reports[i];
 
 		probe_start_report(probe, report);
 		report->start_ns = window->report_start + window->wall_offset;
 		report->duration_ns = now - window->report_start;
 		report->ended = ended;
-		if (!result && probe->kernel)
-			result = kernel_settle(probe->kernel, error);
-		if (!result)
-			result = probe->command->read(probe, report, error);
+		probe->report = report;
+		if (!result && !probe->failure.status &&
+		    ((probe->kernel && kernel_settle(probe->kernel, error)) ||
+		     probe->command->read(probe, report, error)))
+			result = fail_unless_part(window, i, error);
 		overhead_read(probe->overhead, report);
 	}
 	window->report_start = now;
@@ -247,7 +272,7 @@ static void add_program_status(struct run *run, enum ending ended, struct report
 static int report_until_end(struct window *window, struct error *error)
 {
 	struct run *run = window->run;
-	struct report *reports = xcalloc(run->probe_count, sizeof(*reports));
+	struct report *reports = xcalloc(window->probes.count, sizeof(*reports));
 	enum delivery delivery = DELIVERED;
 
 	for (enum ending ended = ENDED_INTERVAL;
@@ -259,10 +284,10 @@ static int report_until_end(struct window *window, struct error *error)
 		if (read_reports(window, ended, reports, error)) {
 			delivery = DELIVERY_FAILED;
 		} else {
-			add_program_status(run, ended, reports);
-			delivery = run->deliver(run->context, reports, error);
+			add_program_status(run, ended, reports + window->part_count);
+			delivery = run->deliver(run->context, reports + window->part_count, error);
 		}
-		for (size_t i = 0; i < run->probe_count; i++)
+		for (size_t i = 0; i < window->probes.count; i++)
 			report_clear(&reports[i]);
 		if (delivery == DELIVERED && failure_of(run)) {
 			*error = *failure_of(run);
@@ -275,11 +300,10 @@ static int report_until_end(struct window *window, struct error *error)
 
 int run_window(struct run *run, struct error *error)
 {
-	struct window window = {
-		.run = run,
-		.next_ticks = xcalloc(run->probe_count, sizeof(uint64_t)),
-	};
+	struct window window = { .run = run };
 
+	list_probes(&window);
+	window.next_ticks = xcalloc(window.probes.count, sizeof(uint64_t));
 	watch_open(&window.watch, &run->settings->target);
 	window.ends_with_tasks = window.watch.living.count;
 	window.rings_fd = -1;
@@ -293,5 +317,6 @@ int run_window(struct run *run, struct error *error)
 		close(window.rings_fd);
 	watch_close(&window.watch);
 	free(window.next_ticks);
+	free(window.probes.items);
 	return result;
 }

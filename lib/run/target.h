@@ -20,6 +20,12 @@ int target_add_comm(struct target *target, const char *pattern, struct error *er
 
 bool target_is_everything(const struct target *target);
 
+/* Whether the user chose processes or threads, and not just the cgroups around them. */
+static inline bool target_names_processes(const struct target *target)
+{
+	return target->pids.count || target->tids.count || target->comms.count || target->program;
+}
+
 /* How many leading bytes of a name a --comm pattern fixes, counting the NUL of a whole name. */
 size_t comm_pattern_length(const char *pattern);
 bool target_wants_comm(const struct target *target, const char *comm);
