@@ -9,6 +9,7 @@ struct row_key {
 #include "probe.h"
 
 #include "call_file.h"
+#include "last_run.h"
 #include "syscall_regs.h"
 
 #define TASK_INTERRUPTIBLE 0x1
@@ -25,7 +26,6 @@ struct cred___threads {
 } KERNEL_TYPE;
 
 struct sched_entity___threads {
-	__u64 exec_start;
 	unsigned char sched_delayed; /* since 6.12 */
 } KERNEL_TYPE;
 
@@ -85,18 +85,6 @@ static __always_inline bool was_displaced(struct task_struct *task)
 static __always_inline __u64 switches_of(struct task_struct *task)
 {
 	return task->nvcsw + task->nivcsw;
-}
-
-/* A lower bound: this clock leaves out interrupts, and stands still on an idle CPU. */
-static __always_inline __u64 time_since_it_ran(struct task_struct *task)
-{
-	if (!bpf_core_field_exists(task->se.cfs_rq))
-		return 0;
-
-	__u64 ran = ((struct task_struct___threads *)task)->se.exec_start;
-	__u64 now = task->se.cfs_rq->rq->clock_task;
-
-	return ran && now > ran ? now - ran : 0;
 }
 
 static __always_inline void read_stack(struct task_struct *task, __u64 switches)

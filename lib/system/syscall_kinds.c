@@ -5,8 +5,7 @@
 
 #include "base/memory.h"
 
-/* Each list is of words, with a space before and after every one. */
-static bool is_in(const char *list, const char *name)
+bool syscall_is_in(const char *list, const char *name)
 {
 	size_t length = strlen(name);
 
@@ -38,7 +37,7 @@ enum syscall_kind syscall_kind(const char *name)
 	};
 
 	for (size_t kind = SYSCALL_IDLE; kind < COUNT_OF(lists); kind++)
-		if (is_in(lists[kind], name))
+		if (syscall_is_in(lists[kind], name))
 			return (enum syscall_kind)kind;
 	return SYSCALL_ORDINARY;
 }
@@ -66,7 +65,7 @@ unsigned int syscall_path_argument(const char *name)
 	};
 
 	for (unsigned int position = 1; position < COUNT_OF(lists); position++)
-		if (is_in(lists[position], name))
+		if (syscall_is_in(lists[position], name))
 			return position;
 	return 0;
 }
