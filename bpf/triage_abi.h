@@ -1,0 +1,44 @@
+/* What bpf/triage.bpf.c exchanges with lib/triage. */
+#pragma once
+
+#include "abi.h"
+#include "path_abi.h"
+#include "syscall_abi.h"
+
+/* What a row counts, or what a thread in flight is waiting for. */
+enum stall {
+	STALL_FILE,        /* a call on a file or path that slept for long */
+	STALL_ERROR,       /* a call that failed */
+	STALL_ERROR_PATH,  /* a sample of those, with its path */
+	STALL_RECLAIM,     /* freeing memory because the machine is short of it */
+	STALL_OWN_RECLAIM, /* the same, because a cgroup is */
+	STALL_PAGING,      /* asleep for memory outside reclaim: for swap, or for an evicted page */
+	STALL_KERNEL,      /* any other uninterruptible sleep */
+	STALL_PEER,        /* a pipe, socket or lock, which may be mere idleness */
+	STALL_FUTEX,
+	STALL_STOPPED,
+};
+
+/* What user space knows about each call. */
+enum {
+	CALL_PATH_ARGUMENT = 0x3, /* its position, from 1; 0 for none */
+	CALL_USES_DESCRIPTOR = 1 << 2,
+	CALL_OPENS = 1 << 3,
+	CALL_SYNCS = 1 << 4, /* works on files, and names none */
+	CALL_AWAITS_PEER = 1 << 5,
+	CALL_IS_FUTEX = 1 << 6,
+	CALL_OFTEN_FAILS = 1 << 7, /* as a matter of course */
+	CALL_FORKS = 1 << 8,       /* vfork sleeps uninterruptibly for as long as the child likes */
+};
+
+#define SLOT_NS 25000000ULL
+#define BLOCK_SLOTS 32
+
+/* One process's CPU time in consecutive slots of the monotonic clock. */
+struct cpu_block {
+	__u32 epoch;
+	__u32 pad;
+	__u64 first_slot;
+	struct task_info process;
+	__u32 used_us[BLOCK_SLOTS];
+};

@@ -1,0 +1,133 @@
+/* What triage's hooks and its scan both know about a thread and the call that it is in. */
+#pragma once
+
+#include "mount.h"
+#include "saved_arguments.h"
+#include "triage_abi.h"
+
+struct task_struct___triage {
+	unsigned int in_iowait : 1;
+	unsigned int in_memstall : 1; /* if the kernel keeps pressure */
+	struct {
+		__u64 sum_exec_runtime;
+	} KERNEL_TYPE se;
+	struct {
+		unsigned long long run_delay;
+	} KERNEL_TYPE sched_info;
+} KERNEL_TYPE;
+
+const volatile __u16 traits[ABI_COUNT * SYSCALL_NUMBERS];
+const volatile __u64 slow_call_ns;
+
+struct task_state {
+	__u64 since;
+	__u64 sleeps; /* these two as they were at `since` */
+	__u64 awake_ns;
+	int number;
+	__u8 in_call;
+	__u8 seen;
+	__u8 path_samples;
+	__u8 sampled_epoch;
+	__u64 booked_ns; /* of its CPU time, in the history */
+
+	__u64 failures;
+	__u64 streak; /* the call and error of the failures that are in no row yet */
+	__u64 streak_count;
+	__u64 streak_ns;
+
+	__u64 has_reclaimed;
+	__u64 reclaim_mark;
+	__u64 paging_since;
+	__u64 paging_ns; /* that is in no row yet */
+	/* The scan alone writes these. */
+	__u64 scanned_switches;
+	__u64 still_since;
+};
+
+#include "task_state.h"
+
+static __always_inline __u32 traits_of(struct syscall_id call)
+{
+	__u64 index = (__u64)call.abi * SYSCALL_NUMBERS + (__u32)call.number;
+
+	barrier_var(index);
+	return (__u32)call.number < SYSCALL_NUMBERS && index < ABI_COUNT * SYSCALL_NUMBERS
+		       ? traits[index]
+		       : 0;
+}
+
+static __always_inline __u64 cpu_ns(struct task_struct *task)
+{
+	return READ((struct task_struct___triage *)task, se.sum_exec_runtime);
+}
+
+static __always_inline __u64 queued_ns(struct task_struct *task)
+{
+	struct task_struct___triage *own = (void *)task;
+
+	return bpf_core_field_exists(own->sched_info.run_delay) ? READ(own, sched_info.run_delay)
+								: 0;
+}
+
+static __always_inline struct task_state *state_of_wanted(struct task_struct *task)
+{
+	struct task_state *state = task_state_find(task);
+
+	/* rztool itself never gets one. */
+	if (__builtin_expect(state && !config.filters, 1))
+		return state;
+	if (!task_is_wanted(task))
+		return NULL;
+	if (state)
+		return state;
+	state = task_state_make(task);
+	if (state)
+		state->booked_ns = cpu_ns(task);
+	else
+		lose(LOST_NO_MEMORY);
+	return state;
+}
+
+static __always_inline void call_begins(struct task_state *state, struct task_struct *task,
+					int number, __u64 now)
+{
+	state->since = now;
+	state->sleeps = READ(task, nvcsw);
+	state->awake_ns = cpu_ns(task) + queued_ns(task);
+	state->number = number;
+	barrier();
+	state->in_call = 1;
+}
+
+/* Time on a CPU or waiting for one is not the filesystem's doing. */
+static __always_inline __u64 asleep_ns(const struct task_state *state, struct task_struct *task,
+				       __u64 now)
+{
+	__u64 awake = cpu_ns(task) + queued_ns(task) - state->awake_ns;
+
+	return now > state->since + awake ? now - state->since - awake : 0;
+}
+
+static __always_inline struct row_key key_of_call(struct syscall_id call, enum stall stall)
+{
+	return (struct row_key){ .number = call.number, .abi = call.abi, .stall = stall };
+}
+
+/* False if the descriptor is not of a file. */
+static __always_inline bool name_file(struct row_key *key, struct task_struct *task, __u32 fd,
+				      __u32 epoch, __u32 user)
+{
+	struct place place;
+
+	place_find(&place, task, fd);
+	if (!place.mount_id)
+		return false;
+
+	struct mount *mount = (struct mount *)place.mount;
+
+	mount_remember(epoch, user, place.mount_id, place.mount);
+	key->mount = place.mount_id;
+	key->device = BPF_CORE_READ(mount, mnt.mnt_sb, s_dev);
+	key->path = path_remember(epoch, user, place.mount_id, place.mount, place.dentry);
+	return true;
+}

@@ -1,0 +1,118 @@
+#include "triage/prose.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "format/aligned.h"
+#include "triage/inquiry.h"
+
+#define INDENT "   "
+
+static const char *or_empty(const char *text)
+{
+	return text ? text : "";
+}
+
+static void print_finding(const struct page *page, const struct row *row)
+{
+	const char *host = text_in(row, "host");
+	char cause[64] = "";
+
+	if (number_in(row, "symptom_of"))
+		snprintf(cause, sizeof(cause), ", a symptom of %" PRIu64,
+			 number_in(row, "symptom_of"));
+	fputc('\n', page->out);
+	page_heading(page, "%" PRIu64 ". %s%s%s%s", number_in(row, "rank"),
+		     or_empty(text_in(row, "kind")), host ? " on " : "", or_empty(host), cause);
+	if (page->width == SIZE_MAX)
+		fprintf(page->out, INDENT "%s\n", or_empty(text_in(row, "summary")));
+	else
+		text_wrap(page->out, INDENT, INDENT, or_empty(text_in(row, "summary")));
+	/* Never wrapped, so that it can be pasted. */
+	fprintf(page->out, INDENT "Next: %s\n", or_empty(text_in(row, "next")));
+}
+
+static bool is_clear(const struct row *row, const char *remark)
+{
+	(void)remark;
+	return !number_in(row, "not_checked") && !number_in(row, "count");
+}
+
+static bool was_skipped_for(const struct row *row, const char *remark)
+{
+	return number_in(row, "not_checked") &&
+	       strcmp(or_empty(text_in(row, "remark")), remark) == 0;
+}
+
+/* The kinds of the chosen rows, with commas between them. The caller frees it. */
+static char *list_kinds(const struct table *rows,
+			bool (*is_chosen)(const struct row *, const char *), const char *remark)
+{
+	char *text;
+	size_t size;
+	FILE *out = memory_stream(&text, &size);
+
+	for (size_t i = 0; i < rows->rows.count; i++) {
+		const struct row *row = rows->rows.items[i];
+		const char *host = text_in(row, "host");
+
+		if (is_chosen(row, remark))
+			fprintf(out, "%s%s%s%s", ftell(out) ? ", " : "",
+				or_empty(text_in(row, "kind")), host ? " on " : "", or_empty(host));
+	}
+	memory_stream_close(out);
+	return text;
+}
+
+static void print_sentence(const struct page *page, const char *lead, const char *kinds,
+			   const char *remark)
+{
+	const char *end = *remark ? remark : kinds;
+	char *text = xasprintf("%s%s%s%s", kinds, *remark ? ": " : "", remark,
+			       text_ends_with(end, ".") ? "" : ".");
+
+	if (*kinds)
+		text_wrap(page->out, lead, INDENT, text);
+	free(text);
+}
+
+static void print_checks(const struct page *page, const struct table *rows)
+{
+	char *clear = list_kinds(rows, is_clear, NULL);
+	struct strings said = { 0 };
+
+	fputc('\n', page->out);
+	print_sentence(page, "Checked and clear: ", clear, "");
+	free(clear);
+	for (size_t i = 0; i < rows->rows.count; i++) {
+		const struct row *row = rows->rows.items[i];
+		const char *remark = or_empty(text_in(row, "remark"));
+
+		if (number_in(row, "not_checked") && !strings_have(&said, remark)) {
+			char *kinds = list_kinds(rows, was_skipped_for, remark);
+
+			print_sentence(page, "Not checked: ", kinds, remark);
+			strings_add(&said, remark);
+			free(kinds);
+		} else if (!number_in(row, "not_checked") && *remark) {
+			print_sentence(page, "About ", or_empty(text_in(row, "kind")), remark);
+		}
+	}
+	strings_free(&said);
+}
+
+void prose_print(const struct page *page, const struct report *report)
+{
+	const struct table *findings = report_table(report, findings_shape.name);
+
+	if (!findings || (!findings->rows.count && !findings->omitted))
+		fprintf(page->out, "\n%s\n", report->style.nothing);
+	for (size_t i = 0; findings && i < findings->rows.count; i++)
+		print_finding(page, findings->rows.items[i]);
+	if (findings && findings->omitted)
+		fprintf(page->out, "\n(%" PRIu64 " more not shown; -n sets how many.)\n",
+			findings->omitted);
+	print_checks(page, report->rows);
+}

@@ -1,0 +1,161 @@
+#include "triage/sources.h"
+
+#include <stdlib.h>
+
+#include "cli/arguments.h"
+#include "cli/options.h"
+#include "format/json.h"
+#include "triage/stalls.h"
+
+#define MOST_WORDS 8
+
+/* Each as the user would type it. */
+static const char *const command_lines[SOURCES][MOST_WORDS] = {
+	[FROM_STALLS] = { "triage" },
+	[FROM_RUNQLAT] = { "runqlat" },
+	[FROM_BIOSIZE] = { "biosize", "--by", "device,op,process" },
+	[FROM_TCPRETRANS] = { "tcpretrans" },
+	[FROM_KMALLOC] = { "kmalloc", "--by", "process,site" },
+	[FROM_COUNTERS] = { "counters", "--by", "name", "--rate", "10", "-e",
+			    "cpu.busy,pressure,mem.oom_kills,mem.major_faults,mem.available_"
+			    "bytes" },
+};
+
+/* The other counters of a cgroup are perf events, which cost time at each of its switches. */
+static const char *const counters_of_cgroup[MOST_WORDS] = {
+	"counters", "--by", "name", "--rate", "10", "-e", "pressure",
+};
+
+static int check_target(const struct command *command, enum source source,
+			const struct target *target, struct error *error)
+{
+	const char *refusal = target->tids.count ? command_refusal(command, "tid") : NULL;
+
+	if (source == FROM_COUNTERS && target_names_processes(target))
+		refusal = "the kernel keeps pressure only for the machine and for cgroups";
+	return refusal ? fail(error, STATUS_USAGE, "%s", refusal) : 0;
+}
+
+static int apply_line(struct probe *probe, struct settings *settings, const char *const *line,
+		      struct error *error)
+{
+	struct arguments arguments = { .command = probe->command,
+				       .settings = settings,
+				       .state = probe->state };
+	char *words[MOST_WORDS] = { 0 };
+	int count = 0;
+
+	for (; line[count]; count++)
+		words[count] = (char *)line[count];
+	return arguments_parse(&arguments, count, words, error);
+}
+
+static struct probe *open_source(enum source source, const struct settings *asked,
+				 struct settings *settings, struct error *error)
+{
+	const char *const *line = source == FROM_COUNTERS && asked->target.cgroups.count
+					  ? counters_of_cgroup
+					  : command_lines[source];
+	const struct command *command =
+		source == FROM_STALLS ? &stalls_command : command_find(line[0], error);
+	struct probe *probe = probe_new(command, settings);
+
+	/* The target stays the caller's. */
+	*settings = (struct settings){ .interval_ns = asked->interval_ns,
+				       .target = asked->target,
+				       .format = FORMAT_JSON,
+				       .strict = asked->strict,
+				       .verbose = asked->verbose,
+				       .max_rows = asked->max_rows,
+				       .ready_fd = -1 };
+	if (!check_target(command, source, &asked->target, error) &&
+	    !apply_line(probe, settings, line, error) && !probe_configure(probe, error) &&
+	    !probe_open(probe, error))
+		return probe;
+	probe_free(probe);
+	return NULL;
+}
+
+int sources_open(struct sources *sources, struct probe *triage, struct error *error)
+{
+	for (enum source source = 0; source < SOURCES; source++) {
+		struct error *refusal = &sources->refusals[source];
+
+		sources->probes[source] =
+			open_source(source, triage->settings, &sources->settings[source], refusal);
+		if (sources->probes[source]) {
+			VECTOR_ADD(triage->parts, sources->probes[source]);
+		} else if (triage->settings->strict && source != FROM_COUNTERS) {
+			*error = *refusal;
+			return error_prefix(error, "--strict needs every check");
+		}
+	}
+	if (triage->parts.count)
+		return 0;
+	*error = sources->refusals[FROM_STALLS];
+	return -1;
+}
+
+const struct error *sources_failure(const struct sources *sources, enum source source)
+{
+	const struct probe *probe = sources->probes[source];
+
+	return !probe ? &sources->refusals[source] : probe->failure.status ? &probe->failure : NULL;
+}
+
+static json_t *json_of_source(const struct probe *source, size_t top)
+{
+	char *text;
+	size_t size;
+	struct page page = { .out = memory_stream(&text, &size) };
+
+	report_arrange(source->report, &source->order, top ? top : SIZE_MAX);
+	format_json(&page, source->report);
+	memory_stream_close(page.out);
+
+	json_t *value = json_loadb(text, size, 0, NULL);
+
+	free(text);
+	return value;
+}
+
+static bool has_overflowed(const struct table *table)
+{
+	for (size_t i = 0; i < table->rows.count; i++)
+		if (row_is_other(table->rows.items[i]))
+			return true;
+	return false;
+}
+
+void sources_attach(const struct sources *sources, const struct probe *triage,
+		    struct report *report)
+{
+	enum format format = triage->settings->format;
+	json_t *reports = json_object();
+
+	for (enum source source = 0; source < SOURCES; source++) {
+		const struct probe *probe = sources->probes[source];
+
+		if (sources_failure(sources, source))
+			continue;
+		/* No finding rests on the single samples of a counter. */
+		for (int i = 0; source != FROM_COUNTERS && i < LOSS_REASONS; i++)
+			report->lost[i] += probe->report->lost[i];
+		if (has_overflowed(probe->report->rows))
+			report_note(report, "a table was full, so findings may be missing; a "
+					    "target or a larger --max-rows avoids that");
+		if (source != FROM_STALLS && format != FORMAT_TEXT && format != FORMAT_CSV &&
+		    format != FORMAT_PROM)
+			json_object_set_new(reports, probe->command->name,
+					    json_of_source(probe, triage->settings->top));
+	}
+	report->extra = json_pack("{so}", "reports", reports);
+}
+
+void sources_close(struct sources *sources)
+{
+	for (enum source source = 0; source < SOURCES; source++) {
+		probe_free(sources->probes[source]);
+		strings_free(&sources->settings[source].by);
+	}
+}

@@ -1,0 +1,75 @@
+/* The tables of triage's report. */
+#pragma once
+
+#include "report/column.h"
+
+/* `rows` has one for each kind. */
+enum {
+	CHECK_KIND = COL_OWN,
+	CHECK_COUNT,
+	CHECK_LOST,
+	CHECK_SKIPPED,
+	CHECK_REMARK,
+	CHECK_VICTIMS,
+	CHECK_CULPRITS,
+	CHECK_END,
+};
+
+enum {
+	FINDING_RANK,
+	FINDING_KIND,
+	FINDING_SUMMARY,
+	FINDING_VICTIM,
+	FINDING_CULPRIT,
+	FINDING_LOST,
+	FINDING_OTHERS,
+	FINDING_CAUSE,
+	FINDING_EVIDENCE,
+	FINDING_NEXT,
+	FINDING_END,
+};
+
+/* A victim or a culprit. Only those in `rows` have the last two. */
+enum {
+	PARTY_PID,
+	PARTY_COMM,
+	PARTY_COUNT,
+	PARTY_LOST,
+	PARTY_END,
+};
+
+enum {
+	SEEN_COUNT,
+	SEEN_P99,
+	SEEN_MAX,
+	SEEN_CPU,
+	SEEN_CULPRIT_SHARE,
+	SEEN_CGROUP,
+	SEEN_QUOTA,
+	SEEN_PERIOD,
+	SEEN_START,
+	SEEN_DURATION,
+	SEEN_USUAL,
+	SEEN_TID,
+	SEEN_SYSCALL,
+	SEEN_ERRNO,
+	SEEN_WCHAN,
+	SEEN_PATH,
+	SEEN_MOUNT,
+	SEEN_DEVICE,
+	SEEN_OP,
+	SEEN_LADDR,
+	SEEN_LPORT,
+	SEEN_RADDR,
+	SEEN_RPORT,
+	SEEN_SITE,
+	SEEN_BYTES,
+	SEEN_RECLAIM,
+	SEEN_PAGING,
+	SEEN_PRESSURE,
+	SEEN_OOM_KILLS,
+	SEEN_END,
+};
+
+extern const struct column check_columns[CHECK_END + 1];
+extern const struct shape findings_shape;
