@@ -51,7 +51,7 @@ end_job() {
 CORE_COMMANDS=(runqlat syscalls schedlat biosize fslat tcpretrans kmalloc counters top threads)
 
 # need_bpf COMMAND: skips only for a missing kernel feature. The core commands need none but BTF,
-# and under CI they must load.
+# and under CI they must load. A program that the verifier rejects is a fault, not a missing feature.
 need_bpf() {
 	local status=0 verdict
 
@@ -60,7 +60,7 @@ need_bpf() {
 	verdict=$(jq -r '.rows[0].reason' <<<"$verdict")
 	if [[ $verdict == *'no BTF'* ]]; then
 		[[ -n ${CI:-} ]] || skip "$verdict"
-	elif [[ $status == 4 && " ${CORE_COMMANDS[*]} " != *" $1 "* ]]; then
+	elif [[ $status == 4 && " ${CORE_COMMANDS[*]} " != *" $1 "* && $verdict != *'kernel cannot'* ]]; then
 		skip "$verdict"
 	fi
 	fail "$1 cannot run: $verdict"
