@@ -63,7 +63,9 @@ static __always_inline enum thread_state state_of(struct task_struct *task)
 		return STATE_RUNNING;
 	if (state & TASK_DEAD)
 		return STATE_ZOMBIE;
-	if (state == TASK_RUNNING || state & (TASK_WAKING | TASK_NEW) || is_queued(more))
+	if (state & TASK_NEW) /* none yet: its parent is still making it */
+		return THREAD_STATES;
+	if (state == TASK_RUNNING || state & TASK_WAKING || is_queued(more))
 		return STATE_RUNNABLE;
 	if (state & TASK_STOPPED_OR_TRACED)
 		return STATE_STOPPED;

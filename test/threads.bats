@@ -3,6 +3,7 @@
 
 load helpers
 load devices
+load fslat
 
 setup_file() {
 	need_bpf threads
@@ -41,15 +42,6 @@ sample_until() {
 	stop_rztool
 	jq -cs "first(.[] | select($1))" "$REPORT" >first
 	mv first "$REPORT"
-}
-
-freeze() {
-	fsfreeze --freeze "$1"
-	at_end thaw "$1"
-}
-
-thaw() {
-	fsfreeze --unfreeze "$1" 2>/dev/null
 }
 
 @test "threads: a hang that began before the window has its call, its pipe and its age" {
@@ -96,7 +88,7 @@ thaw() {
 
 	start_workload scheduling threads 3 2000
 	RZTOOL_UNDER=(nice -n -20)
-	start_rztool threads --json --samples --rate 100 --pid "$WORKLOAD_PID"
+	start_rztool threads --json --samples --rate 50 --pid "$WORKLOAD_PID"
 	step_workload
 	stop_rztool
 	# Whatever else takes that CPU, the workload's clocks say how the time was shared.
@@ -132,16 +124,16 @@ thaw() {
 
 @test "threads: every period is sampled or counted as missed, and the next sample weighs more" {
 	start_sleepers 1 crowd 0
-	start_rztool threads --json --all --samples --rate 50 --interval 200ms --pid "$WORKLOAD_PID"
+	start_rztool threads --json --all --samples --rate 10 --interval 200ms --pid "$WORKLOAD_PID"
 	kill -STOP "$RZTOOL_PID"
-	sleep 0.3 # the gap itself
+	sleep 0.9 # the gap itself
 	kill -CONT "$RZTOOL_PID"
-	eventually reported 'any(.samples[]; .weight_ns >= 220e6)'
+	eventually reported 'any(.samples[]; .weight_ns >= 700e6)'
 	stop_rztool
-	check_all '(sum(.[].duration_ns) / 20e6) as $periods
+	check_all '(sum(.[].duration_ns) / 100e6) as $periods
 		| (sum(.[] | .total.samples, .lost.samples_missed // 0) - $periods | fabs) <= 3
-		and sum(.[].samples[].weight_ns) / 20e6 <= $periods + 2
-		and sum(.[].samples[].weight_ns) / 20e6 >= sum(.[].total.samples) + 10
+		and sum(.[].samples[].weight_ns) / 100e6 <= $periods + 2
+		and sum(.[].samples[].weight_ns) / 100e6 >= sum(.[].total.samples) + 6
 		and all(.[].total; .avg_threads == 1)'
 }
 
