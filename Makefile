@@ -7,6 +7,7 @@
 # make lint       formatting, static analysis, and that man/ and completions/ are current
 # make bench      time added per event, beside other tools; needs root and a quiet machine
 # make stress     every command under storms, crowds and low limits; see docs/stress.md
+# make triage-rates  how often triage is right about staged incidents
 # make test-kernels  the suites again, in QEMU guests; see docs/guests.md
 # make generated  rewrite man/ and completions/
 # make format     rewrite the C files as clang-format wants them

@@ -144,13 +144,13 @@ __noinline int note_failure(__u32 epoch, __u64 regs, __u32 error, __u64 latency)
 	count_failures(epoch, streak, 0, state->streak_count, state->streak_ns);
 	state->streak_count = state->streak_ns = 0;
 
-	/* By chance, so that a loop over several paths does not beat with the sampling. */
-	if (bpf_get_prandom_u32() % FAILURES_PER_PATH_SAMPLE)
-		return 0;
 	if (state->sampled_epoch != (__u8)epoch)
 		state->path_samples = 0;
 	state->sampled_epoch = epoch;
-	if (state->path_samples >= MOST_PATH_SAMPLES)
+	/* The first, and then by chance, so that a loop over paths does not beat with the sampling.
+	 */
+	if (!(call_traits & CALL_PATH_ARGUMENT) || state->path_samples >= MOST_PATH_SAMPLES ||
+	    (state->path_samples && bpf_get_prandom_u32() % FAILURES_PER_PATH_SAMPLE))
 		return 0;
 
 	__u64 path =

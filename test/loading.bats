@@ -59,3 +59,8 @@ check_loads() {
 	check_loads account --by thread --over 0 --marks "$(command -v marks)"
 	check '.total.syscalls > 0 and .total.subsystems.filesystem.cpu_ns > 0'
 }
+
+@test "loading: triage" {
+	check_loads triage
+	check '.total.not_checked == 0'
+}

@@ -26,7 +26,7 @@ check_sample() {
 	nulls=$(jq -r '[.notes[] | capture("^(?<name>\\w+) is null").name] + ["^$"] | join("|")' "$REPORT")
 	check 'def fields: [paths as $path | select(getpath($path) != null)
 			| [($path | map(strings) | join(".")), (getpath($path) | type)]
-			| select(.[0] | test("^(lost|notes|in_flight|bursts)\\b.") | not)
+			| select(.[0] | test("^(lost|notes|in_flight|bursts|reports)\\b.") | not)
 			| select(.[0] | IN("notes", "in_flight", "bursts") | not)] | unique;
 		($sample[0] | fields) - fields | map(select(.[0] | test($nulls) | not))
 		| if . == [] then true else error("missing: \(.)") end' \
@@ -93,4 +93,9 @@ check_sample() {
 @test "samples: account" {
 	need_bpf account
 	check_sample account --by process,action --over 0 -- sh -c 'read -r line </etc/passwd; marks handover'
+}
+
+@test "samples: triage" {
+	need_bpf triage
+	check_sample triage -- incidents descriptors 20 server
 }

@@ -79,10 +79,16 @@ bench-instructions bench-redis: bench-%: bench-programs
 bench-top: $(BUILD)/rztool $(BUILD)/test/workloads/consumers
 	BUILD=$(abspath $(BUILD)) test/bench/top
 
+# How often triage is right about staged incidents; needs a quiet machine. ROUNDS=3 runs less.
+.PHONY: triage-rates
+triage-rates: $(BUILD)/rztool $(WORKLOADS)
+	BUILD=$(abspath $(BUILD)) test/bench/triage-rates
+
 C_FILES := $(wildcard bpf/*.[ch] cmd/*.c lib/*/*.[ch] test/*.c test/*/*.[ch])
 SHELL_FILES := .ci/run test/run test/bench/run $(wildcard lib/*/*.sh test/*.bats test/*.bash \
 	test/*/*.bash test/*/*.sh test/bench/*.case completions/*.bash) \
-	test/bench/instructions test/bench/redis test/bench/redis.rows test/bench/top
+	test/bench/instructions test/bench/redis test/bench/redis.rows test/bench/top \
+	test/bench/triage-rates
 
 lint: check-format check-shell check-generated check-types check-tidy
 

@@ -8,6 +8,8 @@
 /* Of the errors that say a resource has run out, which no program meets by design. */
 #define LEAST_GRAVE_FAILURES 10
 
+#define LEAST_SAMPLE 8
+
 static bool is_grave(const char *error)
 {
 	return strstr("EMFILE ENFILE ENOSPC EDQUOT", error);
@@ -18,9 +20,9 @@ static bool have_same_text(const struct row *a, const struct row *b, int column)
 	return strcmp(row_text(a, column), row_text(b, column)) == 0;
 }
 
-/* Sets `*share` to its part of the sample. */
+/* `*is_most` says whether the sample shows it in most failures. */
 static const char *commonest_path(const struct table *rows, const struct row *failures,
-				  double *share)
+				  bool *is_most)
 {
 	const char *path = NULL;
 	uint64_t most = 0, all = 0;
@@ -38,7 +40,7 @@ static const char *commonest_path(const struct table *rows, const struct row *fa
 		path = count > most ? row_text(row, STALLS_PATH) : path;
 		most = count > most ? count : most;
 	}
-	*share = all ? (double)most / (double)all : 0;
+	*is_most = all >= LEAST_SAMPLE && most > all / 2;
 	return path;
 }
 
@@ -46,7 +48,7 @@ static void judge_failures(struct inquiry *inquiry, const struct rule *rule, con
 {
 	const char *call = row_text(row, STALLS_SYSCALL), *error = row_text(row, STALLS_ERRNO);
 	uint64_t count = row_number(row, STALLS_COUNT);
-	double share;
+	bool is_most;
 
 	/* Process by process: a build's compilers fail as often between them, and are well. */
 	if (row_number(row, STALLS_STALL) != STALL_ERROR || !call ||
@@ -59,7 +61,7 @@ static void judge_failures(struct inquiry *inquiry, const struct rule *rule, con
 	snprintf(subject, sizeof(subject), "%s %s %s", call, error, party_of(row).comm);
 
 	struct finding *finding = inquiry_add(inquiry, SYSCALL_ERRORS, subject);
-	const char *path = commonest_path(inquiry->reports[FROM_STALLS]->rows, row, &share);
+	const char *path = commonest_path(inquiry->reports[FROM_STALLS]->rows, row, &is_most);
 
 	finding->victim = finding->culprit = party_of(row);
 	finding->lost_ns = row_number(row, STALLS_LOST);
@@ -72,8 +74,7 @@ static void judge_failures(struct inquiry *inquiry, const struct rule *rule, con
 		    show_party(finding->victim).text, show_ns(finding->lost_ns).text, count, call,
 		    error);
 	if (path)
-		finding_say(finding, share > 0.5 ? ", mostly on %s" : ", on paths such as %s",
-			    path);
+		finding_say(finding, is_most ? ", mostly on %s" : ", for example on %s", path);
 	finding_say(finding, ".");
 	finding_advise(finding, "rztool syscalls");
 	finding_advise_target(inquiry, finding, finding->victim);

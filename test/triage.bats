@@ -1,0 +1,307 @@
+#!/usr/bin/env bats
+# Each test aims triage at its own cgroup or process. `make triage-rates` repeats those that are
+# tagged "incident" against the whole machine.
+# shellcheck disable=SC2016,SC2034,SC2154
+
+load helpers
+load devices
+load fslat
+load triage
+
+setup() {
+	triage_setup
+}
+
+NEIGHBOUR='found("cpu_contention") | .victim == {pid: $truth.victim, comm: "api"}
+	and .culprit == {pid: $truth.first, comm: "backup"}
+	and (.time_lost_ns | near($truth.waited_ns; 0.2))'
+FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
+	and (.time_lost_ns | near($truth.fsync_ns; 0.2))
+	and (.evidence | .syscall == "fsync" and .path == "\($mount)/wal" and .mount == $mount)'
+
+# bats test_tags=incident
+@test "triage: noisy neighbour" {
+	need_realtime
+	start_triage
+	inside scheduling neighbour 50 20
+	stop_rztool
+	check_findings cpu_contention "$NEIGHBOUR"
+	check_next_commands_run
+}
+
+# bats test_tags=incident
+@test "triage: CPU quota" {
+	make_cgroup cpu
+	limit_cgroup "$CGROUP" 20000 100000
+	also_inside "$CGROUP"
+	start_triage
+	inside scheduling spin 1500
+	stop_rztool
+	check_findings cpu_throttled 'found("cpu_throttled") | .victim.comm == "spinner" and .culprit == null
+		and (.time_lost_ns | near($kernel; 0.25))
+		and (.evidence | .cgroup == $path and .quota_ns == 20e6 and .period_ns == 100e6)' \
+		--arg path "$CGROUP_PATH" --argjson kernel "$(throttled_ns "$CGROUP")"
+	check_next_commands_run
+}
+
+# bats test_tags=incident
+@test "triage: stat storm" {
+	start_triage
+	inside calls stat 100000 /no/such/file 300 /dev/null/below
+	stop_rztool
+	check_findings syscall_errors '. as $report | found("syscall_errors") | .culprit.comm == "calls"
+		and (.evidence | (.count | counted(100000; $report)) and .syscall == "newfstatat"
+			and .errno == "ENOENT" and .path == "/no/such/file")'
+	check_next_commands_run
+}
+
+# bats test_tags=incident
+@test "triage: fsync stall" {
+	prepare_fsync
+	start_triage
+	stall_workload
+	stop_rztool
+	check_findings fs_stall "($FSYNC) and found(\"fs_stall\").evidence.device == \$loop" \
+		--arg mount "$MOUNT" --arg loop "${LOOP#/dev/}"
+	check "$OURS"' found("fs_stall").rank as $cause | found("disk_latency")
+		| .symptom_of == $cause and .rank > $cause'
+	check_next_commands_run
+}
+
+# bats test_tags=incident
+@test "triage: stalled disk" {
+	make_outer
+	make_loop 1M "$OUTER"
+	start_workload "${INSIDE[@]}" blocks run "$LOOP" write 1 4096
+	start_triage
+	stall_workload
+	stop_rztool
+	check_findings disk_latency 'found("disk_latency") | .victim.pid == $truth.pid
+		and (.time_lost_ns | near($truth.took_ns; 0.2)) and .evidence.device == $loop' \
+		--arg loop "${LOOP#/dev/}"
+	check_next_commands_run
+}
+
+# bats test_tags=incident
+@test "triage: lost SYN" {
+	drop 'tcp flags & (syn | ack) == syn numgen inc mod 1000 == 0'
+	start_triage
+	upload 127.0.0.1 100
+	stop_rztool
+	check_findings tcp_loss 'found("tcp_loss") | .victim.pid == $truth.client
+		and (.time_lost_ns | near(1e9; 0.05)) and .evidence.rport == 5001'
+	check_next_commands_run
+}
+
+# bats test_tags=incident
+@test "triage: lost SYN-ACK" {
+	drop 'tcp flags & (syn | ack) == syn | ack numgen inc mod 1000 == 0'
+	start_triage
+	upload ::1 100
+	stop_rztool
+	check_findings tcp_loss 'ours | map(select(.kind == "tcp_loss"))
+		| all((.victim.pid | IN($truth.client, $truth.server)) and (.time_lost_ns | near(1e9; 0.05)))'
+}
+
+# bats test_tags=incident
+@test "triage: every fifth packet lost" {
+	drop 'meta l4proto tcp meta length > 500 numgen inc mod 5 == 0'
+	start_triage
+	upload 127.0.0.1 300000
+	stop_rztool
+	check_findings tcp_loss '.duration_ns as $window | found("tcp_loss") | .victim.pid == $truth.client
+		and .evidence.count >= 40 and .time_lost_ns > 0 and .time_lost_ns < $window * 1.1'
+}
+
+# bats test_tags=incident
+@test "triage: burst" {
+	need_realtime
+	start_workload "${INSIDE[@]}" bursts spin 200 1
+	start_triage
+	step_workload
+	stop_rztool
+	check_findings cpu_burst 'found("cpu_burst") | .culprit.pid == $pid and .time_lost_ns == null
+		and (.evidence | (.duration_ns | near($truth.length_ns; 0.25))
+			and (.start | (.[:19] + "Z" | fromdate) + (.[19:23] | "0" + . | tonumber)
+				- $truth.start | fabs) < 0.1)' --argjson pid "$WORKLOAD_PID"
+}
+
+# bats test_tags=incident
+@test "triage: short-lived processes" {
+	need_realtime
+	start_triage
+	inside "${UNDISTURBED[@]}" incidents brief 12 50
+	stop_rztool
+	check_findings cpu_burst 'found("cpu_burst") | .culprit.comm == "job"
+		and (.summary | contains("more of that name"))'
+}
+
+# bats test_tags=incident
+@test "triage: three threads on one CPU" {
+	start_triage
+	inside scheduling threads 3 1000
+	stop_rztool
+	check_findings cpu_contention 'found("cpu_contention") | .victim.comm == "threaded"
+		and (.culprit == .victim or $truth.cpu_ns < $truth.wall_ns / 4)
+		and (.time_lost_ns | near($truth.wall_ns - $truth.cpu_ns; 0.25))'
+}
+
+# bats test_tags=incident
+@test "triage: kernel allocations" {
+	start_triage
+	inside allocations vectors 1000 100
+	inside allocations vectors 1000 1024
+	stop_rztool
+	check_findings kernel_alloc '. as $report | found("kernel_alloc") | .culprit.comm == "allocations"
+		and (.evidence | (.count | counted(1000; $report)) and .allocated_bytes == .count * 16384)'
+	check_next_commands_run
+}
+
+# bats test_tags=incident
+@test "triage: memory limit" {
+	need_realtime
+	make_filesystem ext4 16M
+	make_cgroup memory
+	for limit in memory.max memory.limit_in_bytes; do
+		[[ ! -e $CGROUP/$limit ]] || echo 16M >"$CGROUP/$limit"
+	done
+	also_inside "$CGROUP"
+	start_triage
+	inside "${UNDISTURBED[@]}" incidents thrash "$MOUNT/index" 800
+	stop_rztool
+	check_findings memory_pressure 'found("memory_pressure") | .victim.pid == $truth.scanner
+		and (.summary | contains("at a memory limit"))'
+	check_next_commands_run
+}
+
+# bats test_tags=incident
+@test "triage: hang on a pipe, with -p" {
+	start_workload calls hang
+	eventually is_asleep "$WORKLOAD_PID"
+	TARGET=()
+	start_triage -p "$WORKLOAD_PID" --duration 1.1
+	await_rztool
+	check_findings hung 'found("hung") | .victim.pid == $pid and .time_lost_ns >= 1e9
+		and .evidence.syscall == "read"' --argjson pid "$WORKLOAD_PID"
+	check_next_commands_run
+}
+
+# bats test_tags=incident
+@test "triage: hang on a frozen filesystem" {
+	make_outer
+	freeze "$OUTER"
+	"${INSIDE[@]}" touch "$OUTER/new" 3>&- &
+	local pid=$!
+	eventually is_blocked "$pid"
+	watch_for 1.1
+	check_findings hung 'found("hung") | .victim == {pid: $pid, comm: "touch"} and .evidence.path == $path' \
+		--argjson pid "$pid" --arg path "$OUTER/new"
+}
+
+# bats test_tags=incident
+@test "triage: fsync stall and noisy neighbour at once" {
+	need_realtime
+	prepare_fsync
+	start_triage
+	inside scheduling neighbour 25 20 3>&- &
+	local neighbour=$!
+	stall_workload
+	wait "$neighbour"
+	stop_rztool
+	check_findings 'fs_stall cpu_contention' "($FSYNC) and ($NEIGHBOUR)
+		and (ours | map(select(.symptom_of == null).time_lost_ns) | .[0] >= .[-1] * 0.8)" --arg mount "$MOUNT"
+}
+
+# bats test_tags=incident
+@test "triage: idle, with a server asleep in epoll" {
+	start_workload "${INSIDE[@]}" incidents epoll
+	release_workload
+	watch_for 1.1
+	check_findings '' '(.rows | length) == 10 and all(.rows[]; .count == 0 and .not_checked == 0)'
+}
+
+# bats test_tags=incident
+@test "triage: busy but healthy" {
+	start_workload "${INSIDE[@]}" incidents healthy 1500 log
+	start_triage
+	finish_workload
+	stop_rztool
+	check_findings '' '.reports.runqlat.total.count > 100'
+}
+
+@test "triage: of named processes, a deadlock and a stopped one are hung, and idlers are not" {
+	local scenario
+	local -A pids
+
+	for scenario in epoll deadlock; do
+		start_workload incidents "$scenario"
+		pids[$scenario]=$WORKLOAD_PID
+		release_workload
+	done
+	start_workload calls sleep 100000
+	pids[sleeper]=$WORKLOAD_PID
+	release_workload
+	start_workload calls hang
+	pids[stopped]=$WORKLOAD_PID
+	kill -STOP "$WORKLOAD_PID"
+	# A shell that waits for its child's output.
+	start_workload bash -c 'echo ready; : "$(head -c 1 <&4)"' 4< <(exec sleep 100 3>&-)
+	at_end kill $!
+	pids[shell]=$WORKLOAD_PID
+	TARGET=(-p "${pids[*]}")
+	watch_for 1.5
+	check_findings hung '(ours | map(.victim.pid) | sort) == ($hung | sort)' \
+		--argjson hung "[${pids[deadlock]}, ${pids[stopped]}]"
+}
+
+@test "triage: unnamed, a pipe's reader is hung only if nobody else could write, and else is mentioned" {
+	start_workload "${INSIDE[@]}" calls hang
+	local reader=$WORKLOAD_PID
+	start_workload "${INSIDE[@]}" incidents selfpipe
+	release_workload
+	watch_for 1.5
+	check_findings hung '(ours | only | .victim.pid == $pid and .culprit == .victim)
+		and (row(.kind == "hung").remark | contains("calls (\($reader))"))' \
+		--argjson pid "$WORKLOAD_PID" --arg reader "$reader"
+}
+
+# bats test_tags=host
+@test "triage: every format carries the findings, and a name cannot escape the next command" {
+	local name="a'; touch x #" incident
+
+	incident=(-- incidents descriptors 20 "$name")
+	measure triage "${incident[@]}"
+	check "$OURS"' (.reports | keys) == ["biosize", "kmalloc", "runqlat", "tcpretrans"]
+		and (found("syscall_errors") | .victim.comm == $name and .evidence.errno == "EMFILE")' --arg name "$name"
+	check_next_commands_run
+	[[ ! -e x ]]
+
+	rztool triage "${incident[@]}" >"$REPORT"
+	grep -q '^[0-9]\. syscall_errors$' "$REPORT"
+	grep -q '^Checked and clear: .*cpu_burst' "$REPORT"
+	check_fits_80_columns
+
+	rztool triage -f csv "${incident[@]}" >"$REPORT"
+	grep -q '^start,rank,kind,summary,victim,culprit,' "$REPORT"
+	grep -q ',syscall_errors,.*""errno"":""EMFILE""' "$REPORT"
+
+	rztool triage -f prom "${incident[@]}" >"$REPORT"
+	promtool check metrics <"$REPORT"
+	grep -qx 'rztool_triage_count_total{kind="syscall_errors"} 1' "$REPORT"
+
+	run -5 rztool-sanitized triage --json --top 1 --interval 10ms --fail-if 'count>0' "${incident[@]}"
+}
+
+@test "triage: what cannot run is listed as not checked, and the rest go on" {
+	start_workload calls hang
+	measure triage --tid "$WORKLOAD_PID" -d 10ms
+	check '.total.not_checked == 1 and (row(.kind == "tcp_loss") | .count == null and (.remark | contains("--pid")))'
+	check_fails 2 '--strict needs every check' triage --tid "$WORKLOAD_PID" --strict
+
+	become_nobody
+	"${RZTOOL_UNDER[@]}" rztool triage -d 10ms >"$REPORT"
+	check_fits_80_columns
+	[[ $(tr -s ' \n' ' ' <"$REPORT") == *'Not checked: '*cpu_contention*CAP_BPF*sudo* ]]
+	check_fails 3 CAP_BPF triage -p "$WORKLOAD_PID"
+	check_fails 2 'ranked by the time' triage --sort count
+}
