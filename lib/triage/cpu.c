@@ -4,7 +4,7 @@
 #include "triage/inquiry.h"
 #include "triage/history.h"
 
-/* A process that waits less than a quarter as long as it runs is only busy. */
+/* A process whose short waits add up to under a quarter of its CPU time is only busy. */
 #define CPU_TIME_PER_WAIT 4
 
 static bool is_in_flight(const struct row *row)
@@ -38,8 +38,10 @@ static void judge_waits(struct inquiry *inquiry, const struct rule *rule, const 
 				  ? history_cpu_ns(inquiry->history, row_number(row, COL_PID),
 						   row_number(row, COL_STARTED))
 				  : 0;
+	uint64_t longest = is_in_flight(row) ? age : waits->max;
 
-	if (slow < throttled + rule->slow_ns || slow - throttled < cpu_ns / CPU_TIME_PER_WAIT)
+	if (slow < throttled + rule->slow_ns ||
+	    (slow - throttled < cpu_ns / CPU_TIME_PER_WAIT && longest < rule->least_ns))
 		return;
 
 	const struct row *blamed = heaviest_in(row, "blamed");
@@ -59,7 +61,7 @@ static void judge_waits(struct inquiry *inquiry, const struct rule *rule, const 
 		finding_say(finding, ", p99 %s", show_ns(hist_percentile(waits, 990)).text);
 	}
 	row_set(finding->evidence, SEEN_COUNT, is_in_flight(row) ? 1 : waits->count);
-	row_set(finding->evidence, SEEN_MAX, is_in_flight(row) ? age : waits->max);
+	row_set(finding->evidence, SEEN_MAX, longest);
 	if (inquiry->history)
 		row_set(finding->evidence, SEEN_CPU, cpu_ns);
 	name_culprit(finding, blamed, waited);

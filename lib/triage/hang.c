@@ -202,12 +202,23 @@ static char *describe_undecided(const struct hang_search *search)
 	for (size_t i = 0; i < count && i < MOST_NAMED_WAITERS; i++)
 		fprintf(out, "%s%s", i ? ", " : "", show_party(search->undecided.items[i]).text);
 	if (count > MOST_NAMED_WAITERS)
-		fprintf(out, " and %zu more", count - MOST_NAMED_WAITERS);
+		fprintf(out, " and %s%zu more", search->in_flight->omitted ? "at least " : "",
+			count - MOST_NAMED_WAITERS);
 	fputs(" waited on a pipe, socket, lock or stop signal throughout, which may be mere "
 	      "idleness; with -p it counts as a hang",
 	      out);
 	memory_stream_close(out);
 	return text;
+}
+
+/* Waits that may be idle come last, and count only for named processes. */
+static bool has_missed_threads(const struct hang_search *search)
+{
+	const struct table *table = search->in_flight;
+
+	return table->omitted && table->rows.count &&
+	       (target_names_processes(search->inquiry->target) ||
+		!row_number(table->rows.items[table->rows.count - 1], COL_IDLE));
 }
 
 void check_hangs(struct inquiry *inquiry, const struct rule *rule)
@@ -226,7 +237,11 @@ void check_hangs(struct inquiry *inquiry, const struct rule *rule)
 		else if (row == stuck_thread_of(&search, party_of(row).pid))
 			judge_waiter(&search, row);
 	}
-	if (search.undecided.count)
+	if (has_missed_threads(&search))
+		inquiry->remarks[HUNG] =
+			xasprintf("only the %d longest waits were looked at, so more may be stuck",
+				  MAX_IN_FLIGHT);
+	else if (search.undecided.count)
 		inquiry->remarks[HUNG] = describe_undecided(&search);
 	else if (inquiry->duration_ns < rule->slow_ns)
 		inquiry->remarks[HUNG] =
