@@ -31,11 +31,15 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 INCLUDES := -std=gnu11 -D_GNU_SOURCE -Ilib -iquote bpf -isystem $(BUILD)/gen
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_SOURCE \
 	-D_FORTIFY_SOURCE=2
+# Nothing unwinds at run time, and debuggers find the frames in rztool.debug.
+SMALL := -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables -fno-unwind-tables
 COMPILE = $(CC) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP
 LIBS := -lbpf -lelf -lz -ljansson -liberty -lm -pthread
 # Newer builds of libelf read sections compressed with zstd.
 STATIC_LIBS = $(if $(filter /%,$(shell $(CC) -print-file-name=libzstd.a)),-lzstd)
-LINKING = $(if $(filter 1,$(STATIC)),-static-pie $(LIBS) $(STATIC_LIBS),-pie $(LIBS)) \
+# Packed relocations keep the static binary under 3 MB. They need glibc 2.36.
+PACKING ?= -Wl,-z,pack-relative-relocs
+LINKING = $(if $(filter 1,$(STATIC)),-static-pie $(PACKING) $(LIBS) $(STATIC_LIBS),-pie $(LIBS)) \
 	-Wl,--gc-sections,-z,relro,-z,now
 
 # Version 3 of the instruction set is faster, but from clang 20 it brings atomics that 5.10 lacks.
@@ -81,8 +85,7 @@ $(BUILD)/gen/commands.inc: FORCE
 
 $(BUILD)/obj/%.o: %.c | $(GENERATED_HEADERS) tools
 	@mkdir -p $(@D)
-	$(COMPILE) $(HARDENING) -ffunction-sections -fdata-sections -ffile-prefix-map=$(CURDIR)=. \
-		-c $< -o $@
+	$(COMPILE) $(HARDENING) $(SMALL) -ffile-prefix-map=$(CURDIR)=. -c $< -o $@
 
 $(BUILD)/rztool.debug: $(call objects,$(MAIN_SOURCE) $(CORE_SOURCES))
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LINKING) -o $@

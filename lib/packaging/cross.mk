@@ -22,6 +22,7 @@ SYSROOT := $(abspath $(BUILD))/sysroot
 SYSROOT_SUITE ?= bookworm
 SYSROOT_PACKAGES ?= libgcc-12-dev $(LIBRARY_PACKAGES)
 CC = $(CLANG) --target=$(TRIPLE_$(ARCH)) --sysroot=$(SYSROOT) -fuse-ld=lld -Qunused-arguments
+PACKING = -Wl,--pack-dyn-relocs=relr
 
 tools $(patsubst %.c,$(BUILD)/%,$(wildcard test/workloads/*.c)): | $(SYSROOT)
 
