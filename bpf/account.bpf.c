@@ -239,9 +239,12 @@ static __noinline int count_own(enum entry entry, __u64 large, __u64 site)
 SEC("tp_btf/kmalloc")
 int on_kmalloc(__u64 *ctx)
 {
-	bool is_large = ctx[3] > 2ULL << page_shift;
+	__u64 large = 0;
 
-	return count_own(ENTRY_ALLOCATIONS, is_large ? address_of((void *)ctx[1]) : 0, ctx[0]);
+	/* Older verifiers refuse a plain load of a `const void *` argument. */
+	if (ctx[3] > 2ULL << page_shift)
+		bpf_probe_read_kernel(&large, sizeof(large), &ctx[1]);
+	return count_own(ENTRY_ALLOCATIONS, large, ctx[0]);
 }
 
 #define COUNT_HOOK(tracepoint, name, entry)    \
