@@ -50,6 +50,10 @@ INCLUDE=$BATS_TEST_DIRNAME/../lib/include
 		and .tail_parts.filesystem.median_ns == 0
 		and (.tail_parts.filesystem.tail_ns + .tail_parts.runq.tail_ns
 			| near($truth["51"].cost_ns + $truth["151"].cost_ns; 0.1))'
+	run rztool report "$REPORT"
+	assert_output --partial 'more in filesystem calls, mostly newfstatat'
+	run rztool report --format html "$REPORT"
+	assert_output --partial 'page: the tail against the median'
 }
 
 @test "account: an action moves between threads, and carries values" {
