@@ -145,9 +145,10 @@ check_named() {
 }
 
 # bats test_tags=host
-@test "profile: C++ and Rust names are demangled" {
+@test "profile: C++ and Rust names are demangled, but for one that would never end" {
 	sample -- stacks mangled 60
 	check '[self("shop::Cart<int>::total", "shop::cart::total", "shop::till::open")] | min > 0'
+	check 'any(.rows[]; .function | startswith("_Z1fI1AIiiES0_"))'
 }
 
 # bats test_tags=host

@@ -1,5 +1,6 @@
 #include "symbols/demangle.h"
 
+#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +13,14 @@
 #endif
 
 #include "base/memory.h"
+
+#define LONGEST_READABLE 8192
+
+struct readable {
+	char text[LONGEST_READABLE];
+	size_t length;
+	jmp_buf too_long;
+};
 
 /* Only these, because the dots in Go's and Java's names belong to them. */
 static void cut_suffix(char *name)
@@ -29,21 +38,39 @@ static void cut_suffix(char *name)
 	}
 }
 
+/* A name can refer to its own parts, and so double with every few letters. */
+static void append(const char *part, size_t length, void *context)
+{
+	struct readable *readable = context;
+
+	if (length >= sizeof(readable->text) - readable->length)
+		longjmp(readable->too_long, 1);
+	memcpy(readable->text + readable->length, part, length);
+	readable->length += length;
+}
+
+static bool make_readable(struct readable *readable, const char *name)
+{
+	if (setjmp(readable->too_long))
+		return false;
+	/* Rust first: its older names are valid C++ ones too. */
+	readable->length = 0;
+	if (rust_demangle_callback(name, DMGL_NO_OPTS, append, readable))
+		return true;
+	readable->length = 0;
+	return cplus_demangle_v3_callback(name, DMGL_NO_OPTS, append, readable);
+}
+
 char *demangle(const char *symbol)
 {
 	char *name = xstrdup(symbol);
+	struct readable readable;
 
 	if (*name)
 		cut_suffix(name);
-
-	/* Rust first: its older names are valid C++ ones too. */
-	char *readable = rust_demangle(name, DMGL_NO_OPTS);
-
-	if (!readable)
-		readable = cplus_demangle_v3(name, DMGL_NO_OPTS);
-	if (readable) {
+	if (make_readable(&readable, name) && readable.length) {
 		free(name);
-		name = readable;
+		name = xstrndup(readable.text, readable.length);
 	}
 	for (char *at = name; (at = strchr(at, ';'));)
 		*at = ':';

@@ -57,6 +57,19 @@ FRAME long long in_new_rust(long long ns)
 	return burn(ns) + 5;
 }
 
+/* Each argument of this template is made of the one before, twice: 2^35 in all. */
+#define TWICE(part) "S0_IS" #part "_S" #part "_E"
+FRAME long long in_endless(long long ns) __asm__(
+	"_Z1fI1AIiiE" TWICE(1) TWICE(2) TWICE(3) TWICE(4) TWICE(5) TWICE(6) TWICE(7) TWICE(8)
+		TWICE(9) TWICE(A) TWICE(B) TWICE(C) TWICE(D) TWICE(E) TWICE(F) TWICE(G) TWICE(H)
+			TWICE(I) TWICE(J) TWICE(K) TWICE(L) TWICE(M) TWICE(N) TWICE(O) TWICE(P)
+				TWICE(Q) TWICE(R) TWICE(S) TWICE(T) TWICE(U) TWICE(V) TWICE(W)
+					TWICE(X) TWICE(Y) TWICE(Z) "Evv");
+FRAME long long in_endless(long long ns)
+{
+	return burn(ns) + 6;
+}
+
 /* shares HOT_MS WARM_MS: in turns, so that a disturbance falls on both. */
 static FRAME void shares(char **arguments)
 {
@@ -77,7 +90,7 @@ static void mangled(char **arguments)
 {
 	long long ns = number(arguments[0]) * MS;
 
-	printf("{\"cpu_ns\":%lld}\n", in_cpp(ns) + in_rust(ns) + in_new_rust(ns));
+	printf("{\"cpu_ns\":%lld}\n", in_cpp(ns) + in_rust(ns) + in_new_rust(ns) + in_endless(ns));
 }
 
 static FRAME void descend(long depth, long long ns)
