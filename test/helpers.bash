@@ -53,10 +53,12 @@ CORE_COMMANDS=(runqlat syscalls schedlat biosize fslat tcpretrans kmalloc counte
 # need_bpf COMMAND: skips only for a missing kernel feature. The core commands need none but BTF,
 # and under CI they must load. A program that the verifier rejects is a fault, not a missing feature.
 need_bpf() {
-	local status=0 verdict
+	local status=0 verdict works=$BATS_RUN_TMPDIR/works.$1
 
+	# Asked once in a run: under emulation a load takes as long as a test.
+	[[ ! -e $works ]] || return 0
 	verdict=$(rztool doctor "$1" --json) || status=$?
-	((status != 0)) || return 0
+	((status != 0)) || { : >"$works" && return 0; }
 	verdict=$(jq -r '.rows[0].reason' <<<"$verdict")
 	if [[ $verdict == *'no BTF'* ]]; then
 		[[ -n ${CI:-} ]] || skip "$verdict"

@@ -59,7 +59,7 @@ check_measures() {
 	check_measures root/usr/bin/rztool
 	zcmp root/usr/share/man/man1/rztool.1.gz "$PROJECT/man/rztool.1"
 	grep -q 'Permission is hereby granted' root/usr/share/doc/rztool/copyright
-	for library in libc6 libbpf libelf zlib1g libjansson; do
+	for library in libc6 libbpf libelf zlib1g libjansson libiberty; do
 		grep -qi copyright "root/usr/share/doc/rztool/notices/$library"
 	done
 	dpkg --root "$PWD/root" --log /dev/null --purge rztool
