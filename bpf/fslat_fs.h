@@ -80,6 +80,22 @@ static __always_inline __u64 frames_unwind(struct task_state *state, __u64 stack
 	return depth;
 }
 
+/*
+ * A call takes the place of a frame around it that has the same operation and file. Either that
+ * function has handed its work on, or its exit was skipped and it only seems to be around this one,
+ * because each system call starts at a random place on the stack.
+ */
+static __always_inline __u64 frames_take_over(struct task_state *state, __u64 depth, __u32 op,
+					      __u64 dentry)
+{
+#pragma unroll
+	for (int i = 0; i < MOST_NESTED; i++)
+		if (i < (int)depth && state->frames[i].op == op &&
+		    state->frames[i].place.dentry == dentry)
+			return frames_unwind(state, state->frames[i].stack);
+	return depth;
+}
+
 /* Global, so that it is verified once. */
 __noinline int frame_begin(__u64 stack, __u64 path_address, __u32 magic, __u32 op,
 			   __u32 direct_bytes)
@@ -96,14 +112,13 @@ __noinline int frame_begin(__u64 stack, __u64 path_address, __u32 magic, __u32 o
 	    !place_set(&place, mount, BPF_CORE_READ(path, dentry)))
 		return 0;
 	state = task_state_make(task);
+	if (state)
+		depth = frames_take_over(state, depth, op, place.dentry);
+	barrier_var(depth); /* so that the verifier sees the bound on the index itself */
 	if (!state || depth >= MOST_NESTED) {
 		lose(LOST_NO_MEMORY);
 		return 0;
 	}
-	/* One function may hand its operation on to another that is also hooked. */
-	if (depth && state->frames[depth - 1].op == op &&
-	    state->frames[depth - 1].place.dentry == place.dentry)
-		return 0;
 
 	struct frame *frame = &state->frames[depth];
 
