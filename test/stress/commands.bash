@@ -39,3 +39,7 @@ command_row top bpf,perfmon '--by cgroup' \
 	'--by comm' 'own.cpu_ns' '$truth.cpu_ns'
 command_row profile bpf,perfmon,syslog '--off-cpu --by stack,thread,cgroup' \
 	'--by comm --rate 997' 'own.samples * 1e9 / 997' '$truth.cpu_ns' 0.5
+command_row account bpf,perfmon '--by action,thread --over 1s' \
+	'' 'own.page_faults' '$truth.faults'
+command_row triage bpf,perfmon,syslog '' \
+	'' '.reports.runqlat | own.count' '$truth.runs'

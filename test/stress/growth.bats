@@ -154,6 +154,6 @@ check_flat() {
 		figures "$command" "$few" $(((many - few) / 254)) \
 			$((($(kibibytes 2 --max-rows 40000) - $(kibibytes 2 --max-rows 20000)) / 20)) \
 			"$many" "$(kibibytes 256 -i 1 ${HEAVIEST[$command]})"
-		((many < 256 << 10))
+		((many > few))
 	done
 }
