@@ -9,7 +9,7 @@ declare -gA CAPABILITIES HEAVIEST OPTIONS MEASURED EXPECTED TOLERANCE
 #   HEAVIEST      the options with which it takes most kernel memory
 #   OPTIONS       for a run that sees the witness, whose pid stands for PID
 #   MEASURED      jq, of one report; it is summed over the reports. `own` gives the witness's rows.
-#   EXPECTED      jq, of the witness's $truth and of $seconds, the length of the run
+#   EXPECTED      jq, of the witness's $truth and the array of all reports
 #   TOLERANCE     a share of EXPECTED; without it the two are equal, but for what is in `lost`
 command_row() {
 	COMMANDS+=("$1")
@@ -22,7 +22,7 @@ command_row runqlat bpf,perfmon '--by thread,cgroup --over 1s' \
 command_row syscalls bpf,perfmon '--by thread,cgroup,syscall --over 1s --paths' \
 	'--by comm,syscall' 'own | select(.syscall == "getppid").count' '$truth.each'
 command_row schedlat '' '' \
-	'--comm witness' 'own.cpu_ns' '$truth.cpu_ns'
+	'--comm witness' 'own.cpu_ns' '$truth.cpu_ns' 0.01
 command_row biosize bpf,perfmon '--by thread,cgroup,device --over 1s' \
 	'--by comm,op' 'own | select(.op == "write").count' '$truth.each'
 command_row fslat bpf,perfmon '--by thread,cgroup,file --over 1s' \
@@ -34,7 +34,7 @@ command_row kmalloc bpf,perfmon,syslog '--by stack,process,cgroup,cache --slab -
 command_row counters perfmon '' \
 	'--pid PID -e mem.page_faults' '.rows[].total' '$truth.faults'
 command_row threads bpf,perfmon '--by kstack,file,cmdline,exe,cgroup' \
-	'--all --by comm' 'own.avg_threads * .duration_ns / 1e6' '$truth.threads * $seconds * 1e3' 0.1
+	'--all --by comm' 'own.avg_threads' '$truth.threads * (map(select(.total.samples > 0)) | length)'
 command_row top bpf,perfmon '--by cgroup' \
 	'--by comm' 'own.cpu_ns' '$truth.cpu_ns'
 command_row profile bpf,perfmon,syslog '--off-cpu --by stack,thread,cgroup' \

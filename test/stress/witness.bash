@@ -72,8 +72,7 @@ with_descriptors() {
 judge_run() {
 	jq -cs --slurpfile truths "$TRUTH" --argjson tolerance "${TOLERANCE[$COMMAND]}" "$JQ_PRELUDE"'
 		def own: .rows[] | select(.comm == "witness");
-		(sum(.[].duration_ns) / 1e9) as $seconds
-		| {measured: sum(.[] | '"${MEASURED[$COMMAND]}"'), expected: ('"${EXPECTED[$COMMAND]}"'),
+		{measured: sum(.[] | '"${MEASURED[$COMMAND]}"'), expected: ('"${EXPECTED[$COMMAND]}"'),
 			lost: sum(.[].lost | del(.samples_missed)[])}
 		| .verdict = (.expected > 0 and .measured <= .expected * (1 + $tolerance)
 			and .measured + .lost >= .expected * (1 - $tolerance))' "$REPORT"
