@@ -33,17 +33,27 @@ __noinline int history_add(__u32 epoch, __u64 task_address, __u64 slot, __u32 us
 	return 0;
 }
 
-/* Books a run that ends at `end`. */
+/* Books the part of a run that lies `back` slots before its end. False once that is its first. */
+__noinline int history_add_part(__u32 epoch, __u64 task_address, __u64 end, __u64 length,
+				__u32 back)
+{
+	__u64 slot = end / SLOT_NS - back, from = slot * SLOT_NS, to = from + SLOT_NS;
+
+	if (to > end)
+		to = end;
+	if (from < end - length)
+		from = end - length;
+	if (to > from)
+		history_add(epoch, task_address, slot, (to - from) / 1000);
+	return from > end - length;
+}
+
+/* The loop does no sums of its own, which older verifiers would follow round by round. */
 __noinline int history_add_run(__u32 epoch, __u64 task_address, __u64 end, __u64 length)
 {
-	__u64 last = end / SLOT_NS, room = end % SLOT_NS;
-
-	for (int i = 0; i < MOST_SLOTS_AT_ONCE && length; i++) {
-		__u64 part = length < room ? length : room;
-
-		history_add(epoch, task_address, last - i, part / 1000);
-		length -= part;
-		room = SLOT_NS;
-	}
+	for (__u32 back = 0;
+	     back < MOST_SLOTS_AT_ONCE && history_add_part(epoch, task_address, end, length, back);
+	     back++)
+		;
 	return 0;
 }
