@@ -144,10 +144,12 @@ check_flat() {
 
 @test "growth: kernel memory at its most" {
 	# kibibytes CPUS OPTION...
-	kibibytes() { echo $(($("$BATS_TEST_DIRNAME/kernel-memory" "$1" "$command" "${@:2}") >> 10)); }
+	kibibytes() { echo $(($("$BATS_TEST_DIRNAME/kernel-memory" "$1" "$command" "${always[@]}" "${@:2}") >> 10)); }
 
 	figures KiB '2 CPUs' 'each CPU' '1,000 rows' '256 CPUs' heaviest
 	for command in "${COMMANDS[@]}"; do
+		always=()
+		[[ $command != profile ]] || always=(--off-cpu) # no timer opens on a CPU that is made up
 		few=$(kibibytes 2) many=$(kibibytes 256)
 		((many > 0)) || continue
 		# shellcheck disable=SC2086
