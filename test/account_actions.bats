@@ -10,10 +10,13 @@ setup() {
 	need_bpf account
 }
 
-# `own` is what the workload says of an event. Its clock also counts waits for a CPU.
+# `own` is what the workload says of an event. Its clock also counts waits for a CPU, and its own
+# loop and clock calls, which under emulation take up to half of the time.
 ACTIONS='def own: $truth[.id | tostring];
 	def in_subsystem($name): .subsystems[$name] | .cpu_ns + .blocked_ns;
-	def costs($ns): own.cost_ns as $cost | $ns <= $cost * 1.1 and $ns + .runq_ns >= $cost * 0.9;
+	def emulated_loop: if env.GUEST then .user_ns + .subsystems.other.cpu_ns else 0 end;
+	def costs($ns): own.cost_ns as $cost | $ns <= $cost * 1.1 and $ns > emulated_loop / 2
+		and $ns + .runq_ns + emulated_loop >= $cost * 0.9;
 	def events($name): .events | map(select(.action == $name));
 	def good: events("good") | length > 0 and all(.[]; .latency_ns >= 30e6 and .latency_ns <= own
 		and .wall_ns == .latency_ns and .syscalls <= 1 and .subsystems.sleep.blocked_ns > 0);
