@@ -54,8 +54,9 @@ static struct word show_moment(struct span span, uint64_t time_ns)
 	struct tm parts;
 
 	if (span.length_ns < NS_PER_DAY)
-		return show_time_of_day(time_ns,
-					span.length_ns < MOST_TIME_TICKS * NS_PER_S ? 3 : 0);
+		return show_time_of_day(
+			time_ns,
+			span.length_ns < MOST_TIME_TICKS * NS_PER_S && time_ns % NS_PER_S ? 3 : 0);
 	strftime(word.text, sizeof(word.text), "%m-%d %H:%M", localtime_r(&seconds, &parts));
 	return word;
 }

@@ -34,26 +34,95 @@ static struct merge *merge_of(struct collection *collection, const struct comman
 	return merge;
 }
 
+/* Keys and orders are those of the outer command, but for the host. */
+static struct collection *parts_of(struct collection *collection)
+{
+	static char *host[] = { "host" };
+
+	if (collection->parts)
+		return collection->parts;
+
+	struct collection *parts = collection_new(&collection->request);
+
+	parts->request.by =
+		(struct strings){ host, strings_have(&collection->request.by, *host), 0 };
+	parts->settings.sort = NULL;
+	parts->takes_many = parts->is_part = true;
+	return collection->parts = parts;
+}
+
+static int add_parts(struct collection *into, json_t *parts, const char *host, struct error *error)
+{
+	const char *name;
+	json_t *part;
+
+	if (!json_is_object(parts))
+		return fail(error, STATUS_USAGE, "'" PARTS_MEMBER "' is no object");
+	json_object_foreach(parts, name, part) {
+		if (json_object_get(part, PARTS_MEMBER))
+			return fail(error, STATUS_USAGE,
+				    "a report within another has no '" PARTS_MEMBER "'");
+		if (collection_add(into, part, host, error))
+			return error_prefix(error, PARTS_MEMBER ".%s", name);
+	}
+	return 0;
+}
+
 int collection_add(struct collection *collection, json_t *json, const char *host,
 		   struct error *error)
 {
+	json_t *parts = json_object_get(json, PARTS_MEMBER);
+	enum format format = collection->settings.format;
 	struct envelope envelope;
 
 	if (envelope_read(json, host, &envelope, error))
 		return -1;
 	if (collection->only && strcmp(collection->only, envelope.command->name) != 0)
-		return 0;
+		return parts ? add_parts(collection, parts, host, error) : 0;
 
 	struct merge *merge = merge_of(collection, envelope.command, error);
 
-	return merge ? merge_add(merge, &envelope, error) : -1;
+	if (!merge || merge_add(merge, &envelope, error))
+		return -1;
+	if (!parts || (format != FORMAT_JSON && format != FORMAT_HTML))
+		return 0;
+	merge->has_parts = true;
+	return add_parts(parts_of(collection), parts, host, error);
+}
+
+static json_t *json_of_parts(const struct collection *parts)
+{
+	json_t *reports = json_object();
+
+	for (size_t i = 0; i < parts->merges.count; i++) {
+		struct merge *merge = parts->merges.items[i];
+		char *text;
+		size_t size;
+		struct page line = { .out = memory_stream(&text, &size) };
+
+		report_arrange(&merge->report, &merge->order,
+			       parts->settings.top ? parts->settings.top : SIZE_MAX);
+		format_json(&line, &merge->report);
+		memory_stream_close(line.out);
+		json_object_set_new(reports, merge->command->name, json_loadb(text, size, 0, NULL));
+		free(text);
+	}
+	return reports;
 }
 
 int collection_finish(struct collection *collection, struct error *error)
 {
-	for (size_t i = 0; i < collection->merges.count; i++)
-		if (merge_finish(collection->merges.items[i], error))
+	if (collection->parts && collection_finish(collection->parts, error))
+		return -1;
+	for (size_t i = 0; i < collection->merges.count; i++) {
+		struct merge *merge = collection->merges.items[i];
+
+		if (merge_finish(merge, error))
 			return -1;
+		if (merge->has_parts && collection->settings.format == FORMAT_JSON)
+			json_object_set_new(merge->report.extra, PARTS_MEMBER,
+					    json_of_parts(collection->parts));
+	}
 	return 0;
 }
 
@@ -63,7 +132,7 @@ void collection_free(struct collection *collection)
 		return;
 	for (size_t i = 0; i < collection->merges.count; i++)
 		merge_free(collection->merges.items[i]);
-	merge_free(collection->triage);
+	collection_free(collection->parts);
 	free(collection->merges.items);
 	free(collection);
 }

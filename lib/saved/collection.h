@@ -1,4 +1,4 @@
-/* Saved reports of any commands: one merge for each, and the findings of triage. */
+/* Saved reports of any commands: one merge for each. */
 #pragma once
 
 #include "saved/merge.h"
@@ -10,7 +10,8 @@ struct collection {
 	bool takes_many;  /* different commands, as a page does */
 
 	VECTOR(struct merge *) merges;
-	struct merge *triage; /* the heads and findings of its reports; NULL without any */
+	struct collection *parts; /* the reports within those of triage; NULL without any */
+	bool is_part;
 };
 
 struct collection *collection_new(const struct merge_request *request);
@@ -25,5 +26,5 @@ void collection_free(struct collection *collection);
 
 static inline bool collection_is_empty(const struct collection *collection)
 {
-	return !collection->merges.count && !collection->triage;
+	return !collection->merges.count;
 }

@@ -169,24 +169,29 @@ static int decode_plain(json_t *value, struct row *row, int number, struct error
 static int decode_value(const struct decoding *decoding, json_t *value, struct row *row, int number,
 			struct error *error);
 
-static int decode_list(const struct decoding *decoding, json_t *array, struct table *list,
+static int decode_item(const struct decoding *decoding, json_t *object, struct table *list,
 		       struct error *error)
 {
 	struct sheet items = { .layout = (struct layout *)list->layout };
+	struct row *item = decode_row(decoding, &items, object, error);
 	int host = added_column(list->layout, ADDED_HOST);
-	bool has_pids = layout_has_pids(list->layout);
 
+	if (!item)
+		return -1;
+	if (!row_has(item, host) && layout_has_pids(list->layout))
+		row_set_text(item, host, decoding->host);
+	table_add(list, item);
+	return 0;
+}
+
+static int decode_list(const struct decoding *decoding, json_t *array, struct table *list,
+		       struct error *error)
+{
 	if (!json_is_array(array))
 		return expected(error, "an array");
-	for (size_t i = 0; i < json_array_size(array); i++) {
-		struct row *item = decode_row(decoding, &items, json_array_get(array, i), error);
-
-		if (!item)
+	for (size_t i = 0; i < json_array_size(array); i++)
+		if (decode_item(decoding, json_array_get(array, i), list, error))
 			return -1;
-		if (has_pids && !row_has(item, host))
-			row_set_text(item, host, decoding->host);
-		table_add(list, item);
-	}
 	return 0;
 }
 
@@ -221,6 +226,8 @@ static int decode_value(const struct decoding *decoding, json_t *value, struct r
 
 	if (json_is_null(value))
 		return 0;
+	if (column->flags & IS_OBJECT)
+		return decode_item(decoding, value, row_list(row, number), error);
 	if (column->role == ROLE_LIST)
 		return decode_list(decoding, value, row_list(row, number), error);
 	if (column->role == ROLE_MAP)

@@ -11,9 +11,9 @@
 bool envelope_has_member(const char *name)
 {
 	static const char *const names[] = {
-		"schema",      "command", "host",   "kernel",         "start",
-		"duration_ns", "ended",   "target", "program_status", "total",
-		"omitted",     "lost",    "notes",  HOSTS_MEMBER,     MERGED_MEMBER,
+		"schema", "command",    "host",           "kernel",     "start",   "duration_ns",
+		"ended",  "target",     "program_status", "total",      "omitted", "lost",
+		"notes",  HOSTS_MEMBER, MERGED_MEMBER,    PARTS_MEMBER,
 	};
 
 	for (size_t i = 0; i < COUNT_OF(names); i++)

@@ -22,6 +22,7 @@ struct envelope {
 
 #define HOSTS_MEMBER "hosts"
 #define MERGED_MEMBER "merged_reports"
+#define PARTS_MEMBER "reports" /* of other commands, within that of triage */
 
 /* `host`, unless NULL, replaces the name that the report gives. */
 int envelope_read(json_t *json, const char *host, struct envelope *envelope, struct error *error);

@@ -23,7 +23,7 @@ static uint64_t added(const struct row *row, enum added_column column)
 	return row_number(row, added_column(row->layout, column));
 }
 
-static void set_added(struct row *row, enum added_column column, uint64_t number)
+void fold_set_added(struct row *row, enum added_column column, uint64_t number)
 {
 	int at = added_column(row->layout, column);
 
@@ -42,14 +42,14 @@ static bool is_scaled(const struct row *row, int number)
 
 void fold_begin(struct row *row, uint64_t end_ns, uint64_t duration_ns)
 {
-	set_added(row, ADDED_STAMP, end_ns);
-	set_added(row, ADDED_PARTS, 1);
+	fold_set_added(row, ADDED_STAMP, end_ns);
+	fold_set_added(row, ADDED_PARTS, 1);
 	for (int i = 0; i < row->layout->count; i++) {
 		if (!is_scaled(row, i))
 			continue;
 		row->values[i].real *= (double)(duration_ns ? duration_ns : 1);
 		if (row->layout->columns[i].rule == GAUGE_MEAN)
-			set_added(row, ADDED_WEIGHT, duration_ns);
+			fold_set_added(row, ADDED_WEIGHT, duration_ns);
 	}
 }
 
@@ -66,7 +66,7 @@ void fold_end(struct row *row, uint64_t span_ns)
 
 void fold_forget_time(struct row *row)
 {
-	set_added(row, ADDED_STAMP, UINT64_MAX);
+	fold_set_added(row, ADDED_STAMP, UINT64_MAX);
 }
 
 void row_swap_value(struct row *into, struct row *from, int number)

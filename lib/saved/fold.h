@@ -21,5 +21,8 @@ bool fold_into_table(struct table *table, struct row *from);
 /* Rates are of `span_ns`. */
 void fold_end(struct row *row, uint64_t span_ns);
 
+/* No table shows these columns, so row_set() would ignore them. */
+void fold_set_added(struct row *row, enum added_column column, uint64_t number);
+
 void row_swap_value(struct row *into, struct row *from, int number);
 struct row *row_copy(const struct row *row);

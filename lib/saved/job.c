@@ -68,12 +68,13 @@ static void tell(struct job *job, const struct report *report)
 		print_warnings(&job->notes_shown, report);
 }
 
-static int choose_table(struct job *job, const struct report *report, struct error *error)
+static int choose_table(struct job *job, const struct report *report, const char *usual,
+			struct error *error)
 {
 	const char *name = job->request.settings->table;
 	struct strings known = { 0 };
 
-	job->page.table = name ? name : report->events ? "events" : "rows";
+	job->page.table = name ? name : usual ? usual : report->events ? "events" : "rows";
 	if (report_table(report, job->page.table))
 		return 0;
 	for (size_t i = 0; i < report->table_count; i++)
@@ -103,7 +104,8 @@ static int print_merge(struct job *job, struct merge *merge, struct error *error
 	struct report *report = &merge->report;
 	struct piece piece;
 
-	if (check_stacks(format, report, error) || choose_table(job, report, error) ||
+	if (check_stacks(format, report, error) ||
+	    choose_table(job, report, merge->command->default_table, error) ||
 	    job_check_limits(job, merge, error))
 		return -1;
 	report_arrange(report, &merge->order, format == FORMAT_PROM ? SIZE_MAX : job->page.top);
@@ -139,7 +141,7 @@ static int print_diff(struct job *job, struct error *error)
 	const struct settings *settings = job->request.settings;
 	struct diff *diff = diff_new(job->before->merges.items[0], job->collection->merges.items[0],
 				     job->page.top, error);
-	int result = diff ? choose_table(job, &diff->report, error) : -1;
+	int result = diff ? choose_table(job, &diff->report, NULL, error) : -1;
 	struct piece piece;
 
 	for (size_t i = 0; !result && i < settings->limits.count; i++) {

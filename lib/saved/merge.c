@@ -110,14 +110,15 @@ static void add_note(struct merge *merge, const char *text, const struct host *h
 
 		if (strcmp(note->text, text) == 0) {
 			note->host = note->host == host ? host : NULL;
+			note->count++;
 			return;
 		}
 	}
 	if (merge->notes.count < MOST_NOTES)
-		VECTOR_ADD(merge->notes, (struct merged_note){ xstrdup(text), host });
+		VECTOR_ADD(merge->notes, (struct merged_note){ xstrdup(text), host, 1 });
 	else if (merge->notes.count == MOST_NOTES)
 		VECTOR_ADD(merge->notes,
-			   (struct merged_note){ xstrdup("further notes are left out"), NULL });
+			   (struct merged_note){ xstrdup("further notes are left out"), NULL, 0 });
 }
 
 static bool is_table(const struct merge *merge, const char *name)

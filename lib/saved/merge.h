@@ -26,6 +26,7 @@ struct merged_table {
 struct merged_note {
 	char *text;
 	const struct host *host; /* NULL once several have made it */
+	uint64_t count;
 };
 
 struct merge {
@@ -38,7 +39,8 @@ struct merge {
 	struct sheet total;
 	struct row *busy_total; /* without the idle rows */
 	bool has_idle_rows;
-	char *overlap; /* the first report that covers the time of another, in words */
+	bool has_parts; /* see struct collection */
+	char *overlap;  /* the first report that covers the time of another, in words */
 	struct hosts hosts;
 	struct timeline timeline; /* only for HTML */
 	uint64_t inputs;          /* reports read */

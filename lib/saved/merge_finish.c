@@ -185,6 +185,9 @@ static void add_notes(struct merge *merge)
 			continue;
 		if (has_many_hosts(merge) && note->host && note->host->name)
 			report_note(report, "%s: %s", note->host->name, note->text);
+		else if (note->count && note->count < merge->inputs)
+			report_note(report, "in %" PRIu64 " of %" PRIu64 " reports: %s",
+				    note->count, merge->inputs, note->text);
 		else
 			report_note(report, "%s", note->text);
 	}

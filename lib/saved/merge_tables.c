@@ -80,6 +80,24 @@ static void settle_comm(struct merge *merge, struct row *row, bool is_leader)
 		make_comm_a_key(rows);
 }
 
+static void regroup(struct merge *merge, struct row *row)
+{
+	const struct grouping *grouping = &merge->grouping;
+
+	if (merge->rules->regroup)
+		merge->rules->regroup(row, grouping->dropped);
+	for (int i = 0; i < row->layout->count; i++) {
+		unsigned int needed = row->layout->columns[i].by;
+
+		/* Also the figures that only a lost key gave a meaning, and which may not add up.
+		 */
+		if (grouping->dropped & bit_of(i) || (needed && !(needed & grouping->by))) {
+			row_unset(row, i);
+			merge->tables[0].sheet.present &= ~bit_of(i);
+		}
+	}
+}
+
 /* Takes the row. */
 static int add_row(struct arrival *arrival, struct row *row)
 {
@@ -96,11 +114,8 @@ static int add_row(struct arrival *arrival, struct row *row)
 		row_free(row);
 		return 0;
 	}
-	if (merge->rules->regroup && row->set & grouping->dropped)
-		merge->rules->regroup(row, grouping->dropped);
-	for (int i = 0; i < row->layout->count; i++)
-		if (grouping->dropped & bit_of(i))
-			row_unset(row, i);
+	if (row->set & grouping->dropped)
+		regroup(merge, row);
 	choose_host(arrival, row,
 		    grouping_keeps_host(grouping) || layout_has_rule(row->layout, GAUGE_LATEST));
 	if (grouping->by_host && !row_has(row, added_column(row->layout, ADDED_HOST))) {

@@ -122,7 +122,7 @@ static void plot_leaders(FILE *out, const struct merge *merge)
 			       is_dist ? statistic_names[field.statistic] : "");
 	char *title = xasprintf("%s by %s", merge->report.rows_are_hosts ? "Hosts" : "Rows", what);
 
-	if (names.count > 1)
+	if (names.count > 1 && !report_table(&merge->report, FINDINGS))
 		plot_bars(out, &(struct bars){ title, field_unit(rows->layout, &field),
 					       (const char *const *)names.items, names.count,
 					       (const char *const[]){ what }, 1, values });
@@ -166,22 +166,32 @@ static void write_tables(FILE *out, const struct report *report, int drawn)
 	for (size_t i = 1; i < report->table_count; i++) {
 		const struct table *table = report->tables[i];
 
-		html_table(out,
-			   table == report->in_flight ? "In flight at the start or end of a report"
-			   : table == report->events  ? "Events"
-						      : table->layout->title,
-			   table);
+		if (strcmp(table->layout->name, FINDINGS) != 0)
+			html_table(out,
+				   table == report->in_flight
+					   ? "In flight at the start or end of a report"
+				   : table == report->events ? "Events"
+							     : table->layout->title,
+				   table);
 	}
 }
 
-static void write_section(FILE *out, struct merge *merge, size_t top)
+static const char *id_prefix(const struct collection *collection)
 {
+	return collection->is_part ? "triage-" : "";
+}
+
+static void write_section(FILE *out, const struct collection *collection, struct merge *merge)
+{
+	size_t top = collection->settings.top ? collection->settings.top : SIZE_MAX;
 	struct report *report = &merge->report;
 	const struct row *total = report->busy_total ? report->busy_total : report->total;
 	int drawn = drawn_column(report);
 
 	report_arrange(report, &merge->order, top);
-	fprintf(out, "<section id=\"%s\">", report->command);
+	if (report->idle_rows)
+		table_cut(report->idle_rows, top);
+	fprintf(out, "<section id=\"%s%s\">", id_prefix(collection), report->command);
 	html_element(out, "h2", "%s (%s)", report->style.title, report->command);
 	html_window(out, "", report);
 	if (merge->reports > 1)
@@ -190,7 +200,9 @@ static void write_section(FILE *out, struct merge *merge, size_t top)
 	if (report->program == PROGRAM_ENDED)
 		html_element(out, "p class=\"aside\"", "The program's status was %d.",
 			     report->program_status);
-	if (!report->rows->rows.count && !report->rows->omitted)
+	if (report_table(report, FINDINGS))
+		page_list_findings(out, merge);
+	else if (!report->rows->rows.count && !report->rows->omitted)
 		html_element(out, "p", "%s", report->style.nothing);
 	else if (total)
 		write_figures(out, total, drawn);
@@ -208,26 +220,65 @@ static void write_section(FILE *out, struct merge *merge, size_t top)
 	fputs("</section>\n", out);
 }
 
+static bool has_findings(const struct merge *merge)
+{
+	return report_table(&merge->report, FINDINGS);
+}
+
+/* Calls it for each section in turn: findings, the reports behind them, and then the rest. */
+static void each_section(FILE *out, struct collection *collection,
+			 void (*write)(FILE *out, const struct collection *collection,
+				       struct merge *merge))
+{
+	for (size_t i = 0; i < collection->merges.count; i++)
+		if (has_findings(collection->merges.items[i]))
+			write(out, collection, collection->merges.items[i]);
+	if (collection->parts)
+		each_section(out, collection->parts, write);
+	for (size_t i = 0; i < collection->merges.count; i++)
+		if (!has_findings(collection->merges.items[i]))
+			write(out, collection, collection->merges.items[i]);
+}
+
+static void write_link(FILE *out, const struct collection *collection, struct merge *merge)
+{
+	fprintf(out, "<a href=\"#%s%s\">%s</a> ", id_prefix(collection), merge->command->name,
+		merge->command->name);
+}
+
 void page_write(FILE *out, struct collection *collection)
 {
-	struct merge *const *merges = collection->merges.items;
-	const struct merge *first = collection->triage ? collection->triage : merges[0];
-	size_t count = collection->merges.count, hosts = hosts_count(&first->hosts);
-	const char *command = collection->triage || count == 1 ? first->command->name : "report";
-	char *title = hosts > 1 ? xasprintf("rztool %s on %zu hosts", command, hosts)
-				: xasprintf("rztool %s on %s", command, first->report.host);
+	struct hosts hosts = { 0 };
+	const char *host = NULL;
+	bool has_intervals = false;
+
+	for (size_t i = 0; i < collection->merges.count; i++) {
+		const struct hosts *own = &collection->merges.items[i]->hosts;
+
+		has_intervals |= collection->merges.items[i]->timeline.slots.count > 1;
+		for (size_t n = 0; n < own->all.count; n++)
+			if (own->all.items[n]->name)
+				host = hosts_add(&hosts, own->all.items[n]->name)->name;
+	}
+
+	const char *command = collection->merges.count == 1
+				      ? collection->merges.items[0]->command->name
+				      : "report";
+	char *title = hosts_count(&hosts) == 1
+			      ? xasprintf("rztool %s on %s", command, host)
+			      : xasprintf("rztool %s on %zu hosts", command, hosts_count(&hosts));
 
 	html_begin(out, title);
-	if (count > 1) {
+	if (collection->merges.count > 1 || collection->parts) {
 		fputs("<nav>", out);
-		for (size_t i = 0; i < count; i++)
-			fprintf(out, "<a href=\"#%s\">%s</a> ", merges[i]->command->name,
-				merges[i]->command->name);
+		each_section(out, collection, write_link);
 		fputs("</nav>\n", out);
 	}
-	for (size_t i = 0; i < count; i++)
-		write_section(out, merges[i],
-			      collection->settings.top ? collection->settings.top : SIZE_MAX);
+	each_section(out, collection, write_section);
+	if (!has_intervals)
+		html_element(out, "p class=\"aside\"",
+			     "Measure with -i to get plots over time too.");
 	html_end(out);
+	hosts_free(&hosts);
 	free(title);
 }

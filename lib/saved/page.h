@@ -7,6 +7,9 @@
 void page_write(FILE *out, struct collection *collection);
 
 /* For page.c and its neighbours. */
+#define FINDINGS "findings"
+
+void page_list_findings(FILE *out, const struct merge *merge);
 void page_plot_times(FILE *out, const struct merge *merge, int drawn);
 
 /* The name without the suffix of its unit, as words. */

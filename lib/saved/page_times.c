@@ -133,10 +133,8 @@ void page_plot_times(FILE *out, const struct merge *merge, int drawn)
 	struct series series = { out, merge, NULL, merge->timeline.slots.count,
 				 hosts_count(&merge->hosts) > 1 ? " per host" : "" };
 
-	if (series.count < 2) {
-		html_element(out, "p class=\"aside\"", "Measure with -i for plots over time.");
+	if (series.count < 2)
 		return;
-	}
 	series.moments = xcalloc(series.count, sizeof(struct moment));
 	for (size_t i = 0; i < series.count; i++) {
 		series.moments[i].start_ns = merge->timeline.slots.items[i].start_ns;

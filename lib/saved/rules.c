@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "counters/catalog.h"
 #include "profile/columns.h"
-#include "saved/sheet.h"
+#include "saved/fold.h"
 #include "system/syscall_kinds.h"
 #include "top/screen.h"
 
@@ -187,7 +187,7 @@ static void restore_flow(struct row *row, const struct settings *settings)
 }
 
 /* Two endpoints fill half of a line, so a table of flows shows the rest only with --wide. */
-static void present_flows(struct layout *layout, const struct table *table,
+static void present_flows(struct layout *layout, struct table *table,
 			  const struct settings *settings)
 {
 	if (layout_find(layout, "local") < 0)
@@ -291,16 +291,7 @@ static void restyle_top(struct report *report, const struct settings *settings)
 		report->style.leaders = settings->top ? settings->top : DEFAULT_LEADERS;
 }
 
-/* One sample is in the inclusive count of each function on its stack. */
-static void regroup_profile(struct row *row, uint64_t dropped)
-{
-	if (dropped & bit_of(COL_FUNCTION)) {
-		row_unset(row, COL_SAMPLES_INCLUSIVE);
-		row_unset(row, COL_BLOCKED_INCLUSIVE);
-	}
-}
-
-static void present_profile(struct layout *layout, const struct table *table,
+static void present_profile(struct layout *layout, struct table *table,
 			    const struct settings *settings)
 {
 	(void)settings;
@@ -322,6 +313,30 @@ static void restyle_profile(struct report *report, const struct settings *settin
 		profile_set_shares(report);
 }
 
+/* A report's findings stay together, causes first, and the report that lost most time leads. */
+static void present_findings(struct layout *layout, struct table *table,
+			     const struct settings *settings)
+{
+	struct row **rows = table->rows.items;
+	int weight = added_column(layout, ADDED_WEIGHT);
+
+	(void)settings;
+	if (layout_find(layout, "rank") < 0)
+		return;
+	for (size_t first = 0, end = 0; first < table->rows.count;) {
+		uint64_t most = 0;
+
+		do {
+			uint64_t lost = number_of(rows[end++], "time_lost_ns");
+
+			most = lost > most ? lost : most;
+		} while (end < table->rows.count && number_of(rows[end], "rank") > 1);
+		for (; first < end; first++)
+			fold_set_added(rows[first], ADDED_WEIGHT, most);
+	}
+	table_sort(table, &(struct field){ .column = weight });
+}
+
 void derive_overhead(struct row *row)
 {
 	if (number_of(row, "runs"))
@@ -341,13 +356,13 @@ static const struct saved_rules rules[] = {
 	{ "counters", .prepare = prepare_counters, .derive = derive_percentiles,
 	  .restore = restore_rank, .has_subtotals = true },
 	{ "fslat", .restore = restore_file },
-	{ "profile", .present = present_profile, .regroup = regroup_profile,
-	  .restyle = restyle_profile },
+	{ "profile", .present = present_profile, .restyle = restyle_profile },
 	{ "syscalls", .restore = restore_syscall, .is_idle = is_idle_syscall },
 	{ "tcpretrans", .prepare = prepare_flow, .derive = derive_share, .restore = restore_flow,
 	  .present = present_flows },
 	{ "top", .prepare = prepare_top, .derive = derive_top, .regroup = regroup_top,
 	  .restyle = restyle_top },
+	{ "triage", .present = present_findings },
 };
 
 const struct saved_rules *saved_rules_of(const char *command)

@@ -16,8 +16,8 @@ struct saved_rules {
 	void (*derive)(struct row *row, uint64_t partly_measured);
 	/* Fills in the TEXT_ONLY columns, which JSON does not carry. */
 	void (*restore)(struct row *row, const struct settings *settings);
-	/* Chooses the columns of text, once the keys are known. */
-	void (*present)(struct layout *layout, const struct table *table,
+	/* Once the keys are known: chooses the columns of text, or orders a further table. */
+	void (*present)(struct layout *layout, struct table *table,
 			const struct settings *settings);
 	/* Takes out what would be wrong in a sum, before the row loses these keys to --by. */
 	void (*regroup)(struct row *row, uint64_t dropped);
