@@ -7,7 +7,8 @@ WORKLOADS := $(patsubst %.c,$(BUILD)/%,$(wildcard test/workloads/*.c))
 UNIT_SOURCES := $(wildcard test/unit/*.c)
 BENCH_BPF := $(wildcard test/bench/*.bpf.c)
 BENCH_SOURCES := $(filter-out $(BENCH_BPF),$(wildcard test/bench/*.c))
-TEST_SOURCES := $(wildcard test/workloads/*.c) $(UNIT_SOURCES) $(BENCH_SOURCES) test/together.c
+TEST_SOURCES := $(wildcard test/workloads/*.c) $(UNIT_SOURCES) $(BENCH_SOURCES) test/together.c \
+	test/fuzz/reader.c
 
 $(BUILD)/test/workloads/%: test/workloads/%.c | tools
 	@mkdir -p $(@D)
@@ -85,7 +86,8 @@ triage-rates: $(BUILD)/rztool $(WORKLOADS)
 	BUILD=$(abspath $(BUILD)) test/bench/triage-rates
 
 C_FILES := $(wildcard bpf/*.[ch] cmd/*.c lib/*/*.[ch] test/*.c test/*/*.[ch])
-SHELL_FILES := .ci/run test/run test/bench/run $(wildcard lib/*/*.sh test/*.bats test/*.bash \
+SHELL_FILES := .ci/run test/run test/bench/run test/bench/report \
+	$(wildcard lib/*/*.sh test/*.bats test/*.bash \
 	test/*/*.bash test/*/*.sh test/bench/*.case completions/*.bash) \
 	test/bench/instructions test/bench/redis test/bench/redis.rows test/bench/top \
 	test/bench/triage-rates

@@ -22,5 +22,8 @@ void text_details(const struct page *page, const char *title, const struct table
 /* A map of the total on one line, for when rows that add to it were cut. */
 void text_maps_of_total(const struct page *page, const struct row *total);
 
+/* An item of one of the row's lists, in words. The caller frees them. */
+char *text_describe(const struct row *row, const struct row *item);
+
 /* The largest item of the row's lists, in words, or NULL. The caller frees it. */
 char *text_main_detail(const struct row *row);

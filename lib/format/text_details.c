@@ -80,11 +80,28 @@ static size_t collect(struct details *details, const struct row *row, size_t pos
 	return found;
 }
 
-static char *describe(const struct row *item)
+char *text_describe(const struct row *row, const struct row *item)
 {
 	const struct shape *shape = item->layout->shape;
+	const char *host = row_text(item, layout_find(item->layout, "host"));
+	const char *name = NULL;
 
-	return shape->describe ? shape->describe(item) : xstrdup(row_text(item, 0));
+	for (int i = 0; !name && i < item->layout->count; i++)
+		name = item->layout->columns[i].unit == UNIT_TEXT &&
+				       column_names_row(&item->layout->columns[i])
+			       ? row_text(item, i)
+			       : NULL;
+
+	char *words = shape->describe ? shape->describe(item) : xstrdup(name ? name : "-");
+
+	/* In a row of several hosts, a pid alone would name no process. */
+	if (!host || row_has(row, layout_find(row->layout, "host")))
+		return words;
+
+	char *placed = xasprintf("%s on %s", words, host);
+
+	free(words);
+	return placed;
 }
 
 char *text_main_detail(const struct row *row)
@@ -93,7 +110,7 @@ char *text_main_detail(const struct row *row)
 
 	collect(&details, row, 0);
 
-	char *words = details.count ? describe(details.items[0].item) : NULL;
+	char *words = details.count ? text_describe(row, details.items[0].item) : NULL;
 
 	free(details.items);
 	return words;
@@ -103,7 +120,7 @@ static void add_line(struct aligned *table, const struct detail *detail, enum un
 {
 	uint64_t whole = whole_of(detail->row, unit);
 	double share = whole ? 100.0 * (double)detail->weight / (double)whole : 0;
-	char *words = describe(detail->item);
+	char *words = text_describe(detail->row, detail->item);
 	char *percent =
 		share < 0.5 ? xstrdup("<1%") : xasprintf("%.0f%%", share < 100 ? share : 100);
 

@@ -69,16 +69,14 @@ static void write_stack(FILE *out, const char *stack)
 	fputs(*stack ? "</details>" : "", out);
 }
 
-static void write_item(FILE *out, const struct row *item)
+static void write_item(FILE *out, const struct row *row, const struct row *item)
 {
 	const struct layout *layout = item->layout;
 	int weight = list_weight_column(layout);
-	char *words = layout->shape->describe ? layout->shape->describe(item) : NULL;
-	const char *name =
-		words || layout->columns[0].unit != UNIT_TEXT ? words : row_text(item, 0);
+	char *words = text_describe(row, item);
 
 	fputs("<div>", out);
-	html_text(out, name ? name : "-");
+	html_text(out, words);
 	for (int i = weight; i >= 0 && i < layout->count; i++) {
 		const struct column *column = &layout->columns[i];
 
@@ -92,12 +90,12 @@ static void write_item(FILE *out, const struct row *item)
 	free(words);
 }
 
-static void write_list(FILE *out, const struct table *list)
+static void write_list(FILE *out, const struct row *row, const struct table *list)
 {
 	for (size_t i = 0; i < list->rows.count; i++) {
 		if (i == MOST_ITEMS_SHOWN)
 			fprintf(out, "<details><summary>%zu more</summary>", list->rows.count - i);
-		write_item(out, list->rows.items[i]);
+		write_item(out, row, list->rows.items[i]);
 	}
 	fputs(list->rows.count > MOST_ITEMS_SHOWN ? "</details>" : "", out);
 }
@@ -115,7 +113,7 @@ static void write_row(FILE *out, struct aligned *cells, const struct row *row, u
 			continue;
 		fputs("<td class=\"l\">", out);
 		if (row_has(row, i) && row->layout->items[i])
-			write_list(out, row->values[i].table);
+			write_list(out, row, row->values[i].table);
 		else if (row_has(row, i))
 			write_stack(out, row_text(row, i));
 		fputs("</td>", out);

@@ -13,6 +13,7 @@ for goal; do
 		packages="$packages iproute2 nftables e2fsprogs xfsprogs btrfs-progs fuse3 bindfs dmsetup"
 		programs="$programs perf"
 		packages="$packages git curl lintian dpkg-dev"
+		packages="$packages pdsh libxml2-utils"
 		packages="$packages sqlite3"
 		packages="$packages systemtap-sdt-dev"
 		programs="$programs promtool prometheus-node-exporter"

@@ -165,10 +165,15 @@ static int add_sorted_row(struct arrival *arrival, struct row *row)
 static int oldest_first(const void *left, const void *right)
 {
 	const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
+	int host = added_column(a->layout, ADDED_HOST);
 	int order = COMPARE(row_number(a, COL_IDLE), row_number(b, COL_IDLE));
 
 	/* One that was not timed may be a hang, so 0 wraps to the oldest. */
-	return order ? order : COMPARE(row_number(b, COL_AGE) - 1, row_number(a, COL_AGE) - 1);
+	if (!order)
+		order = COMPARE(row_number(b, COL_AGE) - 1, row_number(a, COL_AGE) - 1);
+	if (!order && row_has(a, host) && row_has(b, host))
+		order = strverscmp(row_text(a, host), row_text(b, host));
+	return order;
 }
 
 void merge_trim_log(struct merged_table *merged, bool is_last)

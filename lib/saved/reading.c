@@ -41,11 +41,15 @@ static int take_object(struct reading *reading, struct scanner *scanner, struct 
 	return result;
 }
 
-static void warn_of_cut(struct reading *reading, const char *name, uint64_t line)
+static void warn_of_cut(struct reading *reading, const char *name, uint64_t line,
+			enum scanned found)
 {
 	if (++reading->cut <= MOST_WARNINGS)
-		warn(reading, "%s:%" PRIu64 ": this report is cut short, and is left out%s", name,
-		     line, reading->cut == MOST_WARNINGS ? "; further ones are not named" : "");
+		warn(reading, "%s:%" PRIu64 ": this report %s, and is left out%s", name, line,
+		     found == SCANNED_CUT
+			     ? "is cut short"
+			     : "lacks its start (pdsh keeps 128 KiB of a line; --top shortens it)",
+		     reading->cut == MOST_WARNINGS ? "; further ones are not named" : "");
 }
 
 static char *quoted(const char *line)
@@ -98,8 +102,8 @@ static int scan_all(struct reading *reading, const char *name, struct scanner *s
 	uint64_t before = reading->reports, cut_before = reading->cut;
 
 	for (enum scanned found; (found = scanner_next(scanner, error)) != SCANNED_END;) {
-		if (found == SCANNED_CUT) {
-			warn_of_cut(reading, name, scanner->first_line);
+		if (found == SCANNED_CUT || found == SCANNED_HEADLESS) {
+			warn_of_cut(reading, name, scanner->first_line, found);
 			continue;
 		}
 		if (found == SCANNED_REFUSED || take_object(reading, scanner, error) < 0)

@@ -141,7 +141,7 @@ static bool opens_object(struct scanner *scanner, const char *lead)
 	int next = peek(scanner, 1);
 
 	if (is_stray(lead))
-		return sees_report(scanner, 0);
+		return sees_report(scanner, 0) && !strchr(lead, '"');
 	if (host && next != '"' && next != '\n' && next != '\r' && next != EOF)
 		return false;
 	if (host)
@@ -160,6 +160,7 @@ static enum scanned find_object(struct scanner *scanner, struct error *error)
 {
 	char lead[LEAD_SIZE] = "";
 	size_t length = 0;
+	int previous[2] = { 0 };
 
 	for (size_t skipped = 0; skipped < MOST_STRAY_BYTES; skipped++, scanner->at++) {
 		/* `cat` leaves one at the start of each file. */
@@ -174,6 +175,8 @@ static enum scanned find_object(struct scanner *scanner, struct error *error)
 		if (!byte)
 			return refuse_binary(error);
 		if (byte == '\n' || byte == '\r' || byte == EOF) {
+			if (previous[0] == ']' && previous[1] == '}' && strchr(lead, '"'))
+				return SCANNED_HEADLESS;
 			count_stray(scanner, lead);
 			scanner->newlines += byte == '\n';
 			scanner->host[0] = '\0';
@@ -182,6 +185,8 @@ static enum scanned find_object(struct scanner *scanner, struct error *error)
 			lead[length++] = (char)byte;
 		}
 		lead[length] = '\0';
+		previous[0] = previous[1];
+		previous[1] = byte;
 		if (byte == EOF)
 			return SCANNED_END;
 	}

@@ -44,7 +44,8 @@ struct scanner {
 
 enum scanned {
 	SCANNED_OBJECT,
-	SCANNED_CUT, /* it began, and its line or the input ended first */
+	SCANNED_CUT,      /* it began, and its line or the input ended first */
+	SCANNED_HEADLESS, /* a line ends as a report does, and did not begin as one */
 	SCANNED_END,
 	SCANNED_REFUSED, /* `first_line` says where */
 };

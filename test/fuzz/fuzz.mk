@@ -1,0 +1,22 @@
+# make fuzz runs libFuzzer on the reader of saved reports. It needs clang's runtime (libclang-rt-dev).
+
+.PHONY: fuzz
+
+FUZZ_SECONDS ?= 300
+FUZZ_FLAGS := -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+
+$(BUILD)/fuzzed/%.o: %.c | $(GENERATED_HEADERS) tools
+	@mkdir -p $(@D)
+	$(CLANG) $(INCLUDES) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
+
+$(BUILD)/test/fuzz-reader: $(patsubst %.c,$(BUILD)/fuzzed/%.o,test/fuzz/reader.c $(CORE_SOURCES))
+	@mkdir -p $(@D)
+	$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer $^ $(LIBS) -o $@
+
+# A seed is a byte of options, a sample, and the sample again from another host.
+fuzz: $(BUILD)/test/fuzz-reader
+	@mkdir -p $(BUILD)/corpus
+	@for sample in test/samples/*/*.json; do for options in 0 4 : B; do \
+		{ printf $$options; cat $$sample; sed 's/^/other: /' $$sample; } \
+			>$(BUILD)/corpus/$$options-$${sample##*/}; done; done
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -artifact_prefix=$(BUILD)/ $(BUILD)/corpus
