@@ -192,9 +192,9 @@ MATCHES='def matches($exact): . as $merged
 }
 
 @test "report: memory does not grow with the input" {
-	# 100 MB go through 48 MB of address space.
-	"$FLEET" 20 400 | (ulimit -v 49152 && rztool report --json >"$REPORT")
-	check '.merged_reports == 8000 and .total.count == 8000 * 400 and (.rows | length) == 200'
+	# 55 MB go through 24 MB of address space.
+	"$FLEET" 20 300 | (ulimit -v 24576 && rztool report --json >"$REPORT")
+	check '.merged_reports == 6000 and .total.count == 6000 * 400 and (.rows | length) == 200'
 }
 
 @test "report: a signal gives the reports so far, and a closed pipe ends it" {

@@ -30,6 +30,7 @@ check_same() {
 	jq . clean | check_same
 	jq --sort-keys --tab --ascii-output . clean | check_same
 	jq --slurp . clean | sed 's/$/\r/' | check_same
+	jq -c '.start |= sub("T00:00"; "T05:30") | .start |= sub("Z"; "+05:30")' clean | check_same
 	jq --slurp --compact-output . clean | check_same
 	[[ ! -s $ERRORS ]]
 }
@@ -41,6 +42,11 @@ check_same() {
 	sed 's/^/Dec 25 10:00:00 db rztool[77]: /' clean | check_same
 	sed '2i Warning: Permanently added db2 to the list of known hosts.' clean | check_same
 	grep -q '^rztool: warning: standard input:2: skipped a line.*Permanently added' "$ERRORS"
+}
+
+@test "saved files: members of a later release are passed on" {
+	jq -c '.later = {buckets: [[1, 2, 3], [64, 68, 1000]]}' clean | measure report
+	check '.later == {buckets: [[1, 2, 3], [64, 68, 1000]]}'
 }
 
 @test "saved files: a cut report gives a warning, and all the others" {

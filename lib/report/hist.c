@@ -20,6 +20,9 @@ void hist_add_bucket(struct hist *hist, uint32_t index, uint64_t count)
 
 	if (!count)
 		return;
+	/* Buckets mostly come in order. */
+	if (high && hist->buckets.items[high - 1].index < index)
+		low = high;
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
@@ -50,8 +53,18 @@ void hist_add(struct hist *hist, uint64_t value)
 
 void hist_merge(struct hist *into, const struct hist *from)
 {
-	for (size_t i = 0; i < from->buckets.count; i++)
-		hist_add_bucket(into, from->buckets.items[i].index, from->buckets.items[i].count);
+	for (size_t i = 0, at = 0; i < from->buckets.count; i++) {
+		struct bucket bucket = from->buckets.items[i];
+
+		while (at < into->buckets.count && into->buckets.items[at].index < bucket.index)
+			at++;
+		if (at == into->buckets.count || into->buckets.items[at].index != bucket.index) {
+			hist_add_bucket(into, bucket.index, bucket.count);
+			continue;
+		}
+		into->buckets.items[at].count += bucket.count;
+		into->count += bucket.count;
+	}
 	into->sum += from->sum;
 	if (from->max > into->max)
 		into->max = from->max;

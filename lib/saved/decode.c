@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "grid.h"
+#include "saved/packed.h"
 
 #define MOST_UNKNOWN 8
 #define LARGEST_REAL 1e18
@@ -15,12 +16,14 @@
 json_t *decode_json(const char *text, size_t size, uint64_t *lines, struct error *error)
 {
 	json_error_t fault;
-	json_t *value = json_loadb(text, size, JSON_REJECT_DUPLICATES, &fault);
+	char *packed = buckets_pack(text, &size);
+	json_t *value = json_loadb(packed, size, JSON_REJECT_DUPLICATES, &fault);
 
 	/* jq spells out in digits what rztool wrote as a real, past 2^63. */
 	if (!value && json_error_code(&fault) == json_error_numeric_overflow)
-		value = json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL,
+		value = json_loadb(packed, size, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL,
 				   &fault);
+	free(packed);
 	if (value)
 		return value;
 	*lines = fault.line > 1 ? (uint64_t)fault.line - 1 : 0;
@@ -51,6 +54,24 @@ static bool take_digits(const char **text, int count, const char *ends, int *val
 	return !ends || (**text && strchr(ends, *(*text)++));
 }
 
+/* Z, +05:30 or -0700. */
+static bool take_zone(const char *text, time_t *seconds_east)
+{
+	int sign = (*text == '+') - (*text == '-'), hours, minutes;
+
+	*seconds_east = 0;
+	if (!sign)
+		return strcmp(text, "Z") == 0;
+	text++;
+	if (!take_digits(&text, 2, NULL, &hours))
+		return false;
+	text += *text == ':';
+	if (!take_digits(&text, 2, NULL, &minutes))
+		return false;
+	*seconds_east = (time_t)sign * (hours * 60 + minutes) * 60;
+	return !*text;
+}
+
 bool decode_time(const json_t *value, uint64_t *unix_ns)
 {
 	const char *text = json_string_value(value);
@@ -71,12 +92,13 @@ bool decode_time(const json_t *value, uint64_t *unix_ns)
 	parts.tm_mon--;
 
 	struct tm given = parts;
-	time_t seconds = timegm(&parts);
+	time_t east;
+	bool has_zone = take_zone(text, &east);
+	time_t seconds = timegm(&parts) - east;
 
 	*unix_ns = (uint64_t)seconds * NS_PER_S + fraction;
 	return seconds >= 0 && parts.tm_mon == given.tm_mon && parts.tm_mday == given.tm_mday &&
-	       parts.tm_min == given.tm_min &&
-	       (strcmp(text, "Z") == 0 || strcmp(text, "+00:00") == 0);
+	       parts.tm_min == given.tm_min && has_zone;
 }
 
 static int expected(struct error *error, const char *what)
@@ -86,6 +108,8 @@ static int expected(struct error *error, const char *what)
 
 static int decode_buckets(json_t *buckets, struct hist *hist, struct error *error)
 {
+	if (buckets_unpack(json_string_value(buckets), hist))
+		return 0;
 	if (!json_is_array(buckets))
 		return expected(error, "an array of buckets");
 	for (size_t i = 0; i < json_array_size(buckets); i++) {

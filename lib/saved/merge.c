@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "kernel/overhead.h"
+#include "saved/packed.h"
 
 #define MOST_NOTES 64
 
@@ -144,19 +145,20 @@ static void add_extra(struct merge *merge, json_t *json)
 
 	if (!merge->inputs)
 		merge->report.extra = json_object();
+	json_object_foreach(json, name, value) {
+		if (envelope_has_member(name) || is_table(merge, name))
+			continue;
+		buckets_restore(value);
+		if (!merge->inputs)
+			json_object_set(merge->report.extra, name, value);
+		else if (!json_object_get(merge->report.extra, name))
+			drop_member(merge, name);
+	}
 	json_object_foreach_safe(merge->report.extra, next, name,
 				 value) if (!json_equal(value, json_object_get(json, name)))
 	{
 		drop_member(merge, name);
 		json_object_del(merge->report.extra, name);
-	}
-	json_object_foreach(json, name, value) {
-		if (envelope_has_member(name) || is_table(merge, name))
-			continue;
-		if (!merge->inputs)
-			json_object_set(merge->report.extra, name, value);
-		else if (!json_object_get(merge->report.extra, name))
-			drop_member(merge, name);
 	}
 }
 

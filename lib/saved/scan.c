@@ -4,7 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
+
 #define FILLER " \t[],\x1e" /* of an array, or of a JSON text sequence */
+#define NOTE_INDENT "        "
 #define UTF8_MARK "\xef\xbb\xbf"
 #define ESCAPE_SIZE sizeof("\\u0000")
 
@@ -126,9 +129,22 @@ static bool is_stray(const char *lead)
 	return lead[strspn(lead, FILLER)] && !host_length(lead);
 }
 
+/* The reports themselves hold what such a line says. */
+static bool is_own_note(struct scanner *scanner, const char *lead)
+{
+	const char *word_end = lead + strcspn(lead, " ");
+	bool has_host = word_end > lead && word_end[-1] == ':' && *word_end;
+
+	scanner->is_in_note = strstr(lead, "rztool: note: ") ||
+			      strstr(lead, "rztool: warning: lost") ||
+			      (scanner->is_in_note &&
+			       text_starts_with(has_host ? word_end + 1 : lead, NOTE_INDENT));
+	return scanner->is_in_note;
+}
+
 static void count_stray(struct scanner *scanner, const char *lead)
 {
-	if (!is_stray(lead) || scanner->stray_lines++)
+	if (!is_stray(lead) || is_own_note(scanner, lead) || scanner->stray_lines++)
 		return;
 	scanner->first_stray_line = scanner->newlines + 1;
 	snprintf(scanner->first_stray, sizeof(scanner->first_stray), "%s", lead);

@@ -28,6 +28,7 @@ struct scanner {
 	uint64_t stray_lines; /* that hold neither a report nor the punctuation of an array */
 	uint64_t first_stray_line;
 	char first_stray[LEAD_SIZE];
+	bool is_in_note; /* of rztool's own, which may run over several lines */
 
 	char buffer[1 << 16];
 	size_t at, end;
