@@ -44,6 +44,11 @@ static void each_option(FILE *out, const struct command *command,
 	free(options.items);
 }
 
+static bool takes_files(const struct command *command)
+{
+	return command->operand && strstr(command->operand, "FILE");
+}
+
 static void bash_name(FILE *out, const struct command *command, const struct option_spec *option,
 		      const char *choices)
 {
@@ -85,7 +90,8 @@ void complete_bash(FILE *out)
 	for (size_t i = 0; commands[i]; i++) {
 		fprintf(out, "\t*:%s)\n\t\tcase $previous in\n", commands[i]->name);
 		each_option(out, commands[i], bash_value);
-		fputs("\t\t*) ((COMP_CWORD == 1)) || words+='", out);
+		fprintf(out, "\t\t*) ((COMP_CWORD == 1)) || %swords+='",
+			takes_files(commands[i]) ? "{ [[ $current != -* ]] && kind=-f; } || " : "");
 		each_option(out, commands[i], bash_name);
 		fputs("' ;;\n\t\tesac\n\t\t;;\n", out);
 	}
@@ -146,7 +152,8 @@ void complete_zsh(FILE *out)
 	for (size_t i = 0; commands[i]; i++) {
 		fprintf(out, "%s)\n\t_arguments -s", commands[i]->name);
 		each_option(out, commands[i], zsh_option);
-		fputs("\n\t;;\n", out);
+		fputs(takes_files(commands[i]) ? " \\\n\t\t'*:file:_files'\n\t;;\n" : "\n\t;;\n",
+		      out);
 	}
 	fputs("esac\n", out);
 }
@@ -178,5 +185,8 @@ void complete_fish(FILE *out)
 		write_help(out, commands[i]->summary);
 		fputs("'\n", out);
 		each_option(out, commands[i], fish_option);
+		if (takes_files(commands[i]))
+			fprintf(out, "complete -c rztool -n '__fish_seen_subcommand_from %s' -F\n",
+				commands[i]->name);
 	}
 }

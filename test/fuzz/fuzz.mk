@@ -9,14 +9,18 @@ $(BUILD)/fuzzed/%.o: %.c | $(GENERATED_HEADERS) tools
 	@mkdir -p $(@D)
 	$(CLANG) $(INCLUDES) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
 
-$(BUILD)/test/fuzz-reader: $(patsubst %.c,$(BUILD)/fuzzed/%.o,test/fuzz/reader.c $(CORE_SOURCES))
+# The code that measures is linked as it is, since no input reaches it.
+FUZZED := $(wildcard $(foreach part,base format html report saved,lib/$(part)/*.c))
+
+$(BUILD)/test/fuzz-reader: $(patsubst %.c,$(BUILD)/fuzzed/%.o,test/fuzz/reader.c $(FUZZED)) \
+		$(call objects,$(filter-out $(FUZZED),$(CORE_SOURCES)))
 	@mkdir -p $(@D)
 	$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer $^ $(LIBS) -o $@
 
 # A seed is a byte of options, a sample, and the sample again from another host.
 fuzz: $(BUILD)/test/fuzz-reader
 	@mkdir -p $(BUILD)/corpus
-	@for sample in test/samples/*/*.json; do for options in 0 4 : B; do \
+	@for sample in test/samples/*/*.json; do for options in 1 5 M N; do \
 		{ printf $$options; cat $$sample; sed 's/^/other: /' $$sample; } \
 			>$(BUILD)/corpus/$$options-$${sample##*/}; done; done
 	$< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -artifact_prefix=$(BUILD)/ $(BUILD)/corpus

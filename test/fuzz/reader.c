@@ -12,6 +12,8 @@ struct input {
 	size_t size;
 };
 
+#define FORMATS (FORMAT_SVG + 1)
+
 enum mode {
 	PLAIN,
 	BY_HOST,
@@ -70,14 +72,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	if (!size)
 		return 0;
 
-	struct settings settings = { .format = bytes[0] % (FORMAT_HTML + 1) };
-	enum mode mode = bytes[0] / (FORMAT_HTML + 1) % MODES;
+	struct settings settings = { .format = bytes[0] % FORMATS };
+	enum mode mode = bytes[0] / FORMATS % MODES;
 	struct job job = {
 		.request = { .settings = &settings,
 			     .prefers_names = mode == DIFF,
 			     .with_idle = mode == DIFF },
 		.prints_each = mode == EACH && settings.format < FORMAT_PROM,
-		.is_diff = mode == DIFF && settings.format != FORMAT_PROM,
+		.is_diff = mode == DIFF &&
+			   (settings.format < FORMAT_PROM || settings.format == FORMAT_HTML),
 		.page = { .width = 80, .top = mode == LIMITED ? 1 : SIZE_MAX },
 		.write = discard,
 		.is_quiet = true,
