@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "format/aligned.h"
+#include "format/text.h"
 #include "triage/inquiry.h"
 
 #define INDENT "   "
@@ -114,5 +114,8 @@ void prose_print(const struct page *page, const struct report *report)
 	if (findings && findings->omitted)
 		fprintf(page->out, "\n(%" PRIu64 " more not shown; -n sets how many.)\n",
 			findings->omitted);
-	print_checks(page, report->rows);
+	if (report->rows_are_hosts)
+		text_table(page, report->rows, NULL);
+	else
+		print_checks(page, report->rows);
 }
