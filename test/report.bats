@@ -13,6 +13,9 @@ MATCHES='def matches($exact): . as $merged
 	| all("count", "sum", "max", "buckets"; $merged[.] == $exact[.])
 	and all("p50", "p90", "p99", "p999"; . as $p | $merged[$p] | near($exact[$p]; 0.032));'
 
+# Events of one millisecond have no order, and notes say how many reports made them.
+UNORDERED='del(.. | .notes?) | walk(if type == "array" then sort else . end)'
+
 @test "report: every saved sample comes back as it was, without root" {
 	become_nobody
 	for sample in "$BATS_TEST_DIRNAME"/samples/*/*.json; do
@@ -47,7 +50,7 @@ MATCHES='def matches($exact): . as $merged
 			and (.total.count // .total.samples // 0) == 3 * ($one[0].total | .count // .samples // 0)' \
 			--slurpfile one "$sample"
 		rztool report --json a b | rztool report --json - c >in-steps
-		diff <(jq -S 'del(.. | .notes?)' "$REPORT") <(jq -S 'del(.. | .notes?)' in-steps)
+		diff <(jq -S "$UNORDERED" "$REPORT") <(jq -S "$UNORDERED" in-steps)
 		rztool-sanitized report --by host -f html a b c | xmllint --noout -
 		run -0 rztool-sanitized report --diff a b
 		assert_line 'Nothing changed.'

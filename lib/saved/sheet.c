@@ -152,8 +152,9 @@ void sheet_narrow(struct sheet *sheet, unsigned int by, bool with_host, bool has
 		if (sheet->absent & bit_of(i))
 			column->flags |= ONLY_IF_SET;
 		/* Text has no room for columns that would hold only dashes. */
-		if (sheet->table == IN_ROWS && sheet->present && !column_names_row(column) &&
-		    !(sheet->valued & bit_of(i))) {
+		if (sheet->table == IN_ROWS && sheet->present &&
+		    !((column_names_row(column) ? sheet->present : sheet->valued) & bit_of(i)) &&
+		    !(column_names_row(column) && column->by)) {
 			column->header = NULL;
 			memset(column->statistics, 0, sizeof(column->statistics));
 		}
