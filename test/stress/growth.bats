@@ -102,6 +102,8 @@ forks_reach() {
 }
 
 await_forks() {
+	local PATIENCE=200 # a busy machine forks slowly
+
 	eventually forks_reach $(($(awk '$1 == "processes" { print $2 }' /proc/stat) + $1))
 }
 

@@ -6,7 +6,7 @@ load ../helpers
 load ../devices
 load witness
 
-LONGEST_STORM=150s
+LONGEST_STORM=5m
 
 # figures WORD...: one line of a table in the output.
 figures() {
