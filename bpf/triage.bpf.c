@@ -211,6 +211,7 @@ __noinline int count_memory_wait(__u32 epoch, __u32 stall, __u64 ns)
 	return 0;
 }
 
+/* NOLINTBEGIN(clang-analyzer-core.*): libbpf's macro covers every size that a field can have. */
 static __always_inline bool waits_for_memory(struct task_struct *task,
 					     const struct task_state *state)
 {
@@ -221,6 +222,7 @@ static __always_inline bool waits_for_memory(struct task_struct *task,
 		return true;
 	return bpf_core_field_exists(own->in_memstall) && BPF_CORE_READ_BITFIELD(own, in_memstall);
 }
+/* NOLINTEND(clang-analyzer-core.*) */
 
 /* The wait for a CPU that has just ended, which run_delay does not hold yet. */
 static __always_inline __u64 latest_queued_ns(struct task_struct *task)
