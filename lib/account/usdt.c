@@ -132,7 +132,7 @@ static size_t operand_length(const char *text)
 static bool operands_parse(const char *text, struct mark_site *site)
 {
 	site->is_like_call = true;
-	for (size_t i = 0; i < probes[site->kind].arguments; i++) {
+	for (size_t i = 0; i < MARK_ARGUMENTS && i < probes[site->kind].arguments; i++) {
 		struct operand *operand = &site->operands.of[i];
 
 		text += strspn(text, " ");
