@@ -30,11 +30,11 @@ UNORDERED='del(.. | .notes?) | walk(if type == "array" then sort else . end)'
 		rztool report "$sample" | grep -v 'Next: ' >"$REPORT"
 		check_fits_80_columns
 		rztool report -f html "$sample" | xmllint --noout -
-		rztool report -f prom "$sample" >metrics
-		promtool check metrics <metrics
+		rztool report -f prom "$sample" >exported
+		promtool check metrics <exported
 		{
 			rztool report -f csv "$sample" | head -n 1 | tr -d '\r' | tr , '\n'
-			awk '$2 == "TYPE" { print $3, $4 }' metrics
+			awk '$2 == "TYPE" { print $3, $4 }' exported
 		} >names
 		run grep -vxFf names "${sample%.json}.names"
 		assert_output ''

@@ -60,10 +60,10 @@ check_same() {
 	# A run that was killed, and then another that appended.
 	{ tail -n 1 clean | head -c 700; echo; head -n 3 clean; } | check_same
 	grep -q 'standard input:1: this report is cut short' "$ERRORS"
-	head -c -99 clean >cut
-	run -6 rztool report --strict cut
-	head -c 99 clean >cut
-	check_fails 2 'no whole report in cut' report cut
+	head -c -99 clean >cut.json
+	run -6 rztool report --strict cut.json
+	head -c 99 clean >cut.json
+	check_fails 2 'no whole report in cut.json' report cut.json
 }
 
 @test "saved files: a wrong file is refused, with its name and line" {
