@@ -11,7 +11,29 @@ _rztool() {
 		previous=${COMP_WORDS[COMP_CWORD - 2]}
 	fi
 	case $COMP_CWORD:${COMP_WORDS[1]} in
-	1:* | 2:help | 2:doctor) words='biosize counters doctor fslat kmalloc runqlat schedlat syscalls tcpretrans' ;;&
+	1:* | 2:help | 2:doctor) words='account biosize counters doctor fslat kmalloc profile report runqlat schedlat syscalls tcpretrans threads top triage' ;;&
+	*:account)
+		case $previous in
+		--marks) kind=-f ;;
+		--duration | -d) words='' ;;
+		--interval | -i) words='' ;;
+		--pid | -p) words=$(cd /proc && echo [0-9]*) ;;
+		--tid | -t) words='' ;;
+		--comm) words='' ;;
+		--cgroup) kind=-d ;;
+		--by) words='process thread action' ;;
+		--sort) words='pid comm started_ns count wall_ns user_ns kernel_ns runq_ns throttled_ns blocked_ns unaccounted_ns steal_ns syscalls page_faults major_faults context_switches disk_read_bytes disk_write_bytes tcp_sent_bytes tcp_received_bytes retransmits allocations work_items subsystems' ;;
+		--top | -n) words='' ;;
+		--over) words='' ;;
+		--format | -f) words='text json csv prom html folded svg' ;;
+		--table) words='rows files events in_flight overhead' ;;
+		--output | -o) kind=-f ;;
+		--fail-if) words='' ;;
+		--max-rows) words='' ;;
+		--ready-fd) words='' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --marks --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
+		esac
+		;;
 	*:biosize)
 		case $previous in
 		--device) kind=-f ;;
@@ -25,13 +47,13 @@ _rztool() {
 		--sort) words='device op count size_bytes latency_ns queue_ns errors sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom' ;;
-		--table) words='rows events in_flight' ;;
+		--format | -f) words='text json csv prom html folded svg' ;;
+		--table) words='rows events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --device --latency --queue --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --device --latency --queue --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
 		esac
 		;;
 	*:counters)
@@ -46,7 +68,7 @@ _rztool() {
 		--by) words='name device' ;;
 		--sort) words='name device unit total mean p50 p90 p99 max max_at samples bursts buckets sum p999' ;;
 		--top | -n) words='' ;;
-		--format | -f) words='text json csv prom' ;;
+		--format | -f) words='text json csv prom html folded svg' ;;
 		--table) words='rows bursts' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -64,7 +86,8 @@ _rztool() {
 		case $previous in
 		--mount) kind=-d ;;
 		--fstype) words='' ;;
-		--op) words='read write open fsync' ;;
+		--op) words='read write open fsync getattr' ;;
+		--layer) words='syscall fs' ;;
 		--duration | -d) words='' ;;
 		--interval | -i) words='' ;;
 		--pid | -p) words=$(cd /proc && echo [0-9]*) ;;
@@ -75,13 +98,13 @@ _rztool() {
 		--sort) words='mount fstype op count errors bytes latency_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom' ;;
-		--table) words='rows events in_flight' ;;
+		--format | -f) words='text json csv prom html folded svg' ;;
+		--table) words='rows events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --mount --fstype --op --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --mount --fstype --op --layer --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
 		esac
 		;;
 	*:kmalloc)
@@ -96,13 +119,48 @@ _rztool() {
 		--sort) words='site count requested_bytes allocated_bytes size_bytes sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom' ;;
-		--table) words='rows events' ;;
+		--format | -f) words='text json csv prom html folded svg' ;;
+		--table) words='rows events overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --slab --pages --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --slab --pages --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
+		esac
+		;;
+	*:profile)
+		case $previous in
+		--rate) words='' ;;
+		--output-dir) kind=-d ;;
+		--duration | -d) words='' ;;
+		--interval | -i) words='' ;;
+		--pid | -p) words=$(cd /proc && echo [0-9]*) ;;
+		--tid | -t) words='' ;;
+		--comm) words='' ;;
+		--cgroup) kind=-d ;;
+		--by) words='function stack process thread comm cgroup cpu' ;;
+		--sort) words='function module samples samples_inclusive cpu_ns' ;;
+		--top | -n) words='' ;;
+		--format | -f) words='text json csv prom html folded svg' ;;
+		--table) words='rows overhead' ;;
+		--output | -o) kind=-f ;;
+		--fail-if) words='' ;;
+		--max-rows) words='' ;;
+		--ready-fd) words='' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --rate --off-cpu --output-dir --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
+		esac
+		;;
+	*:report)
+		case $previous in
+		--by) words='' ;;
+		--sort) words='' ;;
+		--top | -n) words='' ;;
+		--command) words='' ;;
+		--format | -f) words='text json csv prom html folded svg' ;;
+		--table) words='' ;;
+		--output | -o) kind=-f ;;
+		--fail-if) words='' ;;
+		*) ((COMP_CWORD == 1)) || { [[ $current != -* ]] && kind=-f; } || words+=' --by --sort --top --each --diff --command --all --format --json --table --wide --output --fail-if --strict --help' ;;
 		esac
 		;;
 	*:runqlat)
@@ -117,13 +175,13 @@ _rztool() {
 		--sort) words='pid comm started_ns count latency_ns throttled_ns blamed throttled_by unattributed_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom' ;;
-		--table) words='rows events in_flight' ;;
+		--format | -f) words='text json csv prom html folded svg' ;;
+		--table) words='rows events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
 		esac
 		;;
 	*:schedlat)
@@ -137,7 +195,7 @@ _rztool() {
 		--by) words='process thread' ;;
 		--sort) words='pid comm started_ns threads cpu_pct lat_pct sleep_pct cpu_ns lat_ns sleep_ns' ;;
 		--top | -n) words='' ;;
-		--format | -f) words='text json csv prom' ;;
+		--format | -f) words='text json csv prom html folded svg' ;;
 		--table) words='rows' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -159,13 +217,13 @@ _rztool() {
 		--sort) words='syscall abi count errors errnos latency_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom' ;;
-		--table) words='rows paths events in_flight' ;;
+		--format | -f) words='text json csv prom html folded svg' ;;
+		--table) words='rows paths events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --syscall --errors --count-only --paths --all --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --syscall --errors --count-only --paths --all --list --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
 		esac
 		;;
 	*:tcpretrans)
@@ -179,16 +237,78 @@ _rztool() {
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
 		--by) words='flow raddr rport lport process netns' ;;
-		--sort) words='pid comm started_ns laddr lport raddr rport netns state count segments failed kinds sent_segments retransmit_pct' ;;
+		--sort) words='pid comm started_ns laddr lport raddr rport netns state count segments failed kinds sent_segments retransmit_pct stalled_ns' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom' ;;
-		--table) words='rows events' ;;
+		--format | -f) words='text json csv prom html folded svg' ;;
+		--table) words='rows events overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --duration --interval --pid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --duration --interval --pid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
+		esac
+		;;
+	*:threads)
+		case $previous in
+		--rate) words='' ;;
+		--state) words='running runnable disk sleeping stopped zombie' ;;
+		--match) words='' ;;
+		--output-dir) kind=-d ;;
+		--duration | -d) words='' ;;
+		--interval | -i) words='' ;;
+		--pid | -p) words=$(cd /proc && echo [0-9]*) ;;
+		--tid | -t) words='' ;;
+		--comm) words='' ;;
+		--cgroup) kind=-d ;;
+		--by) words='process thread comm user cgroup exe cmdline state syscall wchan file kstack' ;;
+		--sort) words='comm state syscall wchan samples avg_threads' ;;
+		--top | -n) words='' ;;
+		--format | -f) words='text json csv prom html folded svg' ;;
+		--table) words='rows samples in_flight overhead' ;;
+		--output | -o) kind=-f ;;
+		--fail-if) words='' ;;
+		--max-rows) words='' ;;
+		--ready-fd) words='' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --rate --all --state --match --samples --output-dir --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
+		esac
+		;;
+	*:top)
+		case $previous in
+		--duration | -d) words='' ;;
+		--interval | -i) words='' ;;
+		--pid | -p) words=$(cd /proc && echo [0-9]*) ;;
+		--tid | -t) words='' ;;
+		--comm) words='' ;;
+		--cgroup) kind=-d ;;
+		--by) words='process thread comm cgroup' ;;
+		--sort) words='pid comm started_ns state exited threads disk_threads zombies exits cpu_pct cpu_ns exited_cpu_ns runq_ns rss_bytes read_bytes write_bytes io_bytes' ;;
+		--top | -n) words='' ;;
+		--format | -f) words='text json csv prom html folded svg' ;;
+		--table) words='rows overhead' ;;
+		--output | -o) kind=-f ;;
+		--fail-if) words='' ;;
+		--max-rows) words='' ;;
+		--ready-fd) words='' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --no-kernel --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
+		esac
+		;;
+	*:triage)
+		case $previous in
+		--duration | -d) words='' ;;
+		--interval | -i) words='' ;;
+		--pid | -p) words=$(cd /proc && echo [0-9]*) ;;
+		--tid | -t) words='' ;;
+		--comm) words='' ;;
+		--cgroup) kind=-d ;;
+		--top | -n) words='' ;;
+		--format | -f) words='text json csv prom html folded svg' ;;
+		--table) words='rows findings overhead' ;;
+		--output | -o) kind=-f ;;
+		--fail-if) words='' ;;
+		--max-rows) words='' ;;
+		--ready-fd) words='' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
 		esac
 		;;
 	esac
