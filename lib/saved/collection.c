@@ -119,7 +119,8 @@ int collection_finish(struct collection *collection, struct error *error)
 
 		if (merge_finish(merge, error))
 			return -1;
-		if (merge->has_parts && collection->settings.format == FORMAT_JSON)
+		if (collection->parts && merge->has_parts &&
+		    collection->settings.format == FORMAT_JSON)
 			json_object_set_new(merge->report.extra, PARTS_MEMBER,
 					    json_of_parts(collection->parts));
 	}

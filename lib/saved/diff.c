@@ -75,13 +75,15 @@ struct word show_change(long double before, long double after)
 static bool read_side(const struct row *row, const struct row *other, const struct field *field,
 		      long double *value)
 {
-	const struct column *column = &(row ? row : other)->layout->columns[field->column];
-
 	*value = 0;
 	if (row)
 		return field_read(row, field, value);
-	return row_has(other, field->column) &&
-	       (column->role == ROLE_DIST
+	if (!other || !row_has(other, field->column))
+		return false;
+
+	const struct column *column = &other->layout->columns[field->column];
+
+	return (column->role == ROLE_DIST
 			? field->statistic <= STAT_SUM
 			: column->role != ROLE_GAUGE || column_rule(column) == GAUGE_RATE);
 }
