@@ -98,7 +98,7 @@ static __always_inline void capture_sleeper(struct stack_scratch *scratch, struc
 	scratch->addresses[0] = BPF_CORE_READ(regs, PROGRAM_COUNTER);
 	/* Whoever holds the lock may be the very thread that hangs. */
 	if (!may_sleep || is_compat_call(task) ||
-	    BPF_CORE_READ((struct task_struct___module *)task, mm, mmap_lock.count.counter))
+	    mappings_are_locked(BPF_CORE_READ((struct task_struct___module *)task, mm)))
 		return;
 
 	__u64 frame[2] = { BPF_CORE_READ(regs,

@@ -10,6 +10,8 @@
 #define VM_EXEC 0x4
 #define VM_MAYSHARE 0x80
 
+#define RT_LOCK_IS_FREE (1U << 31)
+
 #define MOST_RB_LEVELS 40
 #define MOST_MAPLE_LEVELS 8
 #define MAPLE_NODE_MASK 0xffULL
@@ -46,6 +48,11 @@ struct rw_semaphore {
 	struct {
 		__s64 counter;
 	} count;
+	struct {
+		struct {
+			int counter;
+		} readers;
+	} rwbase; /* in its place with PREEMPT_RT */
 } KERNEL_TYPE;
 
 struct mm_struct {
@@ -66,6 +73,17 @@ struct vm_area_struct {
 	unsigned long vm_pgoff;
 	struct file *vm_file;
 } KERNEL_TYPE;
+
+/* A lock of an unfamiliar form counts as held. */
+static __always_inline bool mappings_are_locked(struct mm_struct *mm)
+{
+	if (bpf_core_field_exists(mm->mmap_lock.count.counter))
+		return BPF_CORE_READ(mm, mmap_lock.count.counter);
+	if (bpf_core_field_exists(mm->mmap_lock.rwbase.readers.counter))
+		return (__u32)BPF_CORE_READ(mm, mmap_lock.rwbase.readers.counter) !=
+		       RT_LOCK_IS_FREE;
+	return true;
+}
 
 static __always_inline __u64 word_at(__u64 address)
 {
