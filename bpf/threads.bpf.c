@@ -10,14 +10,8 @@ struct row_key {
 
 #include "call_file.h"
 #include "last_run.h"
+#include "run_state.h"
 #include "syscall_regs.h"
-
-#define TASK_INTERRUPTIBLE 0x1
-#define TASK_STOPPED_OR_TRACED 0xc
-#define TASK_PARKED 0x40
-#define TASK_DEAD 0x80
-#define TASK_WAKING 0x200
-#define TASK_NEW 0x800
 
 struct cred___threads {
 	struct {
@@ -25,13 +19,7 @@ struct cred___threads {
 	} KERNEL_TYPE euid;
 } KERNEL_TYPE;
 
-struct sched_entity___threads {
-	unsigned char sched_delayed; /* since 6.12 */
-} KERNEL_TYPE;
-
 struct task_struct___threads {
-	int on_rq;
-	struct sched_entity___threads se;
 	const struct cred___threads *real_cred;
 } KERNEL_TYPE;
 
@@ -39,24 +27,9 @@ struct thread_query query;
 struct thread_record record;
 __u64 frames[STACK_FRAMES];
 
-/* For flags whose width differs between kernels. The barrier stops libbpf from checking it. */
-static __always_inline __u8 first_byte(const void *object, __u64 offset)
-{
-	barrier_var(offset);
-	return *((const __u8 *)object + offset);
-}
-
-/* A task that was preempted on its way to sleep has a sleeper's state, and still wants a CPU. */
-static __always_inline bool is_queued(struct task_struct___threads *task)
-{
-	return first_byte(task, bpf_core_field_offset(task->on_rq)) &&
-	       !(bpf_core_field_exists(task->se.sched_delayed) && task->se.sched_delayed);
-}
-
 /* Most threads are passed over after this, so for a sleeper it reads only the head of the task. */
 static __always_inline enum thread_state state_of(struct task_struct *task)
 {
-	struct task_struct___threads *more = (void *)task;
 	__u32 state = task_run_state(task);
 
 	if (task_is_on_cpu(task))
@@ -65,13 +38,11 @@ static __always_inline enum thread_state state_of(struct task_struct *task)
 		return STATE_ZOMBIE;
 	if (state & TASK_NEW) /* none yet: its parent is still making it */
 		return THREAD_STATES;
-	if (state == TASK_RUNNING || state & TASK_WAKING || is_queued(more))
+	if (wants_cpu(task, state))
 		return STATE_RUNNABLE;
 	if (state & TASK_STOPPED_OR_TRACED)
 		return STATE_STOPPED;
-	/* Idle kernel threads sleep uninterruptibly too, but add no load. */
-	return state & (TASK_INTERRUPTIBLE | TASK_NOLOAD | TASK_PARKED) ? STATE_SLEEPING
-									: STATE_DISK;
+	return is_disk_sleep(state) ? STATE_DISK : STATE_SLEEPING;
 }
 
 /* The switch that brought rztool to this CPU stamped both tasks with one reading of the clock. */

@@ -12,8 +12,7 @@ struct row_key {
 
 #include "probe.h"
 
-#define TASK_STOPPED_OR_TRACED 0xc
-#define TASK_DEAD 0x80
+#include "run_state.h"
 
 /* With less in the ring, rztool sleeps until the next report. */
 #define ALARM_AT_BYTES (256 << 10)
@@ -149,11 +148,11 @@ static __always_inline enum top_state state_of(struct task_struct *task)
 		return is_zombie_process(task) ? TOP_ZOMBIE : TOP_EXITED;
 	if (task_is_on_cpu(task))
 		return TOP_RUNNING;
-	if (state == TASK_RUNNING)
+	if (state & TASK_NEW || wants_cpu(task, state))
 		return TOP_RUNNABLE;
-	if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
-		return TOP_DISK;
-	return state & TASK_STOPPED_OR_TRACED ? TOP_STOPPED : TOP_SLEEPING;
+	if (state & TASK_STOPPED_OR_TRACED)
+		return TOP_STOPPED;
+	return is_disk_sleep(state) ? TOP_DISK : TOP_SLEEPING;
 }
 
 /* The kernel books a wait when it ends, so a starved thread would seem not to wait at all. */
