@@ -98,6 +98,12 @@ static size_t fit(struct aligned *table, size_t width)
 	return 1;
 }
 
+static void print_spaces(FILE *out, size_t count)
+{
+	while (count--)
+		putc_unlocked(' ', out);
+}
+
 /* Returns whether it cut a name. */
 static bool print_line(const struct aligned *table, const struct page *page, size_t gap,
 		       const char *const *cells)
@@ -107,27 +113,27 @@ static bool print_line(const struct aligned *table, const struct page *page, siz
 
 	for (size_t i = 0; i < table->columns.count; i++) {
 		const struct aligned_column *column = &table->columns.items[i];
-		size_t width = column->width;
+		size_t width = column->width, needed = text_width(cells[i]);
 
 		if (column->dropped)
 			continue;
 		pending += first ? 0 : gap;
 		first = false;
-		if (table->last_may_wrap && i + 1 == table->columns.count &&
-		    text_width(cells[i]) > width) {
+		if (table->last_may_wrap && i + 1 == table->columns.count && needed > width) {
 			fputc('\n', page->out);
 			pending = WRAP_INDENT;
 			width = page->width - WRAP_INDENT;
 		}
 
-		char *text = text_shorten(cells[i], width);
-		size_t padding = width - text_width(text);
+		char *shorter = needed > width ? text_shorten(cells[i], width) : NULL;
+		size_t used = shorter ? text_width(shorter) : needed;
+		size_t padding = width > used ? width - used : 0;
 
-		cut |= strcmp(text, cells[i]) != 0;
-		fprintf(page->out, "%*s%s", (int)(pending + (column->is_name ? 0 : padding)), "",
-			text);
+		cut |= used < needed;
+		print_spaces(page->out, pending + (column->is_name ? 0 : padding));
+		fputs(shorter ? shorter : cells[i], page->out);
 		pending = column->is_name ? padding : 0;
-		free(text);
+		free(shorter);
 	}
 	return cut;
 }
