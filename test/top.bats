@@ -75,8 +75,11 @@ BRIEF_IS_COUNTED='map(select(.comm == "brief")) | sum(.[].cpu_ns) | near($truth.
 	start_rztool top --json --pid "$WORKLOAD_PID"
 	step_workload
 	stop_rztool
-	check '.rows | only | .comm == "threaded" and (.cpu_ns | near($truth.cpu_ns; 0.05))
-		and (.runq_ns | near($truth.wall_ns - $truth.cpu_ns; 0.1))'
+	# What a hypervisor takes from the running thread is on neither of that thread's clocks.
+	check '(.total.steal_pct / 100 * .total.cpus * .duration_ns) as $stolen
+		| ($truth.wall_ns - $truth.cpu_ns) as $off_cpu
+		| .rows | only | .comm == "threaded" and (.cpu_ns | near($truth.cpu_ns; 0.05))
+		and .runq_ns <= 1.1 * $off_cpu and .runq_ns >= 0.9 * $off_cpu - $stolen'
 }
 
 @test "top: a starved thread waits, although the kernel has yet to book it" {
@@ -100,6 +103,19 @@ BRIEF_IS_COUNTED='map(select(.comm == "brief")) | sum(.[].cpu_ns) | near($truth.
 	check '(.rows | map(.tid) | unique | length) == 4 and .total.rss_bytes == .rows[0].rss_bytes'
 }
 
+@test "top: each process's memory counts once, whatever a row is" {
+	start_workload consumers crowd 3 4
+	measure top --duration 10ms --comm crowd
+	check '(.rows | length) == 3 and all(.rows[]; .rss_bytes > 0) and .total.rss_bytes == sum(.rows[].rss_bytes)'
+	local all
+	all=$(jq .total.rss_bytes "$REPORT")
+	for keys in comm process,cgroup; do
+		measure top --duration 10ms --comm crowd --by "$keys"
+		check '.total.rss_bytes == sum(.rows[].rss_bytes) and (.total.rss_bytes | near($all; 0.2))' \
+			--argjson all "$all"
+	done
+}
+
 has_state() {
 	[[ $(sed 's/.*) //' "/proc/$1/stat") == "$2"* ]]
 }
@@ -121,6 +137,25 @@ start_stuck() {
 	run awk '$1 == "stuck" { print $3, $4 }' "$REPORT"
 	assert_line 'undead zombie'
 	assert_line 'blocked disk'
+}
+
+# bats test_tags=host
+@test "top: a frozen process is in disk sleep, as for ps and threads" {
+	local freezer
+
+	freezer=$(findmnt -nf -t cgroup -O freezer -o TARGET) || skip "there is no cgroup v1 freezer"
+	freezer+=/rztool-test.$$
+	mkdir "$freezer"
+	at_end eventually remove_cgroup "$freezer"
+	start_workload calls hang
+	echo "$WORKLOAD_PID" >"$freezer/cgroup.procs"
+	at_end sh -c 'echo THAWED >"$0"' "$freezer/freezer.state"
+	echo FROZEN >"$freezer/freezer.state"
+	eventually has_state "$WORKLOAD_PID" D
+	for command in top threads; do
+		measure "$command" --duration 50ms --pid "$WORKLOAD_PID"
+		check '.rows | only | .state == "disk"'
+	done
 }
 
 @test "top: a thread that calls exec is not charged its past again" {
@@ -186,18 +221,37 @@ put() {
 	put /proc/pressure/io 'some avg10=0.00 total=7' 'full avg10=0.00 total=0'
 	[[ -d /proc/pressure ]] || skip "the kernel has no CONFIG_PSI"
 	with_files fake /proc/{stat,vmstat,loadavg,meminfo,pressure}
+	local launched=${EPOCHREALTIME/./} ready
 	start_rztool top --json --pid $$
+	ready=${EPOCHREALTIME/./}
 	put /proc/stat 'cpu  1030 10 1010 1025 1010 5 5 1005 30 0'
 	put /proc/vmstat 'nr_free_pages 1' 'pswpin 103' 'pswpout 205'
 	put /proc/pressure/cpu 'some avg10=0.00 total=5900' 'full avg10=0.00 total=0'
+	local least_us=$((${EPOCHREALTIME/./} - ready))
 	stop_rztool
-	check '.duration_ns as $window | .total
+	check '.total
 		| [.busy_pct, .user_pct, .system_pct, .iowait_pct, .steal_pct] == [60, 40, 20, 10, 5]
 		and [.load1, .load5, .load15] == [1.5, 2.25, 3] and .memory_available_bytes == 1048576
 		and [.swap_used_bytes, .swap_in_bytes, .swap_out_bytes] == [131072, 3 * $page, 5 * $page]
-		and .cpu_pressure_pct > 0 and .cpu_pressure_pct < 2 * 100 * 900e3 / $window
-		and .io_pressure_pct == 0 and .memory_pressure_pct == null' --argjson page "$(getconf PAGESIZE)"
+		and .cpu_pressure_pct >= 90e3 / $most_us - 0.001 and .cpu_pressure_pct <= 90e3 / $least_us + 0.001
+		and .io_pressure_pct == 0 and .memory_pressure_pct == null' --argjson page "$(getconf PAGESIZE)" \
+		--argjson least_us "$least_us" --argjson most_us $((${EPOCHREALTIME/./} - launched))
 	check 'any(.notes[]; contains("pressure is null"))'
+}
+
+# bats test_tags=host
+@test "top: swapping counts in full when swap is switched on during the run" {
+	put /proc/vmstat 'nr_free_pages 1' 'pswpin 100' 'pswpout 200'
+	put /proc/meminfo 'MemTotal: 4096 kB' 'MemAvailable: 1024 kB' 'SwapTotal:   0 kB' 'SwapFree: 0 kB'
+	with_files fake /proc/{vmstat,meminfo}
+	start_rztool top --json --interval 20ms --pid $$
+	eventually awk 'END { exit NR < 2 }' "$REPORT"
+	# In place, so that no report finds a file empty.
+	printf 'nr_free_pages 1\npswpin 103\npswpout 205' 1<>fake/proc/vmstat
+	printf 'MemTotal: 4096 kB\nMemAvailable: 1024 kB\nSwapTotal: 512' 1<>fake/proc/meminfo
+	stop_rztool
+	check_all '.[1].total.swap_in_bytes == 0 and sum(.[].total.swap_in_bytes) == 3 * $page
+		and sum(.[].total.swap_out_bytes) == 5 * $page' --argjson page "$(getconf PAGESIZE)"
 }
 
 # bats test_tags=host

@@ -112,18 +112,28 @@ static struct usage *row_of(struct ledger *ledger, const struct known_thread *th
 	return row;
 }
 
-/* Threads share their memory, so a process counts once in each row that it has a thread in. */
-static void add_memory(struct ledger *ledger, struct usage *usage, uint64_t key,
-		       const struct top_thread *thread)
+static bool is_first_mention(struct ledger *ledger, uint64_t key)
 {
-	if (!thread->rss_pages || usage->memory_of == thread->process)
-		return;
-	usage->memory_of = thread->process;
-	key = hash_word(key, thread->process);
 	if (position_of(&ledger->memory_counted, key))
-		return;
+		return false;
 	set_position(&ledger->memory_counted, key, 1);
-	usage->rss_pages += thread->rss_pages;
+	return true;
+}
+
+/*
+ * Threads share their memory, so a process counts once in each row that it has a thread in. The
+ * index costs a cache miss, and only a row of many processes, or a process of many rows, needs it.
+ */
+static void add_memory(struct ledger *ledger, struct usage *row, const struct top_thread *thread)
+{
+	if (!thread->rss_pages || row->memory_of == thread->process)
+		return;
+	row->memory_of = thread->process;
+	if (ledger->by & (BY_PROCESS | BY_THREAD) ||
+	    is_first_mention(ledger, hash_word(hash_word(0, row->key), thread->process)))
+		row->rss_pages += thread->rss_pages;
+	if (ledger->by == BY_PROCESS || is_first_mention(ledger, thread->process))
+		ledger->total.rss_pages += thread->rss_pages;
 }
 
 static void add_use(struct usage *usage, const uint64_t *used, const struct top_thread *now)
@@ -154,13 +164,11 @@ static void charge(struct ledger *ledger, struct known_thread *thread,
 	    (ledger->without_kernel && thread->latest.is_kernel))
 		return;
 
-	uint64_t key = row_key(ledger, thread);
-	struct usage *row = row_of(ledger, thread, key);
+	struct usage *row = row_of(ledger, thread, row_key(ledger, thread));
 
 	add_use(row, used, now);
 	add_use(&ledger->total, used, now);
-	add_memory(ledger, row, hash_word(0, key), now);
-	add_memory(ledger, &ledger->total, 0, now);
+	add_memory(ledger, row, now);
 }
 
 /* Its time was charged as it died, or will be when the ring is read: only its state is news. */

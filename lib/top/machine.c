@@ -56,17 +56,20 @@ static int64_t number_after(const char *text, const char *name)
 	return next_number(&text);
 }
 
-static struct machine_counts read_counts(struct machine *machine)
+/* Counts that are not read keep their last values. */
+static struct machine_counts read_counts(struct machine *machine, bool with_swapping)
 {
-	struct machine_counts counts;
+	struct machine_counts counts = machine->before;
 	const char *text = text_of(machine, MACHINE_STAT);
 
 	text += strspn(text, "cpu");
 	for (int mode = 0; mode < CPU_MODES; mode++)
 		counts.ticks[mode] = next_number(&text);
-	text = text_of(machine, MACHINE_VMSTAT);
-	counts.swapped_pages[0] = number_after(text, "\npswpin ");
-	counts.swapped_pages[1] = number_after(text, "\npswpout ");
+	if (with_swapping) {
+		text = text_of(machine, MACHINE_VMSTAT);
+		counts.swapped_pages[0] = number_after(text, "\npswpin ");
+		counts.swapped_pages[1] = number_after(text, "\npswpout ");
+	}
 	/* The first line is that of "some". */
 	for (size_t i = 0; i < COUNT_OF(counts.stalled_us); i++)
 		counts.stalled_us[i] =
@@ -77,7 +80,8 @@ static struct machine_counts read_counts(struct machine *machine)
 
 void machine_begin(struct machine *machine)
 {
-	machine->before = read_counts(machine);
+	machine->before = read_counts(machine, true);
+	machine->may_swap = true;
 }
 
 /* -1 if either is unknown. The kernel's count of iowait can go back. */
@@ -150,13 +154,18 @@ static void set_memory(struct report *report, const char *text)
 
 void machine_read(struct machine *machine, struct report *report)
 {
-	const struct machine_counts now = read_counts(machine), *before = &machine->before;
+	set_memory(report, text_of(machine, MACHINE_MEMORY));
+
+	/* vmstat is the dearest of the files, and without swap it has no news. */
+	bool may_swap = !row_has(report->total, COL_SWAP_TOTAL) ||
+			row_number(report->total, COL_SWAP_TOTAL);
+	const struct machine_counts now = read_counts(machine, may_swap || machine->may_swap);
+	const struct machine_counts *before = &machine->before;
 	double span_us = (double)(now.read_at - before->read_at) / NS_PER_US;
 
 	set_if_known(report->total, COL_CPUS, machine->cpus, 1);
 	set_cpu(report, before->ticks, now.ticks);
 	set_load(report, text_of(machine, MACHINE_LOAD));
-	set_memory(report, text_of(machine, MACHINE_MEMORY));
 	for (int i = 0; i < (int)COUNT_OF(now.swapped_pages); i++)
 		set_if_known(report->total, COL_SWAP_IN + i,
 			     growth(before->swapped_pages[i], now.swapped_pages[i]),
@@ -174,6 +183,7 @@ void machine_read(struct machine *machine, struct report *report)
 				     stalled_us < span_us ? 100 * stalled_us / span_us : 100);
 	}
 	machine->before = now;
+	machine->may_swap = may_swap;
 }
 
 void machine_close(struct machine *machine)

@@ -39,6 +39,7 @@ struct machine {
 	bool is_open;
 	int fds[MACHINE_FILES];
 	long cpus;
+	bool may_swap; /* as of `before` */
 	struct machine_counts before;
 	char text[16384];
 };
