@@ -238,13 +238,14 @@ static int read_reports(struct window *window, enum ending ended, struct report 
 	for (size_t i = 0; i < window->probes.count; i++) {
 		struct probe *probe = window->probes.items[i];
 		struct report *report = &reports[i];
+		bool has_dropped_out = i < window->part_count && probe->failure.status;
 
 		probe_start_report(probe, report);
 		report->start_ns = window->report_start + window->wall_offset;
 		report->duration_ns = now - window->report_start;
 		report->ended = ended;
 		probe->report = report;
-		if (!result && !probe->failure.status &&
+		if (!result && !has_dropped_out &&
 		    ((probe->kernel && kernel_settle(probe->kernel, error)) ||
 		     probe->command->read(probe, report, error)))
 			result = fail_unless_part(window, i, error);
