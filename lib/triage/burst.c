@@ -147,10 +147,8 @@ static void name_culprit(struct inquiry *inquiry, struct finding *finding, struc
 		finding->culprit = (struct party){ (pid_t)culprit->busiest.pid,
 						   inquiry_keep(inquiry, culprit->busiest.comm) };
 		row_set_real(finding->evidence, SEEN_CULPRIT_SHARE, share);
-		finding_say(finding, "; %s", show_party(finding->culprit).text);
-		if (culprit->processes.count > 1)
-			finding_say(finding, " and %zu more of that name",
-				    culprit->processes.count - 1);
+		finding_say(finding, "; ");
+		finding_say_program(finding, finding->culprit, culprit->processes.count);
 		finding_say(finding, " used %.0f%% of it", share);
 	}
 	index_free(&uses, free_use);

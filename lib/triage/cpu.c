@@ -1,5 +1,6 @@
 /* cpu_contention and cpu_throttled, from runqlat's report. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "triage/inquiry.h"
 #include "triage/history.h"
@@ -12,21 +13,59 @@ static bool is_in_flight(const struct row *row)
 	return row_has(row, COL_AGE);
 }
 
-static void name_culprit(struct finding *finding, const struct row *blamed, uint64_t waited_ns)
+/* The processes of one name that held the CPU. */
+struct holder {
+	const struct row *longest;
+	uint64_t held_ns;
+	size_t processes;
+};
+
+/* By name, or one daemon would be blamed for what a hundred short jobs did between them. */
+static struct holder main_holder(const struct row *row)
 {
-	if (!blamed) {
+	int column = layout_find(row->layout, "blamed");
+	const struct table *blamed = row_has(row, column) ? row->values[column].table : NULL;
+	struct holder most = { 0 };
+	struct index by_name = { 0 };
+
+	for (size_t i = 0; blamed && i < blamed->rows.count; i++) {
+		const struct row *item = blamed->rows.items[i];
+		const char *comm = text_in(item, "comm");
+		uint64_t key = hash_text(0, comm ? comm : ""), held_ns = number_in(item, "wait_ns");
+		struct holder *holder = index_get(&by_name, key);
+
+		if (!holder) {
+			holder = xcalloc(1, sizeof(*holder));
+			index_put(&by_name, key, holder);
+		}
+		if (!holder->longest || held_ns > number_in(holder->longest, "wait_ns"))
+			holder->longest = item;
+		holder->held_ns += held_ns;
+		holder->processes++;
+		if (holder->held_ns >= most.held_ns)
+			most = *holder;
+	}
+	index_free(&by_name, free);
+	return most;
+}
+
+static void name_culprit(struct finding *finding, struct holder holder, uint64_t waited_ns)
+{
+	if (!holder.longest) {
 		finding_say(finding, "; no process can be blamed.");
 		return;
 	}
 
-	double share = fmin(100, 100 * (double)number_in(blamed, "wait_ns") / (double)waited_ns);
+	double share = fmin(100, 100 * (double)holder.held_ns / (double)waited_ns);
 
-	finding->culprit = party_of(blamed);
+	finding->culprit = party_of(holder.longest);
 	row_set_real(finding->evidence, SEEN_CULPRIT_SHARE, share);
-	finding_say(finding, "; %s held it for %.0f%% of that.",
-		    party_is(finding->culprit, finding->victim) ? "its own threads"
-								: show_party(finding->culprit).text,
-		    share);
+	finding_say(finding, "; ");
+	if (holder.processes == 1 && party_is(finding->culprit, finding->victim))
+		finding_say(finding, "its own threads");
+	else
+		finding_say_program(finding, finding->culprit, holder.processes);
+	finding_say(finding, " held it for %.0f%% of that.", share);
 }
 
 static void judge_waits(struct inquiry *inquiry, const struct rule *rule, const struct row *row)
@@ -44,8 +83,9 @@ static void judge_waits(struct inquiry *inquiry, const struct rule *rule, const 
 	    (slow - throttled < cpu_ns / CPU_TIME_PER_WAIT && longest < rule->least_ns))
 		return;
 
-	const struct row *blamed = heaviest_in(row, "blamed");
-	struct finding *finding = inquiry_add(inquiry, CPU_CONTENTION, party_of(blamed).comm);
+	struct holder holder = main_holder(row);
+	struct finding *finding =
+		inquiry_add(inquiry, CPU_CONTENTION, party_of(holder.longest).comm);
 	uint64_t whole = is_in_flight(row) ? age : waits->sum;
 	uint64_t waited = whole > slow ? whole - throttled : slow - throttled;
 
@@ -64,7 +104,7 @@ static void judge_waits(struct inquiry *inquiry, const struct rule *rule, const 
 	row_set(finding->evidence, SEEN_MAX, longest);
 	if (inquiry->history)
 		row_set(finding->evidence, SEEN_CPU, cpu_ns);
-	name_culprit(finding, blamed, waited);
+	name_culprit(finding, holder, waited);
 	finding_advise(finding, "rztool runqlat");
 	finding_advise_target(inquiry, finding, finding->victim);
 	finding_advise(finding, " --by thread,cpu");

@@ -78,6 +78,13 @@ void finding_say(struct finding *finding, const char *format, ...)
 	va_end(arguments);
 }
 
+void finding_say_program(struct finding *finding, struct party party, size_t processes)
+{
+	finding_say(finding, "%s", show_party(party).text);
+	if (processes > 1)
+		finding_say(finding, " and %zu more of that name", processes - 1);
+}
+
 void finding_advise(struct finding *finding, const char *format, ...)
 {
 	va_list arguments;

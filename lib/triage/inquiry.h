@@ -75,6 +75,9 @@ static inline size_t finding_other_victims(const struct finding *finding)
 void finding_say(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
 void finding_advise(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
 
+/* Says "job (81) and 11 more of that name". */
+void finding_say_program(struct finding *finding, struct party party, size_t processes);
+
 /* Adds an option and its value, quoted for a shell, to the next command. */
 void finding_advise_option(struct finding *finding, const char *option, const char *value);
 
