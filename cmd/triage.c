@@ -40,7 +40,8 @@ static const struct example examples[] = {
 	{ "rztool triage -p \"$(pidof nginx)\" -d 30", "What holds one service back" },
 	{ "rztool triage --json -o incident.json",
 	  "Keep the findings and the reports behind them" },
-	{ "rztool triage --fail-if 'count>0' -- make check", "Fail a CI job that has any finding" },
+	{ "rztool triage --fail-if 'count>0' --fail-if 'not_checked>0' -- make check",
+	  "Fail a CI job that has any finding, or could not be checked" },
 	{ 0 },
 };
 

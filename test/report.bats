@@ -122,6 +122,24 @@ UNORDERED='del(.. | .notes?) | walk(if type == "array" then sort else . end)'
 	run -4 rztool report "$SAMPLES/counters.json" --fail-if 'cpu.idle.max>90'
 }
 
+@test "report: merged findings say when and where they were, and what only some reports checked" {
+	jq -c '(.start = "2026-12-25T00:00:00.000Z" | .findings[0].time = .start),
+		(.start = "2026-12-25T00:00:10.000Z" | .findings[0] += {time: .start, time_lost_ns: 1e9})' \
+		"$SAMPLES/triage.json" | sed 's/^/a: /' >run
+	jq -c '.findings = [] | (.rows[] | select(.kind == "tcp_loss")) += {count: null, not_checked: 1, remark: "why"}' \
+		"$SAMPLES/triage.json" | sed 's/^/b: /' >blind
+	rztool report --json run | measure report - blind
+	check '(.findings | map([.host, .time[17:19]])) == [["a", "10"], ["a", "00"]]'
+	TZ=UTC run -0 rztool report "$REPORT"
+	assert_line '1. syscall_errors on a from 00:00:10.0'
+	assert_line 'Checked in only some reports: tcp_loss.'
+	refute_output --partial 'Not checked'
+	TZ=UTC run -0 rztool report -f html "$REPORT"
+	assert_output --regexp 'from 00:00:10\.0.*from 00:00:00\.0'
+	run -0 rztool report blind
+	assert_line 'Not checked: tcp_loss: why.'
+}
+
 @test "report: rates are averaged over time and add over hosts, and peaks keep their moment" {
 	jq -c '(.duration_ns = 1e9 | (.total, .rows[0]).cpu_pct = 100),
 		(.duration_ns = 3e9 | .start = "2026-12-26T00:00:00.000Z" | (.total, .rows[0]).cpu_pct = 20)' \

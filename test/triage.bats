@@ -14,7 +14,8 @@ setup() {
 
 NEIGHBOUR='found("cpu_contention") | .victim == {pid: $truth.victim, comm: "api"}
 	and .culprit == {pid: $truth.first, comm: "backup"}
-	and (.time_lost_ns | near($truth.waited_ns; 0.2))'
+	and (.evidence.time_lost_ns | near($truth.waited_ns; 0.2))
+	and .time_lost_ns >= .evidence.time_lost_ns'
 FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	and (.time_lost_ns | near($truth.fsync_ns; 0.2))
 	and (.evidence | .syscall == "fsync" and .path == "\($mount)/wal" and .mount == $mount)'
@@ -227,6 +228,18 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	finish_workload
 	stop_rztool
 	check_findings '' '.reports.runqlat.total.count > 100'
+}
+
+@test "triage: short processes of one name are one culprit" {
+	need_realtime
+	start_workload "${INSIDE[@]}" scheduling spin 120000
+	release_workload
+	start_triage
+	chrt --fifo 1 incidents brief 12 50
+	stop_rztool
+	check '.findings | map(select(.kind == "cpu_contention")) | first
+		| .victim.comm == "spinner" and .culprit.comm == "job" and (.summary | contains("more of that name"))
+		and .evidence.culprit_pct / 100 * .evidence.time_lost_ns > 12 * 50e6 / 2'
 }
 
 @test "triage: of named processes, a deadlock and a stopped one are hung, and idlers are not" {

@@ -16,16 +16,16 @@ static void write_finding(FILE *out, const struct row *row, bool with_time)
 {
 	uint64_t rank = row_number(row, layout_find(row->layout, "rank"));
 	uint64_t cause = row_number(row, layout_find(row->layout, "symptom_of"));
-	uint64_t end_ns = row_number(row, added_column(row->layout, ADDED_STAMP));
+	uint64_t start_ns = row_number(row, layout_find(row->layout, "time"));
 
 	fputs("<div class=\"finding\">", out);
 	html_element(out, "b", "%" PRIu64 ". %s%s%s", rank, text_of(row, "kind"),
 		     *text_of(row, "host") ? " on " : "", text_of(row, "host"));
 	if (cause)
 		html_element(out, "small", " a symptom of %" PRIu64, cause);
-	if (with_time)
-		html_element(out, "small", " in the report that ended at %s",
-			     show_time_of_day(end_ns, 0).text);
+	if (with_time && start_ns)
+		html_element(out, "small", " in the report from %s",
+			     show_time_of_day(start_ns, 1).text);
 	html_element(out, "p", "%s", text_of(row, "summary"));
 	fputs("<p>Next: ", out);
 	html_element(out, "code", "%s", text_of(row, "next"));
@@ -35,10 +35,9 @@ static void write_finding(FILE *out, const struct row *row, bool with_time)
 void page_list_findings(FILE *out, const struct merge *merge)
 {
 	const struct table *findings = report_table(&merge->report, FINDINGS);
-	bool has_intervals = merge->inputs > hosts_count(&merge->hosts);
 
 	for (size_t i = 0; i < findings->rows.count; i++)
-		write_finding(out, findings->rows.items[i], has_intervals);
+		write_finding(out, findings->rows.items[i], merge->reports > 1);
 	if (findings->omitted)
 		html_element(out, "p class=\"aside\"", "%" PRIu64 " more not shown.",
 			     findings->omitted);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "format/text.h"
+#include "saved/envelope.h"
 #include "triage/inquiry.h"
 
 #define INDENT "   "
@@ -15,17 +16,21 @@ static const char *or_empty(const char *text)
 	return text ? text : "";
 }
 
-static void print_finding(const struct page *page, const struct row *row)
+static void print_finding(const struct page *page, const struct row *row, bool is_merged)
 {
 	const char *host = text_in(row, "host");
-	char cause[64] = "";
+	char cause[64] = "", when[64] = "";
 
+	if (is_merged && number_in(row, "time"))
+		snprintf(when, sizeof(when), " from %s",
+			 show_time_of_day(number_in(row, "time"), 1).text);
 	if (number_in(row, "symptom_of"))
 		snprintf(cause, sizeof(cause), ", a symptom of %" PRIu64,
 			 number_in(row, "symptom_of"));
 	fputc('\n', page->out);
-	page_heading(page, "%" PRIu64 ". %s%s%s%s", number_in(row, "rank"),
-		     or_empty(text_in(row, "kind")), host ? " on " : "", or_empty(host), cause);
+	page_heading(page, "%" PRIu64 ". %s%s%s%s%s", number_in(row, "rank"),
+		     or_empty(text_in(row, "kind")), host ? " on " : "", or_empty(host), when,
+		     cause);
 	if (page->width == SIZE_MAX)
 		fprintf(page->out, INDENT "%s\n", or_empty(text_in(row, "summary")));
 	else
@@ -40,9 +45,16 @@ static bool is_clear(const struct row *row, const char *remark)
 	return !number_in(row, "not_checked") && !number_in(row, "count");
 }
 
+/* Only in a merge. Its remark is that of one report, and the notes give each one's reason. */
+static bool is_partly_checked(const struct row *row, const char *remark)
+{
+	(void)remark;
+	return number_in(row, "not_checked") && row_has(row, layout_find(row->layout, "count"));
+}
+
 static bool was_skipped_for(const struct row *row, const char *remark)
 {
-	return number_in(row, "not_checked") &&
+	return number_in(row, "not_checked") && !is_partly_checked(row, NULL) &&
 	       strcmp(or_empty(text_in(row, "remark")), remark) == 0;
 }
 
@@ -78,26 +90,30 @@ static void print_sentence(const struct page *page, const char *lead, const char
 	free(text);
 }
 
-static void print_checks(const struct page *page, const struct table *rows)
+static void print_checks(const struct page *page, const struct table *rows, bool is_merged)
 {
 	char *clear = list_kinds(rows, is_clear, NULL);
+	char *partly = list_kinds(rows, is_partly_checked, NULL);
 	struct strings said = { 0 };
 
 	fputc('\n', page->out);
 	print_sentence(page, "Checked and clear: ", clear, "");
+	print_sentence(page, "Checked in only some reports: ", partly, "");
 	free(clear);
+	free(partly);
 	for (size_t i = 0; i < rows->rows.count; i++) {
 		const struct row *row = rows->rows.items[i];
 		const char *remark = or_empty(text_in(row, "remark"));
 
-		if (number_in(row, "not_checked") && !strings_have(&said, remark)) {
+		if (was_skipped_for(row, remark) && !strings_have(&said, remark)) {
 			char *kinds = list_kinds(rows, was_skipped_for, remark);
 
 			print_sentence(page, "Not checked: ", kinds, remark);
 			strings_add(&said, remark);
 			free(kinds);
 		} else if (!number_in(row, "not_checked") && *remark) {
-			print_sentence(page, "About ", or_empty(text_in(row, "kind")), remark);
+			print_sentence(page, is_merged ? "In one report, about " : "About ",
+				       or_empty(text_in(row, "kind")), remark);
 		}
 	}
 	strings_free(&said);
@@ -106,16 +122,17 @@ static void print_checks(const struct page *page, const struct table *rows)
 void prose_print(const struct page *page, const struct report *report)
 {
 	const struct table *findings = report_table(report, findings_shape.name);
+	bool is_merged = json_object_get(report->extra, MERGED_MEMBER);
 
 	if (!findings || (!findings->rows.count && !findings->omitted))
 		fprintf(page->out, "\n%s\n", report->style.nothing);
 	for (size_t i = 0; findings && i < findings->rows.count; i++)
-		print_finding(page, findings->rows.items[i]);
+		print_finding(page, findings->rows.items[i], is_merged);
 	if (findings && findings->omitted)
 		fprintf(page->out, "\n(%" PRIu64 " more not shown; -n sets how many.)\n",
 			findings->omitted);
 	if (report->rows_are_hosts)
 		text_table(page, report->rows, NULL);
 	else
-		print_checks(page, report->rows);
+		print_checks(page, report->rows, is_merged);
 }

@@ -75,13 +75,16 @@ const struct column check_columns[CHECK_END + 1] = {
 	}
 
 static const struct column evidence_columns[SEEN_END + 1] = {
+	[SEEN_LOST] = SEEN("time_lost_ns", UNIT_NS,
+			   "The part of the finding's lost time that the worst case accounts for."),
 	[SEEN_COUNT] = SEEN("count", UNIT_COUNT,
 			    "The waits, slow calls, slow requests, retransmits, failures, "
 			    "allocations or bursts."),
 	[SEEN_P99] = SEEN("p99_ns", UNIT_NS, "The 99th percentile of the victim's waits."),
 	[SEEN_MAX] = SEEN("max_ns", UNIT_NS, "The longest of them."),
 	[SEEN_CPU] = SEEN("cpu_ns", UNIT_NS,
-			  "CPU time: the victim's in the window, or all that a burst used."),
+			  "CPU time: all that a burst used, or the victim's in the window, of "
+			  "which up to 2 ms a thread may be missing."),
 	[SEEN_CULPRIT_SHARE] = SEEN("culprit_pct", UNIT_PERCENT,
 				    "The culprit's share of the waiting, or of the burst."),
 	[SEEN_CGROUP] = SEEN("cgroup", UNIT_TEXT, "The cgroup whose limit was reached."),
@@ -152,6 +155,8 @@ static const struct column finding_columns[FINDING_END + 1] = {
 		"What was measured of the worst case, as an object with the fields that apply."),
 	[FINDING_NEXT] =
 		LABEL("next", "NEXT", UNIT_TEXT, "The command to run next, quoted for a shell."),
+	[FINDING_TIME] = LABEL("time", NULL, UNIT_TIME,
+			       "The start of its own report, which a merge would otherwise lose."),
 };
 
 const struct shape findings_shape = {

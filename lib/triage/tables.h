@@ -26,6 +26,7 @@ enum {
 	FINDING_CAUSE,
 	FINDING_EVIDENCE,
 	FINDING_NEXT,
+	FINDING_TIME,
 	FINDING_END,
 };
 
@@ -39,6 +40,7 @@ enum {
 };
 
 enum {
+	SEEN_LOST,
 	SEEN_COUNT,
 	SEEN_P99,
 	SEEN_MAX,

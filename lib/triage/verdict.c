@@ -25,7 +25,7 @@ static void add_party(struct row *row, int column, struct party party,
 }
 
 /* Takes its evidence. */
-static void add_finding(struct table *table, struct finding *finding)
+static void add_finding(struct table *table, struct finding *finding, uint64_t start_ns)
 {
 	struct row *row = row_new(table->layout);
 
@@ -34,14 +34,17 @@ static void add_finding(struct table *table, struct finding *finding)
 	row_set_text(row, FINDING_SUMMARY, finding->summary);
 	add_party(row, FINDING_VICTIM, finding->victim, NULL);
 	add_party(row, FINDING_CULPRIT, finding->culprit, NULL);
-	if (!finding->is_untimed)
+	if (!finding->is_untimed) {
 		row_set(row, FINDING_LOST, finding->lost_ns);
+		row_set(finding->evidence, SEEN_LOST, finding->first_ns);
+	}
 	row_set(row, FINDING_OTHERS, finding_other_victims(finding));
 	if (finding->cause)
 		row_set(row, FINDING_CAUSE, finding->cause->rank);
 	table_append(row_list(row, FINDING_EVIDENCE), finding->evidence);
 	finding->evidence = NULL;
 	row_set_text(row, FINDING_NEXT, finding->next);
+	row_set(row, FINDING_TIME, start_ns);
 	table_append(table, row);
 }
 
@@ -103,7 +106,7 @@ void verdict_write(const struct sources *sources, const struct probe *triage, st
 	struct findings ranked = rank_findings(&inquiry);
 
 	for (size_t i = 0; i < ranked.count; i++)
-		add_finding(findings, ranked.items[i]);
+		add_finding(findings, ranked.items[i], report->start_ns);
 	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++) {
 		report_add_row(report, row_of_kind(triage, &inquiry, &ranked, kind), false);
 		/* Text says so itself; a script that sees no findings must not trust them blindly.
