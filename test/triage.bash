@@ -74,7 +74,7 @@ upload() {
 # and is no fault.
 OURS='def ours: .findings | map(select(
 	if .kind == "cpu_contention" then .culprit.comm == "backup" or .victim.comm == "threaded"
-	elif .kind == "disk_latency" then .evidence.device | startswith("loop")
+	elif .kind | IN("disk_latency", "fs_stall") then .evidence.device // "" | startswith("loop")
 	else true end));
 def found($kind): ours | map(select(.kind == $kind)) | first;'
 
@@ -88,7 +88,8 @@ check_findings() {
 		jq -c --slurpfile truths "$TRUTH" --arg case "${BATS_TEST_DESCRIPTION#triage: }" \
 			--arg kinds "$1" "${@:3}" "$JQ_PRELUDE $OURS $kinds as \$wanted
 			| (.findings | $causes) as \$causes
-			| {case: \$case, false: (\$causes | map(select(.kind | IN(\$wanted[]) | not) | .summary)),
+			| {case: \$case, first: .findings[0].summary,
+			   false: (\$causes | map(select(.kind | IN(\$wanted[]) | not) | .summary)),
 			   right: ((\$causes | if \$wanted == [] then . else .[:\$wanted | length] end
 				| map(.kind) | sort) == \$wanted and (try (${2:-true}) catch false))}" \
 			"$REPORT" >>"$TRIAGE_TALLY"
