@@ -137,6 +137,17 @@ sample_until() {
 		and all(.[].total; .avg_threads == 1)'
 }
 
+# bats test_tags=host
+@test "threads: a run that is shorter than a period has a sample, which does not weigh the whole period" {
+	start_sleepers 1 crowd 0
+	# Once in 100,000 runs the period's own moment comes this early, and stands for all of it.
+	for _ in 1 2; do
+		sample_workload --all --samples --rate 0.001 --duration 10ms
+		reported '.samples[0].weight_ns == 1e12' || break
+	done
+	check '.samples | only | .weight_ns > 0 and .weight_ns < 60e9'
+}
+
 @test "threads: pipes, sockets, paths and lookups are named" {
 	start_sleepers 8 files
 	sample_until '(.in_flight | length) >= 6' --all --by thread,file,syscall

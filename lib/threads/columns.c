@@ -73,7 +73,8 @@ static const struct column sample_columns[SAMPLE_END + 1] = {
 			    .role = ROLE_SUM,
 			    .unit = UNIT_NS,
 			    .help = "The time that it stands for: one period of --rate, and those "
-				    "missed just before it." },
+				    "missed just before it. One that the end of the run brings "
+				    "forward stands only for the time until then." },
 	[SAMPLE_PID] = { .name = "pid", .unit = UNIT_ID, .help = "The process." },
 	[SAMPLE_TID] = { .name = "tid", .unit = UNIT_ID, .help = "The thread." },
 	[SAMPLE_PROCESS] = { .name = "process", .help = "The name of the process." },

@@ -122,14 +122,14 @@ static uint64_t next_moment(const struct survey *survey)
 							  : survey->schedule.due;
 }
 
-static void take_sample(struct survey *survey, uint64_t now)
+static void take_sample(struct survey *survey, uint64_t now, uint64_t span_ns)
 {
 	struct error *failure = &survey->probe->failure;
 
 	if (failure->status)
 		return;
 	survey->time_ns = clock_ns(CLOCK_REALTIME);
-	survey->weight_ns += survey->schedule.period_ns;
+	survey->weight_ns += span_ns;
 	identities_age(&survey->identities, now);
 	hangs_start_sample(&survey->hangs, now);
 	if (survey->recorder)
@@ -171,7 +171,7 @@ void survey_tick(struct survey *survey)
 	/* Any moment of the period will do, and a second wake-up would cost as much as a sample. */
 	if (now >= survey->schedule.period_start && now >= survey->rests_until) {
 		skip_missed(survey, now);
-		take_sample(survey, now);
+		take_sample(survey, now, survey->schedule.period_ns);
 	}
 	set_tick(survey, now);
 }
@@ -195,12 +195,17 @@ static void report_source(struct survey *survey, struct report *report)
 
 int survey_report(struct survey *survey, struct report *report, struct error *error)
 {
+	const struct schedule *schedule = &survey->schedule;
 	uint64_t now = monotonic_ns();
 
 	skip_missed(survey, now);
-	/* A report that is shorter than a period takes the next sample early. */
+
+	uint64_t elapsed = now > schedule->period_start ? now - schedule->period_start : 0;
+
+	/* A report without a sample takes the next early. The last has no rest of its period. */
 	if (!survey->tally.passes)
-		take_sample(survey, now);
+		take_sample(survey, now,
+			    report->ended == ENDED_INTERVAL ? schedule->period_ns : elapsed);
 	if (!survey->tally.passes) {
 		*error = survey->probe->failure;
 		return -1;
