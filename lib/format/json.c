@@ -140,7 +140,8 @@ json_t *json_of_value(const struct row *row, int number)
 		return isfinite(value.real) ? json_real(round(value.real * 1000) / 1000)
 					    : json_null();
 	default:
-		return json_of_number(value.number);
+		return column->flags & IS_SIGNED ? json_integer((json_int_t)value.number)
+						 : json_of_number(value.number);
 	}
 }
 

@@ -80,8 +80,10 @@ static void write_item(FILE *out, const struct row *row, const struct row *item)
 	for (int i = weight; i >= 0 && i < layout->count; i++) {
 		const struct column *column = &layout->columns[i];
 
-		if (column->role == ROLE_SUM && layout->is_shown[i] &&
-		    (i == weight || row_number(item, i)))
+		if (column->flags & IS_SIGNED)
+			html_element(out, "small", " %lld", (long long)row_number(item, i));
+		else if (column->role == ROLE_SUM && layout->is_shown[i] &&
+			 (i == weight || row_number(item, i)))
 			html_element(out, "small", " %s%s%s", i == weight ? "" : column->name,
 				     i == weight ? "" : " ",
 				     show_number(row_number(item, i), column->unit).text);

@@ -113,8 +113,11 @@ static uint64_t list_weight(const struct table *list, const char *item)
 	for (size_t i = 0; i < list->rows.count; i++) {
 		const struct row *row = list->rows.items[i];
 
-		if (!*item || (row_has(row, 0) && strcmp(row->values[0].text, item) == 0))
-			sum += row_number(row, weight);
+		if (*item && (!row_has(row, 0) || strcmp(row->values[0].text, item) != 0))
+			continue;
+		for (int number = 0; number < list->layout->count; number++)
+			if (number == weight || list->layout->columns[number].flags & ADDS_WEIGHT)
+				sum += row_number(row, number);
 	}
 	return sum;
 }

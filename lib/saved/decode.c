@@ -180,6 +180,10 @@ static int decode_plain(json_t *value, struct row *row, int number, struct error
 			       ? 0
 			       : expected(error, "a number");
 	}
+	if (row->layout->columns[number].flags & IS_SIGNED) {
+		row_set(row, number, (uint64_t)json_integer_value(value));
+		return json_is_integer(value) ? 0 : expected(error, "a whole number of 64 bits");
+	}
 	if (unit == UNIT_BOOL && !json_is_boolean(value))
 		return expected(error, "true or false");
 	if (unit == UNIT_TIME && !decode_time(value, &whole))
