@@ -21,7 +21,9 @@ static __always_inline __u32 blocking_subsystem(const struct task_state *state,
 {
 	if (state->detours & IN_RECLAIM)
 		return SUBSYSTEM_MEMORY;
-	if (BPF_CORE_READ_BITFIELD_PROBED((struct task_struct___account *)task, in_iowait))
+	/* io_uring books any wait for a completion as I/O wait, be it for a socket or a timer. */
+	if (!(state->traits & CALL_IO_URING) &&
+	    BPF_CORE_READ_BITFIELD_PROBED((struct task_struct___account *)task, in_iowait))
 		return SUBSYSTEM_BLOCK;
 	return state->detours     ? SUBSYSTEM_MEMORY
 	       : state->in_kernel ? state->subsystem
@@ -68,9 +70,13 @@ static __noinline void adopt(struct task_struct *task)
 		struct syscall_id call = syscall_id_of(task, regs_number(regs, false));
 
 		call_begin(state, call);
-		if (state->traits & CALL_BY_FD)
-			state->subsystem = subsystem_of_type(
-				file_type(task_file(task, saved_argument(regs, call.abi, 0))));
+		if (state->traits & CALL_BY_FD) {
+			struct file *file = task_file(task, saved_argument(regs, call.abi, 0));
+
+			state->subsystem = subsystem_of_type(file_type(file));
+			state->on_tcp =
+				state->subsystem == SUBSYSTEM_NETWORK && tcp_socket_of(file);
+		}
 	}
 	state->blocked_in = blocking_subsystem(state, task);
 

@@ -30,6 +30,8 @@ enum {
 	CALL_SPLICES = 1 << 10,
 	CALL_CONNECTS = 1 << 11,
 	CALL_MAPS_CODE = 1 << 12, /* set by the hook */
+	CALL_BATCHES = 1 << 13,   /* returns a number of messages, each of which has its bytes */
+	CALL_IO_URING = 1 << 14,
 };
 
 enum entry {
@@ -78,6 +80,7 @@ enum record_kind {
 	RECORD_READING = MARK_KINDS,
 	RECORD_PROCESS_EXIT,
 	RECORD_LAST_READING,
+	RECORD_CALLS,
 	RECORD_EXEC, /* from here on, a record is its head alone */
 	RECORD_NEW_CODE,
 	RECORD_RETRANSMIT,
@@ -99,11 +102,18 @@ struct thread_record {
 	struct ledger ledger;
 };
 
+/* Sent when a thread makes more kinds of call than the next mark could hold. */
+struct calls_record {
+	struct record_head head;
+	__u64 thread;
+	__u64 calls[CALLS_PER_MARK];
+};
+
 #define MARK_NAME_SIZE 48
 
 struct mark_record {
 	struct thread_record reading;
-	__u64 calls[CALLS_PER_MARK]; /* since the thread's last mark */
+	__u64 calls[CALLS_PER_MARK]; /* since the thread last sent any */
 	__u64 value;
 	__u64 has_name;
 	char name[MARK_NAME_SIZE];

@@ -8,6 +8,7 @@
 #define IPPROTO_TCP 6
 #define MSG_PEEK 2
 #define PROT_EXEC 4
+#define MOST_MESSAGES 1024 /* in one sendmmsg */
 
 struct sock {
 	__u16 sk_type;
@@ -36,6 +37,7 @@ struct {
 
 const volatile __u16 call_traits[ABI_COUNT * SYSCALL_NUMBERS];
 const volatile bool retransmits_have_result;
+bool saw_io_uring;
 
 static __always_inline void call_begin(struct task_state *state, struct syscall_id call)
 {
@@ -48,6 +50,8 @@ static __always_inline void call_begin(struct task_state *state, struct syscall_
 	state->subsystem = state->traits & CALL_SUBSYSTEM;
 	state->in_kernel = 1;
 	state->call_ns = 0;
+	if (state->traits & CALL_IO_URING && !saw_io_uring)
+		saw_io_uring = true;
 }
 
 /* Some kernels give an eventfd and its kin the mode of a regular file. */
@@ -66,14 +70,24 @@ static __always_inline __u32 subsystem_of_type(__u32 type)
 						  : SUBSYSTEM_OTHER;
 }
 
-static __always_inline void use_socket(struct task_state *state, struct task_struct *task,
-				       struct file___account *file)
+/* For the file of a socket. NULL if it is of another protocol. */
+static __always_inline struct sock *tcp_socket_of(struct file *file)
 {
-	struct socket *socket = BPF_CORE_READ(file, private_data);
+	struct socket *socket = BPF_CORE_READ((struct file___account *)file, private_data);
 	struct sock *sock = BPF_CORE_READ(socket, sk);
 
-	if (BPF_CORE_READ(sock, sk_protocol) != IPPROTO_TCP ||
-	    BPF_CORE_READ(sock, sk_type) != SOCK_STREAM)
+	return BPF_CORE_READ(sock, sk_protocol) == IPPROTO_TCP &&
+			       BPF_CORE_READ(sock, sk_type) == SOCK_STREAM
+		       ? sock
+		       : NULL;
+}
+
+static __always_inline void use_socket(struct task_state *state, struct task_struct *task,
+				       struct file *file)
+{
+	struct sock *sock = tcp_socket_of(file);
+
+	if (!sock)
 		return;
 	state->on_tcp = 1;
 	if (state->traits & CALL_READS)
@@ -110,7 +124,7 @@ __noinline int call_uses_file(__u32 fd, __u32 third)
 	if (state->traits & CALL_BY_FD || (state->traits & CALL_POLLS && type == S_IFSOCK))
 		state->subsystem = subsystem_of_type(type);
 	if (type == S_IFSOCK && state->traits & (CALL_READS | CALL_WRITES | CALL_CONNECTS))
-		use_socket(state, task, (void *)file);
+		use_socket(state, task, file);
 	else if (type == S_IFREG && state->traits & (CALL_READS | CALL_WRITES | CALL_MAPS) &&
 		 file_is_cached(file))
 		state->file = file_remember((__u64)file);
@@ -152,34 +166,66 @@ int on_enter(__u64 *ctx)
 		if (regs_argument(regs, call.abi, 1) != 1 ||
 		    bpf_probe_read_user(&fd, sizeof(fd), (void *)first))
 			return 0;
-	} else if ((traits & CALL_FLAGS_THIRD && third & MSG_PEEK) ||
-		   (traits & CALL_FLAGS_FOURTH && regs_argument(regs, call.abi, 3) & MSG_PEEK)) {
-		state->traits &= ~CALL_READS;
 	}
 	return fd < 0 ? 0 : call_uses_file(fd, third);
 }
 
-/* Keeps the calls that took longest: a new one takes the place of the least. */
 static __always_inline void add_call_time(struct task_state *state)
 {
 	__u16 key = state->call | state->subsystem;
-	__u64 least = ~0ULL, place = 0;
+	__u64 time = state->call_ns << CALL_KEY_BITS;
 
 	for (int i = 0; i < CALLS_PER_MARK; i++) {
 		if ((__u16)state->calls[i] == key || !state->calls[i]) {
-			state->calls[i] =
-				(state->calls[i] | key) + (state->call_ns << CALL_KEY_BITS);
+			state->calls[i] = (state->calls[i] | key) + time;
 			return;
 		}
 	}
-	for (int i = 0; i < CALLS_PER_MARK; i++)
-		if (state->calls[i] < least) {
-			least = state->calls[i];
-			place = i;
-		}
-	barrier_var(place);
-	if (place < CALLS_PER_MARK)
-		state->calls[place] = key | state->call_ns << CALL_KEY_BITS;
+
+	/* Dropping the least would lose a storm of short calls that take turns. */
+	struct calls_record *record = record_reserve(sizeof(*record));
+
+	if (record) {
+		record->head = (struct record_head){ .kind = RECORD_CALLS, .drops = drops };
+		record->thread = ledger_id(state, current_task());
+		__builtin_memcpy(record->calls, state->calls, sizeof(record->calls));
+		bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	}
+	__builtin_memset(state->calls, 0, sizeof(state->calls));
+	state->calls[0] = key | time;
+}
+
+/* A struct mmsghdr is eight words, and the last has the length. Global, to be verified once. */
+__noinline __u64 batch_bytes(__u64 messages, __u64 count, __u64 word)
+{
+	__u64 bytes = 0;
+
+	for (__u64 i = 0; i < MOST_MESSAGES && i < count; i++) {
+		__u32 length = 0;
+
+		bpf_probe_read_user(&length, sizeof(length),
+				    (void *)(messages + (8 * i + 7) * word));
+		bytes += length;
+		/* Keeps the two bounds apart: older verifiers need to see the constant one. */
+		barrier_var(count);
+	}
+	return bytes;
+}
+
+/* At the end of a call, when its registers still hold all arguments but the first. */
+static __always_inline void add_tcp_bytes(struct task_state *state, struct pt_regs *regs,
+					  __u64 result)
+{
+	__u32 traits = state->traits, abi = CALL_KEY_ABI(state->call);
+
+	if ((traits & CALL_FLAGS_THIRD && regs_argument(regs, abi, 2) & MSG_PEEK) ||
+	    (traits & CALL_FLAGS_FOURTH && regs_argument(regs, abi, 3) & MSG_PEEK))
+		return;
+	if (traits & CALL_BATCHES)
+		result =
+			batch_bytes(regs_argument(regs, abi, 1), result, abi == ABI_NATIVE ? 8 : 4);
+	*entry_of(&state->ledger, traits & CALL_READS ? ENTRY_TCP_RECEIVED : ENTRY_TCP_SENT) +=
+		result;
 }
 
 SEC("tp_btf/sys_exit")
@@ -194,8 +240,7 @@ int on_exit(__u64 *ctx)
 	if (with_marks && state->in_action && state->in_kernel)
 		add_call_time(state);
 	if (state->on_tcp && result > 0 && state->traits & (CALL_READS | CALL_WRITES))
-		*entry_of(&state->ledger, state->traits & CALL_READS ? ENTRY_TCP_RECEIVED
-								     : ENTRY_TCP_SENT) += result;
+		add_tcp_bytes(state, (struct pt_regs *)ctx[0], result);
 	if (state->file && result > 0 && state->traits & CALL_READS) {
 		WINDOW(window);
 

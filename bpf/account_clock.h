@@ -309,12 +309,17 @@ static __noinline void head_fill(struct record_head *head, struct task_struct *t
 	process_info_read(&head->process, task, TASKS_ARE_TYPED);
 }
 
+static __always_inline __u64 ledger_id(const struct task_state *state, struct task_struct *task)
+{
+	return mix(state->started, address_of(task));
+}
+
 /* A reading of the ledger, as far as it has been charged. */
 static __noinline void reading_fill(struct thread_record *record, const struct task_state *state,
 				    struct task_struct *task, __u32 kind, __u64 now)
 {
 	head_fill(&record->head, task, kind, now);
-	record->thread = mix(state->started, address_of(task));
+	record->thread = ledger_id(state, task);
 	record->tid = task_tid(task);
 	comm_read((__u64 *)record->comm, task, TASKS_ARE_TYPED);
 	bpf_probe_read_kernel(&record->ledger, sizeof(record->ledger), &state->ledger);

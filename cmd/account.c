@@ -46,19 +46,15 @@ const struct command account_command = {
 		"A program that marks its actions with the header rztool.h gets the same for each "
 		"of them. --by action then gives each name's latency, and compares its slowest 1% "
 		"with its median. --over lists single actions, and makes action the default key.",
-	.limits =
-		"CPU time includes interrupts, steal time and the hooks' own cost. Work that the "
-		"kernel does in its own threads is counted in work_items, but not timed. "
-		"Operations "
-		"of io_uring are not told apart, and their TCP bytes are not counted, nor are "
-		"those "
-		"of sendmmsg and recvmmsg.\n"
-		"An action is counted in the report in which it ends, for the thread that began "
-		"it. "
-		"One that is still open is under in_flight. A mark for an action that is not open, "
-		"as when it began before the window, counts in lost.unmatched. So does an action "
-		"whose id is begun again, or whose process ends. At most --max-rows actions are "
-		"open at once.",
+	.limits = "CPU time includes interrupts, steal time and the hooks' own cost. Work that the "
+		  "kernel does in its own threads is counted in work_items, but not timed. "
+		  "Operations of io_uring are not told apart, and their TCP bytes are not counted; "
+		  "a note says so.\n"
+		  "An action is counted in the report in which it ends, for the thread that began "
+		  "it. One that is still open is under in_flight. A mark for an action that is not "
+		  "open, as when it began before the window, counts in lost.unmatched. So does an "
+		  "action whose id is begun again, or whose process ends. At most --max-rows "
+		  "actions are open at once.",
 	.examples = examples,
 	.options = options,
 	.style = { .title = "Time accounted",

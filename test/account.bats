@@ -32,10 +32,12 @@ PARTS='def parts: .user_ns + .kernel_ns + .runq_ns + .throttled_ns + .blocked_ns
 		and .page_faults >= $truth.faults.faults and .page_faults < $truth.faults.faults + 20'
 	check '. as $report | row(.comm == "talks")
 		| $report.lost.skipped or (.tcp_sent_bytes == 50000 and .tcp_received_bytes == 50000)'
+	check '. as $report | row(.comm == "batches")
+		| $report.lost.skipped or (.tcp_sent_bytes == 723 and .tcp_received_bytes == 723)'
 	check '. as $report | row(.comm == "allocates") | $report.lost.skipped
 		or (.allocations >= 1000 and .allocations < 1100 and .syscalls > 1000 and .syscalls < 1030)'
 	check 'row(.comm == "sleeps").context_switches >= $truth.sleeps.switches'
-	check '.total.count == 10 and (.lost | del(.skipped)) == {}'
+	check '.total.count == 11 and (.lost | del(.skipped)) == {} and all(.notes[]; contains("io_uring") | not)'
 }
 
 @test "account: waiting for a CPU is told from running" {
@@ -70,6 +72,22 @@ PARTS='def parts: .user_ns + .kernel_ns + .runq_ns + .throttled_ns + .blocked_ns
 		and (sum(.[].duration_ns) as $window | sum(.[].total.wall_ns) | . <= $window * 1.01 and . > $window / 2)'
 }
 
+@test "account: a receive that began before the window has its bytes counted" {
+	start_workload costs early
+	receiver=$(pgrep -P "$WORKLOAD_PID")
+	eventually is_asleep "$receiver"
+	start_rztool account --json --pid "$receiver"
+	finish_workload
+	await_rztool
+	check '.lost.skipped or (.total | .tcp_received_bytes == 1000 and .subsystems.network.blocked_ns > 0)'
+}
+
+@test "account: a wait in io_uring is not taken for block I/O, and a note says what is missing" {
+	measure account -- costs ring
+	[[ $(truth .has_io_uring) == true ]] || skip "io_uring is not available here"
+	check '.total.subsystems.other.blocked_ns > 0 and any(.notes[]; startswith("io_uring is in use"))'
+}
+
 @test "account: short-lived children are all counted, also in a full table" {
 	measure account --max-rows 16 -- sh -c 'for i in $(seq 30); do /bin/true; done'
 	check "$PARTS"'.total | .count == 32 and adds_up'
@@ -97,7 +115,16 @@ PARTS='def parts: .user_ns + .kernel_ns + .runq_ns + .throttled_ns + .blocked_ns
 }
 
 # bats test_tags=host
+@test "account: a limit on a subsystem covers its blocked time" {
+	run rztool account --fail-if 'subsystems.sleep>100ms' --fail-if 'subsystems.network>1ms' -- sleep 0.3
+	assert_failure 5
+	assert_output --partial "'subsystems.sleep>100ms' tripped"
+	refute_output --partial "'subsystems.network>1ms' tripped"
+}
+
+# bats test_tags=host
 @test "account: bad options are refused" {
+	check_fails 2 "unknown part 'disk'" account --by action --fail-if 'tail_parts.disk>1ms'
 	check_fails 2 'needs --by action' account --by process --marks /bin/true
 	check_fails 2 'has no marks' account --marks /bin/true
 	check_fails 2 'No such file' account --marks /no/such/file

@@ -10,13 +10,11 @@ setup() {
 	need_bpf account
 }
 
-# `own` is what the workload says of an event. Its clock also counts waits for a CPU, and its own
-# loop and clock calls, which under emulation take up to half of the time.
+# `own` is what the workload says of an event. Its clock also counts waits for a CPU.
 ACTIONS='def own: $truth[.id | tostring];
 	def in_subsystem($name): .subsystems[$name] | .cpu_ns + .blocked_ns;
-	def emulated_loop: if env.GUEST then .user_ns + .subsystems.other.cpu_ns else 0 end;
-	def costs($ns): own.cost_ns as $cost | $ns <= $cost * 1.1 and $ns > emulated_loop / 2
-		and $ns + .runq_ns + emulated_loop >= $cost * 0.9;
+	def costs($ns): own.cost_ns as $cost | $ns <= $cost * 1.1 and $ns + .runq_ns >= $cost * 0.9;
+	def in_calls($names): sum(.calls[] | select(.syscall | test($names)).time_ns);
 	def events($name): .events | map(select(.action == $name));
 	def good: events("good") | length > 0 and all(.[]; .latency_ns >= 30e6 and .latency_ns <= own
 		and .wall_ns == .latency_ns and .syscalls <= 1 and .subsystems.sleep.blocked_ns > 0);
@@ -35,9 +33,9 @@ INCLUDE=$BATS_TEST_DIRNAME/../lib/include
 	check "$ACTIONS"'all(events("list")[]; costs(.subsystems.filesystem.cpu_ns)
 		and .calls[0].syscall == "newfstatat" and .disk_write_bytes == 0)'
 	check "$ACTIONS"'all(events("commit")[]; costs(in_subsystem("filesystem") + in_subsystem("block"))
-		and .calls[0].syscall == "fsync" and .disk_write_bytes >= own.calls * 4096)'
+		and costs(in_calls("^(fsync|write)$")) and .disk_write_bytes >= own.calls * 4096)'
 	check "$ACTIONS"'all(events("fetch")[]; costs(in_subsystem("filesystem") + in_subsystem("block"))
-		and .calls[0].syscall == "pread64" and .disk_read_bytes >= own.calls * 4096 * 0.9)
+		and costs(in_calls("^(pread|fadvise)")) and .disk_read_bytes >= own.calls * 64 * 4096 * 0.9)
 		and row(.action == "fetch").subsystems.block.blocked_ns > 0'
 	check "$ACTIONS"'all(events("retry")[]; costs(in_subsystem("sleep")))
 		and all(.events[] | select(.action != "retry"); in_subsystem("sleep") == 0)'
@@ -55,6 +53,7 @@ INCLUDE=$BATS_TEST_DIRNAME/../lib/include
 			| near($truth["51"].cost_ns + $truth["151"].cost_ns; 0.1))'
 	run rztool report "$REPORT"
 	assert_output --partial 'more in filesystem calls, mostly newfstatat'
+	assert_line --regexp '^page, median [0-9.]+[mun]?s$'
 	run rztool report --format html "$REPORT"
 	assert_output --partial 'page: the tail against the median'
 }
@@ -65,6 +64,12 @@ INCLUDE=$BATS_TEST_DIRNAME/../lib/include
 		and .latency_ns <= $truth.latency_ns and .wall_ns == .latency_ns and .paused_ns >= 120e6
 		and .blocked_ns <= $truth.slept_ns and .blocked_ns + .kernel_ns + .runq_ns >= 85e6
 		and .unaccounted_ns < .wall_ns * 0.02)'
+}
+
+@test "account: an action keeps the time of every kind of call, however many it makes" {
+	measure account --over 0 -- marks varied
+	check '.lost.skipped or (.events | only | (.calls | length) >= 16
+		and sum(.calls[].time_ns) >= .kernel_ns - .subsystems.memory.cpu_ns)'
 }
 
 @test "account: marks that do not pair and a death mid-action are lost, and spoil no other" {
@@ -139,13 +144,19 @@ INCLUDE=$BATS_TEST_DIRNAME/../lib/include
 	measure account --over 0 -- marks odd
 	check '.events | .[0].action == null and .[1].action == "\\x1b[2J\"\\x0a\\xff"
 		and (.[2] | (.action | length) == 47 and .id == null and .id_hex == "fffffffffffffffe"
-			and .values == { a: 0, b: 1, c: 2, d: 3 })'
+			and (.values | keys) == ["a", "b", "c", "d"])'
+	# jq would round them.
+	values='"values":{"a":0,"b":-1,"c":-9223372036854775808,"d":9223372036854775807}'
+	grep -qF "$values" "$REPORT"
+	rztool report --json "$REPORT" | grep -F "$values"
+	rztool report --format html "$REPORT" | grep -F 'b<small> -1<'
 	check '.lost.no_memory == 1'
 	rztool account --by action -f prom -- marks odd 2>/dev/null | promtool check metrics
 	rztool account --over 0 -- marks odd >"$REPORT" 2>/dev/null
 	check_fits_80_columns
 	run cat "$REPORT"
 	assert_output --partial 0xfffffffffffffffe
+	assert_output --partial b=-1
 	refute_output --partial $'\033'
 }
 
@@ -168,7 +179,7 @@ INCLUDE=$BATS_TEST_DIRNAME/../lib/include
 			uint64_t wide = id > 0 ? 5 : 6;
 
 			rztool_begin("library", wide);
-			rztool_value(wide, "twice", 2 * wide);
+			rztool_value(wide, "offset", -2 * id);
 			rztool_pause();
 			finish(wide);
 			return 0;
@@ -180,7 +191,7 @@ INCLUDE=$BATS_TEST_DIRNAME/../lib/include
 		$compiler "${strict[@]}" -fPIC -shared library.c -o libmarked.so
 		[[ -e main ]] || gcc main.c -L. -lmarked -Wl,-rpath,'$ORIGIN' -o main
 		measure account --over 0 -- sh -c 'exec ./main'
-		check '.events | only | .action == "library" and .id == 5 and .values.twice == 10'
+		check '.events | only | .action == "library" and .id == 5 and .values.offset == -2'
 	done
 	gcc -DRZTOOL_DISABLE "${strict[@]}" -fPIC -shared library.c -o libmarked.so
 	check_fails 2 'has no marks' account --marks libmarked.so

@@ -98,11 +98,10 @@ static void charge(struct worker *worker, const struct thread_record *reading)
 	worker->since = reading->head.time;
 }
 
-static void charge_calls(struct action *action, const struct mark_record *mark)
+static void charge_calls(struct action *action, const __u64 calls[CALLS_PER_MARK])
 {
-	for (int i = 0; i < CALLS_PER_MARK && mark->calls[i]; i++)
-		cost_add_call(&action->cost, (uint16_t)mark->calls[i],
-			      mark->calls[i] >> CALL_KEY_BITS);
+	for (int i = 0; i < CALLS_PER_MARK && calls[i]; i++)
+		cost_add_call(&action->cost, (uint16_t)calls[i], calls[i] >> CALL_KEY_BITS);
 }
 
 static void stop_work(struct actions *actions, struct worker *worker)
@@ -259,7 +258,7 @@ void actions_take_mark(struct actions *actions, const struct mark_record *mark)
 
 	if (worker) {
 		charge(worker, reading);
-		charge_calls(worker->action, mark);
+		charge_calls(worker->action, mark->calls);
 	}
 	if (kind == MARK_BEGIN || kind == MARK_SWITCH || kind == MARK_PAUSE)
 		stop_work(actions, worker);
@@ -281,6 +280,14 @@ void actions_take_mark(struct actions *actions, const struct mark_record *mark)
 	} else {
 		end(actions, action, reading->head.time);
 	}
+}
+
+void actions_take_calls(struct actions *actions, const struct calls_record *record)
+{
+	struct worker *worker = index_get(&actions->workers, record->thread);
+
+	if (worker)
+		charge_calls(worker->action, record->calls);
 }
 
 void actions_lose_thread(struct actions *actions, const struct thread_record *reading)

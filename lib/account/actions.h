@@ -23,6 +23,7 @@ struct actions {
 void actions_init(struct actions *actions, const struct probe *probe, struct groups *groups);
 
 void actions_take_mark(struct actions *actions, const struct mark_record *mark);
+void actions_take_calls(struct actions *actions, const struct calls_record *record);
 
 /* The thread has exited, or is no longer measured. */
 void actions_lose_thread(struct actions *actions, const struct thread_record *reading);

@@ -1,5 +1,6 @@
 #include "account/columns.h"
 
+#include "account/parts.h"
 #include "account/subsystems.h"
 
 #define SUM_OF(what) .role = ROLE_SUM, .unit = what
@@ -15,6 +16,7 @@ static const struct column split_columns[SPLIT_END + 1] = {
 			.help = "Kernel CPU time in the subsystem." },
 	[SPLIT_BLOCKED] = { .name = "blocked_ns",
 			    SUM_OF(UNIT_NS),
+			    .flags = ADDS_WEIGHT,
 			    .help = "Time blocked in the subsystem." },
 };
 
@@ -58,11 +60,20 @@ static const struct column compared_columns[COMPARED_END + 1] = {
 			      .help = "Its time in all median_count actions." },
 };
 
-static const struct shape compared_shape = { .columns = compared_columns };
+static void list_parts(struct strings *names)
+{
+	for (int part = 0; part < PARTS; part++)
+		strings_add(names, part_name(part));
+}
+
+static const struct shape compared_shape = { .columns = compared_columns, .list_keys = list_parts };
 
 static const struct column given_columns[GIVEN_END + 1] = {
 	[GIVEN_NAME] = { .name = "name", TEXT_KEY, .help = "The name that the program gave." },
-	[GIVEN_VALUE] = { .name = "value", SUM_OF(UNIT_COUNT), .help = "Its latest value." },
+	[GIVEN_VALUE] = { .name = "value",
+			  SUM_OF(UNIT_COUNT),
+			  .flags = IS_SIGNED,
+			  .help = "Its latest value, a signed 64-bit integer." },
 };
 
 static const struct shape given_shape = { .columns = given_columns };
@@ -216,13 +227,14 @@ const struct column account_columns[COL_END + 1] = {
 			     .role = ROLE_MAP,
 			     .items = &split_shape,
 			     .in = IN_ROWS | IN_EVENTS,
-			     .help = "kernel_ns and blocked_ns by subsystem, as an object." },
+			     .help = "kernel_ns and blocked_ns by subsystem, as an object. For "
+				     "--sort and --fail-if, subsystems.NAME is their sum." },
 	[COL_CALLS] = { .name = "calls",
 			.role = ROLE_LIST,
 			.items = &called_shape,
 			.by = BY_ACTION,
 			.in = IN_ROWS | IN_EVENTS,
-			.help = "The system calls that took the most time." },
+			.help = "Its system calls, those that took the most time first." },
 	[COL_VALUES] = { .name = "values",
 			 .role = ROLE_MAP,
 			 .items = &given_shape,

@@ -197,6 +197,11 @@ int account_hooks_report(struct account_hooks *hooks, struct probe *probe, struc
 		if (probe->unmeasured & column_bit(needs[i].column))
 			report_note(report, "%s is null: this kernel lacks %s",
 				    account_columns[needs[i].column].name, needs[i].option);
+	if (skel->bss->saw_io_uring)
+		report_note(
+			report,
+			"io_uring is in use: its time is in the subsystem \"other\", and its "
+			"operations are missing from TCP bytes, retransmits and the hits of files");
 	if (hooks->faults < 0)
 		report_note(report,
 			    "page faults cannot be timed (perf_event_open: %s), so their CPU time "

@@ -82,6 +82,9 @@ static void take(void *context, const struct record_head *record)
 	case RECORD_NEW_CODE:
 		search_later(account, record);
 		break;
+	case RECORD_CALLS:
+		actions_take_calls(actions, (const struct calls_record *)record);
+		break;
 	case RECORD_RETRANSMIT:
 		actions_add_retransmit(actions, record->process.id, record->action);
 		break;

@@ -23,12 +23,15 @@ static const struct {
 	{ CALL_BY_FD | CALL_READS | CALL_FLAGS_THIRD, "recvmsg" },
 	{ CALL_BY_FD | CALL_READS | CALL_FLAGS_FOURTH, "recv recvfrom" },
 	{ CALL_BY_FD | CALL_WRITES, "write writev pwrite* send sendto sendmsg sendfile*" },
-	{ CALL_BY_FD | CALL_CONNECTS, "connect sendmmsg" },
+	{ CALL_BY_FD | CALL_READS | CALL_FLAGS_FOURTH | CALL_BATCHES, "recvmmsg*" },
+	{ CALL_BY_FD | CALL_WRITES | CALL_BATCHES, "sendmmsg" },
+	{ CALL_BY_FD | CALL_CONNECTS, "connect" },
+	{ SUBSYSTEM_OTHER | CALL_IO_URING, "io_uring_*" },
 	{ CALL_BY_FD, "close ioctl fsync fdatasync fallocate" },
 	{ SUBSYSTEM_SLEEP | CALL_POLLS, "poll ppoll*" },
 	{ SUBSYSTEM_MEMORY | CALL_MAPS, "mmap mmap2" },
-	{ SUBSYSTEM_NETWORK, "socket* bind listen accept* shutdown recvmmsg* getsock* setsockopt "
-			     "getpeername" },
+	{ SUBSYSTEM_NETWORK,
+	  "socket* bind listen accept* shutdown getsock* setsockopt getpeername" },
 	{ SUBSYSTEM_FILESYSTEM,
 	  "*stat *stat64 *statat* stat* fstatfs* open* creat access faccessat* *chdir *chroot "
 	  "getcwd "

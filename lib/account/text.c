@@ -131,6 +131,16 @@ static void print_explanation(const struct page *page, const char *lead, char *w
 	free(words);
 }
 
+/* At 80 columns the table has no room for it. */
+static void print_median(const struct page *page, const struct row *row)
+{
+	uint64_t median;
+
+	if (row_has(row, COL_LATENCY) &&
+	    hist_statistic(row->values[COL_LATENCY].hist, STAT_P50, &median))
+		fprintf(page->out, ", median %s", show_ns(median).text);
+}
+
 static void explain_actions(const struct page *page, const struct table *rows)
 {
 	fputc('\n', page->out);
@@ -139,14 +149,15 @@ static void explain_actions(const struct page *page, const struct table *rows)
 		const struct row *row = rows->rows.items[i];
 		const char *name = row_text(row, COL_ACTION);
 		int task = row_has(row, COL_TID) ? COL_TID : COL_PID;
-		char *shown = text_shorten(name                ? name
+		char *shown = text_shorten(name && *name       ? name
 					   : row_is_other(row) ? "(other)"
 							       : "-",
-					   page->width > 20 ? page->width - 20 : page->width);
+					   page->width > 30 ? page->width - 30 : page->width);
 
 		fputs(shown, page->out);
 		if (row_has(row, task))
 			fprintf(page->out, " in %" PRIu64, row_number(row, task));
+		print_median(page, row);
 		fputc('\n', page->out);
 		print_explanation(page, "  ", parts_in_words(row, row_number(row, COL_COUNT)));
 		print_explanation(page, "  ", tail_in_words(row));
@@ -186,9 +197,9 @@ static char *values_in_words(const struct row *event)
 	FILE *out = memory_stream(&words, &size);
 
 	for (size_t i = 0; values && i < values->rows.count; i++)
-		fprintf(out, "%s%s=%" PRIu64, i ? " " : "",
+		fprintf(out, "%s%s=%" PRId64, i ? " " : "",
 			row_text(values->rows.items[i], GIVEN_NAME),
-			row_number(values->rows.items[i], GIVEN_VALUE));
+			(int64_t)row_number(values->rows.items[i], GIVEN_VALUE));
 	memory_stream_close(out);
 	return words;
 }
@@ -204,7 +215,7 @@ void account_print_events(const struct page *page, const struct table *events)
 				   : xasprintf("0x%s", hex);
 		char *values = values_in_words(event);
 		char *head = xasprintf(
-			"%s %s took %s in pid %s %s", name ? name : "-", id,
+			"%s %s took %s in pid %s %s", name && *name ? name : "-", id,
 			show_ns(row_number(event, COL_LATENCY)).text,
 			row_has(event, COL_PID) ? show_count(row_number(event, COL_PID)).text : "-",
 			values);

@@ -8,6 +8,9 @@
  *	rztool_switch(id);              // later, on any thread
  *	rztool_end(id);
  *
+ * A thread works for one action at a time. Actions do not nest: after an inner one ends, switch
+ * back to the outer one.
+ *
  * Each mark is a USDT probe: a no-op instruction until something measures. Marks are safe in any
  * thread or signal handler, and leave errno alone. On other platforms, or with RZTOOL_DISABLE
  * defined, they compile to nothing.
@@ -23,7 +26,7 @@
 	(defined(__x86_64__) || defined(__aarch64__))
 
 /* Names that end in an underscore are private. */
-#define RZTOOL_INLINE_ static inline __attribute__((__always_inline__, __unused__))
+#define RZTOOL_INLINE_ static inline __attribute__((__always_inline__))
 
 /*
  * The no-op, and the ELF note that says where it and its arguments are. The "?" lets the linker
@@ -52,12 +55,12 @@
 #ifdef __x86_64__
 #define RZTOOL_1_ "8@%%rdi"
 #define RZTOOL_2_ RZTOOL_1_ " 8@%%rsi"
-#define RZTOOL_3_ RZTOOL_2_ " 8@%%rdx"
+#define RZTOOL_3_ RZTOOL_2_ " -8@%%rdx"
 #define RZTOOL_ARGUMENT_(type, name, x86, arm) register type name __asm__(x86)
 #else
 #define RZTOOL_1_ "8@x0"
 #define RZTOOL_2_ RZTOOL_1_ " 8@x1"
-#define RZTOOL_3_ RZTOOL_2_ " 8@x2"
+#define RZTOOL_3_ RZTOOL_2_ " -8@x2"
 #define RZTOOL_ARGUMENT_(type, name, x86, arm) register type name __asm__(arm)
 #endif
 
@@ -94,7 +97,7 @@ RZTOOL_INLINE_ void rztool_touch_(const char *name)
 	{                                                                      \
 		RZTOOL_ARGUMENT_(uint64_t, first_, "rdi", "x0") = (id);        \
 		RZTOOL_ARGUMENT_(const char *, second_, "rsi", "x1") = (name); \
-		RZTOOL_ARGUMENT_(uint64_t, third_, "rdx", "x2") = (value);     \
+		RZTOOL_ARGUMENT_(int64_t, third_, "rdx", "x2") = (value);      \
 		__asm__ __volatile__(RZTOOL_PROBE_(probe, RZTOOL_3_)           \
 				     :                                         \
 				     : "r"(first_), "r"(second_), "r"(third_)  \
@@ -134,7 +137,7 @@ RZTOOL_INLINE_ void rztool_pause(void)
 }
 
 /* Gives an open action a value, or replaces the one of that name. An action keeps four. */
-RZTOOL_INLINE_ void rztool_value(uint64_t id, const char *name, uint64_t value)
+RZTOOL_INLINE_ void rztool_value(uint64_t id, const char *name, int64_t value)
 {
 	RZTOOL_MARK_3_("value", id, name, value);
 }

@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <linux/io_uring.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -105,6 +106,20 @@ static void talk(void)
 	}
 }
 
+static void talk_in_batches(void)
+{
+	char bytes[CHUNK] = { 0 };
+	struct iovec parts[] = { { bytes, 700 }, { bytes, 20 }, { bytes, 3 } };
+	struct mmsghdr messages[3];
+
+	for (int i = 0; i < 3; i++)
+		messages[i] =
+			(struct mmsghdr){ .msg_hdr = { .msg_iov = &parts[i], .msg_iovlen = 1 } };
+	CHECK(sendmmsg(client, messages, 3, 0) == 3);
+	CHECK(recvmmsg(server, messages, 1, MSG_PEEK, NULL) == 1);
+	CHECK(recvmmsg(server, messages, 3, MSG_WAITALL, NULL) == 3);
+}
+
 /* Each call makes the kernel allocate room for its vectors, once. */
 static void allocate(void)
 {
@@ -141,10 +156,15 @@ static void *play_role(void *argument)
 static void roles(char **arguments)
 {
 	static struct role all[] = {
-		{ "computes", compute },    { "sleeps", doze },
-		{ "locks", wait_for_lock }, { "listens", wait_for_peer },
-		{ "waits", wait_for_bell }, { "faults", touch_memory },
-		{ "talks", talk },          { "allocates", allocate },
+		{ "computes", compute },
+		{ "sleeps", doze },
+		{ "locks", wait_for_lock },
+		{ "listens", wait_for_peer },
+		{ "waits", wait_for_bell },
+		{ "faults", touch_memory },
+		{ "talks", talk },
+		{ "allocates", allocate },
+		{ "batches", talk_in_batches },
 	};
 
 	(void)arguments;
@@ -175,11 +195,49 @@ static void cache(char **arguments)
 	free(page);
 }
 
+/* early: a child is already waiting for its bytes when the workload holds. */
+static void early(char **arguments)
+{
+	char bytes[CHUNK] = { 0 };
+
+	(void)arguments;
+	connect_to_self();
+	if (!spawn("receiver"))
+		_exit(recv(server, bytes, CHUNK, MSG_WAITALL) != CHUNK);
+	hold();
+	CHECK(send(client, bytes, CHUNK, 0) == CHUNK && wait(NULL) > 0);
+}
+
+/* ring: waits for a timer of io_uring. */
+static void ring(char **arguments)
+{
+	struct io_uring_params layout = { 0 };
+	struct __kernel_timespec span = { 0, SPAN };
+	int fd = (int)syscall(SYS_io_uring_setup, 1, &layout);
+
+	(void)arguments;
+	printf("{\"has_io_uring\": %s}\n", fd < 0 ? "false" : "true");
+	if (fd < 0)
+		return;
+
+	char *queue = mmap(NULL, layout.sq_off.array + sizeof(uint32_t), PROT_READ | PROT_WRITE,
+			   MAP_SHARED, fd, IORING_OFF_SQ_RING);
+	struct io_uring_sqe *entry =
+		mmap(NULL, sizeof(*entry), PROT_READ | PROT_WRITE, MAP_SHARED, fd, IORING_OFF_SQES);
+
+	CHECK(queue != MAP_FAILED && entry != MAP_FAILED);
+	*entry = (struct io_uring_sqe){ .opcode = IORING_OP_TIMEOUT,
+					.addr = (uintptr_t)&span,
+					.len = 1 };
+	*(uint32_t *)(queue + layout.sq_off.tail) = 1;
+	CHECK(syscall(SYS_io_uring_enter, fd, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0L) == 1);
+}
+
 int main(int argc, char **argv)
 {
-	static const struct scenario scenarios[] = { { "roles", roles },
-						     { "cache", cache },
-						     { 0 } };
+	static const struct scenario scenarios[] = {
+		{ "roles", roles }, { "cache", cache }, { "early", early }, { "ring", ring }, { 0 }
+	};
 
 	(void)argc;
 	return run_scenario(scenarios, argv);

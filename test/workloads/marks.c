@@ -111,6 +111,7 @@ static void hang(char **arguments)
 static void odd(char **arguments)
 {
 	static const char *const names[] = { "a", "b", "c", "d", "e" };
+	static const int64_t values[] = { 0, -1, INT64_MIN, INT64_MAX, 4 };
 
 	(void)arguments;
 	rztool_begin(NULL, 1);
@@ -118,9 +119,36 @@ static void odd(char **arguments)
 	rztool_begin("\033[2J\"\n\xff", 2);
 	rztool_end(2);
 	rztool_begin("123456789 123456789 123456789 123456789 123456789 123456789", UINT64_MAX - 1);
-	for (uint64_t i = 0; i < 5; i++)
-		rztool_value(UINT64_MAX - 1, names[i], i);
+	for (int i = 0; i < 5; i++)
+		rztool_value(UINT64_MAX - 1, names[i], values[i]);
 	rztool_end(UINT64_MAX - 1);
+}
+
+/* varied: an action with more kinds of call than a mark holds, and then many short ones in turn. */
+static void varied(char **arguments)
+{
+	static const long once[] = { SYS_getpid,
+				     SYS_getppid,
+				     SYS_gettid,
+				     SYS_getuid,
+				     SYS_geteuid,
+				     SYS_getgid,
+				     SYS_getegid,
+				     SYS_getpgid,
+				     SYS_getsid,
+				     SYS_getpriority,
+				     SYS_getgroups,
+				     SYS_times,
+				     SYS_sched_getscheduler,
+				     SYS_getcpu };
+
+	(void)arguments;
+	rztool_begin("varied", 1);
+	for (size_t i = 0; i < sizeof(once) / sizeof(*once); i++)
+		syscall(once[i], 0L, 0L, 0L);
+	for (int i = 0; i < 500; i++)
+		close(dup(STDOUT_FILENO));
+	rztool_end(1);
 }
 
 /* lossy PORT: one action sends over loopback, and another runs until that has arrived. */
@@ -149,10 +177,9 @@ static void lossy(char **arguments)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "unpaired", unpaired }, { "crowd", crowd },
-		{ "storm", storm },       { "handover", handover },
-		{ "hang", hang },         { "odd", odd },
-		{ "lossy", lossy },       { 0 },
+		{ "unpaired", unpaired }, { "crowd", crowd },   { "storm", storm },
+		{ "handover", handover }, { "hang", hang },     { "odd", odd },
+		{ "lossy", lossy },       { "varied", varied }, { 0 },
 	};
 
 	(void)argc;

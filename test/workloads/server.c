@@ -17,8 +17,9 @@
 
 #define CONNECTIONS 4
 #define TURNS 3 /* that a request takes, with the others' in between */
-#define COLD_PAGES 256
 #define PAGE 4096
+#define RECORD (64 * PAGE) /* so large that the calls, not the loop around them, take the time */
+#define RECORDS 4
 
 enum cost {
 	STAT_STORM,
@@ -44,7 +45,7 @@ struct request {
 };
 
 static int journal, archive;
-static char long_path[PAGE], page[PAGE];
+static char long_path[PAGE], record[RECORD];
 
 static void prepare_files(const char *folder)
 {
@@ -54,14 +55,14 @@ static void prepare_files(const char *folder)
 		at = stpcpy(at, "d/../");
 	CHECK((journal = open("journal", O_CREAT | O_WRONLY, 0600)) >= 0);
 	CHECK((archive = open("archive", O_CREAT | O_RDWR, 0600)) >= 0);
-	for (int i = 0; i < COLD_PAGES; i++)
-		CHECK(write(archive, page, PAGE) == PAGE);
+	for (int i = 0; i < RECORDS; i++)
+		CHECK(write(archive, record, RECORD) == RECORD);
 	CHECK(fsync(archive) == 0 && posix_fadvise(archive, 0, 0, POSIX_FADV_RANDOM) == 0);
 }
 
 static void pay_once(struct request *request)
 {
-	off_t at = request->calls++ % COLD_PAGES * PAGE;
+	off_t at = request->calls++ % RECORDS * (off_t)RECORD;
 	struct stat status;
 
 	switch (request->message.cost) {
@@ -69,14 +70,34 @@ static void pay_once(struct request *request)
 		CHECK(fstatat(AT_FDCWD, long_path, &status, 0) == 0);
 		break;
 	case FSYNC:
-		CHECK(write(journal, page, PAGE) == PAGE && fsync(journal) == 0);
+		CHECK(write(journal, record, PAGE) == PAGE && fsync(journal) == 0);
 		break;
 	case COLD_READ:
 		CHECK(at || posix_fadvise(archive, 0, 0, POSIX_FADV_DONTNEED) == 0);
-		CHECK(pread(archive, page, PAGE, at) == PAGE);
+		CHECK(pread(archive, record, RECORD, at) == RECORD);
 		break;
 	default:
 		nap(request->message.ms_per_turn * MS);
+	}
+}
+
+static void pay_for_turn(struct request *request)
+{
+	const struct message *message = &request->message;
+	long long start = now_ns(), now = start;
+
+	for (; message->cost != NOTHING && now < start + message->ms_per_turn * MS; now = now_ns())
+		pay_once(request);
+	request->cost_ns += now - start;
+}
+
+/* Code that runs for the first time is paged in, bound, and under emulation translated. */
+static void warm_up(void)
+{
+	for (enum cost cost = STAT_STORM; cost < NOTHING; cost++) {
+		struct request request = { .message = { .cost = cost, .ms_per_turn = 1 } };
+
+		pay_for_turn(&request);
 	}
 }
 
@@ -96,18 +117,13 @@ static void take_turn(struct request *request)
 	const struct message *message = &request->message;
 
 	rztool_switch(message->id);
-
-	long long start = now_ns();
-
-	while (message->cost != NOTHING && now_ns() < start + message->ms_per_turn * MS)
-		pay_once(request);
-	request->cost_ns += now_ns() - start;
+	pay_for_turn(request);
 	if (--request->turns_left) {
 		rztool_pause();
 		return;
 	}
 	CHECK(write(request->socket, "k", 1) == 1);
-	rztool_value(message->id, "calls", (uint64_t)request->calls);
+	rztool_value(message->id, "calls", request->calls);
 	rztool_end(message->id);
 	printf("{\"%llu\": {\"name\": \"%s\", \"latency_ns\": %lld, \"cost_ns\": %lld, "
 	       "\"calls\": %lld}}\n",
@@ -202,6 +218,7 @@ static void run(char **arguments, void (*send_round)(const int *sockets, long ro
 	CHECK(getsockname(listener, (struct sockaddr *)&address, &size) == 0);
 	CHECK(listen(listener, CONNECTIONS) == 0);
 	hold();
+	warm_up();
 	if (!spawn("client")) {
 		for (int i = 0; i < CONNECTIONS; i++) {
 			sockets[i] = socket(AF_INET, SOCK_STREAM, 0);
