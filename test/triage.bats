@@ -278,6 +278,13 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 		--argjson pid "$WORKLOAD_PID" --arg reader "$reader"
 }
 
+@test "triage: a name that matches nothing does not pass for a healthy service" {
+	measure triage --comm no-such-name -d 10ms
+	check '.findings == [] and any(.notes[]; contains("no such process"))'
+	measure triage --comm spinner -- scheduling spin 20
+	check 'all(.notes[]; contains("no such process") | not)'
+}
+
 # bats test_tags=host
 @test "triage: every format carries the findings, and a name cannot escape the next command" {
 	local name="a'; touch x #" incident

@@ -87,6 +87,15 @@ static void apply_rule(struct inquiry *inquiry, const struct sources *sources,
 	rules[kind].check(inquiry, &rules[kind]);
 }
 
+/* A mistyped name has no findings either, and must not pass for a healthy service. */
+static bool saw_nothing_run(const struct inquiry *inquiry)
+{
+	const struct report *waits = inquiry->reports[FROM_RUNQLAT];
+
+	return waits && !waits->rows->rows.count && !waits->in_flight->rows.count &&
+	       inquiry->history && !inquiry->history->blocks.count;
+}
+
 void verdict_write(const struct sources *sources, const struct probe *triage, struct report *report)
 {
 	struct table *findings = report_table(report, findings_shape.name);
@@ -115,6 +124,10 @@ void verdict_write(const struct sources *sources, const struct probe *triage, st
 			report_note(report, "some kinds were not checked: %s",
 				    inquiry.remarks[kind]);
 	}
+	if (!ranked.count && (inquiry.target->comms.count || inquiry.target->cgroups.count) &&
+	    saw_nothing_run(&inquiry))
+		report_note(report, "nothing that the target names was seen to run: it is idle, or "
+				    "no such process exists");
 	free(ranked.items);
 	inquiry_free(&inquiry);
 }
