@@ -278,6 +278,21 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 		--argjson pid "$WORKLOAD_PID" --arg reader "$reader"
 }
 
+@test "triage: a request that is stuck for many intervals costs each no more than its length" {
+	local stuck='.duration_ns as $window | .findings[] | select(.kind == "disk_latency"
+		and .evidence.device == $loop and .evidence.max_ns > 2 * $window)'
+
+	make_outer
+	make_loop 1M "$OUTER"
+	start_workload "${INSIDE[@]}" blocks run "$LOOP" write 1 4096
+	start_triage --interval 100ms
+	freeze "$OUTER"
+	block_workload
+	eventually reported "[$stuck] != []" --arg loop "${LOOP#/dev/}"
+	stop_rztool
+	jq -es --arg loop "${LOOP#/dev/}" "all(.[] | $stuck | .evidence.time_lost_ns <= \$window; .)" "$REPORT"
+}
+
 @test "triage: a name that matches nothing does not pass for a healthy service" {
 	measure triage --comm no-such-name -d 10ms
 	check '.findings == [] and any(.notes[]; contains("no such process"))'

@@ -51,12 +51,28 @@ bool inquiry_is_often(const struct inquiry *inquiry, const struct rule *rule, ui
 	       count >= rule->least_rate * (inquiry->duration_ns / NS_PER_S);
 }
 
+/* Each interval sees a long wait again, and would add its whole age to the time lost. */
+static void keep_within_window(const struct inquiry *inquiry, const struct rule *rule,
+			       struct finding *finding)
+{
+	if (finding->lost_ns <= inquiry->duration_ns)
+		return;
+	finding->is_certain |= finding->lost_ns >= rule->least_ns;
+	finding->lost_ns = inquiry->duration_ns;
+}
+
 void inquiry_visit(struct inquiry *inquiry, const struct rule *rule, const struct table *table,
 		   void (*visit)(struct inquiry *, const struct rule *, const struct row *))
 {
-	for (size_t i = 0; i < table->rows.count; i++)
-		if (!row_is_other(table->rows.items[i]))
-			visit(inquiry, rule, table->rows.items[i]);
+	for (size_t i = 0; i < table->rows.count; i++) {
+		const struct row *row = table->rows.items[i];
+		size_t added = inquiry->findings.count;
+
+		if (!row_is_other(row))
+			visit(inquiry, rule, row);
+		if (row_has(row, COL_AGE) && added < inquiry->findings.count)
+			keep_within_window(inquiry, rule, inquiry->findings.items[added]);
+	}
 }
 
 static void append(char **text, const char *format, va_list arguments)
