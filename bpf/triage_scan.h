@@ -8,6 +8,8 @@
 
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_STOPPED 0x4
+#define TASK_FROZEN 0x8000
+#define JOBCTL_TRAP_FREEZE (1UL << 23)
 
 /* A call that has slept more often than this is making progress. */
 #define MOST_SLEEPS_OF_A_HANG 8
@@ -28,6 +30,22 @@ struct nameidata___triage {
 struct task_struct___lookup {
 	struct nameidata___triage *nameidata;
 } KERNEL_TYPE;
+
+struct task_struct___freezer {
+	unsigned long jobctl;
+} KERNEL_TYPE;
+
+/* A paused container is as good as stopped. Version 1's freezer has a state, and 2's a trap. */
+static __always_inline __u32 state_or_stopped(struct task_struct *task)
+{
+	__u32 run_state = task_run_state(task);
+	__u64 jobctl = BPF_CORE_READ((struct task_struct___freezer *)task, jobctl);
+
+	return run_state & TASK_FROZEN ||
+			       (run_state & TASK_INTERRUPTIBLE && jobctl & JOBCTL_TRAP_FREEZE)
+		       ? TASK_STOPPED
+		       : run_state;
+}
 
 __noinline int name_stuck_lookup(__u64 task)
 {
@@ -74,7 +92,7 @@ static __always_inline __u64 larger(__u64 a, __u64 b)
 static __always_inline void list_if_stuck(struct bpf_iter__task *ctx, struct task_struct *task,
 					  const struct task_state *state, int number)
 {
-	__u32 run_state = task_run_state(task);
+	__u32 run_state = state_or_stopped(task);
 
 	if (!(run_state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE | TASK_STOPPED)) ||
 	    run_state & TASK_NOLOAD)

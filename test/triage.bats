@@ -267,6 +267,18 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 		--argjson hung "[${pids[deadlock]}, ${pids[stopped]}]"
 }
 
+@test "triage: a named process in a frozen cgroup is hung" {
+	start_workload "${INSIDE[@]}" calls sleep 100000
+	release_workload
+	echo 1 >"$CGROUP/cgroup.freeze"
+	at_end sh -c 'echo 0 >"$0/cgroup.freeze"' "$CGROUP"
+	eventually grep -qx 'frozen 1' "$CGROUP/cgroup.events"
+	TARGET=(-p "$WORKLOAD_PID")
+	watch_for 1.1
+	check_findings hung 'found("hung") | .victim.pid == $pid and (.summary | contains("frozen"))' \
+		--argjson pid "$WORKLOAD_PID"
+}
+
 @test "triage: unnamed, a pipe's reader is hung only if nobody else could write, and else is mentioned" {
 	start_workload "${INSIDE[@]}" calls hang
 	local reader=$WORKLOAD_PID

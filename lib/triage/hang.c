@@ -40,7 +40,7 @@ static struct finding *add_hang(struct inquiry *inquiry, const struct row *row,
 	row_set_text(finding->evidence, SEEN_SYSCALL, row_text(row, STALLS_SYSCALL));
 	row_set_text(finding->evidence, SEEN_WCHAN, *sleeper->wchan ? sleeper->wchan : NULL);
 	finding_say(finding, "%s has been %s for at least %s", show_party(finding->victim).text,
-		    row_number(row, STALLS_STALL) == STALL_STOPPED ? "stopped" : "stuck",
+		    row_number(row, STALLS_STALL) == STALL_STOPPED ? "stopped or frozen" : "stuck",
 		    show_ns(still).text);
 	finding_advise(finding, "rztool threads");
 	finding_advise_target(inquiry, finding, finding->victim);
