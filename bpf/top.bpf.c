@@ -171,6 +171,15 @@ static __always_inline __u64 wait_so_far(struct task_struct *task)
 	return queued && now > queued ? now - queued : 0;
 }
 
+static __always_inline void describe_living(struct event *event, struct task_struct *task)
+{
+	describe(event, task, gate.scan_epoch ? gate.scan_epoch : EPOCH_BEFORE + 1);
+	read_rss(&event->key.thread, task);
+	event->key.thread.state = state_of(task);
+	if (event->key.thread.state == TOP_RUNNABLE)
+		event->head.values[TOP_RUNQ_NS] += wait_so_far(task);
+}
+
 SEC("iter/task")
 int scan(struct bpf_iter__task *ctx)
 {
@@ -179,12 +188,57 @@ int scan(struct bpf_iter__task *ctx)
 
 	if (!task)
 		return 0;
-	describe(&event, task, gate.scan_epoch ? gate.scan_epoch : EPOCH_BEFORE + 1);
-	read_rss(&event.key.thread, task);
-	event.key.thread.state = state_of(task);
-	if (event.key.thread.state == TOP_RUNNABLE)
-		event.head.values[TOP_RUNQ_NS] += wait_so_far(task);
+	describe_living(&event, task);
 	bpf_seq_write(ctx->meta->seq, &event, sizeof(event));
+	return 0;
+}
+
+#define ALL_THREADS 1
+
+struct task_cursor {
+	__u64 opaque[3];
+};
+
+#define WALK_CALL(call) ((void *)(WALK_FIRST_CALL + (call)))
+
+static void (*const rcu_lock)(void) = WALK_CALL(WALK_RCU_LOCK);
+static void (*const rcu_unlock)(void) = WALK_CALL(WALK_RCU_UNLOCK);
+static int (*const cursor_begin)(struct task_cursor *, void *, __u32) = WALK_CALL(WALK_BEGIN);
+static struct task_struct *(*const cursor_next)(struct task_cursor *) = WALK_CALL(WALK_NEXT);
+static void (*const cursor_end)(struct task_cursor *) = WALK_CALL(WALK_END);
+
+struct walk walked;
+
+_Static_assert(sizeof(struct walked_thread) == sizeof(struct event), "one is filled as the other");
+
+/* The same as `scan`, for all threads in one run; see lib/top/walk.h. */
+SEC("syscall")
+int walk(void *ctx)
+{
+	struct task_cursor cursor;
+
+	walked.count = 0;
+	rcu_lock();
+	cursor_begin(&cursor, NULL, ALL_THREADS);
+	for (struct task_struct *task; (task = cursor_next(&cursor));) {
+		if (!task->pid)
+			continue;
+
+		/* From memory, or the verifier would follow each count. */
+		__u64 position = ONCE(walked.count);
+
+		walked.count = position + 1;
+		barrier_var(position);
+		if (position >= MOST_WALKED)
+			break;
+
+		struct event *event = (void *)&walked.threads[position];
+
+		*event = (struct event){ .key.thread.moment = TOP_AT_SCAN };
+		describe_living(event, task);
+	}
+	cursor_end(&cursor);
+	rcu_unlock();
 	return 0;
 }
 

@@ -47,3 +47,26 @@ struct top_thread {
 	__u8 is_kernel;
 	__u32 has;
 };
+
+/* A walk cannot be resumed, so all that it finds must fit. */
+#define MOST_WALKED 4096
+
+struct walk {
+	__u64 count; /* more than MOST_WALKED if it gave up */
+	struct walked_thread {
+		struct event_head head;
+		struct top_thread thread;
+	} threads[MOST_WALKED];
+};
+
+/* Kernel functions. They are compiled as helpers with these numbers, and lib/top links them. */
+#define WALK_FIRST_CALL 0x10000
+
+enum walk_call {
+	WALK_RCU_LOCK,
+	WALK_RCU_UNLOCK,
+	WALK_BEGIN,
+	WALK_NEXT,
+	WALK_END,
+	WALK_CALLS,
+};

@@ -6,15 +6,18 @@
 #include "top/screen.h"
 #include "top/sensors.h"
 #include "top/shortlist.h"
+#include "top/walk.h"
 
 /* Room for 13,000 exits while rztool waits for a CPU, or for its reader. */
 #define EXIT_RING_BYTES (4 << 20)
 
 struct top {
+	struct top_bpf *skel;
 	struct ledger ledger;
 	struct machine machine;
 	struct sensors sensors;
 	bool in_container;
+	bool walks;
 };
 
 static int configure_top(struct probe *probe, struct error *error)
@@ -34,30 +37,64 @@ static int configure_top(struct probe *probe, struct error *error)
 	return 0;
 }
 
-static int open_top(struct probe *probe, struct error *error)
-{
-	static const struct kernel_plan plan = { .key_size = sizeof(struct row_key),
-						 .finished_ring_bytes = EXIT_RING_BYTES,
-						 .rings_alarm = true,
-						 .keeps_own_books = true };
-	struct top *top = probe->state;
-	struct top_bpf *skel = top_bpf__open_opts(kernel_open_options());
-
-	if (!skel)
-		return kernel_fail_to_open(error);
-	if (kernel_load(probe, skel, skel->skeleton, &plan, error))
-		return -1;
-	top->in_container = skel->data_gate->gate.pidns_level;
-	machine_open(&top->machine);
-	sensors_find(&top->sensors);
-	return 0;
-}
-
 static void collect(struct probe *probe)
 {
 	struct top *top = probe->state;
 
 	kernel_take_events(probe->kernel, ledger_enter, &top->ledger);
+}
+
+static bool walk_threads(struct probe *probe)
+{
+	struct top *top = probe->state;
+	const struct walk *walked = &top->skel->bss->walked;
+
+	if (!top->walks)
+		return false;
+	/* The ledger wants exits and scans in the order in which they were read. */
+	collect(probe);
+	top->walks = walk_run(top->skel->progs.walk, walked);
+	for (size_t i = 0; top->walks && i < walked->count; i++)
+		ledger_enter(&top->ledger, &walked->threads[i].head);
+	return top->walks;
+}
+
+static int load(struct probe *probe, bool may_walk, struct error *error)
+{
+	static const struct kernel_plan plan = { .key_size = sizeof(struct row_key),
+						 .finished_ring_bytes = EXIT_RING_BYTES,
+						 .rings_alarm = true,
+						 .keeps_own_books = true,
+						 .scan_instead = walk_threads };
+	struct top *top = probe->state;
+	struct top_bpf *skel = top->skel = top_bpf__open_opts(kernel_open_options());
+
+	if (!skel)
+		return kernel_fail_to_open(error);
+	top->walks = may_walk && walk_link(skel->progs.walk);
+	bpf_program__set_autoload(skel->progs.walk, top->walks);
+	bpf_program__set_autoattach(skel->progs.walk, false);
+	return kernel_load(probe, skel, skel->skeleton, &plan, error);
+}
+
+static int open_top(struct probe *probe, struct error *error)
+{
+	struct top *top = probe->state;
+	/* One report does not repay loading the walk. */
+	int result = load(probe, probe->interval_ns, error);
+
+	/* It only saves time, so a kernel that refuses it is no reason to stop. */
+	if (result && top->walks) {
+		kernel_free(probe->kernel);
+		probe->kernel = NULL;
+		result = load(probe, false, error);
+	}
+	if (result)
+		return -1;
+	top->in_container = top->skel->data_gate->gate.pidns_level;
+	machine_open(&top->machine);
+	sensors_find(&top->sensors);
+	return 0;
 }
 
 static void begin_top(struct probe *probe)

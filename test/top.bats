@@ -13,6 +13,16 @@ CONTAINER=(unshare --pid --fork --mount-proc --kill-child)
 
 BRIEF_IS_COUNTED='map(select(.comm == "brief")) | sum(.[].cpu_ns) | near($truth.cpu_ns; 0.02)'
 
+# start_family SCENARIO...: at the end it is released, and so leaves no zombies for the next test.
+start_family() {
+	start_workload consumers "$@"
+	at_end dismiss "$WORKLOAD_PID" "$TO_WORKLOAD"
+}
+
+dismiss() {
+	(printf x >&"$2") && wait "$1"
+}
+
 @test "top: 40 processes of 50 ms each are 2 s of CPU" {
 	start_workload consumers brief 40 50
 	start_rztool top --json --comm brief
@@ -104,7 +114,7 @@ BRIEF_IS_COUNTED='map(select(.comm == "brief")) | sum(.[].cpu_ns) | near($truth.
 }
 
 @test "top: each process's memory counts once, whatever a row is" {
-	start_workload consumers crowd 3 4
+	start_family crowd 3 4
 	measure top --duration 10ms --comm crowd
 	check '(.rows | length) == 3 and all(.rows[]; .rss_bytes > 0) and .total.rss_bytes == sum(.rows[].rss_bytes)'
 	local all
@@ -116,12 +126,43 @@ BRIEF_IS_COUNTED='map(select(.comm == "brief")) | sum(.[].cpu_ns) | near($truth.
 	done
 }
 
+@test "top: reports by interval find the same threads as a single one, however they are read" {
+	local view='[.rows[] | [.tid, .comm, .state, .threads, .started_ns]] | sort'
+
+	start_stuck
+	start_family crowd 5 10
+	eventually all_are_asleep
+	local chosen=(top --by thread --comm crowd --comm undead --comm blocked)
+	measure "${chosen[@]}" --duration 10ms
+	jq "$view" "$REPORT" >single
+	measure "${chosen[@]}" --duration 60ms --interval 20ms --overhead
+	check_all "all(.[]; (.rows | length) == 52 and ($view) == \$single[0] and .total.rss_bytes > 0)" \
+		--slurpfile single single
+	# Since 6.7, but not in a pid namespace.
+	if grep -q bpf_iter_task_new /sys/kernel/btf/vmlinux && [[ $(cat /proc/2/comm) == kthreadd ]]; then
+		check_all 'all(.[].overhead[] | select(.program == "scan"); .runs == 0)'
+	fi
+}
+
+# bats test_tags=host
+@test "top: more threads than one walk holds are all counted, once" {
+	start_rztool top --json --interval 50ms --by comm --comm crowd
+	start_family crowd 5 900
+	eventually reported '.total.threads == 4500'
+	stop_rztool
+	check_all '.[-1].total.threads == 4500 and all(.[]; .total.threads <= 4500)'
+}
+
+all_are_asleep() {
+	[[ -z $(pgrep --lightweight --runstates R -x 'crowd|blocked') ]]
+}
+
 has_state() {
 	[[ $(sed 's/.*) //' "/proc/$1/stat") == "$2"* ]]
 }
 
 start_stuck() {
-	start_workload consumers stuck
+	start_family stuck
 	eventually has_state "$(truth .blocked)" D
 	eventually has_state "$(truth .headless)" Z
 }
@@ -184,7 +225,7 @@ start_stuck() {
 
 @test "top: --no-kernel leaves out kernel threads" {
 	[[ $(cat /proc/2/comm) == kthreadd ]] || skip "this pid namespace has no kernel threads"
-	start_workload consumers crowd 1 2
+	start_family crowd 1 2
 	measure top --duration 10ms --comm kthreadd --comm crowd
 	check '.rows | map(.comm) | unique == ["crowd", "kthreadd"]'
 	measure top --duration 10ms --comm kthreadd --comm crowd --no-kernel
@@ -285,7 +326,7 @@ put() {
 
 # bats test_tags=host
 @test "top: text has five leaders of each kind, or one table with --sort" {
-	start_workload consumers crowd 8 1
+	start_family crowd 8 1
 	start_rztool top --comm crowd --comm brief
 	consumers brief 7 20 >/dev/null
 	stop_rztool
@@ -300,7 +341,7 @@ put() {
 
 # bats test_tags=host
 @test "top: in steady state it asks the kernel for no memory" {
-	start_workload consumers crowd 50 10
+	start_family crowd 50 10
 	for format in text json; do
 		strace -o calls -e trace=%memory,write rztool top --format "$format" --interval 16ms \
 			--duration 1s --comm crowd >/dev/null 2>&1
@@ -317,7 +358,7 @@ on_terminal() {
 
 # bats test_tags=host
 @test "top: a terminal is redrawn in place, and a pipe is appended to" {
-	start_workload consumers crowd 8 1
+	start_family crowd 8 1
 	on_terminal 10 top --interval 16ms --duration 1s --comm crowd
 	# Each frame starts at the top, and all but the last fit the terminal.
 	run awk -v RS='\033\\[H' 'NR > 1 { frames++; tall += last > 9; last = gsub(/\n/, ""); untitled += !/Top for/ }

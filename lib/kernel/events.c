@@ -73,6 +73,8 @@ int events_scan(struct kernel *kernel, enum scan_kind kind, struct error *error)
 	if (!kernel->scan)
 		return 0;
 	kernel->gate->scan_kind = kind;
+	if (kernel->plan.scan_instead && kernel->plan.scan_instead(kernel->probe))
+		return 0;
 
 	int fd = bpf_iter_create(bpf_link__fd(kernel->scan));
 

@@ -33,6 +33,8 @@ struct kernel_plan {
 	/* For `events` and `in_flight`; may be NULL. */
 	void (*fill_event)(struct probe *probe, struct row *row, const struct event_head *from);
 	bool (*is_idle)(const void *key); /* may be NULL */
+	/* Tried before each run of `scan`, which is left out if this returns true; may be NULL. */
+	bool (*scan_instead)(struct probe *probe);
 };
 
 /* For a command's `open`: what to give NAME_bpf__open_opts(), and what to return if it fails. */

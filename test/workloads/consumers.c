@@ -170,13 +170,31 @@ static int stay(void *unused)
 	return pause();
 }
 
+static void begin_family(void)
+{
+	setpgid(0, 0);
+	CHECK(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
+}
+
+/* init can take its time with orphans, and a later test would find their zombies by name. */
+static void end_family(void)
+{
+	signal(SIGUSR1, SIG_IGN);
+	CHECK(kill(-getpid(), SIGUSR1) == 0);
+	while (wait(NULL) > 0)
+		;
+}
+
 /* stuck: a zombie, a process in uninterruptible sleep, and one whose main thread has left. */
 static void stuck(char **arguments)
 {
 	static char stack[64 << 10] __attribute__((aligned(16)));
-	pid_t zombie = spawn("undead");
 
 	(void)arguments;
+	begin_family();
+
+	pid_t zombie = spawn("undead");
+
 	if (!zombie)
 		_exit(0);
 	await_zombie(zombie);
@@ -196,7 +214,7 @@ static void stuck(char **arguments)
 	}
 	printf("{\"zombie\":%d,\"blocked\":%d,\"headless\":%d}\n", zombie, blocked, headless);
 	hold();
-	kill(headless, SIGKILL);
+	end_family();
 }
 
 static void *exec_from_thread(void *unused)
@@ -234,6 +252,7 @@ static void crowd(char **arguments)
 	int ready[2];
 	char byte;
 
+	begin_family();
 	CHECK(pipe(ready) == 0);
 	touched_memory(VISIBLE_MIB);
 	for (long i = 0; i < number(arguments[0]); i++) {
@@ -245,6 +264,7 @@ static void crowd(char **arguments)
 		CHECK(read(ready[0], &byte, 1) == 1);
 	}
 	hold();
+	end_family();
 }
 
 int main(int argc, char **argv)
