@@ -116,9 +116,13 @@ static uint64_t take_from(uint64_t *room, uint64_t wanted)
  * A thread is sampled a little after the report's edges; its shares must still fit within them.
  * The best known part has the first claim.
  */
-static struct time_split within(struct time_split split, uint64_t span)
+static struct time_split take_within(struct sampled_thread *thread, uint64_t span)
 {
-	split.cpu_ns = take_from(&span, split.cpu_ns);
+	struct time_split split = thread_time_take(&thread->time);
+
+	thread->late_cpu_ns += split.cpu_ns;
+	split.cpu_ns = take_from(&span, thread->late_cpu_ns);
+	thread->late_cpu_ns -= split.cpu_ns;
 	split.wait_ns = take_from(&span, split.wait_ns);
 	split.sleep_ns = take_from(&span, split.sleep_ns);
 	return split;
@@ -127,7 +131,7 @@ static struct time_split within(struct time_split split, uint64_t span)
 static void add_thread(struct probe *probe, struct report *report, struct sampled_thread *thread)
 {
 	const struct thread_sampler *sampler = probe->state;
-	struct time_split split = within(thread_time_take(&thread->time), report->duration_ns);
+	struct time_split split = take_within(thread, report->duration_ns);
 	bool alive = thread->pass == sampler->pass && !thread->exited;
 
 	if (!alive && !split.cpu_ns && !split.wait_ns && !split.sleep_ns)

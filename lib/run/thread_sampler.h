@@ -22,6 +22,7 @@ struct sampled_thread {
 	pid_t tid;
 	char comm[COMM_SIZE];
 	struct thread_time time;
+	uint64_t late_cpu_ns; /* sampled after the last report's end, and owed to the next */
 	uint64_t pass;
 	bool exited;
 };
