@@ -44,7 +44,8 @@ check_named() {
 	check 'row(.function == "shares").samples_inclusive >= self("hot") + self("warm")
 		and row(.function == "shares").samples < self("warm") / 10'
 	((${#recorder[@]})) || return 0
-	perf script -i perf.data -F ip,sym >perf.txt
+	# One of the workload's names demangles without end.
+	perf script --no-demangle -i perf.data -F ip,sym >perf.txt
 	check 'has_share($hot; $warm) and (says("frame pointers") | not)' \
 		--argjson hot "$(grep -cw hot perf.txt)" --argjson warm "$(grep -cw warm perf.txt)"
 }
