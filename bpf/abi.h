@@ -48,6 +48,7 @@ struct config {
 	__u32 max_rows;
 	__u32 max_cells;
 	__u32 task_slot_mask;
+	__u32 cpu_cells; /* for each epoch; a power of two */
 
 	__u32 comm_count;
 	__u8 list_events;
@@ -155,9 +156,7 @@ struct cell {
 	__u64 slots[CELL_SLOTS];
 };
 
-/* Each CPU has this many cells of its own for an epoch, which go to the first that need them. */
-#define CPU_CELLS 512
-
+/* Each CPU has some of its own for an epoch, which go to the first that need them. */
 struct cpu_cell {
 	__u64 key;
 	__u64 claims; /* held while it changes hands */

@@ -133,7 +133,8 @@ static __always_inline __u64 cell_key(__u64 row, __u32 part)
 
 static __always_inline struct cpu_cell *cpu_cell_of(__u64 key, __u32 epoch, __u32 cpu)
 {
-	__u32 index = (2 * cpu + (epoch & 1)) * CPU_CELLS + (__u32)key / 2 % CPU_CELLS;
+	__u32 count = config.cpu_cells;
+	__u32 index = (2 * cpu + (epoch & 1)) * count + ((__u32)key / 2 & (count - 1));
 
 	return bpf_map_lookup_elem(&cpu_cells, &index);
 }

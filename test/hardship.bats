@@ -138,13 +138,11 @@ load stress/witness
 }
 
 # bats test_tags=host
-@test "hardship: on 256 CPUs, kernel memory cannot reach 256 MiB, or for triage 512" {
+@test "hardship: on 256 CPUs, kernel memory cannot reach 256 MiB" {
 	for command in "${COMMANDS[@]}"; do
 		# shellcheck disable=SC2086
 		bytes=$("$BATS_TEST_DIRNAME/stress/kernel-memory" 256 "$command" -i 1 ${HEAVIEST[$command]})
-		most=$((256 << 20))
-		[[ $command != triage ]] || most=$((512 << 20)) # it loads five other commands
-		((bytes < most)) || fail "$command may take $bytes bytes"
+		((bytes < 256 << 20)) || fail "$command may take $bytes bytes"
 		[[ ${CAPABILITIES[$command]} != bpf* ]] || ((bytes > 1 << 20))
 	done
 }

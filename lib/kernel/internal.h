@@ -25,6 +25,7 @@ struct kernel {
 	struct bpf_link *scan; /* one of the links, or NULL */
 	struct ring_buffer *rings;
 	uint32_t cpus;
+	uint32_t cpu_cells;
 	bool in_container;
 
 	uint64_t clock_offset; /* the kernel's monotonic clock less ours, in a time namespace */

@@ -12,7 +12,9 @@
 #define DEFAULT_CELLS_PER_ROW 6
 #define MOST_KEYS 1000000
 #define FEWEST_CELLS 8192
-
+#define CPU_CELLS 512
+#define SPARING_CPU_CELLS 128
+#define MANY_CPUS 32
 #define FEWEST_NAMES 4096
 #define FEWEST_TASK_SLOTS 4096
 #define MOST_TASK_SLOTS 65536
@@ -86,10 +88,13 @@ static void size_tables(struct kernel *kernel, struct config *config)
 
 	names &= !kernel->plan.keeps_own_books;
 	config->max_cells = at_least(FEWEST_CELLS, rows * per_row);
+	kernel->cpu_cells = probe->settings->is_part && kernel->cpus > MANY_CPUS ? SPARING_CPU_CELLS
+										 : CPU_CELLS;
+	config->cpu_cells = kernel->cpu_cells;
 
 	resize(kernel, "rows", kernel_map_size(probe, rows));
 	resize(kernel, "cells", kernel_map_size(probe, config->max_cells));
-	resize(kernel, "cpu_cells", 2 * kernel->cpus * CPU_CELLS);
+	resize(kernel, "cpu_cells", 2 * kernel->cpus * kernel->cpu_cells);
 	resize(kernel, "cpu_status", kernel->cpus);
 	if (names)
 		resize(kernel, "names",

@@ -55,13 +55,14 @@ static void visit_cell(void *context, uint64_t key, const void *value)
 static int read_cpu_cells(struct reading *reading, struct error *error)
 {
 	const struct kernel *kernel = reading->kernel;
-	struct cpu_cell *cells = xcalloc(CPU_CELLS, sizeof(*cells));
+	struct cpu_cell *cells = xcalloc(kernel->cpu_cells, sizeof(*cells));
 	int fd = bpf_map__fd(kernel_map(kernel, "cpu_cells")), result = 0;
-	uint32_t indexes[CPU_CELLS], epoch = kernel_epoch(kernel);
+	uint32_t *indexes = xcalloc(kernel->cpu_cells, sizeof(*indexes));
+	uint32_t epoch = kernel_epoch(kernel);
 
 	for (uint32_t cpu = 0; !result && cpu < kernel->cpus; cpu++) {
-		uint32_t first = (2 * cpu + (epoch & 1)) * CPU_CELLS;
-		uint32_t before = first - 1, last, count = CPU_CELLS;
+		uint32_t first = (2 * cpu + (epoch & 1)) * kernel->cpu_cells;
+		uint32_t before = first - 1, last, count = kernel->cpu_cells;
 
 		result = bpf_map_lookup_batch(fd, first ? &before : NULL, &last, indexes, cells,
 					      &count, NULL);
@@ -69,6 +70,7 @@ static int read_cpu_cells(struct reading *reading, struct error *error)
 			if (cells[i].cell.epoch == epoch)
 				visit_cell(reading, cells[i].key, &cells[i].cell);
 	}
+	free(indexes);
 	free(cells);
 	return result ? fail(error, STATUS_FAILED, "cannot read a BPF array: %s", strerror(-result))
 		      : 0;

@@ -50,6 +50,12 @@ static int apply_line(struct probe *probe, struct settings *settings, const char
 	return arguments_parse(&arguments, count, words, error);
 }
 
+/* Few processes use a disk, and those rows are the largest. */
+static uint32_t rows_for(enum source source, uint32_t max_rows)
+{
+	return source == FROM_BIOSIZE ? (max_rows + 3) / 4 : max_rows;
+}
+
 static struct probe *open_source(enum source source, const struct settings *asked,
 				 struct settings *settings, struct error *error)
 {
@@ -66,7 +72,8 @@ static struct probe *open_source(enum source source, const struct settings *aske
 				       .format = FORMAT_JSON,
 				       .strict = asked->strict,
 				       .verbose = asked->verbose,
-				       .max_rows = asked->max_rows,
+				       .is_part = true,
+				       .max_rows = rows_for(source, asked->max_rows),
 				       .ready_fd = -1 };
 	if (!check_target(command, source, &asked->target, error) &&
 	    !apply_line(probe, settings, line, error) && !probe_configure(probe, error) &&
