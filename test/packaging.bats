@@ -32,7 +32,7 @@ check_measures() {
 @test "packaging: a clone builds, installs, works from there, and uninstalls" {
 	git clone --quiet "file://$(realpath "$PROJECT")" clone
 	# Distributions link dynamically; the static binary is tested from the package.
-	make_in clone --jobs "$(nproc)" install STATIC=0 CFLAGS=-O1 DESTDIR="$PWD/a root" PREFIX=/opt/rz
+	make_in clone --jobs "$(nproc)" install STATIC=0 CFLAGS=-Og DESTDIR="$PWD/a root" PREFIX=/opt/rz
 	prefix="$PWD/a root/opt/rz"
 	mv clone gone
 

@@ -126,12 +126,14 @@ $(BUILD)/checked/%.c.types: %.c $(HEADERS) $(SKELETONS) | $(GENERATED_HEADERS)
 	$(CLANG) $(INCLUDES) $(WARNINGS) -Werror -fsyntax-only $<
 	@mkdir -p $(@D) && touch $@
 
-# Following calls would take minutes here, and the kernel's verifier walks every path anyway.
+# The analyzer's own budget for a function would make the linters take ten minutes.
+TIDY_FLAGS := -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=15000
+
+# It follows no calls here: the kernel's verifier walks every path anyway.
 $(BUILD)/checked/%.bpf.c.tidy: %.bpf.c $(HEADERS) .clang-tidy | tools
-	clang-tidy --quiet $< -- $(BPF_FLAGS) -fno-caret-diagnostics \
-		-Xclang -analyzer-config -Xclang ipa=none,max-nodes=20000
+	clang-tidy --quiet $< -- $(BPF_FLAGS) $(TIDY_FLAGS) -Xclang -analyzer-config -Xclang ipa=none
 	@mkdir -p $(@D) && touch $@
 
 $(BUILD)/checked/%.c.tidy: %.c $(HEADERS) $(SKELETONS) .clang-tidy | $(GENERATED_HEADERS)
-	clang-tidy --quiet $< -- $(INCLUDES) -fno-caret-diagnostics
+	clang-tidy --quiet $< -- $(INCLUDES) $(TIDY_FLAGS)
 	@mkdir -p $(@D) && touch $@

@@ -339,8 +339,10 @@ static void present_findings(struct layout *layout, struct table *table,
 
 void derive_overhead(struct row *row)
 {
-	if (number_of(row, "runs"))
-		set_number(row, "mean_ns", number_of(row, "cpu_ns") / number_of(row, "runs"));
+	uint64_t runs = number_of(row, "runs");
+
+	if (runs)
+		set_number(row, "mean_ns", number_of(row, "cpu_ns") / runs);
 }
 
 static void derive_account(struct row *row, uint64_t partly_measured)

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Or its header declares basename(), and disagrees with the C library's. */
-#define HAVE_DECL_BASENAME 1
+/* Keeps out libiberty's main header, which has its own basename(), xstrdup() and more. */
+#define LIBIBERTY_H
 #if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
 #else

@@ -8,6 +8,7 @@
 #include "triage/stalls.h"
 
 #define MOST_WORDS 8
+#define MACHINE_COUNTERS "cpu.busy,pressure,mem.oom_kills,mem.major_faults,mem.available_bytes"
 
 /* Each as the user would type it. */
 static const char *const command_lines[SOURCES][MOST_WORDS] = {
@@ -16,9 +17,7 @@ static const char *const command_lines[SOURCES][MOST_WORDS] = {
 	[FROM_BIOSIZE] = { "biosize", "--by", "device,op,process" },
 	[FROM_TCPRETRANS] = { "tcpretrans" },
 	[FROM_KMALLOC] = { "kmalloc", "--by", "process,site" },
-	[FROM_COUNTERS] = { "counters", "--by", "name", "--rate", "10", "-e",
-			    "cpu.busy,pressure,mem.oom_kills,mem.major_faults,mem.available_"
-			    "bytes" },
+	[FROM_COUNTERS] = { "counters", "--by", "name", "--rate", "10", "-e", MACHINE_COUNTERS },
 };
 
 /* The other counters of a cgroup are perf events, which cost time at each of its switches. */
