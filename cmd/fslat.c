@@ -403,7 +403,7 @@ static const struct key keys[] = {
 
 static const struct example examples[] = {
 	{ "rztool fslat -d 10", "Which mount makes applications wait, and in what" },
-	{ "rztool fslat --mount /var/lib --by file,op", "The files that were waited for longest" },
+	{ "rztool fslat --mount / --by file,op", "The files that were waited for longest" },
 	{ "rztool fslat --op fsync --over 10ms", "Each slow sync, with its process and file" },
 	{ "rztool fslat --fstype nfs --by process", "Who waits for NFS" },
 	{ "rztool fslat --layer fs --by comm,op", "With io_uring, AIO and kernel threads" },

@@ -9,6 +9,7 @@
 #define HELP_COLUMN 25
 
 const struct example overview_examples[] = {
+	{ "rztool triage", "Why is it slow?" },
 	{ "rztool runqlat -d 10", "Who waited for a CPU, and because of whom" },
 	{ "rztool syscalls --paths -p 1234", "What a process asks of the kernel, and what fails" },
 	{ "rztool doctor", "What works on this host" },
