@@ -22,9 +22,14 @@ die() {
 	exit 1
 }
 
+# descriptors_of PID: their fdinfo. Some close while they are being read.
+descriptors_of() {
+	cat /proc/"$1"/fdinfo/* 2>/dev/null || true
+}
+
 # programs_of PID: the ids of the BPF programs that it holds.
 programs_of() {
-	cat /proc/"$1"/fdinfo/* 2>/dev/null | awk '/^prog_id:/ && !seen[$2]++ { print $2 }' || true
+	descriptors_of "$1" | awk '/^prog_id:/ && !seen[$2]++ { print $2 }'
 }
 
 # await_unloading ID...: the kernel removes hooks some time after their owner has gone, and the
