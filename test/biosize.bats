@@ -433,7 +433,8 @@ check_equals_stat() {
 	make_disk
 	start_workload blocks crowd "$LOOP" 100 10
 	observe --by process --max-rows 16
-	check '.total.count == 1000 and .total.size_bytes.sum == $truth.write[1] and row(.other).count > 0'
+	check '.total.count == $truth.write[0] and .total.count + $truth.merges == 1000
+		and .total.size_bytes.sum == $truth.write[1] and row(.other).count > 0'
 
 	start_workload blocks crowd "$LOOP" 4 2000
 	observe --interval 10ms
