@@ -147,7 +147,7 @@ struct counts {
 
 static char *read_of_thread(int folder, const char *thread, const char *name)
 {
-	static char text[1024];
+	static char text[8192];
 
 	snprintf(text, sizeof(text), "%s/%s", thread, name);
 
@@ -173,10 +173,11 @@ static void add_thread(struct counts *counts, int folder, const char *thread)
 	while (field(read_of_thread(folder, thread, "syscall"), 1) != SYS_futex)
 		nap(MS);
 
-	const char *text = read_of_thread(folder, thread, "schedstat");
-
-	counts->cpu_ns += field(text, 1);
-	counts->runs += field(text, 3);
+	counts->cpu_ns += field(read_of_thread(folder, thread, "schedstat"), 1);
+	/* schedstat's own count misses a thread that was preempted on its way to sleep. */
+	for (const char *at = read_of_thread(folder, thread, "status");
+	     (at = strstr(at, "_ctxt_switches:")); at++)
+		counts->runs += strtoll(strchr(at, ':') + 1, NULL, 10);
 	counts->faults += field(read_of_thread(folder, thread, "stat"), 10);
 }
 
