@@ -98,7 +98,10 @@ load stress/witness
 	start_witness 2 50
 	RZTOOL_UNDER=(setpriv --bounding-set '-sys_resource,-ipc_lock' prlimit --memlock=0)
 	for command in "${COMMANDS[@]}"; do
-		if try_run "$command"; then started+=("$command"); else check_refusal 'ulimit -l'; fi
+		# Where no probe loads, triage lists them as not checked, and refuses only if it is strict.
+		strict=()
+		[[ $command != triage || ${started[*]} == *runqlat* ]] || strict=(--strict)
+		if try_run "$command" "${strict[@]}"; then started+=("$command"); else check_refusal 'ulimit -l'; fi
 	done
 	finish_runs "${started[@]}"
 }

@@ -203,6 +203,11 @@ check_fits_80_columns() {
 	assert_output ''
 }
 
+# Before Linux 5.11 BPF counts against this limit, and only root may raise it.
+allow_locked_memory() {
+	ulimit -l unlimited 2>/dev/null || true
+}
+
 # From here on, rztool runs as nobody, from a copy that nobody can reach.
 become_nobody() {
 	local folder
@@ -211,6 +216,7 @@ become_nobody() {
 	at_end rm -r "$folder"
 	chmod 755 "$folder"
 	cp "$BUILD/rztool" "$folder"
+	allow_locked_memory
 	RZTOOL_UNDER=(env "PATH=$folder:/usr/bin:/bin" setpriv --reuid 65534 --regid 65534 --clear-groups "$@")
 }
 

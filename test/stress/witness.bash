@@ -17,7 +17,7 @@ setup_file() {
 
 setup() {
 	common_setup
-	ulimit -l unlimited 2>/dev/null || true # before Linux 5.11, BPF counts against it
+	allow_locked_memory
 	read -ra COMMANDS <<<"${ONLY:-$WORKING}"
 }
 
