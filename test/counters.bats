@@ -56,7 +56,8 @@ sample_promptly() {
 	start_workload bursts spin 200 1
 	watch_workload -p "$WORKLOAD_PID"
 	expect 'counter("cpu.busy") | .max >= 90 and .max < 105 and .mean < 30 and .p50 < 5'
-	expect '.bursts | map(select(.name == "cpu.busy")) | only |
+	# It is quiet for 400 ms on either side. Beyond that, under emulation, even its printing is a burst.
+	expect '.bursts | map(select(.name == "cpu.busy" and (.start | seconds - $truth.start | . > -0.3 and . < 0.5))) | only |
 		(.start | seconds - $truth.start | fabs) < 0.05 and (.duration_ns | near($truth.length_ns; 0.2))'
 }
 
@@ -235,7 +236,7 @@ sample_promptly() {
 	need_realtime
 	LC_ALL=C.UTF-8 NO_COLOR=1 script -qec 'rztool counters -e cpu.busy -- bursts spin 200 1' /dev/null |
 		tr -d '\r' >"$REPORT"
-	assert grep -qE '^cpu.busy.*▁.*(▆|▇|█).*▁$' "$REPORT"
+	assert grep -qE '^cpu.busy.*▁▁▁.*(▆|▇|█).*▁▁▁' "$REPORT"
 	sed -i '/^{/d' "$REPORT"
 	check_fits_80_columns
 }

@@ -76,8 +76,10 @@ COUNTS='def counts($wanted; $report): . <= $wanted and . + ($report.lost.skipped
 	check '.total.allocated_bytes < $truth.bytes / 16'
 	start_workload allocations pipes 64
 	observe_workload --pages
-	check '.rows[0] | (.site | test("pipe_write|pipe_get_page")) and .cache == "pages"
-		and (.allocated_bytes - $truth.bytes | . == 0 or . == 4096)' # the truth is piped too
+	# Newer kernels allocate them in two places. The truth is piped too.
+	check 'def is_buffer: (.site | contains("pipe")) and .cache == "pages";
+		(.rows[0] | is_buffer)
+		and (sum(.rows[] | select(is_buffer).allocated_bytes) - $truth.bytes | . == 0 or . == 4096)'
 }
 
 @test "kmalloc: pages that become slabs are not counted beside their objects" {
