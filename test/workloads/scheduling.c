@@ -68,10 +68,16 @@ static void neighbour(char **arguments)
 	pid_t victim = spawn("api");
 
 	if (!victim) {
-		for (send_byte(done[1]);; send_byte(done[1])) {
+		for (send_byte(done[1]);;) {
 			await_byte(to_victim[0]);
 			times[WAITED] += now_ns() - times[WOKEN_AT];
 			pin(0);
+
+			/* Waking backup costs it the CPU once more. */
+			long long start = now_ns();
+
+			send_byte(done[1]);
+			times[WAITED] += now_ns() - start;
 		}
 	}
 
@@ -105,6 +111,7 @@ static void neighbour(char **arguments)
 			CHECK(sched_setaffinity(victim, sizeof(elsewhere), &elsewhere) == 0);
 		await_byte(done[0]);
 	}
+	nap(first_ms * MS / 2);
 	printf("{\"victim\":%d,\"first\":%d,\"second\":%d,\"cpu\":%d,\"waited_ns\":%lld,"
 	       "\"first_ns\":%lld,\"second_ns\":%lld}\n",
 	       victim, getpid(), second, cpu, times[WAITED], times[FIRST_HELD], times[SECOND_HELD]);
