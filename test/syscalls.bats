@@ -142,7 +142,8 @@ setup() {
 }
 
 @test "syscalls: in_flight keeps a hang among hundreds of idle waits" {
-	start_rztool syscalls --json --interval 1500ms -- sh -c '
+	# A call whose entry the kernel skipped would be missing.
+	start_rztool syscalls --json --strict --interval 1500ms -- sh -c '
 		for n in $(seq 120); do sleep 120 & done
 		sleep 120 | cat'
 	eventually reported '(.in_flight | length) == 100 and .omitted.in_flight >= 20

@@ -55,7 +55,8 @@ thread_named() {
 	start_rztool syscalls --json --syscall getppid --by comm --tid "$(thread_named marker-1),$(thread_named marker-3)"
 	finish_workload
 	await_rztool
-	check '.ended == "exit" and (.rows | map({(.comm): .count}) | add) == {"marker-1": 1000, "marker-3": 1000}'
+	check '. as $report | .ended == "exit" and ([.rows[].comm] | sort) == ["marker-1", "marker-3"]
+		and all(.rows[]; .count | counted(1000; $report))'
 }
 
 @test "targets: -p counts the same inside a pid namespace" {
