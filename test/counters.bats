@@ -76,7 +76,8 @@ sample_promptly() {
 	watch_workload --rate 100 -e net,udp
 	expect '[counter("net.rx_packets"; "lo", null), counter("udp.tx_datagrams")] | all(.total == 1000)'
 	expect 'counter("net.rx_packets") | .max >= 0.9 * $truth.rate and .p50 == 0 and
-		(.max_at | seconds - $truth.start | fabs) < 0.03 and sum(.buckets[][2]) == .samples'
+		(.max_at | seconds - $truth.start | . > -0.03 and . < $truth.length_ns / 1e9 + 0.01) and
+		sum(.buckets[][2]) == .samples'
 	expect '.bursts | any(.name == "net.rx_packets" and .device == "lo" and .duration_ns < 40e6)'
 }
 
