@@ -9,7 +9,7 @@ setup() {
 }
 
 # A neighbour held the CPU for as long as it spun, and for at most what the other leaves of the wait.
-HELD='def held($spun; $other): . >= $spun * 0.97 and . <= $truth.waited_ns - $other;'
+HELD='def held($spun; $other): . >= $spun * 0.97 and . <= $truth.waited_ns + $truth.yielded_ns - $other;'
 
 # Leaves a report of everything that happened while the workload ran.
 observe() {
@@ -23,7 +23,7 @@ observe() {
 	start_workload scheduling neighbour 50 20
 	observe
 	check "$HELD"'row(.pid == $truth.victim) | .comm == "api" and .throttled_ns == 0
-		and (.latency_ns.sum | near($truth.waited_ns; 0.03))
+		and (.latency_ns.sum | near($truth.waited_ns + $truth.yielded_ns; 0.03))
 		and sum(.latency_ns.buckets[] | select(.[1] > 20e6) | .[2]) == 50
 		and (.blamed[0] | .pid == $truth.first and .comm == "backup"
 			and (.wait_ns | held($truth.first_ns; 0)))'

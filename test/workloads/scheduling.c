@@ -51,6 +51,7 @@ static void neighbour(char **arguments)
 	enum {
 		WOKEN_AT,
 		WAITED,
+		YIELDED,
 		FIRST_HELD,
 		SECOND_HELD
 	};
@@ -77,7 +78,7 @@ static void neighbour(char **arguments)
 			long long start = now_ns();
 
 			send_byte(done[1]);
-			times[WAITED] += now_ns() - start;
+			times[YIELDED] += now_ns() - start;
 		}
 	}
 
@@ -113,8 +114,9 @@ static void neighbour(char **arguments)
 	}
 	nap(first_ms * MS / 2);
 	printf("{\"victim\":%d,\"first\":%d,\"second\":%d,\"cpu\":%d,\"waited_ns\":%lld,"
-	       "\"first_ns\":%lld,\"second_ns\":%lld}\n",
-	       victim, getpid(), second, cpu, times[WAITED], times[FIRST_HELD], times[SECOND_HELD]);
+	       "\"yielded_ns\":%lld,\"first_ns\":%lld,\"second_ns\":%lld}\n",
+	       victim, getpid(), second, cpu, times[WAITED], times[YIELDED], times[FIRST_HELD],
+	       times[SECOND_HELD]);
 }
 
 /* spin MS: on one CPU, by the wall clock. */
