@@ -180,8 +180,10 @@ sample_promptly() {
 
 @test "a hardware counter is a count or null with its reason" {
 	measure counters -d 0.2 -e cpu.cycles,cpu.ipc --by name
-	expect '(.rows | length) == 2 and if counter("cpu.cycles").total == null
-		then says("not measured") and counter("cpu.ipc").mean == null else counter("cpu.ipc").mean > 0 end'
+	# An emulated PMU may count cycles and no instructions.
+	expect 'says("not measured") as $explained | (.rows | length) == 2
+		and all(.rows[]; if .mean == null then $explained else .mean > 0 end)
+		and (counter("cpu.cycles").total != null or counter("cpu.ipc").mean == null)'
 	[[ $(jq '.rows[0].total' "$REPORT") != null ]] ||
 		check_fails 4 'cannot be measured' counters --fail-if 'cpu.cycles.max>1'
 }
