@@ -141,7 +141,7 @@ load stress/witness
 }
 
 # bats test_tags=host
-@test "hardship: on 256 CPUs, kernel memory cannot reach 256 MiB" {
+@test "hardship: with 256 CPUs and 10,000 threads, kernel memory cannot reach 256 MiB" {
 	for command in "${COMMANDS[@]}"; do
 		# shellcheck disable=SC2086
 		bytes=$("$BATS_TEST_DIRNAME/stress/kernel-memory" 256 "$command" -i 1 ${HEAVIEST[$command]})

@@ -18,10 +18,16 @@
 #define FEWEST_NAMES 4096
 #define FEWEST_TASK_SLOTS 4096
 #define MOST_TASK_SLOTS 65536
+#define SPARING_TASK_SLOTS 16384
 #define FEWEST_HASHED_TASKS 32768
 #define EVENT_RING_BYTES (4 << 20)
 #define FINISHED_RING_BYTES (256 << 10)
 #define COLLECT_EVERY_NS (10 * NS_PER_MS)
+
+static bool must_spare_memory(const struct kernel *kernel)
+{
+	return kernel->probe->settings->is_part && kernel->cpus > MANY_CPUS;
+}
 
 struct bpf_map *kernel_map(const struct kernel *kernel, const char *name)
 {
@@ -88,8 +94,7 @@ static void size_tables(struct kernel *kernel, struct config *config)
 
 	names &= !kernel->plan.keeps_own_books;
 	config->max_cells = at_least(FEWEST_CELLS, rows * per_row);
-	kernel->cpu_cells = probe->settings->is_part && kernel->cpus > MANY_CPUS ? SPARING_CPU_CELLS
-										 : CPU_CELLS;
+	kernel->cpu_cells = must_spare_memory(kernel) ? SPARING_CPU_CELLS : CPU_CELLS;
 	config->cpu_cells = kernel->cpu_cells;
 
 	resize(kernel, "rows", kernel_map_size(probe, rows));
@@ -126,8 +131,9 @@ static void size_task_state(struct kernel *kernel, struct config *config)
 		return;
 
 	uint32_t threads = threads_on_machine(), slots = FEWEST_TASK_SLOTS;
+	uint32_t most = must_spare_memory(kernel) ? SPARING_TASK_SLOTS : MOST_TASK_SLOTS;
 
-	while (slots < 4 * threads && slots < MOST_TASK_SLOTS)
+	while (slots < 4 * threads && slots < most)
 		slots *= 2;
 	config->task_slot_mask = slots - 1;
 	resize(kernel, "task_slots", slots);
