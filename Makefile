@@ -88,8 +88,13 @@ $(BUILD)/obj/%.o: %.c | $(GENERATED_HEADERS) tools
 	@mkdir -p $(@D)
 	$(COMPILE) $(HARDENING) $(SMALL) -ffile-prefix-map=$(CURDIR)=. -c $< -o $@
 
-$(BUILD)/rztool.debug: $(call objects,$(MAIN_SOURCE) $(CORE_SOURCES))
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LINKING) -o $@
+# Changes with STATIC, so that the binary is linked again.
+$(BUILD)/linking: FORCE | tools
+	@mkdir -p $(@D)
+	@echo '$(LINKING)' | cmp -s - $@ || echo '$(LINKING)' >$@
+
+$(BUILD)/rztool.debug: $(call objects,$(MAIN_SOURCE) $(CORE_SOURCES)) $(BUILD)/linking
+	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(LINKING) -o $@
 
 STRIP ?= strip
 $(BUILD)/rztool: $(BUILD)/rztool.debug

@@ -47,6 +47,11 @@ check_measures() {
 	touch "$prefix/bin/other"
 	make_in gone uninstall DESTDIR="$PWD/a root" PREFIX=/opt/rz
 	assert_equal "$(find "$PWD/a root" -type f)" "$prefix/bin/other"
+
+	mv gone clone
+	make_in clone CFLAGS=-Og
+	run ldd clone/build/rztool
+	assert_output --partial 'statically linked'
 }
 
 @test "packaging: the Debian package passes lintian, has the notices, installs and works" {
