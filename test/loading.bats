@@ -23,6 +23,12 @@ check_loads() {
 	check '. as $report | .total.errnos.ENOENT | counted(25; $report)'
 }
 
+@test "loading: syscalls --strict" {
+	need_bpf syscalls
+	measure syscalls --strict --syscall getppid -- calls named 100 one
+	check '.total.count == 100'
+}
+
 @test "loading: biosize" {
 	check_loads biosize --by device,op,thread,cgroup --over 0
 }
