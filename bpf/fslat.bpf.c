@@ -72,7 +72,7 @@ static __always_inline void scan_opening(struct task_struct *task, struct pt_reg
 	state->early_since = gate.scan_time; /* the hooks saw any call begun since */
 	if (layer == LAYER_FS) {
 		state->number = number;
-		state->early_descriptor = first_argument(task, regs, number);
+		state->descriptor = first_argument(task, regs, number);
 	}
 }
 
@@ -81,7 +81,7 @@ static __always_inline bool sleeps_in_early_call(struct task_struct *task, struc
 						 int number, const struct task_state *state)
 {
 	return state->number == number && task_run_state(task) != TASK_RUNNING &&
-	       state->early_descriptor == first_argument(task, regs, number);
+	       state->descriptor == first_argument(task, regs, number);
 }
 
 static __always_inline void find_pending_call(struct task_struct *task, struct pt_regs *regs,
@@ -90,7 +90,8 @@ static __always_inline void find_pending_call(struct task_struct *task, struct p
 	struct syscall_id call = syscall_id_of(task, number);
 	struct call_form form = form_of(call);
 	/* A sleeper in another call had this one's exit skipped, and is not hung in it. */
-	bool entered = ONCE(state->in_call) && state->number == number;
+	bool entered = ONCE(state->in_call) && state->number == number &&
+		       state->descriptor == first_argument(task, regs, number);
 	__u64 since = entered ? ONCE(state->since) : state->seen ? 0 : state->early_since;
 
 	if (form.kind == FORM_IGNORED || form.kind == FORM_AIO || !since || since >= gate.scan_time)
@@ -112,13 +113,14 @@ static __always_inline void find_pending_call(struct task_struct *task, struct p
 	pending.since[1] = key_of_pending(&pending.keys[1], &pending.places[1]) ? since : 0;
 }
 
-static __always_inline void find_pending_frames(int number, struct task_state *state)
+static __always_inline void find_pending_frames(struct task_struct *task, int number,
+						struct task_state *state)
 {
 	pending.entered = true;
 #pragma unroll
 	for (int i = 0; i < MOST_NESTED; i++) {
 		struct frame *frame = &state->frames[i];
-		__u64 since = ONCE(frame->stack) ? ONCE(frame->since) : 0;
+		__u64 since = frame_is_live(task, frame) ? ONCE(frame->since) : 0;
 
 		if (!since || since >= gate.scan_time || frame->number != (__s16)number)
 			continue;
@@ -153,7 +155,7 @@ int scan(struct bpf_iter__task *ctx)
 		return 0;
 	__builtin_memset(pending.since, 0, sizeof(pending.since));
 	if (layer == LAYER_FS && state->seen)
-		find_pending_frames(number, state);
+		find_pending_frames(task, number, state);
 	else if (layer == LAYER_SYSCALL || sleeps_in_early_call(task, regs, number, state))
 		find_pending_call(task, regs, number, state);
 	barrier();

@@ -7,10 +7,13 @@
 
 #include "fentry.h"
 #include "fslat_record.h"
+#include "stack_pointer.h"
 
 #define EAGAIN 11
 #define EIOCBQUEUED 529
 #define IOCB_DIRECT (1 << 17)
+#define STEADY_WORDS \
+	5 /* two arguments at least, the result, a frame pointer and a return address */
 
 _Static_assert(FS_FIRST_USER >= PATH_USERS, "the hooks need scratch space of their own");
 
@@ -64,6 +67,28 @@ static __always_inline bool opens_folder(__u64 *ctx, __u64 hook)
 	struct file *file = (void *)fentry_word(ctx, hook_fact(hook, HOOK_POSITION_SHIFT));
 
 	return (BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) == S_IFDIR;
+}
+
+/* Of the arguments and what the trampoline keeps beside them, which stay put during the call. */
+static __always_inline __u64 fingerprint_at(__u64 stack)
+{
+	__u64 words[STEADY_WORDS], fingerprint = 0;
+
+	bpf_probe_read_kernel(words, sizeof(words), (void *)stack);
+#pragma unroll
+	for (int i = 0; i < STEADY_WORDS; i++)
+		fingerprint = fingerprint * 31 + words[i];
+	return fingerprint;
+}
+
+/* After a skipped exit, the stack has shrunk past the frame, or another call has written over it.
+ */
+static __always_inline bool frame_is_live(struct task_struct *task, struct frame *frame)
+{
+	__u64 stack = ONCE(frame->stack);
+
+	return stack && (task_is_on_cpu(task) || saved_stack_pointer(task) < stack) &&
+	       fingerprint_at(stack) == frame->fingerprint;
 }
 
 /* Ends the frames that cannot be around a call at this address. Returns how many are left. */
@@ -123,6 +148,7 @@ __noinline int frame_begin(__u64 stack, __u64 path_address, __u32 magic, __u32 o
 	struct frame *frame = &state->frames[depth];
 
 	state->seen = 1;
+	frame->fingerprint = fingerprint_at(stack);
 	frame->place = place;
 	frame->op = op;
 	frame->direct_bytes = direct_bytes;

@@ -15,7 +15,8 @@ __u64 submissions[2][ASYNC_KINDS];
 
 /* A call of a filesystem's function. */
 struct frame {
-	__u64 stack; /* where it lies on the kernel's stack; 0 once it has ended */
+	__u64 stack;       /* where it lies on the kernel's stack; 0 once it has ended */
+	__u64 fingerprint; /* of what lies there while the call lasts */
 	__u64 since;
 	struct place place;
 	__u32 direct_bytes; /* what it asked for, if it is direct I/O */
@@ -30,7 +31,8 @@ struct task_state {
 	int number;
 	__u8 in_call;
 	__u8 seen;
-	__u16 early_descriptor; /* tells that call from a later one, in the fs layer */
+	__u16 descriptor; /* with the number, tells a call from a later one whose entry was not seen
+			   */
 	union {
 		struct {
 			__u64 since; /* 0 if it was not timed */

@@ -61,6 +61,7 @@ int on_enter(__u64 *ctx)
 				   regs_argument(regs, call.abi, form.second - 1));
 	}
 	state->number = (int)ctx[1];
+	state->descriptor = regs_argument(regs, call.abi, 0);
 	state->since =
 		form.kind == FORM_OPEN || state->places[0].mount_id | state->places[1].mount_id
 			? bpf_ktime_get_ns()
@@ -143,7 +144,8 @@ int on_exit(__u64 *ctx)
 		return 0;
 
 	struct task_state *state = task_state_find(task);
-	bool entered = state && state->in_call && state->number == number;
+	bool entered = state && state->in_call && state->number == number &&
+		       state->descriptor == (__u16)regs_argument(regs, call.abi, 0);
 
 	/* Pipes and sockets leave here. */
 	if (entered && !state->since) {

@@ -220,6 +220,13 @@ static __always_inline void scan_opening(struct task_struct *task)
 	state->early_since = gate.scan_time; /* the hooks saw any call begun since */
 }
 
+/* A sleeper in another call had this one's exit skipped, and is not hung in it. */
+static __always_inline bool has_moved_on(struct task_struct *task, union call call)
+{
+	return task_run_state(task) != TASK_RUNNING &&
+	       syscall_id_of(task, regs_number(task_regs(task), false)).number != call.key.number;
+}
+
 SEC("iter/task")
 int scan(struct bpf_iter__task *ctx)
 {
@@ -247,8 +254,8 @@ int scan(struct bpf_iter__task *ctx)
 		return 0;
 	event_fill(&event, &window, task, &call.key, since ? gate.scan_time - since : 0,
 		   call.key.traits & TRAIT_IDLE ? EVENT_IDLE : 0);
-	if (in_flight_write(ctx, task, &event) && entered && gate.scan_kind == SCAN_FINAL &&
-	    !errors_only)
+	if ((has_moved_on(task, call) || in_flight_write(ctx, task, &event)) && entered &&
+	    gate.scan_kind == SCAN_FINAL && !errors_only)
 		count_untimed(&window, task, call.word);
 	return 0;
 }

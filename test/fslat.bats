@@ -185,6 +185,15 @@ make_bindfs() {
 		and any(.notes[]; startswith("7 io_uring submissions")) == $truth.has_io_uring'
 }
 
+@test "fslat: a read whose exit the kernel skipped is no hang" {
+	make_filesystem ext4 32M
+	start_workload env -C "$MOUNT" files rest 60 300
+	start_rztool fslat --json --pid "$WORKLOAD_PID" --op read
+	step_workload
+	stop_rztool
+	check '. as $report | (.total.count | counted(18000; $report)) and .in_flight == []'
+}
+
 @test "fslat: 32-bit calls count" {
 	[[ $(uname -m) == x86_64 ]] || skip "the workload makes i386 calls"
 	files compat || skip "the kernel runs no i386 calls"

@@ -147,6 +147,15 @@ make_stoppable() {
 		and all(.[].rows[]; .file | test("/(one|two)$"))'
 }
 
+@test "fslat fs: a read whose exit the kernel skipped is no hang" {
+	make_filesystem ext4 32M
+	start_workload env -C "$MOUNT" files rest 60 300
+	watch_workload --fstype ext4 --op read
+	step_workload
+	stop_rztool
+	check '. as $report | (.total.count | counted(18000; $report)) and .in_flight == []'
+}
+
 @test "fslat fs: every option loads, in a container, and an error has its name" {
 	make_filesystem ext4 32M
 	RZTOOL_UNDER=(unshare --pid --fork --mount-proc --kill-child)

@@ -32,6 +32,7 @@ struct probe {
 	uint64_t tick_ns;          /* 0 for no ticks; may change at any time */
 	struct kernel *kernel;     /* NULL without BPF */
 	struct overhead *overhead; /* NULL without --overhead */
+	bool was_skipped;          /* the kernel skipped a hook in an earlier interval */
 
 	/* If `tick` or `read` fills this in, one more report is written and the run fails. */
 	struct error failure;

@@ -223,6 +223,16 @@ static enum ending wait_for_report(struct window *window)
 	}
 }
 
+/* A skipped entry is lost in one interval, but its call may hang through many. */
+static void recall_skipped_hooks(struct probe *probe, struct report *report)
+{
+	if (report->lost[LOST_SKIPPED])
+		probe->was_skipped = true;
+	else if (probe->was_skipped && report->in_flight)
+		report_note(report,
+			    "in_flight may be incomplete: the kernel skipped hooks earlier");
+}
+
 /* Ends the span for all probes at once, and only then reads them. */
 static int read_reports(struct window *window, enum ending ended, struct report *reports,
 			struct error *error)
@@ -250,6 +260,7 @@ static int read_reports(struct window *window, enum ending ended, struct report 
 		     probe->command->read(probe, report, error)))
 			result = fail_unless_part(window, i, error);
 		overhead_read(probe->overhead, report);
+		recall_skipped_hooks(probe, report);
 	}
 	window->report_start = now;
 	return result;

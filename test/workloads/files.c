@@ -221,6 +221,39 @@ static void storm(char **arguments)
 	CHECK(pthread_join(other, NULL) == 0);
 }
 
+static int never_written[2];
+static pthread_barrier_t all_have_read;
+
+static void *read_then_wait(void *path)
+{
+	int fd = create(path);
+	char byte;
+
+	CHECK(write(fd, "x", 1) == 1);
+	for (long i = 0; i < reads_each; i++)
+		CHECK(lseek(fd, 0, SEEK_SET) == 0 && read(fd, &byte, 1) == 1);
+	pthread_barrier_wait(&all_have_read);
+	CHECK(read(never_written[0], &byte, 1) == 1);
+	return NULL;
+}
+
+/* rest THREADS COUNT: each reads a file that often, and then waits in the same call on a pipe. */
+static void rest(char **arguments)
+{
+	long threads = number(arguments[0]);
+	pthread_t thread;
+
+	reads_each = number(arguments[1]);
+	CHECK(pipe(never_written) == 0);
+	pthread_barrier_init(&all_have_read, NULL, (unsigned int)threads + 1);
+	pin(0);
+	hold();
+	for (long i = 0; i < threads; i++)
+		CHECK(pthread_create(&thread, NULL, read_then_wait, "shared") == 0);
+	pthread_barrier_wait(&all_have_read);
+	hold();
+}
+
 /* Three reads by AIO, and seven that miss the cache by io_uring, if the kernel allows it. */
 static void submit(char **arguments)
 {
@@ -286,6 +319,7 @@ int main(int argc, char **argv)
 		{ "try", try },
 		{ "many", many },
 		{ "storm", storm },
+		{ "rest", rest },
 		{ "submit", submit },
 #ifdef __x86_64__
 		{ "compat", compat },
