@@ -172,7 +172,7 @@ check_named() {
 @test "profile: CAP_BPF and CAP_PERFMON give user symbols, and a note for the kernel's" {
 	(($(cat /proc/sys/kernel/perf_event_paranoid) <= 2)) || options=(--off-cpu)
 	become_nobody --inh-caps +bpf,+perfmon --ambient-caps +bpf,+perfmon
-	cp "$WORKLOADS/stacks" "$(dirname "$("${RZTOOL_UNDER[@]}" which rztool)")"
+	cp "$WORKLOADS/stacks" "$(dirname "$("${RZTOOL_UNDER[@]}" sh -c 'command -v rztool')")"
 	measure profile --by stack "${options[@]}" -- sh -c 'stacks kernel 100; stacks naps 1 1'
 	check 'any(.rows[]; through("main"))
 		and (any(.rows[]; through("vfs_read") or through("do_nanosleep")) or says("kernel frames have no symbols"))'
