@@ -78,7 +78,7 @@ sample_promptly() {
 	expect 'counter("net.rx_packets") | .max >= 0.9 * $truth.rate and .p50 == 0 and
 		(.max_at | seconds - $truth.start | . > -0.03 and . < $truth.length_ns / 1e9 + 0.01) and
 		sum(.buckets[][2]) == .samples'
-	expect '.bursts | any(.name == "net.rx_packets" and .device == "lo" and .duration_ns < 40e6)'
+	expect '.bursts | any(.name == "net.rx_packets" and .device == "lo" and .duration_ns < $truth.length_ns + 20e6)'
 }
 
 @test "at --rate 100 a 20 ms burst of page faults has its height" {
