@@ -35,8 +35,10 @@ dismiss() {
 }
 
 @test "top: intervals that cut through short lives add up" {
-	measure top --interval 16ms --by comm -- consumers brief 10 30
-	check_all "length > 2 and ([.[].rows[]] | $BRIEF_IS_COUNTED)"
+	measure top --interval 16ms -- consumers brief 10 30
+	# An interval may end before a child has taken its name.
+	check_all 'length > 2 and ([.[].rows[]] | group_by(.pid) | map(select(any(.comm == "brief")))
+		| length == 10 and (sum(.[][].cpu_ns) | near($truth.cpu_ns; 0.02)))'
 }
 
 @test "top: a full table keeps the total, and the living" {

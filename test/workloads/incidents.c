@@ -24,6 +24,8 @@ static void sync_file(char **arguments)
 	call_me("db");
 	CHECK(fd >= 0 && write(fd, data, 4096) == 4096);
 	hold();
+	/* The first write may have reached the disk meanwhile. */
+	CHECK(pwrite(fd, data, 4096, 0) == 4096);
 
 	long long start = now_ns();
 
@@ -156,7 +158,13 @@ static void thrash(char **arguments)
 		pages = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
 		CHECK(pages != MAP_FAILED && madvise((void *)pages, size, MADV_RANDOM) == 0);
 	}
-	while (clock_of(CLOCK_PROCESS_CPUTIME_ID) < number(arguments[1]) * MS)
+	/* The time counts from when it has more than its limit can hold. */
+	for (size_t at = 0; at < size / 16; at += 4096)
+		*data = pages[at];
+
+	long long end = clock_of(CLOCK_PROCESS_CPUTIME_ID) + number(arguments[1]) * MS;
+
+	while (clock_of(CLOCK_PROCESS_CPUTIME_ID) < end)
 		for (int i = 0; i < 100; i++)
 			*data = pages[(size_t)random() % size];
 	printf("{\"scanner\":%d}\n", getpid());
