@@ -51,10 +51,9 @@ remove_zram() {
 
 # Splits $LOOP into two partitions of 16 MiB.
 make_partitions() {
-	addpart "$LOOP" 1 2048 32768
-	at_end delpart "$LOOP" 1
-	addpart "$LOOP" 2 34816 32768
-	at_end delpart "$LOOP" 2
+	printf '2048,32768\n34816,32768\n' | sfdisk --quiet --no-reread --no-tell-kernel "$LOOP"
+	partx --update "$LOOP"
+	at_end partx --delete --nr 1:2 "$LOOP"
 	settle
 }
 

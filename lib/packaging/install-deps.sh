@@ -9,7 +9,7 @@ for goal; do
 	case $goal in
 	test | test-* | stress)
 		packages="$packages bats bats-assert bats-support check pkg-config jq zsh fish"
-		packages="$packages util-linux util-linux-extra bsdutils procps strace python3 kmod mount"
+		packages="$packages util-linux fdisk bsdutils procps strace python3 kmod mount"
 		packages="$packages iproute2 nftables e2fsprogs xfsprogs btrfs-progs fuse3 bindfs dmsetup"
 		programs="$programs perf"
 		packages="$packages git curl lintian dpkg-dev"
