@@ -58,6 +58,7 @@ ONLY_BPF=(setpriv --inh-caps -all --bounding-set '-all,+bpf,+perfmon')
 }
 
 @test "syscalls: without CAP_SYS_ADMIN, --strict uses a mounted tracefs, or exits 3 if it needs one" {
+	allow_locked_memory
 	with_tracefs tmpfs "${ONLY_BPF[@]}"
 	if skips_hooks; then
 		check_fails 3 CAP_SYS_ADMIN syscalls --strict -- calls named 100 one

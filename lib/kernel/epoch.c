@@ -124,6 +124,12 @@ int kernel_settle(struct kernel *kernel, struct error *error)
 	return uses_epochs ? names_read(kernel, error) : 0;
 }
 
+/* While a reader of any map is preempted, its CPU skips the classic tracepoints. */
+bool map_reading_begin(const struct kernel *kernel)
+{
+	return kernel->probe->settings->strict && realtime_begin();
+}
+
 int kernel_drain(struct kernel *kernel, const struct bpf_map *map,
 		 void (*visit)(void *context, uint64_t key, const void *value), void *context,
 		 struct error *error)
@@ -132,8 +138,7 @@ int kernel_drain(struct kernel *kernel, const struct bpf_map *map,
 	char *values = xcalloc(BATCH, size);
 	uint64_t keys[BATCH], position;
 	int fd = bpf_map__fd(map), result = 0;
-	/* While a reader of any map is preempted, its CPU skips the classic tracepoints. */
-	bool is_realtime = kernel->probe->settings->strict && realtime_begin();
+	bool is_realtime = map_reading_begin(kernel);
 
 	for (bool first = true, more = true; more && !result; first = false) {
 		uint32_t count = BATCH, ended = 0;

@@ -76,5 +76,7 @@ void names_free(struct kernel *kernel);
 void row_set_who(struct kernel *kernel, struct row *row, const struct who *who, bool latest_name);
 
 /* epoch.c */
+/* Returns whether it took real-time priority, which realtime_end() gives back. */
+bool map_reading_begin(const struct kernel *kernel);
 void losses_read(struct kernel *kernel, uint64_t lost[LOSS_REASONS]);
 volatile struct epoch_usage *ended_usage(const struct kernel *kernel);

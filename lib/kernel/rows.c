@@ -5,6 +5,7 @@
 
 #include "grid.h"
 #include "kernel/internal.h"
+#include "system/realtime.h"
 
 struct reading {
 	struct kernel *kernel;
@@ -59,6 +60,7 @@ static int read_cpu_cells(struct reading *reading, struct error *error)
 	int fd = bpf_map__fd(kernel_map(kernel, "cpu_cells")), result = 0;
 	uint32_t *indexes = xcalloc(kernel->cpu_cells, sizeof(*indexes));
 	uint32_t epoch = kernel_epoch(kernel);
+	bool is_realtime = map_reading_begin(kernel);
 
 	for (uint32_t cpu = 0; !result && cpu < kernel->cpus; cpu++) {
 		uint32_t first = (2 * cpu + (epoch & 1)) * kernel->cpu_cells;
@@ -70,6 +72,8 @@ static int read_cpu_cells(struct reading *reading, struct error *error)
 			if (cells[i].cell.epoch == epoch)
 				visit_cell(reading, cells[i].key, &cells[i].cell);
 	}
+	if (is_realtime)
+		realtime_end();
 	free(indexes);
 	free(cells);
 	return result ? fail(error, STATUS_FAILED, "cannot read a BPF array: %s", strerror(-result))
