@@ -110,8 +110,9 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	start_triage
 	upload 127.0.0.1 300000
 	stop_rztool
+	# Stalls are read from timers that move in ticks, and this window can be just two ticks long.
 	check_findings tcp_loss '.duration_ns as $window | found("tcp_loss") | .victim.pid == $truth.client
-		and .evidence.count >= 40 and .time_lost_ns > 0 and .time_lost_ns < $window * 1.1'
+		and .evidence.count >= 40 and .time_lost_ns > 0 and .time_lost_ns < $window * 1.1 + 20e6'
 }
 
 # bats test_tags=incident
