@@ -54,10 +54,21 @@ are_unloaded() {
 	figures killed $((${#COMMANDS[@]} * 8)) times with "$(printf '%s\n' "${ids[@]}" | sort -u | wc -l)" objects
 }
 
+leaves_out_probes() {
+	local report
+
+	report=$("${RZTOOL_UNDER[@]}" rztool triage --json --duration 1ms 2>/dev/null) || return
+	[[ $(jq '.total.not_checked > 0' <<<"$report") == true ]] || return
+	[[ $report == *'ulimit -n'* ]] || { echo "triage does not name the limit: $report" >&2 && exit 1; }
+}
+
 # try_descriptors COUNT: adds to STARTED, or has been refused clearly.
 try_descriptors() {
 	RZTOOL_UNDER=(with_descriptors "$1")
-	if try_run "$command.$1"; then
+	# triage goes on without the probes that it has no descriptors for.
+	if [[ $command == triage ]] && leaves_out_probes; then
+		TOO_FEW=$1
+	elif try_run "$command.$1"; then
 		STARTED+=("$command.$1") ENOUGH=$1
 	else
 		check_refusal 'ulimit -n'

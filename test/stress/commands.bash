@@ -33,8 +33,10 @@ command_row kmalloc bpf,perfmon,syslog '--by stack,process,cgroup,cache --slab -
 	'--by comm,site' 'own | select(.site == "iovec_from_user").count' '$truth.each'
 command_row counters perfmon '' \
 	'--pid PID -e mem.page_faults' '.rows[].total' '$truth.faults'
+# By pid, because an earlier witness lingers as a zombie until init reaps it.
 command_row threads bpf,perfmon '--by kstack,file,cmdline,exe,cgroup' \
-	'--all --by comm' 'own.avg_threads' '$truth.threads * (map(select(.total.samples > 0)) | length)'
+	'--all --by process' 'own | select(.pid == $truth.pid).avg_threads' \
+	'$truth.threads * (map(select(.total.samples > 0)) | length)'
 command_row top bpf,perfmon '--by cgroup' \
 	'--by comm' 'own.cpu_ns' '$truth.cpu_ns'
 command_row profile bpf,perfmon,syslog '--off-cpu --by stack,thread,cgroup' \

@@ -115,6 +115,8 @@ check_flat() {
 	for command in "${COMMANDS[@]}"; do
 		options=()
 		! has_key "$command" process || options=(--by process --max-rows 50)
+		# A report's own size, which follows the rate of forks, must not pass for growth.
+		[[ $command != triage ]] || options=(--max-rows 50)
 		use_run "$command"
 		start_rztool "$command" --interval 500ms --output "$command.out" "${options[@]}" "$@"
 		RUN_PIDS[$command]=$RZTOOL_PID
