@@ -143,9 +143,9 @@ observe() {
 	need_realtime
 	start_workload scheduling neighbour 10 20
 	observe --over 20ms --comm api
-	check '.start as $start | .events | map(select(.pid == $truth.victim)) | length == 10
+	check "$HELD"'.start as $start | .events | map(select(.pid == $truth.victim)) | length == 10
 		and all(.[]; .tid == .pid and .latency_ns >= 20e6 and .time >= $start)
-		and (sum(.[].latency_ns) | near($truth.waited_ns; 0.03))'
+		and (sum(.[].latency_ns) | held($truth.first_ns; $truth.yielded_ns))'
 }
 
 @test "runqlat: in a container, pids are its own and outsiders have none" {
