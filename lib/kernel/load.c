@@ -140,15 +140,12 @@ static void size_task_state(struct kernel *kernel, struct config *config)
 	resize(kernel, "task_hash", at_least(FEWEST_HASHED_TASKS, 2 * threads));
 }
 
-/* The skeleton maps each data section, and keeps the mapping across the load. */
+/* libbpf maps each data section, and keeps it at the same address across the load. */
 static void *section_of(const struct kernel *kernel, const char *name)
 {
-	const struct bpf_map *map = kernel_map(kernel, name);
+	size_t size;
 
-	for (int i = 0; i < kernel->skeleton->map_cnt; i++)
-		if (*kernel->skeleton->maps[i].map == map)
-			return *kernel->skeleton->maps[i].mmaped;
-	abort();
+	return (void *)bpf_map__initial_value(kernel_map(kernel, name), &size);
 }
 
 static void configure(struct kernel *kernel)

@@ -6,6 +6,9 @@ missing=
 lack() { missing="$missing
   $1 (Debian package: $2)"; }
 has() { command -v "${1%% *}" >/dev/null; }
+has_header() { echo "#if !__has_include(<$1>)
+#error
+#endif" | $CC -E - >/dev/null 2>&1; }
 
 has "$CLANG" || lack "$CLANG" clang
 has "${BPFTOOL:-bpftool}" || lack bpftool bpftool
@@ -14,7 +17,8 @@ if has "$CC"; then
 		jansson.h:jansson:libjansson-dev libiberty/demangle.h:iberty:libiberty-dev; do
 		header=${need%%:*} package=${need##*:} library=${need#*:}
 		archive=lib${library%:*}.a
-		if ! echo "#include <$header>" | $CC -E - >/dev/null 2>&1; then
+		# Debian has demangle.h in a folder of libiberty's, and Fedora does not.
+		if ! has_header "$header" && ! has_header "${header#libiberty/}"; then
 			lack "$header" "$package"
 		elif [ "$STATIC" = 1 ] && [ ! -f "$($CC -print-file-name="$archive")" ]; then
 			lack "$archive, unless you build with STATIC=0" "$package"
