@@ -3,6 +3,7 @@
 # make run        rztool runqlat -d 10
 # make install    also uninstall; they honour PREFIX and DESTDIR
 # make deb        build/rztool_VERSION_MACHINE.deb
+# make dist       build/dist: the static binaries for x86-64 and arm64, and their checksums
 # make test       unit tests and bats suites; needs root
 # make lint       formatting, static analysis, and that man/ and completions/ are current
 # make bench      time added per event, beside other tools; needs root and a quiet machine
@@ -12,6 +13,11 @@
 # make fuzz       libFuzzer on the reader of saved reports
 # make generated  rewrite man/ and completions/
 # make format     rewrite the C files as clang-format wants them
+#
+# It runs a job for each CPU unless -j says otherwise. V=1 prints each command in full.
+
+include lib/packaging/jobs.mk
+ifndef TAKES_TURNS
 
 # The Debian packages of the libraries that the static binary holds.
 LIBRARY_PACKAGES := libc6-dev libbpf-dev libelf-dev zlib1g-dev libzstd-dev libjansson-dev \
@@ -24,7 +30,6 @@ CLANG ?= clang
 STATIC ?= 1
 CFLAGS ?= -O2 -g
 
-# Looked up when it is used, which is after `make deps` has installed it.
 BPFTOOL ?= $(shell lib/packaging/find-bpftool.sh)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
@@ -37,7 +42,8 @@ SMALL := -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables -fn
 COMPILE = $(CC) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP
 LIBS := -lbpf -lelf -lz -ljansson -liberty -lm -pthread
 # Newer builds of libelf read sections compressed with zstd.
-STATIC_LIBS = $(if $(filter /%,$(shell $(CC) -print-file-name=libzstd.a)),-lzstd)
+STATIC_LIBS = $(if $(filter /%,$(shell $(CC) -print-file-name=libzstd.a)),-lzstd) \
+	$(call objects,$(LIBELF_SOURCE))
 # Packed relocations keep the static binary under 3 MB. They need glibc 2.36.
 PACKING ?= -Wl,-z,pack-relative-relocs
 LINKING = $(if $(filter 1,$(STATIC)),-static-pie $(PACKING) $(LIBS) $(STATIC_LIBS),-pie $(LIBS)) \
@@ -55,24 +61,25 @@ SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/gen/%.skel.h)
 GENERATED_HEADERS := $(SKELETONS) $(BUILD)/gen/commands.inc
 MAIN_SOURCE := lib/cli/main.c
 DOCGEN_SOURCES := $(wildcard lib/docgen/*.c)
-CORE_SOURCES := $(filter-out $(MAIN_SOURCE) $(DOCGEN_SOURCES),$(wildcard cmd/*.c lib/*/*.c))
-SOURCES := $(CORE_SOURCES) $(MAIN_SOURCE) $(DOCGEN_SOURCES)
+LIBELF_SOURCE := lib/packaging/libelf_search.c
+SOURCES := $(wildcard cmd/*.c lib/*/*.c)
+CORE_SOURCES := $(filter-out $(MAIN_SOURCE) $(DOCGEN_SOURCES) $(LIBELF_SOURCE),$(SOURCES))
 objects = $(1:%.c=$(BUILD)/obj/%.o)
 
 .PHONY: all tools run generated clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
-MAKEFLAGS += --no-builtin-rules
 
 all: $(BUILD)/rztool
 
 run: $(BUILD)/rztool
-	$(BUILD)/rztool runqlat -d 10
+	$(call say,RUN,$< runqlat -d 10)
+	$< runqlat -d 10
 
 include lib/packaging/deps.mk
 
 $(BUILD)/gen/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h) | tools
-	@mkdir -p $(@D)
+	$(call begin,BPF,$<)
 	$(CLANG) $(BPF_FLAGS) -c $< -o $@.debug
 	$(BPFTOOL) gen object $@ $@.debug
 
@@ -85,29 +92,33 @@ $(BUILD)/gen/commands.inc: FORCE
 	@cmp -s $@.new $@ || cp $@.new $@
 
 $(BUILD)/obj/%.o: %.c | $(GENERATED_HEADERS) tools
-	@mkdir -p $(@D)
+	$(call begin,CC,$<)
 	$(COMPILE) $(HARDENING) $(SMALL) -ffile-prefix-map=$(CURDIR)=. -c $< -o $@
 
-# Changes with STATIC, so that the binary is linked again.
-$(BUILD)/linking: FORCE | tools
-	@mkdir -p $(@D)
-	@echo '$(LINKING)' | cmp -s - $@ || echo '$(LINKING)' >$@
+# Changes with STATIC and with the object that LINKING names, so that programs are linked again.
+$(BUILD)/linking: $(call objects,$(LIBELF_SOURCE)) FORCE | tools
+	@echo '$(LINKING)' | cmp -s - $@ && [ ! $< -nt $@ ] || echo '$(LINKING)' >$@
 
 $(BUILD)/rztool.debug: $(call objects,$(MAIN_SOURCE) $(CORE_SOURCES)) $(BUILD)/linking
+	$(call say,LINK,$@)
 	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(LINKING) -o $@
 
 STRIP ?= strip
 $(BUILD)/rztool: $(BUILD)/rztool.debug
+	$(call say,STRIP,$@)
 	$(STRIP) $< -o $@
 
-$(BUILD)/docgen: $(call objects,$(DOCGEN_SOURCES) $(CORE_SOURCES))
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LINKING) -o $@
+$(BUILD)/docgen: $(call objects,$(DOCGEN_SOURCES) $(CORE_SOURCES)) $(BUILD)/linking
+	$(call say,LINK,$@)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(LINKING) -o $@
 
 generated: $(BUILD)/docgen
+	$(call say,WRITE,man/ completions/)
 	rm -f man/*.1 completions/*
 	$(BUILD)/docgen .
 
 clean:
+	$(call say,REMOVE,$(BUILD))
 	rm -rf $(BUILD)
 
 include lib/packaging/install.mk
@@ -117,3 +128,5 @@ include test/stress/stress.mk
 include test/fuzz/fuzz.mk
 
 -include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)
+
+endif # TAKES_TURNS

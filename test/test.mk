@@ -11,7 +11,7 @@ TEST_SOURCES := $(wildcard test/workloads/*.c) $(UNIT_SOURCES) $(BENCH_SOURCES) 
 	test/fuzz/reader.c
 
 $(BUILD)/test/workloads/%: test/workloads/%.c | tools
-	@mkdir -p $(@D)
+	$(call begin,CC,$<)
 	$(COMPILE) $< -static -pthread -o $@
 
 # The workload of profile, in each of the forms that code comes in.
@@ -24,35 +24,35 @@ $(STACKS)-frameless: FORM := -static -fomit-frame-pointer
 $(STACKS).so: FORM := -fPIC -shared
 
 $(STACKS_FORMS): test/workloads/stacks.c test/workloads/workload.h | tools
-	@mkdir -p $(@D)
+	$(call begin,CC,$< ($(@F)))
 	$(CC) $(INCLUDES) $(WARNINGS) -O2 -fno-omit-frame-pointer -Wl,--build-id $(FORM) $< -o $@
 
 $(BUILD)/test/bench/%.bpf.o: test/bench/%.bpf.c test/bench/floor.h | tools
-	@mkdir -p $(@D)
+	$(call begin,BPF,$<)
 	$(CLANG) $(BPF_FLAGS) -c $< -o $@
 
 $(BUILD)/test/bench/%: test/bench/%.c | tools
-	@mkdir -p $(@D)
+	$(call begin,CC,$<)
 	$(COMPILE) $< -lbpf -pthread -o $@
 
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 sanitized = $(1:%.c=$(BUILD)/sanitized/%.o)
 
 $(BUILD)/sanitized/%.o: %.c | $(GENERATED_HEADERS) tools
-	@mkdir -p $(@D)
+	$(call begin,CC,$< (sanitized))
 	$(COMPILE) $(SANITIZE) -c $< -o $@
 
 $(BUILD)/test/unit: $(call sanitized,$(UNIT_SOURCES) $(CORE_SOURCES))
-	@mkdir -p $(@D)
+	$(call begin,LINK,$@)
 	$(CC) $(SANITIZE) $^ $(LIBS) $(shell pkg-config --libs check) -o $@
 
 $(BUILD)/test/rztool-sanitized: $(call sanitized,$(MAIN_SOURCE) $(CORE_SOURCES))
-	@mkdir -p $(@D)
+	$(call begin,LINK,$@)
 	$(CC) $(SANITIZE) $^ $(LIBS) -o $@
 
-$(BUILD)/test/together: $(call objects,test/together.c $(CORE_SOURCES))
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $^ $(LINKING) -o $@
+$(BUILD)/test/together: $(call objects,test/together.c $(CORE_SOURCES)) $(BUILD)/linking
+	$(call begin,LINK,$@)
+	$(CC) $(CFLAGS) $(filter %.o,$^) $(LINKING) -o $@
 
 test-programs: $(BUILD)/rztool $(WORKLOADS) $(addprefix $(BUILD)/test/,unit rztool-sanitized together)
 
@@ -67,7 +67,7 @@ bench-programs: $(BUILD)/test/workloads/states
 
 # The parts disturb each other, so they take turns. A missed target does not stop the rest.
 bench: bench-programs
-	@$(MAKE) --no-print-directory -j1 -k bench-time bench-instructions bench-redis bench-top
+	@$(MAKE) -k bench-time bench-instructions bench-redis bench-top
 
 # make bench-time CASES=syscalls ROUNDS=3 runs less.
 bench-time: bench-programs
@@ -86,7 +86,7 @@ triage-rates: $(BUILD)/rztool $(WORKLOADS)
 	BUILD=$(abspath $(BUILD)) test/bench/triage-rates
 
 C_FILES := $(wildcard bpf/*.[ch] cmd/*.c lib/*/*.[ch] test/*.c test/*/*.[ch])
-SHELL_FILES := .ci/run test/run test/bench/run test/bench/report \
+SHELL_FILES := .ci/run test/run test/debian/run test/bench/run test/bench/report \
 	$(wildcard lib/*/*.sh test/*.bats test/*.bash \
 	test/*/*.bash test/*/*.sh test/bench/*.case completions/*.bash) \
 	test/bench/instructions test/bench/redis test/bench/redis.rows test/bench/top \
@@ -95,15 +95,19 @@ SHELL_FILES := .ci/run test/run test/bench/run test/bench/report \
 lint: check-format check-shell check-generated check-types check-tidy
 
 format:
+	$(call say,FORMAT,the C files)
 	clang-format -i $(C_FILES)
 
 check-format:
+	$(call say,CHECK,the format of the C files)
 	clang-format --dry-run --Werror $(C_FILES)
 
 check-shell:
+	$(call say,CHECK,the shell scripts)
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
 
 check-generated: $(BUILD)/docgen
+	$(call say,CHECK,man/ completions/)
 	@rm -rf $(BUILD)/generated && mkdir -p $(BUILD)/generated/man $(BUILD)/generated/completions
 	$(BUILD)/docgen $(BUILD)/generated
 	@for folder in man completions; do diff -ru $$folder $(BUILD)/generated/$$folder || \
@@ -118,22 +122,26 @@ check-types: $(call stamps,types,$(SOURCES) $(BPF_SOURCES))
 check-tidy: $(call stamps,tidy,$(SOURCES) $(TEST_SOURCES) $(BPF_SOURCES) $(BENCH_BPF))
 
 $(BUILD)/checked/%.bpf.c.types: %.bpf.c $(HEADERS) | tools
+	$(call begin,CHECK,$<)
 	$(CLANG) $(BPF_FLAGS) -Werror -fsyntax-only $<
-	@mkdir -p $(@D) && touch $@
+	@touch $@
 
 $(BUILD)/checked/%.c.types: %.c $(HEADERS) $(SKELETONS) | $(GENERATED_HEADERS)
+	$(call begin,CHECK,$<)
 	gcc $(INCLUDES) $(WARNINGS) -Werror -O2 -S $< -o /dev/null
 	$(CLANG) $(INCLUDES) $(WARNINGS) -Werror -fsyntax-only $<
-	@mkdir -p $(@D) && touch $@
+	@touch $@
 
 # The analyzer's own budget for a function would make the linters take ten minutes.
 TIDY_FLAGS := -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=15000
 
 # It follows no calls here: the kernel's verifier walks every path anyway.
 $(BUILD)/checked/%.bpf.c.tidy: %.bpf.c $(HEADERS) .clang-tidy | tools
+	$(call begin,TIDY,$<)
 	clang-tidy --quiet $< -- $(BPF_FLAGS) $(TIDY_FLAGS) -Xclang -analyzer-config -Xclang ipa=none
-	@mkdir -p $(@D) && touch $@
+	@touch $@
 
 $(BUILD)/checked/%.c.tidy: %.c $(HEADERS) $(SKELETONS) .clang-tidy | $(GENERATED_HEADERS)
+	$(call begin,TIDY,$<)
 	clang-tidy --quiet $< -- $(INCLUDES) $(TIDY_FLAGS)
-	@mkdir -p $(@D) && touch $@
+	@touch $@

@@ -29,6 +29,7 @@ tools $(patsubst %.c,$(BUILD)/%,$(wildcard test/workloads/*.c)): | $(SYSROOT)
 $(SYSROOT):
 	@command -v ld.lld >/dev/null && command -v $(STRIP) >/dev/null || \
 		{ echo "ARCH=$(ARCH) needs ld.lld and $(STRIP) (Debian packages: lld, llvm)" >&2; exit 1; }
+	$(call say,FETCH,the libraries for $(ARCH))
 	lib/packaging/unpack-debian.sh $@ $(subst x86,amd64,$(ARCH)) $(SYSROOT_SUITE) $(SYSROOT_PACKAGES)
 
 # The rules above must not become what a bare `make` builds.

@@ -1,13 +1,13 @@
 #!/bin/bash
 # deb.sh FOLDER MACHINE LIBRARY_PACKAGE...: makes a package, beside FOLDER, of what `make install`
-# put there. Reads STATIC, SYSROOT, and Debian's usual DEBFULLNAME and DEBEMAIL.
+# put there. Reads VERSION, STATIC, SYSROOT, and Debian's usual DEBFULLNAME and DEBEMAIL.
 set -euo pipefail
 shopt -s inherit_errexit
 umask 022
 
 root=$1 machine=$2 libraries=("${@:3}")
 docs=$root/usr/share/doc/rztool
-version=$(sed -n 's/^#define RZTOOL_VERSION "\(.*\)"/\1/p' lib/cli/help.h)
+version=${VERSION:?}
 maintainer="${DEBFULLNAME:-The rztool authors} <${DEBEMAIL:-maintainers@rztool.invalid}>"
 # With a fixed time, the same sources give the same package.
 export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}

@@ -19,6 +19,7 @@ for goal; do
 		programs="$programs promtool prometheus-node-exporter"
 		;;
 	lint | format) packages="$packages clang-format clang-tidy shellcheck mandoc check" ;;
+	dist) packages="$packages lld llvm" ;;
 	deb) packages="$packages dpkg-dev" ;;
 	bench | bench-*)
 		packages="$packages libbpf-tools bpftrace jq util-linux iproute2 nftables"

@@ -1,7 +1,8 @@
-# make install and uninstall, which honour PREFIX and DESTDIR, and make deb.
+# make install and uninstall, which honour PREFIX and DESTDIR, make deb and make dist.
 
-.PHONY: install uninstall deb
+.PHONY: install uninstall deb dist
 
+VERSION = $(shell sed -n 's/^.define RZTOOL_VERSION "\(.*\)"/\1/p' lib/cli/help.h)
 PREFIX ?= /usr/local
 # Debian's zsh looks in another folder under /usr than under /usr/local.
 ZSH_COMPLETIONS ?= share/zsh/site-functions
@@ -22,15 +23,36 @@ define newline
 endef
 
 install: $(BUILD)/rztool
+	$(call say,INSTALL,$(DESTDIR)$(PREFIX))
 	$(foreach file,$(INSTALLED),\
 		install -D -m $(call part,1,$(file)) $(call part,2,$(file)) $(call place,$(file))$(newline))
 
 uninstall:
+	$(call say,REMOVE,rztool from $(DESTDIR)$(PREFIX))
 	rm -f $(foreach file,$(INSTALLED),$(call place,$(file)))
 
 deb: $(BUILD)/rztool
 	rm -rf $(BUILD)/deb
-	$(MAKE) --no-print-directory --silent install DESTDIR=$(BUILD)/deb PREFIX=/usr \
+	$(MAKE) --silent install DESTDIR=$(BUILD)/deb PREFIX=/usr \
 		ZSH_COMPLETIONS=share/zsh/vendor-completions
-	STATIC='$(STATIC)' SYSROOT='$(SYSROOT)' \
+	VERSION=$(VERSION) STATIC='$(STATIC)' SYSROOT='$(SYSROOT)' \
 		lib/packaging/deb.sh $(BUILD)/deb $(subst x86,amd64,$(ARCH)) $(LIBRARY_PACKAGES)
+
+# The names end as `uname -m` does on the hosts that they are for.
+DIST_x86 = rztool-$(VERSION)-x86_64
+DIST_arm64 = rztool-$(VERSION)-aarch64
+FOREIGN_ARCH := $(filter-out $(NATIVE_ARCH),x86 arm64)
+
+dist: $(BUILD)/rztool $(BUILD)/$(FOREIGN_ARCH)/rztool
+	$(call say,DIST,$(BUILD)/dist)
+	rm -rf $(BUILD)/dist
+	install -D $< $(BUILD)/dist/$(DIST_$(NATIVE_ARCH))
+	install $(word 2,$^) $(BUILD)/dist/$(DIST_$(FOREIGN_ARCH))
+	cd $(BUILD)/dist && sha256sum rztool-* >SHA256SUMS
+
+$(BUILD)/$(FOREIGN_ARCH)/rztool: FORCE
+	$(MAKE) ARCH=$(FOREIGN_ARCH) BUILD=$(@D)
+
+ifneq ($(and $(filter dist,$(MAKECMDGOALS)),$(filter-out $(NATIVE_ARCH)/1,$(ARCH)/$(STATIC))),)
+$(error make dist builds static binaries for both machines, so it takes neither ARCH nor STATIC)
+endif

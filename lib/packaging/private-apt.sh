@@ -11,12 +11,7 @@ shift 4
 keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 
 write_sources() {
-	# shellcheck disable=SC2016
-	mirror=${DEBIAN_MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)}
-	if [ -z "$mirror" ]; then
-		echo "apt knows no Debian mirror: run 'apt-get update', or set DEBIAN_MIRROR." >&2
-		exit 1
-	fi
+	mirror=$("$(dirname "$0")/debian-mirror.sh")
 	# A suite of backports is not whole without its base.
 	for each in "${suite%-backports}" "$suite"; do
 		echo "deb [signed-by=$keyring] $mirror $each main"

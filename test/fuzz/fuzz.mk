@@ -6,7 +6,7 @@ FUZZ_SECONDS ?= 300
 FUZZ_FLAGS := -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
 $(BUILD)/fuzzed/%.o: %.c | $(GENERATED_HEADERS) tools
-	@mkdir -p $(@D)
+	$(call begin,CC,$< (fuzzed))
 	$(CLANG) $(INCLUDES) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
 
 # The code that measures is linked as it is, since no input reaches it.
@@ -14,7 +14,7 @@ FUZZED := $(wildcard $(foreach part,base format html report saved,lib/$(part)/*.
 
 $(BUILD)/test/fuzz-reader: $(patsubst %.c,$(BUILD)/fuzzed/%.o,test/fuzz/reader.c $(FUZZED)) \
 		$(call objects,$(filter-out $(FUZZED),$(CORE_SOURCES)))
-	@mkdir -p $(@D)
+	$(call begin,LINK,$@)
 	$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer $^ $(LIBS) -o $@
 
 # A seed is a byte of options, a sample, and the sample again from another host.
