@@ -20,7 +20,7 @@ guest_names() {
 
 # choose_guest NAME: sets a variable for each column, and KERNEL to its folder in the cache.
 choose_guest() {
-	while read -r GUEST MACHINE SUITE SERIES CPUS SETUP KERNEL_ARGUMENTS; do
+	while read -r GUEST MACHINE SUITE SERIES CPUS SCOPE SETUP KERNEL_ARGUMENTS; do
 		KERNEL=$CACHE/linux-$SERIES-$SUITE-$MACHINE
 		[[ $GUEST != "$1" || $GUEST == '#' ]] || return 0
 	done <"$HERE/guests"
