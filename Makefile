@@ -20,8 +20,7 @@ include lib/packaging/jobs.mk
 ifndef TAKES_TURNS
 
 # The Debian packages of the libraries that the static binary holds.
-LIBRARY_PACKAGES := libc6-dev libbpf-dev libelf-dev zlib1g-dev libzstd-dev libjansson-dev \
-	libiberty-dev
+LIBRARY_PACKAGES := libc6-dev libbpf-dev libelf-dev zlib1g-dev libjansson-dev libiberty-dev
 
 include lib/packaging/cross.mk
 
@@ -41,12 +40,10 @@ HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_
 SMALL := -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables -fno-unwind-tables
 COMPILE = $(CC) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP
 LIBS := -lbpf -lelf -lz -ljansson -liberty -lm -pthread
-# Newer builds of libelf read sections compressed with zstd.
-STATIC_LIBS = $(if $(filter /%,$(shell $(CC) -print-file-name=libzstd.a)),-lzstd) \
-	$(call objects,$(LIBELF_SOURCE))
+STATIC_LIBS = $(LIBS) $(call objects,$(LIBELF_SOURCE))
 # Packed relocations keep the static binary under 3 MB. They need glibc 2.36.
 PACKING ?= -Wl,-z,pack-relative-relocs
-LINKING = $(if $(filter 1,$(STATIC)),-static-pie $(PACKING) $(LIBS) $(STATIC_LIBS),-pie $(LIBS)) \
+LINKING = $(if $(filter 1,$(STATIC)),-static-pie $(PACKING) $(STATIC_LIBS),-pie $(LIBS)) \
 	-Wl,--gc-sections,-z,relro,-z,now
 
 # Version 3 of the instruction set is faster, but from clang 20 it brings atomics that 5.10 lacks.
@@ -61,7 +58,7 @@ SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/gen/%.skel.h)
 GENERATED_HEADERS := $(SKELETONS) $(BUILD)/gen/commands.inc
 MAIN_SOURCE := lib/cli/main.c
 DOCGEN_SOURCES := $(wildcard lib/docgen/*.c)
-LIBELF_SOURCE := lib/packaging/libelf_search.c
+LIBELF_SOURCE := lib/packaging/static_libelf.c
 SOURCES := $(wildcard cmd/*.c lib/*/*.c)
 CORE_SOURCES := $(filter-out $(MAIN_SOURCE) $(DOCGEN_SOURCES) $(LIBELF_SOURCE),$(SOURCES))
 objects = $(1:%.c=$(BUILD)/obj/%.o)

@@ -2,8 +2,7 @@
 # Installs the Debian or Ubuntu packages that the given make goals need.
 set -eu
 
-packages='gcc libc6-dev binutils clang libbpf-dev libelf-dev zlib1g-dev libzstd-dev libjansson-dev'
-packages="$packages libiberty-dev"
+packages='gcc libc6-dev binutils clang libbpf-dev libelf-dev zlib1g-dev libjansson-dev libiberty-dev'
 programs=
 for goal; do
 	case $goal in
