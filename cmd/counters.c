@@ -101,7 +101,10 @@ static int open_counters(struct probe *probe, struct error *error)
 {
 	struct counters *counters = probe->state;
 
-	return sampler_open(&counters->sampler, &probe->settings->target, error);
+	if (sampler_open(&counters->sampler, &probe->settings->target, error))
+		return -1;
+	sampler_find_limitation(&counters->sampler, &probe->limitation);
+	return 0;
 }
 
 static void begin_counters(struct probe *probe)

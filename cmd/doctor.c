@@ -12,44 +12,59 @@ struct doctor {
 	bool verbose;
 };
 
+struct verdict {
+	bool works;
+	struct error
+		why; /* it does not work, or works only in part; else the status is STATUS_OK */
+};
+
 /* Tries the real thing, because versions and configurations do not tell. */
-static struct error examine(const struct command *command, bool verbose)
+static struct verdict examine(const struct command *command, bool verbose)
 {
 	struct settings settings = SETTINGS_DEFAULT;
 	struct probe *probe = probe_new(command, &settings);
-	struct error error;
+	struct verdict verdict = { 0 };
 
 	settings.verbose = verbose;
-	if (!probe_configure(probe, &error) && !probe_open(probe, &error) &&
-	    !(probe->kernel && kernel_prepare(probe->kernel, &error)))
-		error = (struct error){ .status = STATUS_OK };
+	if (!probe_configure(probe, &verdict.why) && !probe_open(probe, &verdict.why) &&
+	    !(probe->kernel && kernel_prepare(probe->kernel, &verdict.why)))
+		verdict = (struct verdict){ .works = true, .why = probe->limitation };
 	probe_free(probe);
-	return error;
+	return verdict;
 }
 
-static void print_verdict(const char *name, const struct error *verdict,
-			  const struct error *previous)
+static void print_verdict(const char *name, const struct verdict *verdict, struct error *previous)
 {
 	static const char indent[] = "                 ";
-	char *lead = xasprintf("%-11s %-4s ", name, verdict->status ? "no" : "ok");
-	bool repeated = verdict->status && strcmp(verdict->message, previous->message) == 0;
+	const struct error *why = &verdict->why;
 
-	if (verdict->status)
-		text_wrap(stdout, lead, indent,
-			  repeated ? "for the same reason" : verdict->message);
-	else
+	if (!why->status) {
 		printf("%-11s ok\n", name);
-	if (verdict->remedy[0] && !repeated)
-		text_wrap(stdout, indent, indent, verdict->remedy);
+		*previous = *why;
+		return;
+	}
+
+	char *lead = xasprintf("%-11s %-4s %s", name, verdict->works ? "ok" : "no",
+			       verdict->works ? "but " : "");
+	bool repeated = strcmp(why->message, previous->message) == 0;
+
+	text_wrap(stdout, lead, indent, repeated ? "for the same reason" : why->message);
+	if (why->remedy[0] && strcmp(why->remedy, previous->remedy) != 0)
+		text_wrap(stdout, indent, indent, why->remedy);
+	*previous = *why;
 	free(lead);
 }
 
-static json_t *json_of_verdict(const char *name, const struct error *verdict)
+static json_t *json_of_verdict(const char *name, const struct verdict *verdict)
 {
-	return json_pack("{ss sb si so so}", "command", name, "works", !verdict->status, "status",
-			 (int)verdict->status, "reason",
-			 json_of_text(verdict->status ? verdict->message : NULL), "remedy",
-			 json_of_text(verdict->remedy[0] ? verdict->remedy : NULL));
+	const struct error *why = &verdict->why;
+	bool works = verdict->works;
+
+	return json_pack("{ss sb si so so so}", "command", name, "works", works, "status",
+			 works ? STATUS_OK : (int)why->status, "reason",
+			 json_of_text(works ? NULL : why->message), "remedy",
+			 json_of_text(!works && why->remedy[0] ? why->remedy : NULL), "limitation",
+			 json_of_text(works && why->status ? why->message : NULL));
 }
 
 static int run_doctor(void *state, const struct strings *names)
@@ -73,13 +88,14 @@ static int run_doctor(void *state, const struct strings *names)
 
 		if (command->run || (names->count && !strings_have(names, command->name)))
 			continue;
-		error = examine(command, doctor->verbose);
-		if (error.status && (!lowest || error.status < lowest))
-			lowest = error.status;
-		json_array_append_new(rows, json_of_verdict(command->name, &error));
+
+		struct verdict verdict = examine(command, doctor->verbose);
+
+		if (!verdict.works && (!lowest || verdict.why.status < lowest))
+			lowest = verdict.why.status;
+		json_array_append_new(rows, json_of_verdict(command->name, &verdict));
 		if (!doctor->json)
-			print_verdict(command->name, &error, &previous);
-		previous = error;
+			print_verdict(command->name, &verdict, &previous);
 	}
 	if (doctor->json) {
 		json_write(stdout, json_pack("{si ss so so sO}", "schema", REPORT_SCHEMA, "command",
@@ -134,7 +150,8 @@ const struct command doctor_command = {
 		       "whether it works. If not, it says why and what to do.\n"
 		       "The status is 0 whatever it finds, unless commands are named: then it is "
 		       "the lowest that they would fail with. JSON has one entry of rows for each "
-		       "command, with command, works, status, reason and remedy.",
+		       "command, with command, works, status, reason and remedy, and with "
+		       "limitation, which says why one that works does so only in part.",
 	.examples = examples,
 	.options = options,
 	.operand = "[COMMAND...]",

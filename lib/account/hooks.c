@@ -12,6 +12,7 @@
 #include "kernel/btf_query.h"
 #include "kernel/interrupt.h"
 #include "system/syscall_names.h"
+#include "system/rights.h"
 
 #define RING_BYTES (4 << 20)
 #define RING_BYTES_WITH_MARKS (16 << 20)
@@ -202,11 +203,14 @@ int account_hooks_report(struct account_hooks *hooks, struct probe *probe, struc
 			report,
 			"io_uring is in use: its time is in the subsystem \"other\", and its "
 			"operations are missing from TCP bytes, retransmits and the hits of files");
-	if (hooks->faults < 0)
+	if (hooks->faults < 0) {
+		const char *policy = policy_that_refused_perf(-hooks->faults);
+
 		report_note(report,
 			    "page faults cannot be timed (perf_event_open: %s), so their CPU time "
 			    "counts as that of the code they interrupt",
-			    strerror(-hooks->faults));
+			    policy ? policy : strerror(-hooks->faults));
+	}
 	if (paths_read(&hooks->paths, probe, skel->obj, &skel->data_paths->path_globals, error) ||
 	    kernel_drain(probe->kernel, skel->maps.files, add_file, &reading, error))
 		return -1;

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "system/rights.h"
 
 #define SHELL_SEPARATORS " \t\n;&|()'\""
 #define LOCAL_LIBRARIES "/usr/local/lib"
@@ -53,7 +54,11 @@ static void refuse(struct marked_files *files, const char *name, int cause)
 {
 	struct error error;
 
-	if (cause == EACCES || cause == EPERM) {
+	if ((cause == EACCES || cause == EPERM) && is_full_root()) {
+		fail(&error, STATUS_DENIED, "not permitted to probe the marks of %s: %s", name,
+		     policy_that_refused(cause));
+		error_advise(&error, POLICY_REMEDY);
+	} else if (cause == EACCES || cause == EPERM) {
 		fail(&error, STATUS_DENIED, "not permitted to probe the marks of %s", name);
 		error_advise(&error, "Uprobes may need CAP_SYS_ADMIN; run rztool as root.");
 	} else if (cause == EOPNOTSUPP && !files->uprobes.has_cookies) {

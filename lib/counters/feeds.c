@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "system/mounts.h"
+#include "system/rights.h"
 
 #define MOST_ATTACH_TRIES 4
 
@@ -152,6 +153,10 @@ static void open_files(struct source *source, const struct target *target)
 
 static char *explain(const struct source *source, int cause)
 {
+	const char *policy = policy_that_refused_perf(cause);
+
+	if (policy)
+		return xasprintf(PERF_FORBIDDEN "%s", policy);
 	if (cause == EACCES || cause == EPERM)
 		return xstrdup("perf events are not permitted (run as root or with CAP_PERFMON, or "
 			       "lower kernel.perf_event_paranoid)");

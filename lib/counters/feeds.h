@@ -4,6 +4,9 @@
 #include "counters/source.h"
 #include "run/target.h"
 
+/* How a counter's reason begins if no capability would help. */
+#define PERF_FORBIDDEN "perf events are not permitted: "
+
 unsigned int scope_of(const struct target *target);
 
 /* A counter that cannot be opened gets its reason in the source. Other caveats go to `notes`. */

@@ -1,10 +1,12 @@
 #include "counters/notes.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/units.h"
+#include "system/rights.h"
 
 #define NOTABLE_COST_PCT 2
 #define LEAST_COST_SPAN_NS (500 * NS_PER_MS)
@@ -77,9 +79,14 @@ static void remark_on_counter(struct remarks *remarks, const struct source *sour
 		       xstrdup("scaled estimates, sampled 20 times a second at most, because they "
 			       "took "
 			       "turns on the PMU"));
-	if (source->user_only && counter->kind != KIND_TIME)
+	if (source->user_only && counter->kind != KIND_TIME) {
+		const char *policy = policy_that_refused_perf(EACCES);
+
 		remark(remarks, name,
-		       xstrdup("counted in user mode only; the kernel's part needs CAP_PERFMON"));
+		       xasprintf("counted in user mode only; the kernel's part %s%s",
+				 policy ? "is not permitted: " : "needs CAP_PERFMON",
+				 policy ? policy : ""));
+	}
 }
 
 static void note_source(const struct source *source, struct report *report)

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "base/suggest.h"
+#include "base/text.h"
 #include "counters/feeds.h"
 
 /* The source that measures the counter or, if none does, the first that tried. */
@@ -107,8 +108,9 @@ static int check_needed(const struct sampler *sampler, const char *pattern, stru
 			       : NULL;
 
 	if (reason) {
-		fail(error, STATUS_UNSUPPORTED, "--fail-if: %s cannot be measured here: %s", name,
-		     reason);
+		fail(error,
+		     text_starts_with(reason, PERF_FORBIDDEN) ? STATUS_DENIED : STATUS_UNSUPPORTED,
+		     "--fail-if: %s cannot be measured here: %s", name, reason);
 		free(reason);
 		return -1;
 	}
@@ -143,6 +145,18 @@ int sampler_open(struct sampler *sampler, const struct target *target, struct er
 		if (check_needed(sampler, selection->needed.items[i], error))
 			return -1;
 	return 0;
+}
+
+void sampler_find_limitation(const struct sampler *sampler, struct error *limitation)
+{
+	for (size_t s = 0; s < sampler->sources.count; s++) {
+		const struct source *source = sampler->sources.items[s];
+
+		for (size_t i = 0; i < source->parser.pick_count; i++)
+			if (source->absences[i] &&
+			    text_starts_with(source->absences[i], PERF_FORBIDDEN))
+				fail(limitation, STATUS_DENIED, "%s", source->absences[i]);
+	}
 }
 
 static void sample_all(struct sampler *sampler, bool must)

@@ -22,6 +22,7 @@ struct sampler {
 
 /* Fails only for a device that does not exist, or for a needed counter that cannot be measured. */
 int sampler_open(struct sampler *sampler, const struct target *target, struct error *error);
+void sampler_find_limitation(const struct sampler *sampler, struct error *limitation);
 void sampler_begin(struct sampler *sampler);
 void sampler_tick(struct sampler *sampler);
 

@@ -2,11 +2,13 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <linux/capability.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/units.h"
 #include "kernel/internal.h"
+#include "system/rights.h"
 
 enum {
 	COST_PROGRAM,
@@ -80,7 +82,7 @@ struct overhead {
 
 static int fail_to_switch_on(int negative_errno, struct error *error)
 {
-	if (negative_errno != -EPERM)
+	if (negative_errno != -EPERM || has_capability(CAP_SYS_ADMIN))
 		return fail_in_kernel(error, "keep the BPF statistics that --overhead needs",
 				      negative_errno);
 	fail(error, STATUS_DENIED, "not permitted: --overhead needs CAP_SYS_ADMIN");

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "system/rights.h"
 
 static void stop(struct cpu_clocks *clocks, int cpu)
 {
@@ -41,12 +42,18 @@ static int start(struct cpu_clocks *clocks, int cpu)
 
 static int explain(int cause, struct error *error)
 {
+	const char *policy = policy_that_refused_perf(cause);
+
+	if (policy) {
+		fail(error, STATUS_DENIED, "not permitted to open a perf event: %s", policy);
+		return error_advise(error, POLICY_REMEDY " --off-cpu needs no perf event.");
+	}
 	if (cause == EACCES || cause == EPERM) {
 		fail(error, STATUS_DENIED,
 		     "not permitted to open a perf event, even with CAP_PERFMON");
 		return error_advise(
-			error, "With kernel.perf_event_paranoid above 2 it takes CAP_SYS_ADMIN, "
-			       "and seccomp must allow it. --off-cpu needs no perf event.");
+			error, "With kernel.perf_event_paranoid above 2 it takes CAP_SYS_ADMIN. "
+			       "--off-cpu needs no perf event.");
 	}
 	if (cause == EMFILE || cause == ENFILE || cause == ENOMEM) {
 		fail(error, STATUS_FAILED, "cannot open a perf event for each CPU: %s",

@@ -36,6 +36,8 @@ struct probe {
 
 	/* If `tick` or `read` fills this in, one more report is written and the run fails. */
 	struct error failure;
+	/* `open` fills this in if the command will work only in part. It is for `doctor`. */
+	struct error limitation;
 
 	struct layout *layouts[MAX_TABLES]; /* of the report's tables; the first is `rows` */
 	size_t layout_count;

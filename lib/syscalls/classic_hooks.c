@@ -10,6 +10,7 @@
 
 #include "kernel/btf_excerpt.h"
 #include "system/tracefs.h"
+#include "system/rights.h"
 
 static const char *const event_names[CLASSIC_HOOKS] = {
 	[CLASSIC_ENTER] = "raw_syscalls/sys_enter",
@@ -44,17 +45,20 @@ bool kernel_preempts_syscall_hooks(void)
 
 static int fail_to(const char *action, const char *remedy, struct error *error)
 {
-	bool is_denied = errno == EPERM || errno == EACCES;
-	bool is_missing = errno == ENODEV || errno == ENOENT || errno == ENOSYS;
+	int cause = errno;
+	bool is_denied = cause == EPERM || cause == EACCES;
+	bool is_missing = cause == ENODEV || cause == ENOENT || cause == ENOSYS;
 
 	fail(error,
 	     is_denied    ? STATUS_DENIED
 	     : is_missing ? STATUS_UNSUPPORTED
 			  : STATUS_FAILED,
 	     "--strict needs the classic tracepoints on this kernel, and cannot %s: %s", action,
-	     strerror(errno));
+	     is_denied && is_full_root() ? policy_that_refused(cause) : strerror(cause));
 	return error_advise(error, "%sWithout --strict, hooks that were skipped count in `lost`.",
-			    is_denied ? remedy : "");
+			    !is_denied       ? ""
+			    : is_full_root() ? POLICY_REMEDY " "
+					     : remedy);
 }
 
 static int open_event(int tracefs, const char *name, int *event, struct error *error)

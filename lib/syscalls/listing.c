@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "system/syscall_names.h"
 #include "system/tracefs.h"
+#include "system/rights.h"
 
 enum {
 	ARGUMENT_NAME,
@@ -256,12 +257,22 @@ static int open_descriptions(struct report *report)
 		fclose(sample);
 		return tracefs;
 	}
-	if (errno == EPERM || errno == EACCES)
+
+	int cause = errno;
+	bool is_denied = cause == EPERM || cause == EACCES;
+
+	if (tracefs_is_locked_down())
+		report_note(report,
+			    "arguments come from tracefs, which the kernel's lockdown closes");
+	else if (is_denied && is_full_root())
+		report_note(report, "arguments come from tracefs, and %s",
+			    policy_that_refused(cause));
+	else if (is_denied)
 		report_note(report, "arguments come from tracefs, which this user can neither read "
 				    "nor mount; run it with sudo to see them");
 	else
 		report_note(report, "arguments need tracefs with CONFIG_FTRACE_SYSCALLS: %s",
-			    strerror(errno));
+			    strerror(cause));
 	if (tracefs >= 0)
 		close(tracefs);
 	return -1;

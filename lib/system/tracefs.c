@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "system/rights.h"
 
 static int open_mounted(const char *path)
 {
@@ -23,9 +24,9 @@ static int open_mounted(const char *path)
 }
 
 /* glibc wraps these calls only since 2.36. */
-static int mount_detached(void)
+static int mount_detached(const char *type)
 {
-	int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC), fd = -1;
+	int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC), fd = -1;
 
 	if (context < 0)
 		return -1;
@@ -39,13 +40,34 @@ static int mount_detached(void)
 	return fd;
 }
 
+bool tracefs_is_locked_down(void)
+{
+	if (is_locked_down())
+		return true;
+
+	/* Whoever may mount tracefs may mount this too. */
+	int securityfs = mount_detached("securityfs");
+	bool is_locked = securityfs >= 0 && is_locked_down_at(securityfs, "lockdown");
+
+	if (securityfs >= 0)
+		close(securityfs);
+	return is_locked;
+}
+
 int tracefs_open(void)
 {
 	int fd = open_mounted("/sys/kernel/tracing");
 
 	if (fd < 0)
 		fd = open_mounted("/sys/kernel/debug/tracing");
-	return fd < 0 ? mount_detached() : fd;
+	if (fd >= 0)
+		return fd;
+	/* Booted in lockdown, Linux 6.12 crashes when its only mount of tracefs goes away. */
+	if (tracefs_is_locked_down()) {
+		errno = EPERM;
+		return -1;
+	}
+	return mount_detached("tracefs");
 }
 
 FILE *tracefs_event_file(int tracefs, const char *event, const char *name)

@@ -63,6 +63,8 @@ static int open_source(struct survey *survey, struct error *error)
 		kernel_free(probe->kernel);
 		probe->kernel = NULL;
 	}
+	probe->limitation = survey->why_no_bpf;
+	error_prefix(&probe->limitation, "it reads procfs instead");
 	survey->walk.target = &probe->settings->target;
 	survey->walk.sight = &survey->sight;
 	return census_check(survey->walk.target, error);

@@ -94,6 +94,9 @@ int sources_open(struct sources *sources, struct probe *triage, struct error *er
 		} else if (triage->settings->strict && source != FROM_COUNTERS) {
 			*error = *refusal;
 			return error_prefix(error, "--strict needs every check");
+		} else if (!triage->limitation.status) {
+			triage->limitation = *refusal;
+			error_prefix(&triage->limitation, "it leaves checks out");
 		}
 	}
 	if (triage->parts.count)
