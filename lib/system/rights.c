@@ -84,12 +84,14 @@ const char *policy_that_refused(int cause)
 	/* Seccomp profiles answer EPERM, and so does SELinux when it denies a capability. */
 	if (cause == EPERM && is_filtered)
 		return "the seccomp filter of this process forbids it, or a security module does";
+
+	const char *or_filter = is_filtered ? ", or the seccomp filter of this process does" : "";
+
 	if (read_selinux_context(context, sizeof(context)))
-		snprintf(text, sizeof(text), "SELinux denies it to %s", context);
+		snprintf(text, sizeof(text), "SELinux denies it to %s%s", context, or_filter);
 	else
-		snprintf(text, sizeof(text), "a security module such as SELinux denies it");
-	if (is_filtered)
-		strcat(text, ", or the seccomp filter of this process does");
+		snprintf(text, sizeof(text), "a security module such as SELinux denies it%s",
+			 or_filter);
 	return text;
 }
 
