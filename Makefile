@@ -10,6 +10,7 @@
 # make stress     every command under storms, crowds and low limits; see docs/stress.md
 # make triage-rates  how often triage is right about staged incidents
 # make test-kernels  the suites again, in QEMU guests; see docs/guests.md
+# make test-debian   the build on Debian 13, and make dist; downloads packages
 # make fuzz       libFuzzer on the reader of saved reports
 # make generated  rewrite man/ and completions/
 # make format     rewrite the C files as clang-format wants them
@@ -121,6 +122,7 @@ clean:
 include lib/packaging/install.mk
 include test/test.mk
 include test/guest/guest.mk
+include test/debian/debian.mk
 include test/stress/stress.mk
 include test/fuzz/fuzz.mk
 

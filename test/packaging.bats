@@ -32,7 +32,7 @@ check_measures() {
 @test "packaging: a clone builds, installs, works from there, and uninstalls" {
 	git clone --quiet "file://$(realpath "$PROJECT")" clone
 	# Distributions link dynamically; the static binary is tested from the package.
-	make_in clone --jobs "$(nproc)" install STATIC=0 CFLAGS=-Og DESTDIR="$PWD/a root" PREFIX=/opt/rz
+	make_in clone install STATIC=0 CFLAGS=-Og DESTDIR="$PWD/a root" PREFIX=/opt/rz
 	prefix="$PWD/a root/opt/rz"
 	mv clone gone
 
@@ -52,6 +52,74 @@ check_measures() {
 	make_in clone CFLAGS=-Og
 	run ldd clone/build/rztool
 	assert_output --partial 'statically linked'
+}
+
+# copy_project: into ./copy, where the C compiler only notes when it starts and ends. With MEET set,
+# it waits until a second one has started.
+copy_project() {
+	mkdir copy
+	cp -a "$PROJECT"/{Makefile,lib,cmd,bpf,test} copy
+	install /dev/stdin compiler <<-END
+		#!/bin/bash
+		[[ \$* == *' -c '* ]] || exec cc "\$@"
+		echo start >>"$PWD/steps"
+		while [[ -n \${MEET:-} && \$(grep -c start "$PWD/steps") == 1 ]] && ((SECONDS < $PATIENCE)); do
+			sleep 0.01
+		done
+		touch "\${@: -1}"
+		echo end >>"$PWD/steps"
+	END
+	OBJECTS=(build/obj/lib/base/{error,text}.o)
+	QUICKLY=(env -u MAKEFLAGS -u MAKELEVEL -u BUILD make --directory copy GENERATED_HEADERS= CC="$PWD/compiler")
+}
+
+@test "packaging: make is parallel, unless the user gives -j" {
+	need_two_cpus
+	copy_project
+	MEET=1 "${QUICKLY[@]}" "${OBJECTS[@]}"
+	assert_equal "$(xargs <steps)" 'start start end end'
+
+	echo 'jobs: ; @echo $(filter -j%,$(MAKEFLAGS))' >>copy/Makefile
+	ask=(--directory copy --silent jobs)
+	run env -u MAKELEVEL -u MAKEFLAGS make -j37 "${ask[@]}"
+	assert_output -j37
+	run env -u MAKELEVEL MAKEFLAGS=-j37 make "${ask[@]}"
+	assert_output -j37
+}
+
+@test "packaging: make prints a short line for a file, the command with V=1, and nothing with -s" {
+	copy_project
+	run "${QUICKLY[@]}" --no-print-directory "${OBJECTS[0]}"
+	assert_output '  CC      lib/base/error.c'
+	run "${QUICKLY[@]}" -B V=1 "${OBJECTS[0]}"
+	assert_line --regexp 'compiler .*-Wall .* -c lib/base/error.c'
+	run "${QUICKLY[@]}" -B -s "${OBJECTS[0]}"
+	assert_output ''
+}
+
+@test "packaging: deps and clean end before the next goal is looked at" {
+	copy_project
+	"${QUICKLY[@]}" "${OBJECTS[0]}"
+	printf '#!/bin/sh\nsleep 0.3\necho "deps $*" >>../steps\n' >copy/lib/packaging/install-deps.sh
+	rm steps
+	"${QUICKLY[@]}" deps clean "${OBJECTS[0]}"
+	assert_equal "$(xargs <steps)" "deps clean ${OBJECTS[0]} start end"
+	assert [ -e "copy/${OBJECTS[0]}" ]
+
+	echo 'exit 1' >>copy/lib/packaging/install-deps.sh
+	run -2 "${QUICKLY[@]}" deps clean
+	assert [ -e "copy/${OBJECTS[0]}" ]
+}
+
+@test "packaging: demangle.h may be where Fedora has it, and is missed if it is nowhere" {
+	mkdir -p include/bpf
+	touch include/{bpf/libbpf,libelf,zlib,jansson}.h
+	tools=(env CC='cc -nostdinc -I include' CLANG=true BPFTOOL=true STATIC=0
+		"$PROJECT/lib/packaging/check-tools.sh")
+	run -1 "${tools[@]}"
+	assert_line --partial libiberty-dev
+	touch include/demangle.h
+	run -0 "${tools[@]}"
 }
 
 @test "packaging: the Debian package passes lintian, has the notices, installs and works" {

@@ -86,7 +86,7 @@ triage-rates: $(BUILD)/rztool $(WORKLOADS)
 	BUILD=$(abspath $(BUILD)) test/bench/triage-rates
 
 C_FILES := $(wildcard bpf/*.[ch] cmd/*.c lib/*/*.[ch] test/*.c test/*/*.[ch])
-SHELL_FILES := .ci/run test/run test/debian/run test/bench/run test/bench/report \
+SHELL_FILES := .ci/run test/run test/bench/run test/bench/report \
 	$(wildcard lib/*/*.sh test/*.bats test/*.bash \
 	test/*/*.bash test/*/*.sh test/bench/*.case completions/*.bash) \
 	test/bench/instructions test/bench/redis test/bench/redis.rows test/bench/top \

@@ -27,13 +27,14 @@ for goal; do
 		programs="$programs perf"
 		;;
 	esac
+	[ "$goal" != test-debian ] || packages="$packages debootstrap lld llvm"
 	[ "$goal" != stress ] || packages="$packages stress-ng"
 	[ "$goal" != test-kernels ] ||
 		packages="$packages qemu-system-x86 qemu-system-arm cpio xz-utils lld llvm"
 done
 
 if ! command -v apt-get >/dev/null; then
-	echo "make deps needs apt-get; the README lists the packages for Fedora." >&2
+	echo "make deps needs apt-get; docs/install.md lists what the build needs." >&2
 	exit 1
 fi
 

@@ -10,8 +10,8 @@ endif
 
 # These goals change what others read, or measure time, so nothing may run beside them. If one is
 # among several goals, each goal gets a make of its own, in the order given.
-SOLITARY := clean deps format generated install uninstall run test test-kernels stress bench \
-	bench-% triage-rates
+SOLITARY := clean deps format generated install uninstall run test test-kernels test-debian \
+	stress bench bench-% triage-rates
 TAKES_TURNS := $(and $(word 2,$(MAKECMDGOALS)),$(filter $(SOLITARY),$(MAKECMDGOALS)))
 
 ifdef TAKES_TURNS
