@@ -1,22 +1,11 @@
 /* The file, pipe or socket that another task's system call works on. */
 #pragma once
 
-#include "path.h"
+#include "held_file.h"
 #include "threads_abi.h"
 
-#define PIPEFS_MAGIC 0x50495045
-#define SOCKFS_MAGIC 0x534f434b
-#define ANON_INODE_FS_MAGIC 0x09041934
 #define AF_INET 2
 #define AF_INET6 10
-
-struct super_block___call {
-	unsigned long s_magic;
-} KERNEL_TYPE;
-
-struct inode___call {
-	unsigned long i_ino;
-} KERNEL_TYPE;
 
 struct sock_common___call {
 	__u32 skc_daddr;
@@ -41,10 +30,6 @@ struct sock___call {
 
 struct socket___call {
 	struct sock___call *sk;
-} KERNEL_TYPE;
-
-struct file___call {
-	void *private_data;
 } KERNEL_TYPE;
 
 struct filename___call {
@@ -72,7 +57,7 @@ static __always_inline bool copy_name(const char *name)
 
 static __always_inline void describe_socket(struct file *file)
 {
-	struct socket___call *socket = BPF_CORE_READ((struct file___call *)file, private_data);
+	struct socket___call *socket = BPF_CORE_READ((struct file___held *)file, private_data);
 	struct sock___call *sock = BPF_CORE_READ(socket, sk);
 	/* A sock begins with its common part. */
 	struct sock_common___call *common = (void *)sock;
@@ -101,16 +86,10 @@ __noinline int describe_open_file(__u64 address)
 
 	struct vfsmount *mount = BPF_CORE_READ(file, f_path.mnt);
 	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
-	struct super_block___call *filesystem = (void *)BPF_CORE_READ(mount, mnt_sb);
-	struct inode___call *inode = (void *)BPF_CORE_READ(file, f_inode);
-	__u64 magic = BPF_CORE_READ(filesystem, s_magic);
 
-	call_file.inode = BPF_CORE_READ(inode, i_ino);
-	call_file.kind = magic == PIPEFS_MAGIC          ? FILE_PIPE
-			 : magic == SOCKFS_MAGIC        ? FILE_SOCKET
-			 : magic == ANON_INODE_FS_MAGIC ? FILE_ANONYMOUS
-							: FILE_PATH;
-	if (magic == SOCKFS_MAGIC)
+	call_file.inode = file_inode_number(file);
+	call_file.kind = file_kind_of(file);
+	if (call_file.kind == FILE_SOCKET)
 		describe_socket(file);
 	/* These, and others such as a memfd, have a name but lie in no folder. */
 	if (BPF_CORE_READ(dentry, d_parent) == dentry && BPF_CORE_READ(mount, mnt_root) != dentry) {

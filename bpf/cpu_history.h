@@ -7,7 +7,8 @@
 
 /* Less than this waits for the thread's next switch, so most switches read no clock. */
 #define LEAST_BOOKED_NS 2000000
-#define MOST_SLOTS_AT_ONCE 512
+#define SLOTS_PER_ROUND 256
+#define MOST_ROUNDS 64 /* nearly seven minutes on a CPU without a switch or a report */
 
 EPOCH_MAP(cpu_blocks, struct cpu_block, 1);
 
@@ -48,12 +49,22 @@ __noinline int history_add_part(__u32 epoch, __u64 task_address, __u64 end, __u6
 	return from > end - length;
 }
 
-/* The loop does no sums of its own, which older verifiers would follow round by round. */
+/* The loops do no sums of their own, which older verifiers would follow round by round. */
+__noinline int history_add_round(__u32 epoch, __u64 task_address, __u64 end, __u64 length,
+				 __u32 round)
+{
+	for (__u32 i = 0; i < SLOTS_PER_ROUND; i++)
+		if (!history_add_part(epoch, task_address, end, length,
+				      round * SLOTS_PER_ROUND + i))
+			return false;
+	return true;
+}
+
 __noinline int history_add_run(__u32 epoch, __u64 task_address, __u64 end, __u64 length)
 {
-	for (__u32 back = 0;
-	     back < MOST_SLOTS_AT_ONCE && history_add_part(epoch, task_address, end, length, back);
-	     back++)
-		;
+	for (__u32 round = 0; round < MOST_ROUNDS; round++)
+		if (!history_add_round(epoch, task_address, end, length, round))
+			return 0;
+	history_overflowed[bounded(epoch, 2)] = true;
 	return 0;
 }

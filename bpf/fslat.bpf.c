@@ -3,6 +3,7 @@
 #include "probe.h"
 #include "fslat_fs.h"
 #include "fslat_syscall.h"
+#include "held_file.h"
 
 /* The hooks are in those two files. This one finds the operations in flight. */
 
@@ -57,6 +58,21 @@ static __noinline __u16 first_argument(struct task_struct *task, struct pt_regs 
 	return saved_argument(regs, syscall_id_of(task, number).abi, 0);
 }
 
+static __noinline void find_early_files(struct task_state *state, struct task_struct *task,
+					int number)
+{
+	struct syscall_id call = syscall_id_of(task, number);
+	struct call_form form = form_of(call);
+
+	state->early_files[0] = state->early_files[1] = 0;
+	if (form.kind == FORM_DESCRIPTORS && form.first)
+		state->early_files[0] =
+			held_file(task, saved_argument(task_regs(task), call.abi, form.first - 1));
+	if (form.kind == FORM_DESCRIPTORS && form.second)
+		state->early_files[1] =
+			held_file(task, saved_argument(task_regs(task), call.abi, form.second - 1));
+}
+
 static __always_inline void scan_opening(struct task_struct *task, struct pt_regs *regs, int number)
 {
 	/* These carry a copy of another task's registers, or are past their last call. */
@@ -69,6 +85,8 @@ static __always_inline void scan_opening(struct task_struct *task, struct pt_reg
 		lose(LOST_NO_MEMORY);
 		return;
 	}
+	find_early_files(state, task, number);
+	barrier();
 	state->early_since = gate.scan_time; /* the hooks saw any call begun since */
 	if (layer == LAYER_FS) {
 		state->number = number;
@@ -103,10 +121,13 @@ static __always_inline void find_pending_call(struct task_struct *task, struct p
 		pending.since[0] = key_of_pending_open(&pending.keys[0], task) ? since : 0;
 		return;
 	}
+	/* The fs layer does not see that a read of a pipe has ended, and let go of its file. */
+	if (layer == LAYER_FS)
+		find_early_files(state, task, number);
 	if (entered)
 		__builtin_memcpy(pending.places, state->places, sizeof(pending.places));
 	else
-		places_find_late(pending.places, task, regs, call.abi, form);
+		places_of_early_call(pending.places, state);
 	if (layer == LAYER_FS && !mount_is_timed(pending.places[0].mount))
 		return;
 	pending.since[0] = key_of_pending(&pending.keys[0], &pending.places[0]) ? since : 0;

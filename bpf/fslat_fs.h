@@ -9,7 +9,6 @@
 #include "fslat_record.h"
 #include "stack_pointer.h"
 
-#define EAGAIN 11
 #define EIOCBQUEUED 529
 #define IOCB_DIRECT (1 << 17)
 #define STEADY_WORDS \

@@ -26,8 +26,9 @@ struct frame {
 
 struct task_state {
 	__u64 described; /* the mount last described, with its epoch: saves a lookup */
-	/* The scan alone writes this: when it first found the task in a call. Void once `seen`. */
+	/* The scan alone writes these: when it first found the task in a call. Void once `seen`. */
 	__u64 early_since;
+	__u64 early_files[2]; /* of that call, as held_file() gave them */
 	int number;
 	__u8 in_call;
 	__u8 seen;

@@ -22,6 +22,18 @@ static __always_inline struct call_form form_of(struct syscall_id call)
 	return entry.form;
 }
 
+static __noinline void place_find(struct place *place, struct task_struct *task, __u32 fd)
+{
+	place_of_file(place, task_file(task, fd));
+}
+
+/* For a call that began before the hooks. Its descriptors may be those of other files by now. */
+static __noinline void places_of_early_call(struct place places[2], const struct task_state *state)
+{
+	place_of_file(&places[0], (struct file *)state->early_files[0]);
+	place_of_file(&places[1], (struct file *)state->early_files[1]);
+}
+
 /* For a call whose entry was not seen, and so without hurry. */
 static __always_inline void places_find_late(struct place places[2], struct task_struct *task,
 					     struct pt_regs *regs, __u32 abi, struct call_form form)
@@ -116,7 +128,10 @@ __noinline int reconstruct_entry(__u64 regs, __u32 abi, int number)
 	state->since = 0;
 	if (form.kind == FORM_OPEN)
 		form.first = form.second = 0;
-	places_find_late(state->places, task, (struct pt_regs *)regs, abi, form);
+	if (!state->seen && state->early_since)
+		places_of_early_call(state->places, state);
+	else
+		places_find_late(state->places, task, (struct pt_regs *)regs, abi, form);
 	return true;
 }
 

@@ -157,9 +157,8 @@ static __always_inline bool place_set(struct place *place, struct mount *mount,
 }
 
 /* Only regular files and folders have a place. */
-static __noinline void place_find(struct place *place, struct task_struct *task, __u32 fd)
+static __always_inline void place_of_file(struct place *place, struct file *file)
 {
-	struct file *file = task_file(task, fd);
 	__u32 type = BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
 
 	place->mount_id = 0;

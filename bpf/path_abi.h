@@ -9,6 +9,13 @@
 /* Entries that ordinary paths leave free, for mount points and for operations in flight. */
 #define PATH_RESERVE 4096
 
+enum file_kind {
+	FILE_PATH,
+	FILE_PIPE,
+	FILE_SOCKET,
+	FILE_ANONYMOUS, /* such as an eventfd */
+};
+
 enum path_start {
 	PATH_WHOLE,
 	PATH_CUT,      /* too long or too deep: its beginning is missing */

@@ -152,6 +152,14 @@ static __always_inline __u32 error_of(__u32 call_traits, long result)
 	return is_error(result) && !(call_traits & TRAIT_NO_RESULT) ? -result : 0;
 }
 
+/* A wait that really failed is no idle one. */
+static __always_inline __u64 call_as_it_ended(__u64 word, long result)
+{
+	return UNLIKELY(is_error(result)) && !error_ends_idle_wait(-result)
+		       ? word & ~call_key((struct syscall_id){ 0 }, TRAIT_IDLE).word
+		       : word;
+}
+
 /* What only some calls need: their error, their path, their entry in `events`. */
 static __noinline void exit_details(const struct window *window, __u64 word, struct pt_regs *regs,
 				    long result, __u64 latency)
@@ -193,7 +201,7 @@ static __noinline __u64 exit_without_entry(const struct window *window, struct p
 
 	struct syscall_id id = syscall_id_of(task, number);
 	__u32 call_traits = traits_of(id);
-	union call call = call_key(id, call_traits);
+	union call call = { .word = call_as_it_ended(call_key(id, call_traits).word, result) };
 
 	/* A new task returns from its parent's call. */
 	if (call_traits & TRAIT_IGNORED || (call_traits & TRAIT_FORK && !result))
@@ -209,7 +217,7 @@ static __noinline __u64 exit_without_entry(const struct window *window, struct p
 	if (early_since)
 		event_submit(finished_reserve(window, task, &call.key,
 					      bpf_ktime_get_ns() - early_since,
-					      call_traits & TRAIT_IDLE ? EVENT_IDLE : 0));
+					      call.key.traits & TRAIT_IDLE ? EVENT_IDLE : 0));
 	return errors_only && !error_of(call_traits, result) ? NO_CALL : call.word;
 }
 
@@ -258,6 +266,7 @@ static __always_inline int call_ends(struct pt_regs *regs, long result, __u64 no
 	__u64 latency = 0;
 	struct row row;
 
+	state->call.word = call_as_it_ended(state->call.word, result);
 	row_of_call(&row, &window, task, state->call.word);
 	if (timed) {
 		latency = (now ? now : bpf_ktime_get_ns()) - state->since;

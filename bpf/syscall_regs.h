@@ -4,7 +4,6 @@
 #include "kernel.h"
 #include "syscall_abi.h"
 
-#define ENOSYS 38
 #define MAX_ERRNO 4095
 
 static __always_inline bool is_error(long result)

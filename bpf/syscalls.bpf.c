@@ -46,7 +46,9 @@ struct path_count {
 };
 
 #include "probe.h"
+#include "last_run.h"
 #include "syscall_count.h"
+#include "wchan.h"
 
 /*
  * User space loads one of three pairs of hooks. Exits come first, and so attach first: a call whose
@@ -227,6 +229,21 @@ static __always_inline bool has_moved_on(struct task_struct *task, union call ca
 	       syscall_id_of(task, regs_number(task_regs(task), false)).number != call.key.number;
 }
 
+/* Any wait takes a lock for a moment as it ends. */
+#define SHORTEST_STUCK_NS 10000000
+
+/* A poll can hang on a dead mount, and any call on a page of one. */
+static __always_inline bool waits_for_work(struct task_struct *task, union call call)
+{
+	__u32 run_state = task_run_state(task);
+
+	if (!(call.key.traits & TRAIT_IDLE))
+		return false;
+	if ((run_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
+		return time_since_it_ran(task) < SHORTEST_STUCK_NS;
+	return !sleeps_in_filesystem(task);
+}
+
 SEC("iter/task")
 int scan(struct bpf_iter__task *ctx)
 {
@@ -253,7 +270,7 @@ int scan(struct bpf_iter__task *ctx)
 	if ((!entered && (state->seen || !since)) || since > gate.scan_time)
 		return 0;
 	event_fill(&event, &window, task, &call.key, since ? gate.scan_time - since : 0,
-		   call.key.traits & TRAIT_IDLE ? EVENT_IDLE : 0);
+		   waits_for_work(task, call) ? EVENT_IDLE : 0);
 	if ((has_moved_on(task, call) || in_flight_write(ctx, task, &event)) && entered &&
 	    gate.scan_kind == SCAN_FINAL && !errors_only)
 		count_untimed(&window, task, call.word);

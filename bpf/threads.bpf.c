@@ -11,7 +11,7 @@ struct row_key {
 #include "call_file.h"
 #include "last_run.h"
 #include "run_state.h"
-#include "syscall_regs.h"
+#include "saved_arguments.h"
 
 struct cred___threads {
 	struct {
@@ -26,6 +26,12 @@ struct task_struct___threads {
 struct thread_query query;
 struct thread_record record;
 __u64 frames[STACK_FRAMES];
+
+/* A thread that has not run still works on the same file, whatever became of its descriptor. */
+static struct known_file {
+	__u64 wait;
+	__u64 file;
+} known_files[WAIT_SLOTS];
 
 /* Most threads are passed over after this, so for a sleeper it reads only the head of the task. */
 static __always_inline enum thread_state state_of(struct task_struct *task)
@@ -60,6 +66,33 @@ static __always_inline __u64 switches_of(struct task_struct *task)
 	return task->nvcsw + task->nivcsw;
 }
 
+/* With the address, because a thread that calls exec takes over its leader's id. */
+static __always_inline __u64 wait_of(struct task_struct *task, __u64 switches)
+{
+	return mix(mix(thread_id(task), address_of(task)), switches) | 1;
+}
+
+static __always_inline __u32 slot_of(struct task_struct *task)
+{
+	return (__u32)task->pid % WAIT_SLOTS;
+}
+
+/* User space is shown each sleep once, and tells by its wchan. */
+static __always_inline bool may_sleep_in_filesystem(struct task_struct *task)
+{
+	const struct known_wait *known = &query.waits[bounded(slot_of(task), WAIT_SLOTS)];
+
+	return !(task->flags & PF_KTHREAD) &&
+	       (known->is_in_filesystem || known->wait != wait_of(task, switches_of(task)));
+}
+
+static __always_inline bool state_is_wanted(struct task_struct *task, enum thread_state state)
+{
+	return query.states >> state & 1 ||
+	       (state == STATE_SLEEPING && query.with_filesystem_sleeps &&
+		may_sleep_in_filesystem(task));
+}
+
 static __always_inline void read_stack(struct task_struct *task, __u64 switches)
 {
 	/* The scheduler's own frames are left out, so the first is the wchan. */
@@ -72,21 +105,23 @@ static __always_inline void read_stack(struct task_struct *task, __u64 switches)
 		record.frame_count = (__u64)size / sizeof(*frames);
 }
 
-static __always_inline __u32 first_argument(struct pt_regs *regs, __u32 abi)
-{
-#if defined(__TARGET_ARCH_x86)
-	return abi == ABI_COMPAT ? BPF_CORE_READ(regs, bx) : BPF_CORE_READ(regs, di);
-#else
-	return BPF_CORE_READ(regs, orig_x0);
-#endif
-}
-
 static __always_inline void read_call(struct task_struct *task)
 {
 	struct pt_regs *regs = task_regs(task);
 
 	if (!(task->flags & (PF_KTHREAD | PF_IO_WORKER)) && regs_are_in_call(regs, task))
 		record.call = syscall_id_of(task, regs_number(regs, false));
+}
+
+static __always_inline __u64 file_of_call(struct task_struct *task)
+{
+	struct known_file *known = &known_files[bounded(record.slot, WAIT_SLOTS)];
+
+	if (record.state == STATE_RUNNING || known->wait != record.wait) {
+		known->file = held_file(task, saved_argument(task_regs(task), record.call.abi, 0));
+		known->wait = record.state == STATE_RUNNING ? 0 : record.wait;
+	}
+	return known->file;
 }
 
 static __always_inline void read_file(struct task_struct *task)
@@ -100,12 +135,9 @@ static __always_inline void read_file(struct task_struct *task)
 	if (entry >= sizeof(query.takes_descriptor))
 		return;
 
-	struct file *file =
-		query.takes_descriptor[entry]
-			? task_file(task, first_argument(task_regs(task), record.call.abi))
-			: NULL;
+	__u64 file = query.takes_descriptor[entry] ? file_of_call(task) : 0;
 
-	if (file ? describe_open_file(address_of(file)) : describe_lookup(address_of(task)))
+	if (file ? describe_open_file(file) : describe_lookup(address_of(task)))
 		record.file_size =
 			offsetof(struct file_record, text) + ((call_file.length + 8) & ~7);
 }
@@ -156,7 +188,7 @@ int sample_thread(struct bpf_iter__task *ctx)
 
 	enum thread_state state = state_of(task);
 
-	if (!(query.states >> state & 1) || !task_is_wanted(task))
+	if (!state_is_wanted(task, state) || !task_is_wanted(task))
 		return 0;
 
 	__u64 switches = switches_of(task);
@@ -165,8 +197,8 @@ int sample_thread(struct bpf_iter__task *ctx)
 	process_info_read(&record.process, task, true);
 	record.process.tid = task_tid(task);
 	comm_read((__u64 *)record.comm, task, true);
-	record.wait = mix(thread_id(task), switches) | 1;
-	record.slot = (__u32)task->pid % WAIT_SLOTS;
+	record.wait = wait_of(task, switches);
+	record.slot = slot_of(task);
 	if (query.details & BY_USER)
 		record.uid = ((struct task_struct___threads *)task)->real_cred->euid.val;
 	if (query.details & BY_CGROUP) {

@@ -38,11 +38,13 @@ struct known_wait {
 	__u64 wait;
 	__u64 stack;
 	struct syscall_id call;
+	__u64 is_in_filesystem;
 };
 
 struct thread_query {
 	__u32 states; /* as bits */
 	__u32 details;
+	__u32 with_filesystem_sleeps;
 	__u8 takes_descriptor[ABI_COUNT * SYSCALL_NUMBERS];
 	struct known_wait waits[WAIT_SLOTS];
 };
@@ -62,13 +64,6 @@ struct thread_record {
 	__u32 file_size;
 	__u16 state;
 	__u16 was_displaced; /* it would be running, but for this sample */
-};
-
-enum file_kind {
-	FILE_PATH,
-	FILE_PIPE,
-	FILE_SOCKET,
-	FILE_ANONYMOUS, /* such as an eventfd */
 };
 
 struct file_record {

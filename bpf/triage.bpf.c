@@ -11,7 +11,8 @@ struct row_key {
 	__s32 number; /* of the call; negative outside one */
 	__u16 abi;
 	__u16 stall;
-	__u32 error;
+	__u16 error;
+	__u16 file_kind; /* of what a STALL_PEER waits on */
 };
 
 enum {
@@ -26,22 +27,13 @@ enum {
 enum {
 	VALUE_AGE_NS,
 	VALUE_STILL_NS,
+	VALUE_INODE, /* of a pipe or socket */
 };
 
 #include "probe.h"
 #include "cpu_history.h"
 #include "triage_calls.h"
 #include "triage_scan.h"
-
-#define EINTR 4
-#define ECHILD 10
-#define EAGAIN 11
-#define ENFILE 23
-#define EMFILE 24
-#define ENOSPC 28
-#define EINPROGRESS 115
-#define EDQUOT 122
-#define ERESTARTSYS 512
 
 /* Every program fails a few calls as it starts, and their rows would fill the table. */
 #define FAILURES_BEFORE_A_ROW 64
@@ -54,10 +46,16 @@ int on_enter(__u64 *ctx)
 	struct task_struct *task = current_task();
 	struct task_state *state = state_of_wanted(task);
 
-	if (state) {
-		state->seen = 1;
-		call_begins(state, task, (int)ctx[1], bpf_ktime_get_ns());
-	}
+	if (!state)
+		return 0;
+
+	struct syscall_id call = syscall_id_of(task, (int)ctx[1]);
+
+	state->seen = 1;
+	if (traits_of(call) & CALL_USES_DESCRIPTOR)
+		state->file = address_of(
+			task_file(task, regs_argument((struct pt_regs *)ctx[0], call.abi, 0)));
+	call_begins(state, task, (int)ctx[1], bpf_ktime_get_ns());
 	return 0;
 }
 
@@ -84,6 +82,16 @@ __noinline __u64 remember_path_argument(__u32 epoch, __u64 regs, __u32 abi, __u3
 		       : 0;
 }
 
+static __noinline __u64 file_of_ended_call(struct task_struct *task, __u32 call_traits, long result)
+{
+	if (call_traits & CALL_OPENS)
+		return address_of(task_file(task, result));
+
+	const struct task_state *state = task_state_find(task);
+
+	return state ? state->file : 0;
+}
+
 __noinline int count_slow_call(__u32 epoch, __u64 regs, long result, __u64 latency, __u64 asleep)
 {
 	struct task_struct *task = current_task();
@@ -92,13 +100,10 @@ __noinline int count_slow_call(__u32 epoch, __u64 regs, long result, __u64 laten
 	__u32 call_traits = traits_of(call);
 
 	if (call_traits & CALL_USES_DESCRIPTOR || (call_traits & CALL_OPENS && result >= 0)) {
-		__u32 fd = call_traits & CALL_OPENS
-				   ? result
-				   : saved_argument((struct pt_regs *)regs, call.abi, 0);
-
-		if (!name_file(&key, task, fd, epoch, PATH_USER_HOOK))
+		if (!name_file(&key, file_of_ended_call(task, call_traits, result), epoch,
+			       PATH_USER_HOOK))
 			return 0;
-	} else if (result == -EINTR || result <= -ERESTARTSYS) {
+	} else if (call_traits & CALL_OPENS && (result == -EINTR || result <= -ERESTARTSYS)) {
 		return 0; /* such as an open that gave up on a FIFO */
 	} else {
 		key.path = remember_path_argument(epoch, regs, call.abi,
@@ -132,7 +137,8 @@ __noinline int note_failure(__u32 epoch, __u64 regs, __u32 error, __u64 latency)
 	__u64 streak = (__u32)call.number | (__u64)call.abi << 32 | (__u64)error << 48;
 	bool is_grave = error == EMFILE || error == ENFILE || error == ENOSPC || error == EDQUOT;
 
-	if (call_traits & CALL_OFTEN_FAILS && !is_grave)
+	if ((call_traits & CALL_OFTEN_FAILS && !is_grave) ||
+	    (call_traits & CALL_IS_IDLE && error_ends_idle_wait(error)))
 		return 0;
 	if (state->streak != streak)
 		state->streak_count = state->streak_ns = 0;
@@ -183,9 +189,10 @@ int on_exit(__u64 *ctx)
 	state->in_call = 0;
 
 	bool failed = is_failure(result);
-	bool slept_on_file = READ(task, nvcsw) != state->sleeps &&
-			     traits_of(syscall_id_of(task, state->number)) &
-				     (CALL_PATH_ARGUMENT | CALL_USES_DESCRIPTOR | CALL_SYNCS);
+	bool slept_on_file =
+		READ(task, nvcsw) != state->sleeps &&
+		traits_of(syscall_id_of(task, state->number)) &
+			(CALL_PATH_ARGUMENT | CALL_USES_DESCRIPTOR | CALL_WORKS_ON_FILES);
 
 	/* The numbers differ if the kernel skipped both this entry and the exit before it. */
 	if ((!failed && !slept_on_file) || regs_number(regs, true) != state->number)

@@ -13,9 +13,9 @@ enum stall {
 	STALL_RECLAIM,     /* freeing memory because the machine is short of it */
 	STALL_OWN_RECLAIM, /* the same, because a cgroup is */
 	STALL_PAGING,      /* asleep for memory outside reclaim: for swap, or for an evicted page */
-	STALL_KERNEL,      /* any other uninterruptible sleep */
+	STALL_KERNEL,      /* any other uninterruptible sleep, or one outside a call */
 	STALL_PEER,        /* a pipe, socket or lock, which may be mere idleness */
-	STALL_FUTEX,
+	STALL_FUTEX,       /* without a timeout */
 	STALL_STOPPED,
 };
 
@@ -24,11 +24,13 @@ enum {
 	CALL_PATH_ARGUMENT = 0x3, /* its position, from 1; 0 for none */
 	CALL_USES_DESCRIPTOR = 1 << 2,
 	CALL_OPENS = 1 << 3,
-	CALL_SYNCS = 1 << 4, /* works on files, and names none */
+	CALL_WORKS_ON_FILES = 1 << 4, /* and has no argument that still names one at its end */
 	CALL_AWAITS_PEER = 1 << 5,
 	CALL_IS_FUTEX = 1 << 6,
 	CALL_OFTEN_FAILS = 1 << 7, /* as a matter of course */
 	CALL_FORKS = 1 << 8,       /* vfork sleeps uninterruptibly for as long as the child likes */
+	CALL_IS_IDLE = 1 << 9,
+	CALL_LOCKS = 1 << 10,
 };
 
 #define SLOT_NS 25000000ULL

@@ -28,6 +28,7 @@ struct task_state {
 	__u8 seen;
 	__u8 path_samples;
 	__u8 sampled_epoch;
+	__u64 file; /* of a call that uses a descriptor; another thread may close or replace that */
 	__u64 booked_ns; /* of its CPU time, in the history */
 
 	__u64 failures;
@@ -113,21 +114,23 @@ static __always_inline struct row_key key_of_call(struct syscall_id call, enum s
 	return (struct row_key){ .number = call.number, .abi = call.abi, .stall = stall };
 }
 
-/* False if the descriptor is not of a file. */
-static __always_inline bool name_file(struct row_key *key, struct task_struct *task, __u32 fd,
-				      __u32 epoch, __u32 user)
+static __always_inline void name_mount(struct row_key *key, __u64 id, __u64 mount, __u32 epoch,
+				       __u32 user)
+{
+	mount_remember(epoch, user, id, mount);
+	key->mount = id;
+	key->device = BPF_CORE_READ((struct mount *)mount, mnt.mnt_sb, s_dev);
+}
+
+/* False if it is no regular file or folder. */
+static __always_inline bool name_file(struct row_key *key, __u64 file, __u32 epoch, __u32 user)
 {
 	struct place place;
 
-	place_find(&place, task, fd);
+	place_of_file(&place, (struct file *)file);
 	if (!place.mount_id)
 		return false;
-
-	struct mount *mount = (struct mount *)place.mount;
-
-	mount_remember(epoch, user, place.mount_id, place.mount);
-	key->mount = place.mount_id;
-	key->device = BPF_CORE_READ(mount, mnt.mnt_sb, s_dev);
+	name_mount(key, place.mount_id, place.mount, epoch, user);
 	key->path = path_remember(epoch, user, place.mount_id, place.mount, place.dentry);
 	return true;
 }

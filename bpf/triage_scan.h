@@ -3,13 +3,18 @@
 
 #include "cpu_history.h"
 #include "events.h"
+#include "held_file.h"
 #include "last_run.h"
 #include "triage_calls.h"
+#include "wchan.h"
 
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_STOPPED 0x4
 #define TASK_FROZEN 0x8000
 #define JOBCTL_TRAP_FREEZE (1UL << 23)
+#define PF_USER_WORKER 0x4000
+#define S_IFCHR 0020000
+#define FUTEX_TIMEOUT_ARGUMENT 3
 
 /* A call that has slept more often than this is making progress. */
 #define MOST_SLEEPS_OF_A_HANG 8
@@ -23,7 +28,12 @@ struct filename___triage {
 	const char *name;
 } KERNEL_TYPE;
 
+struct dentry___triage {
+	struct inode *d_inode;
+} KERNEL_TYPE;
+
 struct nameidata___triage {
+	struct path path;
 	struct filename___triage *name;
 } KERNEL_TYPE;
 
@@ -47,41 +57,101 @@ static __always_inline __u32 state_or_stopped(struct task_struct *task)
 		       : run_state;
 }
 
+/* Returns whether the lookup has got to a FIFO or a device, whose opening waits for a peer. */
 __noinline int name_stuck_lookup(__u64 task)
 {
-	const char *given =
-		BPF_CORE_READ((struct task_struct___lookup *)task, nameidata, name, name);
+	struct nameidata___triage *lookup =
+		BPF_CORE_READ((struct task_struct___lookup *)task, nameidata);
 
-	if (path_copy(PATH_USER_SCAN, given, IN_KERNEL_MEMORY))
+	if (!lookup)
+		return false;
+	if (path_copy(PATH_USER_SCAN, BPF_CORE_READ(lookup, name, name), IN_KERNEL_MEMORY))
+		stuck.key.path = path_remember_copy(gate.scan_epoch, PATH_USER_SCAN);
+
+	struct dentry___triage *reached = (void *)BPF_CORE_READ(lookup, path.dentry);
+	struct mount *mount = mount_of(BPF_CORE_READ(lookup, path.mnt));
+	__u32 type = BPF_CORE_READ(reached, d_inode, i_mode) & S_IFMT;
+
+	if (type != S_IFREG && type != S_IFDIR)
+		return type != 0;
+	name_mount(&stuck.key, mount_id(mount), (__u64)mount, gate.scan_epoch, PATH_USER_SCAN);
+	return false;
+}
+
+__noinline int name_stuck_file(__u64 file)
+{
+	return name_file(&stuck.key, file, gate.scan_epoch, PATH_USER_SCAN);
+}
+
+__noinline int name_awaited_file(__u64 address)
+{
+	struct file *file = (struct file *)address;
+	struct mount *mount = mount_of(BPF_CORE_READ(file, f_path.mnt));
+	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+
+	if (!file)
+		return 0;
+	stuck.key.file_kind = file_kind_of(file);
+	if (stuck.key.file_kind == FILE_PIPE || stuck.key.file_kind == FILE_SOCKET)
+		return 0;
+	if (!mount_is_internal(mount))
+		stuck.key.path = path_remember(gate.scan_epoch, PATH_USER_SCAN, mount_id(mount),
+					       (__u64)mount, (__u64)dentry);
+	else if (path_copy(PATH_USER_SCAN, BPF_CORE_READ(dentry, d_name.name), IN_KERNEL_MEMORY))
 		stuck.key.path = path_remember_copy(gate.scan_epoch, PATH_USER_SCAN);
 	return 0;
 }
 
-/* Completes stuck.key. False for a thread that merely waits for work. */
-static __always_inline bool classify(struct task_struct *task, __u32 run_state, __u32 call_traits)
+/* FUSE also passes on the waits for a lock, and those of a device that a daemon provides. */
+static __always_inline bool awaits_filesystem(struct task_struct *task, __u32 call_traits,
+					      __u64 file)
 {
-	bool is_uninterruptible = run_state & TASK_UNINTERRUPTIBLE;
+	return !(call_traits & CALL_LOCKS) && sleeps_in_filesystem(task) &&
+	       (BPF_CORE_READ((struct file *)file, f_inode, i_mode) & S_IFMT) != S_IFCHR;
+}
 
-	if (call_traits & CALL_PATH_ARGUMENT)
-		name_stuck_lookup(address_of(task));
+#define NOT_STUCK (-1)
+
+/*
+ * Returns an enum stall, or NOT_STUCK for a thread that merely waits for work, and names the file
+ * in stuck.key. FUSE waits interruptibly, so the state alone does not tell.
+ */
+static __noinline int classify(struct task_struct *task, __u32 run_state, __u32 call_traits,
+			       __u64 file)
+{
+	bool opens_peer = name_stuck_lookup(address_of(task)) && call_traits & CALL_OPENS;
+	bool is_uninterruptible =
+		(run_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
+
 	if (run_state & TASK_STOPPED)
-		stuck.key.stall = STALL_STOPPED;
-	else if (call_traits & CALL_USES_DESCRIPTOR &&
-		 name_file(&stuck.key, task, saved_argument(task_regs(task), stuck.key.abi, 0),
-			   gate.scan_epoch, PATH_USER_SCAN))
-		stuck.key.stall = STALL_FILE;
-	else if (call_traits & CALL_IS_FUTEX && !is_uninterruptible && lists_futexes)
-		stuck.key.stall = STALL_FUTEX;
-	else if (call_traits & CALL_FORKS)
-		return false;
-	else if (is_uninterruptible)
-		stuck.key.stall =
-			call_traits & (CALL_PATH_ARGUMENT | CALL_SYNCS) ? STALL_FILE : STALL_KERNEL;
-	else if (call_traits & (CALL_AWAITS_PEER | CALL_PATH_ARGUMENT))
-		stuck.key.stall = STALL_PEER;
-	else
-		return false;
-	return true;
+		return STALL_STOPPED;
+	if (call_traits & CALL_USES_DESCRIPTOR && name_stuck_file(file))
+		return STALL_FILE;
+	if (call_traits & CALL_FORKS)
+		return NOT_STUCK;
+	if (call_traits & (CALL_PATH_ARGUMENT | CALL_WORKS_ON_FILES) &&
+	    (is_uninterruptible || !opens_peer))
+		return STALL_FILE;
+	if (is_uninterruptible)
+		return STALL_KERNEL;
+	/* Outside a call a thread sleeps for a page or to close its files, never for work. */
+	if (stuck.key.number < 0)
+		return run_state & TASK_NOLOAD || task->flags & PF_USER_WORKER ? NOT_STUCK
+									       : STALL_KERNEL;
+	if (awaits_filesystem(task, call_traits, file))
+		return STALL_FILE;
+	if (call_traits & CALL_IS_FUTEX && lists_futexes &&
+	    !saved_argument(task_regs(task), stuck.key.abi, FUTEX_TIMEOUT_ARGUMENT))
+		return STALL_FUTEX;
+	if (!(call_traits & (CALL_AWAITS_PEER | CALL_OPENS)))
+		return NOT_STUCK;
+	name_awaited_file(file);
+	return STALL_PEER;
+}
+
+static __always_inline __u64 file_of_first_argument(struct task_struct *task, __u32 abi)
+{
+	return held_file(task, saved_argument(task_regs(task), abi, 0));
 }
 
 static __always_inline __u64 larger(__u64 a, __u64 b)
@@ -95,29 +165,53 @@ static __always_inline void list_if_stuck(struct bpf_iter__task *ctx, struct tas
 	__u32 run_state = state_or_stopped(task);
 
 	if (!(run_state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE | TASK_STOPPED)) ||
-	    run_state & TASK_NOLOAD)
+	    task_is_on_cpu(task))
 		return;
 
 	bool in_call = number >= 0 && ONCE(state->in_call) && state->number == number;
 	__u64 in_call_ns = in_call ? asleep_ns(state, task, gate.scan_time) : 0;
-	__u64 still = gate.scan_time - state->still_since;
+	__u64 still = larger(gate.scan_time - state->still_since,
+			     in_call && task->nvcsw - state->sleeps <= MOST_SLEEPS_OF_A_HANG
+				     ? in_call_ns
+				     : time_since_it_ran(task));
+	__u64 age = larger(still, in_call_ns), file = 0;
 
-	if (!in_call && run_state & (TASK_UNINTERRUPTIBLE | TASK_STOPPED))
-		still = larger(still, time_since_it_ran(task));
-	else if (task->nvcsw - state->sleeps <= MOST_SLEEPS_OF_A_HANG)
-		still = larger(still, in_call_ns);
+	if (age < slow_call_ns)
+		return;
 
-	__u64 age = larger(still, in_call_ns);
 	struct syscall_id call = syscall_id_of(task, number);
+	__u32 call_traits = traits_of(call);
+
+	if (in_call && call_traits & CALL_USES_DESCRIPTOR)
+		file = state->file;
+	else if (call_traits & (CALL_USES_DESCRIPTOR | CALL_AWAITS_PEER))
+		file = file_of_first_argument(task, call.abi);
+	stuck.key = key_of_call(call, STALL_KERNEL);
+
+	int stall = classify(task, run_state, call_traits, file);
 	struct window window = window_of_scan();
 
-	stuck.key = key_of_call(call, STALL_KERNEL);
-	if (age < slow_call_ns || !classify(task, run_state, traits_of(call)))
+	/* What was read of a thread that ran meanwhile is a mixture. */
+	if (stall == NOT_STUCK || task->nvcsw + task->nivcsw != state->scanned_switches)
 		return;
-	event_fill(&stuck, &window, task, &stuck.key, age,
-		   stuck.key.stall >= STALL_PEER ? EVENT_IDLE : 0);
+	stuck.key.stall = stall;
+	event_fill(&stuck, &window, task, &stuck.key, age, stall >= STALL_PEER ? EVENT_IDLE : 0);
 	stuck.head.values[VALUE_STILL_NS] = still;
+	stuck.head.values[VALUE_INODE] = file_inode_number((struct file *)file);
 	in_flight_write(ctx, task, &stuck);
+}
+
+static __always_inline void note_early_call(struct task_struct *task, struct task_state *state,
+					    int number)
+{
+	struct syscall_id call = syscall_id_of(task, number);
+	__u64 file =
+		traits_of(call) & CALL_USES_DESCRIPTOR ? file_of_first_argument(task, call.abi) : 0;
+
+	if (ONCE(state->seen))
+		return;
+	state->file = file;
+	call_begins(state, task, number, gate.scan_time);
 }
 
 SEC("iter/task")
@@ -148,11 +242,11 @@ int scan(struct bpf_iter__task *ctx)
 	if (task->flags & (PF_KTHREAD | PF_IO_WORKER))
 		return 0;
 
+	__u64 switches = task->nvcsw + task->nivcsw;
 	struct pt_regs *regs = task_regs(task);
 	int number = !(task->flags & PF_EXITING) && regs_are_in_call(regs, task)
 			     ? regs_number(regs, false)
 			     : -1;
-	__u64 switches = task->nvcsw + task->nivcsw;
 
 	if (!state->still_since || state->scanned_switches != switches) {
 		state->scanned_switches = switches;
@@ -160,7 +254,7 @@ int scan(struct bpf_iter__task *ctx)
 	}
 	if (gate.scan_kind != SCAN_OPENING)
 		list_if_stuck(ctx, task, state, number);
-	else if (number >= 0 && !ONCE(state->seen))
-		call_begins(state, task, number, gate.scan_time);
+	else if (number >= 0)
+		note_early_call(task, state, number);
 	return 0;
 }

@@ -501,7 +501,9 @@ const struct command syscalls_command = {
 		"Counts system calls, their errors and their latency, in every ABI that the kernel "
 		"runs. A call that blocks through the end of the window shows under in_flight.\n"
 		"Text sets idle waits (poll, epoll, futex, sleep, wait, accept) aside, so that "
-		"they do not bury real work, and says so. The other formats, and --fail-if, "
+		"they do not bury real work, and says so. One that fails for a real reason, such "
+		"as "
+		"EMFILE, is not idle. The other formats, and --fail-if, "
 		"include them.",
 	.limits =
 		"A call is counted in the report in which it ends. One that began before the "

@@ -114,6 +114,7 @@ static int configure_states(struct probe *probe, struct error *error)
 	state->survey.sight.states = state->all      ? ALL_STATES
 				     : state->states ? state->states
 						     : ACTIVE_STATES;
+	state->survey.sight.with_filesystem_sleeps = !state->all && !state->states;
 	if (!state->all && !state->states)
 		return 0;
 	probe->style.title = "Threads";
@@ -276,11 +277,13 @@ const struct command threads_command = {
 	.description =
 		"Samples the state of every thread, at a random moment of each period, with "
 		"no hook on the workload. "
-		"It counts the active ones: running, runnable and in disk sleep. THREADS is "
+		"It counts the active ones: running, runnable, in disk sleep and waiting for a "
+		"filesystem such as FUSE. THREADS is "
 		"how many were so on average.\n"
 		"--by comm folds the numbers in names, as in kworker/*:*. In flight are the "
 		"counted threads that, at the last sample, had slept for 10 ms or more in disk "
-		"sleep or in a call that is no idle wait; their file is filled in with --by file.\n"
+		"sleep, inside a filesystem or in a call that is no idle wait; their file is "
+		"filled in with --by file.\n"
 		"--output-dir writes samples-HOUR.csv, with the columns of the table samples, and "
 		"stacks-HOUR.csv, which has the kstack for each kstack_id. HOUR is in UTC. A "
 		"restart appends, and old files are yours to delete.\n"
@@ -291,7 +294,8 @@ const struct command threads_command = {
 		  "A thread that is seen running has no stack, and on arm64 only one that sleeps "
 		  "has a syscall. "
 		  "The file is that of the call's first descriptor, or the path that it is looking "
-		  "up; poll, select, close and page faults have none. "
+		  "up; poll, select, close and page faults have none, and a call whose "
+		  "descriptor has since been closed may have none. "
 		  "exe and cmdline come from procfs, once a second. In a pid namespace, the "
 		  "threads outside are not seen.\n"
 		  "From procfs there are no stacks, socket addresses or paths being looked up. "

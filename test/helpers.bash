@@ -190,6 +190,11 @@ reported() {
 	[[ $(jq -s --slurpfile truths "$TRUTH" "${@:2}" "$JQ_PRELUDE any(.[]; $1)" "$REPORT" 2>/dev/null) == true ]]
 }
 
+# has_reports COUNT: for `eventually`, of JSON reports.
+has_reports() {
+	(($(wc -l <"$REPORT") >= $1))
+}
+
 # check_fails STATUS TEXT ARGUMENT...: rztool exits so, says TEXT, and prints no report.
 # shellcheck disable=SC2154
 check_fails() {

@@ -337,7 +337,7 @@ has_blocked_child() {
 	start_sleepers 1 crowd 0
 	start_rztool threads --json --all --interval 100ms --output-dir record --pid "$WORKLOAD_PID"
 	freeze "$MOUNT"
-	eventually has_reported $(($(wc -l <"$REPORT") + 10))
+	eventually has_reports $(($(wc -l <"$REPORT") + 10))
 	thaw "$MOUNT"
 	stop_rztool
 	check_all 'sum(.[].total.samples) == $lines' --argjson lines "$(recorded_lines)"
@@ -351,10 +351,6 @@ has_blocked_child() {
 	thaw "$MOUNT"
 	check_lines_are_whole
 	(($(cat record/* | wc -c) > size))
-}
-
-has_reported() {
-	(($(wc -l <"$REPORT") >= $1))
 }
 
 @test "recorder: a full disk ends the run with a report, status 1 and whole lines" {

@@ -153,7 +153,9 @@ void events_read(struct kernel *kernel, struct report *report)
 		return;
 	sort_items(kernel->in_flight.bytes, kernel->in_flight.count, event_size(kernel),
 		   most_telling_first);
-	move_to_table(kernel, &kernel->in_flight, report->in_flight, MAX_IN_FLIGHT);
+	/* triage judges them all, and cuts the list afterwards. */
+	move_to_table(kernel, &kernel->in_flight, report->in_flight,
+		      kernel->probe->settings->is_part ? SIZE_MAX : MAX_IN_FLIGHT);
 	report->in_flight->omitted += ended_usage(kernel)->in_flight_dropped;
 	if (kernel->gate->pidns_level && kernel_map(kernel, "task_slots") &&
 	    !kernel->probe->settings->target.program &&

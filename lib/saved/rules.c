@@ -96,9 +96,22 @@ static void restore_syscall(struct row *row, const struct settings *settings)
 		set_text(row, "call", name);
 }
 
+static bool has_real_failure(const struct row *row)
+{
+	int column = layout_find(row->layout, "errnos");
+	const struct table *errnos = row_has(row, column) ? row->values[column].table : NULL;
+
+	for (size_t i = 0; errnos && i < errnos->rows.count; i++)
+		if (!errno_name_ends_idle_wait(text_of(errnos->rows.items[i], "errno")))
+			return true;
+	return false;
+}
+
+/* A saved row does not keep its failures apart, so one of them makes all of it news. */
 static bool is_idle_syscall(const struct row *row)
 {
-	return has(row, "syscall") && syscall_kind(text_of(row, "syscall")) == SYSCALL_IDLE;
+	return has(row, "syscall") && syscall_kind(text_of(row, "syscall")) == SYSCALL_IDLE &&
+	       !has_real_failure(row);
 }
 
 static void restore_path(struct row *row, const char *shown, const char *name)

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/units.h"
+#include "syscall_abi.h"
 
 bool syscall_is_in(const char *list, const char *name)
 {
@@ -40,6 +42,19 @@ enum syscall_kind syscall_kind(const char *name)
 		if (syscall_is_in(lists[kind], name))
 			return (enum syscall_kind)kind;
 	return SYSCALL_ORDINARY;
+}
+
+bool errno_name_ends_idle_wait(const char *name)
+{
+	for (unsigned int error = 1; name && error <= ERESTART_RESTARTBLOCK; error++)
+		if (error_ends_idle_wait(error) && strcmp(show_errno(error).text, name) == 0)
+			return true;
+	return false;
+}
+
+bool syscall_locks_file(const char *name)
+{
+	return syscall_is_in(" flock fcntl fcntl64 ", name);
 }
 
 unsigned int syscall_path_argument(const char *name)

@@ -14,6 +14,12 @@ enum syscall_kind {
 
 enum syscall_kind syscall_kind(const char *name);
 
+/* As error_ends_idle_wait(), by a name such as "EAGAIN". */
+bool errno_name_ends_idle_wait(const char *name);
+
+/* Whether the call can wait for a lock on a file, which another process holds. */
+bool syscall_locks_file(const char *name);
+
 /* Which argument, from 1, is the path that the call looks up; 0 if none. */
 unsigned int syscall_path_argument(const char *name);
 

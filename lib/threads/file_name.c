@@ -13,6 +13,13 @@ static struct address_text endpoint(unsigned int family, const __u32 *address, u
 	return show_endpoint(family == AF_INET ? mapped : address, port);
 }
 
+char *pathless_file_name(enum file_kind kind, uint64_t inode, const char *name)
+{
+	if (kind == FILE_ANONYMOUS)
+		return xasprintf("anon_inode:%s", name ? name : "");
+	return xasprintf("%s:[%" PRIu64 "]", kind == FILE_PIPE ? "pipe" : "socket", inode);
+}
+
 static char *socket_name(const struct file_record *file)
 {
 	const char *protocol = file->protocol == IPPROTO_TCP   ? "tcp"
@@ -20,7 +27,7 @@ static char *socket_name(const struct file_record *file)
 							       : NULL;
 
 	if (!protocol || (file->family != AF_INET && file->family != AF_INET6))
-		return xasprintf("socket:[%" PRIu64 "]", (uint64_t)file->inode);
+		return pathless_file_name(FILE_SOCKET, file->inode, NULL);
 
 	struct address_text local = endpoint(file->family, file->local, file->local_port);
 
@@ -37,14 +44,9 @@ char *file_name(const struct file_record *file)
 			     : file->length                 ? ""
 							    : "/";
 
-	switch (file->kind) {
-	case FILE_PIPE:
-		return xasprintf("pipe:[%" PRIu64 "]", (uint64_t)file->inode);
-	case FILE_SOCKET:
-		return socket_name(file);
-	case FILE_ANONYMOUS:
-		return xasprintf("anon_inode:%.*s", file->length, file->text);
-	default:
+	if (file->kind == FILE_PATH)
 		return xasprintf("%s%.*s", before, file->length, file->text);
-	}
+	if (file->kind == FILE_SOCKET)
+		return socket_name(file);
+	return pathless_file_name(file->kind, file->inode, file->length ? file->text : NULL);
 }

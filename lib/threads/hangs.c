@@ -13,7 +13,7 @@
 struct hang {
 	uint64_t age_ns;
 	uint64_t seen_at;
-	bool is_disk;
+	bool is_grave;   /* in disk sleep, or inside a filesystem */
 	struct row *row; /* NULL while it is too young */
 };
 
@@ -48,7 +48,7 @@ static bool is_idle(struct hangs *hangs, struct syscall_id call)
 
 static bool may_hang(struct hangs *hangs, const struct sighting *thread)
 {
-	return thread->state == STATE_DISK ||
+	return thread->state == STATE_DISK || thread->is_in_filesystem ||
 	       (thread->state == STATE_SLEEPING && thread->call.number >= 0 &&
 		!is_idle(hangs, thread->call));
 }
@@ -61,7 +61,7 @@ void hangs_add(struct hangs *hangs, const struct layout *layout, const struct si
 	struct hang *before = index_get(&hangs->earlier, thread->wait);
 	struct hang *hang = xcalloc(1, sizeof(*hang));
 
-	hang->is_disk = thread->state == STATE_DISK;
+	hang->is_grave = thread->state == STATE_DISK || thread->is_in_filesystem;
 	/* For a lower bound, the clock is read after the first sighting and before this one. */
 	hang->seen_at = before ? hangs->now : monotonic_ns();
 	hang->age_ns = before ? before->age_ns + (hangs->now - before->seen_at) : 0;
@@ -88,8 +88,8 @@ static int gravest_first(const void *left, const void *right)
 	const struct hang *a = *(const struct hang *const *)left,
 			  *b = *(const struct hang *const *)right;
 
-	return a->is_disk != b->is_disk ? COMPARE(b->is_disk, a->is_disk)
-					: COMPARE(b->age_ns, a->age_ns);
+	return a->is_grave != b->is_grave ? COMPARE(b->is_grave, a->is_grave)
+					  : COMPARE(b->age_ns, a->age_ns);
 }
 
 void hangs_report(const struct hangs *hangs, struct table *in_flight)
@@ -103,6 +103,11 @@ void hangs_report(const struct hangs *hangs, struct table *in_flight)
 			VECTOR_ADD(old, hang);
 	}
 	sort_items(old.items, old.count, sizeof(*old.items), gravest_first);
+	/* A limit on the age must see the oldest, whatever else there is. */
+	for (size_t i = MAX_IN_FLIGHT; i < old.count; i++)
+		if (old.items[i]->age_ns > old.items[0]->age_ns &&
+		    old.items[i]->age_ns > old.items[MAX_IN_FLIGHT - 1]->age_ns)
+			old.items[MAX_IN_FLIGHT - 1] = old.items[i];
 	for (size_t i = 0; i < old.count && i < MAX_IN_FLIGHT; i++)
 		table_merge(in_flight, old.items[i]->row, ACROSS_TIME);
 	in_flight->omitted = old.count - in_flight->rows.count;

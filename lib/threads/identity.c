@@ -71,7 +71,9 @@ static void collect_arguments(struct identities *identities, struct program_name
 	for (ssize_t i = 0; i < length; i++)
 		if (!reader->text[i])
 			reader->text[i] = ' ';
-	names->cmdline = length > 0 ? xstrdup(reader->text) : NULL;
+	if (length > 0)
+		names->cmdline = xasprintf("%s%s", reader->text,
+					   reader->length >= CMDLINE_BYTES - 1 ? "..." : "");
 	names->reader = NULL;
 	identities->stuck--;
 	free(reader);

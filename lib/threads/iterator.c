@@ -11,6 +11,7 @@
 #include "threads.skel.h"
 #include "threads/descriptors.h"
 #include "threads/file_name.h"
+#include "threads/waits.h"
 
 #define READ_BYTES 65536
 #define MOST_CGROUPS 8192
@@ -56,6 +57,8 @@ static void forget_names(struct iterator *iterator)
 	index_free(&iterator->cgroups, free);
 	if (iterator->sight->details & (BY_WCHAN | BY_KSTACK))
 		kernel_symbols_update(&iterator->symbols);
+	iterator->query->with_filesystem_sleeps =
+		iterator->sight->with_filesystem_sleeps && !iterator->symbols.why_none;
 	iterator->names_read_at = monotonic_ns();
 }
 
@@ -155,9 +158,13 @@ static const struct named_stack *stack_of(struct iterator *iterator,
 	if (!index_get(&iterator->stacks, id))
 		index_put(&iterator->stacks, id,
 			  name_stack(&iterator->symbols, frames, record->frame_count));
+
+	const struct named_stack *stack = index_get(&iterator->stacks, id);
+
 	iterator->query->waits[record->slot] =
-		(struct known_wait){ record->wait, id, record->call };
-	return index_get(&iterator->stacks, id);
+		(struct known_wait){ record->wait, id, record->call,
+				     waits_for_filesystem(stack->wchan, record->call) };
+	return stack;
 }
 
 static const char *cgroup_of(struct iterator *iterator, uint64_t id)
@@ -199,6 +206,7 @@ static void visit_record(struct iterator *iterator, struct thread_record *record
 	} else if (stack) {
 		thread.wchan = thread.state == STATE_RUNNABLE ? NULL : stack->wchan;
 		thread.wchan_id = thread.wchan ? stack->wchan_id : 0;
+		thread.is_in_filesystem = waits_for_filesystem(thread.wchan, thread.call);
 		thread.kstack = stack->text;
 		thread.kstack_id = stack->text_id;
 	}

@@ -12,6 +12,7 @@
 #include "system/file.h"
 #include "system/thread_time.h"
 #include "threads/descriptors.h"
+#include "threads/waits.h"
 
 struct runner {
 	struct thread_sample last;
@@ -83,9 +84,10 @@ static double share_running(const struct thread_sample *last, const struct threa
  * procfs says R for both. So a thread's samples are dealt out between running and runnable in
  * proportion to the time that it has lately spent on each.
  */
-static enum thread_state running_or_runnable(struct proc_walk *walk, const struct sighting *thread)
+static enum thread_state running_or_runnable(struct proc_walk *walk, const struct sighting *thread,
+					     uint64_t id)
 {
-	const struct runner *before = index_get(&walk->earlier_runners, (uint64_t)thread->tid);
+	const struct runner *before = index_get(&walk->earlier_runners, id);
 	struct thread_sample now = read_times(thread);
 	struct runner *runner = xcalloc(1, sizeof(*runner));
 
@@ -100,10 +102,10 @@ static enum thread_state running_or_runnable(struct proc_walk *walk, const struc
 	bool is_running = runner->credit >= 1;
 
 	runner->credit -= is_running;
-	if (index_get(&walk->runners, (uint64_t)thread->tid))
+	if (index_get(&walk->runners, id))
 		free(runner);
 	else
-		index_put(&walk->runners, (uint64_t)thread->tid, runner);
+		index_put(&walk->runners, id, runner);
 	return is_running ? STATE_RUNNING : STATE_RUNNABLE;
 }
 
@@ -119,7 +121,8 @@ static void read_file_name(struct sighting *thread, int descriptor, char name[PA
 	if (length <= 0)
 		return;
 	name[length] = '\0';
-	thread->file = name;
+	if (file_fits_wait(thread, link, name))
+		thread->file = name;
 }
 
 /* "NUMBER ARGUMENT... SP PC", or -1 and the last two, or "running". */
@@ -212,23 +215,30 @@ static void visit_thread(void *context, const struct census_thread *seen)
 		.state = state_of(seen->stat->state),
 		.call.number = -1,
 	};
+	uint64_t id = hash_word(seen->stat->started_ns, (uint64_t)seen->tid);
 	bool is_waiting = thread.state != STATE_RUNNABLE && thread.state != STATE_ZOMBIE;
 
 	if (thread.state == STATE_RUNNABLE)
-		thread.state = running_or_runnable(walk, &thread);
-	if (!(sight->states & state_bit(thread.state)))
+		thread.state = running_or_runnable(walk, &thread, id);
+	if (is_waiting && (sight->states & state_bit(thread.state) ||
+			   (thread.state == STATE_SLEEPING && sight->with_filesystem_sleeps)))
+		read_wchan(&thread, &texts);
+	thread.is_in_filesystem = waits_for_filesystem(thread.wchan, thread.call);
+	if (!sight_wants(sight, &thread))
 		return;
 	if (thread.state == STATE_DISK || thread.state == STATE_SLEEPING) {
 		struct thread_sample times = read_times(&thread);
 
-		/* Without schedstat no two sleeps can be known to be one. */
-		thread.wait =
-			hash_word((uint64_t)thread.tid, times.runs ? times.runs : times.time_ns);
+		/*
+		 * Without schedstat no two sleeps can be known to be one. The CPU time tells a
+		 * thread that has called exec from the leader whose id it took.
+		 */
+		thread.wait = hash_word(hash_word(id, times.cpu_ns),
+					times.runs ? times.runs : times.time_ns);
 	}
 	if (is_waiting && sight->details & (BY_SYSCALL | BY_FILE))
 		read_call(walk, &thread, &texts);
-	if (is_waiting && sight->details & BY_WCHAN)
-		read_wchan(&thread, &texts);
+	thread.is_in_filesystem = waits_for_filesystem(thread.wchan, thread.call);
 	if (sight->details & BY_CGROUP)
 		read_cgroup(&thread, &texts);
 	if (sight->details & BY_USER)

@@ -9,7 +9,7 @@
 struct proc_walk {
 	const struct target *target;
 	const struct sight *sight;
-	struct index runners;         /* the threads that wanted a CPU in this pass, by tid */
+	struct index runners;         /* the threads that wanted a CPU in this pass */
 	struct index earlier_runners; /* and in the one before */
 	bool was_refused;
 };

@@ -15,8 +15,9 @@ struct sighting {
 	const char *process; /* its name */
 	const char *comm;
 	enum thread_state state;
-	uint64_t wait;   /* asleep: the same until the thread next runs */
-	uint64_t age_ns; /* of that sleep, at least */
+	uint64_t wait;         /* asleep: the same until the thread next runs */
+	uint64_t age_ns;       /* of that sleep, at least */
+	bool is_in_filesystem; /* asleep, and for the answer of one */
 	bool has_uid;
 	uid_t uid;
 	struct syscall_id call; /* the number is negative outside one */
@@ -33,8 +34,9 @@ struct sighting {
 
 /* What a source is asked for. */
 struct sight {
-	unsigned int states;  /* as bits; the visitor may be shown others too */
-	unsigned int details; /* BY_* */
+	unsigned int states;         /* as bits; the visitor may be shown others too */
+	unsigned int details;        /* BY_* */
+	bool with_filesystem_sleeps; /* though `states` has no other sleeps */
 	void (*visit)(void *context, struct sighting *thread);
 	void *context;
 };
@@ -42,4 +44,10 @@ struct sight {
 static inline unsigned int state_bit(enum thread_state state)
 {
 	return 1U << state;
+}
+
+static inline bool sight_wants(const struct sight *sight, const struct sighting *thread)
+{
+	return sight->states & state_bit(thread->state) ||
+	       (sight->with_filesystem_sleeps && thread->is_in_filesystem);
 }

@@ -33,7 +33,7 @@ static void visit(void *context, struct sighting *thread)
 	struct survey *survey = context;
 	struct table *listed = survey->listed;
 
-	if (!(survey->sight.states & state_bit(thread->state)) ||
+	if (!sight_wants(&survey->sight, thread) ||
 	    (survey->recorder && recorder_owns(survey->recorder, thread)) ||
 	    (survey->pattern && !name_matches(survey, thread->process) &&
 	     !name_matches(survey, thread->comm)))

@@ -144,8 +144,10 @@ static void name_culprit(struct inquiry *inquiry, struct finding *finding, struc
 	if (culprit) {
 		double share = 100 * (double)culprit->in_burst_ns / (double)burst.cpu_ns;
 
-		finding->culprit = (struct party){ (pid_t)culprit->busiest.pid,
-						   inquiry_keep(inquiry, culprit->busiest.comm) };
+		finding->culprit =
+			(struct party){ .pid = (pid_t)culprit->busiest.pid,
+					.comm = inquiry_keep(inquiry, culprit->busiest.comm),
+					.started_ns = culprit->busiest.started_ns };
 		row_set_real(finding->evidence, SEEN_CULPRIT_SHARE, share);
 		finding_say(finding, "; ");
 		finding_say_program(finding, finding->culprit, culprit->processes.count);

@@ -13,20 +13,29 @@
 #include "triage/storage.h"
 
 #define LEAST_WINDOW_PCT 80
-#define MOST_PIPE_SEARCHES 8
 #define MOST_NAMED_WAITERS 3
-#define FUTEX_TIMEOUT_ARGUMENT 3
+
+/* The threads of one process that have waited for the whole window, with no timeout. */
+struct waiters {
+	long long count;
+	const struct row *telling; /* the one that tells most */
+};
 
 struct hang_search {
 	struct inquiry *inquiry;
 	const struct rule *rule;
-	const struct table *in_flight;
-	size_t pipe_searches;
+	struct index waiters; /* by pid */
+	struct pipe_ends pipes;
 	VECTOR(struct party) undecided;
 };
 
-static struct finding *add_hang(struct inquiry *inquiry, const struct row *row,
-				const struct sleeper *sleeper, const char *subject)
+static struct wchan wchan_of(const struct row *row)
+{
+	return wchan_read(party_of(row).pid, (pid_t)row_number(row, COL_TID));
+}
+
+static struct finding *add_hang(struct inquiry *inquiry, const struct row *row, const char *wchan,
+				const char *subject)
 {
 	struct finding *finding = inquiry_add(inquiry, HUNG, subject);
 	uint64_t still = row_number(row, STALLS_STILL);
@@ -38,7 +47,7 @@ static struct finding *add_hang(struct inquiry *inquiry, const struct row *row,
 	if (row_has(row, COL_TID))
 		row_set(finding->evidence, SEEN_TID, row_number(row, COL_TID));
 	row_set_text(finding->evidence, SEEN_SYSCALL, row_text(row, STALLS_SYSCALL));
-	row_set_text(finding->evidence, SEEN_WCHAN, *sleeper->wchan ? sleeper->wchan : NULL);
+	row_set_text(finding->evidence, SEEN_WCHAN, *wchan ? wchan : NULL);
 	finding_say(finding, "%s has been %s for at least %s", show_party(finding->victim).text,
 		    row_number(row, STALLS_STALL) == STALL_STOPPED ? "stopped or frozen" : "stuck",
 		    show_ns(still).text);
@@ -51,19 +60,16 @@ static struct finding *add_hang(struct inquiry *inquiry, const struct row *row,
 static void add_kernel_hang(struct inquiry *inquiry, const struct row *row)
 {
 	const char *mount = row_text(row, STALLS_MOUNT), *call = row_text(row, STALLS_SYSCALL);
-	struct sleeper sleeper;
-
-	sleeper_read(&sleeper, party_of(row).pid, (pid_t)row_number(row, COL_TID));
-
-	struct finding *finding = add_hang(inquiry, row, &sleeper, mount ? mount : sleeper.wchan);
+	struct wchan wchan = wchan_of(row);
+	struct finding *finding = add_hang(inquiry, row, wchan.text, mount ? mount : wchan.text);
 
 	finding_say(finding, " in ");
 	if (call)
 		describe_file_call(finding, row);
 	else
 		finding_say(finding, "the kernel, outside any system call");
-	if (*sleeper.wchan)
-		finding_say(finding, ", at %s", sleeper.wchan);
+	if (*wchan.text)
+		finding_say(finding, ", at %s", wchan.text);
 	finding_say(finding, ".");
 }
 
@@ -75,35 +81,38 @@ static bool has_lasted(const struct hang_search *search, const struct row *row)
 	       still >= search->inquiry->duration_ns / 100 * LEAST_WINDOW_PCT;
 }
 
-/*
- * The thread that tells most about a process whose threads have all waited for the whole window,
- * with no timeout. NULL for any other process.
- */
-static const struct row *stuck_thread_of(const struct hang_search *search, pid_t pid)
+static void gather_waiters(struct hang_search *search, const struct table *in_flight)
 {
-	const struct row *telling = NULL;
-	long long waiting = 0;
+	for (size_t i = 0; i < in_flight->rows.count; i++) {
+		const struct row *row = in_flight->rows.items[i];
+		uint64_t pid = row_number(row, COL_PID);
+		struct waiters *own = index_get(&search->waiters, pid);
 
-	for (size_t i = 0; i < search->in_flight->rows.count; i++) {
-		const struct row *row = search->in_flight->rows.items[i];
-		uint64_t stall = row_number(row, STALLS_STALL);
-		struct sleeper sleeper;
-
-		if (party_of(row).pid != pid || !has_lasted(search, row))
+		if (!has_lasted(search, row))
 			continue;
-		if (stall == STALL_FUTEX) {
-			sleeper_read(&sleeper, pid, (pid_t)row_number(row, COL_TID));
-			if (!sleeper.has_arguments || sleeper.arguments[FUTEX_TIMEOUT_ARGUMENT])
-				continue;
+		if (!own) {
+			own = xcalloc(1, sizeof(*own));
+			own->telling = row;
+			index_put(&search->waiters, pid, own);
 		}
-		waiting++;
-		if (!telling || stall < row_number(telling, STALLS_STALL))
-			telling = row;
+		own->count++;
+		if (row_number(row, STALLS_STALL) < row_number(own->telling, STALLS_STALL))
+			own->telling = row;
 	}
-	return search->inquiry->target->tids.count ||
-			       waiting >= thread_status_number(pid, "Threads")
-		       ? telling
-		       : NULL;
+}
+
+static bool is_all_waiting(const struct hang_search *search, pid_t pid)
+{
+	const struct waiters *own = index_get(&search->waiters, (uint64_t)pid);
+
+	return own && (search->inquiry->target->tids.count || own->count >= living_threads(pid));
+}
+
+static bool speaks_for_stuck_process(const struct hang_search *search, const struct row *row)
+{
+	const struct waiters *own = index_get(&search->waiters, row_number(row, COL_PID));
+
+	return own && own->telling == row && is_all_waiting(search, party_of(row).pid);
 }
 
 /* Whether it is the holder's turn to act, and the holder is among what is measured. */
@@ -111,7 +120,7 @@ static bool is_awaited_member(const struct hang_search *search, pid_t holder, pi
 {
 	const struct target *target = search->inquiry->target;
 
-	return !stuck_thread_of(search, holder) &&
+	return !is_all_waiting(search, holder) &&
 	       (descends_from(holder, waiter) || pids_have(&target->pids, holder) ||
 		(target->program && descends_from(holder, getpid())));
 }
@@ -128,14 +137,12 @@ static enum peer find_peer(struct hang_search *search, const struct row *row, co
 	bool reads = text_starts_with(row_text(row, STALLS_SYSCALL), "read");
 	pid_t pid = party_of(row).pid;
 	struct pids holders = { 0 };
-	struct thread_stat stat;
+	char comm[COMM_SIZE];
 	enum peer verdict = PEER_UNKNOWN;
 
-	if ((!target_names_processes(search->inquiry->target) &&
-	     !holds_pipe_end(pid, pipe, reads)) ||
-	    search->pipe_searches++ >= MOST_PIPE_SEARCHES)
+	if (!target_names_processes(search->inquiry->target) && !holds_pipe_end(pid, pipe, reads))
 		return PEER_UNKNOWN;
-	list_pipe_holders(pipe, reads, &holders);
+	list_pipe_holders(&search->pipes, pipe, reads, &holders);
 	if (holders.count == 1 && holders.items[0] == pid)
 		verdict = PEER_IS_ITSELF;
 	for (size_t i = 0; i < holders.count; i++) {
@@ -145,8 +152,9 @@ static enum peer find_peer(struct hang_search *search, const struct row *row, co
 			continue;
 		if (is_awaited_member(search, holder, pid))
 			verdict = PEER_AT_WORK;
-		if (!peer->comm && thread_stat_read(holder, holder, &stat) == 0)
-			*peer = (struct party){ holder, inquiry_keep(search->inquiry, stat.comm) };
+		if (!peer->comm && process_name_read(holder, comm))
+			*peer = (struct party){ .pid = holder,
+						.comm = inquiry_keep(search->inquiry, comm) };
 	}
 	free(holders.items);
 	return verdict;
@@ -156,13 +164,7 @@ static void judge_waiter(struct hang_search *search, const struct row *row)
 {
 	uint64_t stall = row_number(row, STALLS_STALL);
 	struct party waiter = party_of(row), peer = { 0 };
-	struct sleeper sleeper;
-
-	sleeper_read(&sleeper, waiter.pid, (pid_t)row_number(row, COL_TID));
-
-	const char *file = row_has(row, STALLS_PATH)              ? row_text(row, STALLS_PATH)
-			   : stall == STALL_PEER && *sleeper.file ? sleeper.file
-								  : NULL;
+	const char *file = row_text(row, STALLS_PATH);
 	enum peer verdict = file && text_starts_with(file, "pipe:")
 				    ? find_peer(search, row, file, &peer)
 				    : PEER_UNKNOWN;
@@ -176,7 +178,7 @@ static void judge_waiter(struct hang_search *search, const struct row *row)
 		return;
 	}
 
-	struct finding *finding = add_hang(search->inquiry, row, &sleeper, waiter.comm);
+	struct finding *finding = add_hang(search->inquiry, row, wchan_of(row).text, waiter.comm);
 
 	finding->culprit = verdict == PEER_IS_ITSELF ? waiter : peer;
 	row_set_text(finding->evidence, SEEN_PATH, file);
@@ -202,8 +204,7 @@ static char *describe_undecided(const struct hang_search *search)
 	for (size_t i = 0; i < count && i < MOST_NAMED_WAITERS; i++)
 		fprintf(out, "%s%s", i ? ", " : "", show_party(search->undecided.items[i]).text);
 	if (count > MOST_NAMED_WAITERS)
-		fprintf(out, " and %s%zu more", search->in_flight->omitted ? "at least " : "",
-			count - MOST_NAMED_WAITERS);
+		fprintf(out, " and %zu more", count - MOST_NAMED_WAITERS);
 	fputs(" waited on a pipe, socket, lock or stop signal throughout, which may be mere "
 	      "idleness; with -p it counts as a hang",
 	      out);
@@ -211,40 +212,37 @@ static char *describe_undecided(const struct hang_search *search)
 	return text;
 }
 
-/* Waits that may be idle come last, and count only for named processes. */
-static bool has_missed_threads(const struct hang_search *search)
+static bool is_stuck_in_kernel(const struct row *row)
 {
-	const struct table *table = search->in_flight;
+	uint64_t stall = row_number(row, STALLS_STALL);
 
-	return table->omitted && table->rows.count &&
-	       (target_names_processes(search->inquiry->target) ||
-		!row_number(table->rows.items[table->rows.count - 1], COL_IDLE));
+	/* A read in /proc can wait for events, but also for the lock of a process that hangs. */
+	return is_on_storage(row) || stall == STALL_KERNEL ||
+	       (stall == STALL_FILE && row_number(row, STALLS_UNINTERRUPTIBLE));
 }
 
 void check_hangs(struct inquiry *inquiry, const struct rule *rule)
 {
-	struct hang_search search = { .inquiry = inquiry,
-				      .rule = rule,
-				      .in_flight = inquiry->reports[FROM_STALLS]->in_flight };
+	const struct table *in_flight = inquiry->reports[FROM_STALLS]->in_flight;
+	struct hang_search search = { .inquiry = inquiry, .rule = rule };
 
-	for (size_t i = 0; i < search.in_flight->rows.count; i++) {
-		const struct row *row = search.in_flight->rows.items[i];
+	gather_waiters(&search, in_flight);
+	for (size_t i = 0; i < in_flight->rows.count; i++) {
+		const struct row *row = in_flight->rows.items[i];
 
 		if (row_number(row, STALLS_STILL) < rule->slow_ns)
 			continue;
-		if (is_on_storage(row) || row_number(row, STALLS_STALL) == STALL_KERNEL)
+		if (is_stuck_in_kernel(row))
 			add_kernel_hang(inquiry, row);
-		else if (row == stuck_thread_of(&search, party_of(row).pid))
+		else if (speaks_for_stuck_process(&search, row))
 			judge_waiter(&search, row);
 	}
-	if (has_missed_threads(&search))
-		inquiry->remarks[HUNG] =
-			xasprintf("only the %d longest waits were looked at, so more may be stuck",
-				  MAX_IN_FLIGHT);
-	else if (search.undecided.count)
+	if (search.undecided.count)
 		inquiry->remarks[HUNG] = describe_undecided(&search);
 	else if (inquiry->duration_ns < rule->slow_ns)
 		inquiry->remarks[HUNG] =
 			xstrdup("a window under 1s is too short to show most hangs");
 	free(search.undecided.items);
+	index_free(&search.waiters, free);
+	pipe_ends_free(&search.pipes);
 }

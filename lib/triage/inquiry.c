@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "grid.h"
+#include "triage/sleeper.h"
 
 struct finding *inquiry_add(struct inquiry *inquiry, enum finding_kind kind, const char *subject)
 {
@@ -124,10 +125,28 @@ void finding_advise_option(struct finding *finding, const char *option, const ch
 		finding_advise(finding, "'");
 }
 
+/* False also if its pid has gone to another program. */
+static bool is_still_there(struct party party)
+{
+	char comm[COMM_SIZE];
+
+	if (!party.pid || (kill(party.pid, 0) && errno != EPERM))
+		return false;
+	if (party.is_thread || !party.comm || !procfs_is_ours() ||
+	    !process_name_read(party.pid, comm))
+		return true;
+
+	char *name = text_clean(comm);
+	bool is_same = text_starts_with(name, party.comm);
+
+	free(name);
+	return is_same;
+}
+
 void finding_advise_target(const struct inquiry *inquiry, struct finding *finding,
 			   struct party party)
 {
-	if (party.pid && !inquiry->target->program && (kill(party.pid, 0) == 0 || errno == EPERM))
+	if (!inquiry->target->program && is_still_there(party))
 		finding_advise(finding, " -p %d", party.pid);
 	/* A name that had to be escaped would match nothing. */
 	else if (party.comm && *party.comm && !strstr(party.comm, "\\x"))
@@ -147,12 +166,14 @@ struct phrase show_party(struct party party)
 
 bool party_is(struct party a, struct party b)
 {
-	return a.comm && b.comm && a.pid == b.pid && (a.pid || strcmp(a.comm, b.comm) == 0);
+	return a.comm && b.comm && a.pid == b.pid && (a.pid || strcmp(a.comm, b.comm) == 0) &&
+	       (!a.started_ns || !b.started_ns || a.started_ns == b.started_ns);
 }
 
 struct party party_of(const struct row *row)
 {
-	return row ? (struct party){ (pid_t)number_in(row, "pid"), text_in(row, "comm") }
+	return row ? (struct party){ (pid_t)number_in(row, "pid"), text_in(row, "comm"),
+				     number_in(row, "started_ns"), number_in(row, "tid") != 0 }
 		   : (struct party){ 0 };
 }
 

@@ -9,6 +9,8 @@
 struct party {
 	pid_t pid; /* 0 outside our pid namespace */
 	const char *comm;
+	uint64_t started_ns; /* 0 if unknown */
+	bool is_thread;      /* the name is that of one of its threads */
 };
 
 struct finding {

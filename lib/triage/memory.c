@@ -5,6 +5,7 @@
 
 #include "system/file.h"
 #include "triage/inquiry.h"
+#include "triage/sleeper.h"
 #include "triage/stalls.h"
 
 /* From here on, an allocation needs four contiguous pages or more. */
@@ -53,7 +54,8 @@ static const char *memory_cgroup(struct inquiry *inquiry, pid_t pid)
 {
 	char text[4096];
 
-	if (!procfs_is_ours() || file_read(text, sizeof(text), "/proc/%d/cgroup", pid) <= 0)
+	if (!procfs_is_ours() ||
+	    file_read(text, sizeof(text), "/proc/%d/cgroup", living_thread_of(pid)) <= 0)
 		return NULL;
 
 	char *line = strstr(text, ":memory:") ? strstr(text, ":memory:") : strstr(text, "0::");
@@ -70,7 +72,7 @@ static const char *memory_cgroup(struct inquiry *inquiry, pid_t pid)
 static void name_largest_process(struct inquiry *inquiry, struct finding *finding)
 {
 	struct pids pids = { 0 };
-	struct thread_stat stat;
+	char comm[COMM_SIZE];
 	long long most_kib = 0;
 	pid_t largest = 0;
 
@@ -79,13 +81,15 @@ static void name_largest_process(struct inquiry *inquiry, struct finding *findin
 	for (size_t i = 0; i < pids.count; i++) {
 		long long kib = thread_status_number(pids.items[i], "VmRSS");
 
+		if (kib < 0)
+			kib = thread_status_number(living_thread_of(pids.items[i]), "VmRSS");
 		largest = kib > most_kib ? pids.items[i] : largest;
 		most_kib = kib > most_kib ? kib : most_kib;
 	}
 	free(pids.items);
-	if (!largest || thread_stat_read(largest, largest, &stat))
+	if (!largest || !process_name_read(largest, comm))
 		return;
-	finding->culprit = (struct party){ largest, inquiry_keep(inquiry, stat.comm) };
+	finding->culprit = (struct party){ .pid = largest, .comm = inquiry_keep(inquiry, comm) };
 	finding_say(finding, "; the largest process is %s, with %s",
 		    show_party(finding->culprit).text, show_bytes((uint64_t)most_kib << 10).text);
 }

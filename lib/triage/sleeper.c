@@ -7,75 +7,149 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "system/file.h"
 
-#define DEEPEST_FAMILY 64
+#define DEEPEST_FAMILY 1024
 
-void sleeper_read(struct sleeper *sleeper, pid_t pid, pid_t tid)
+struct wchan wchan_read(pid_t pid, pid_t tid)
 {
-	char text[256], *at = text;
+	struct wchan wchan = { "" };
 
-	memset(sleeper, 0, sizeof(*sleeper));
-	if (!pid || !procfs_is_ours())
-		return;
-	if (file_read(sleeper->wchan, sizeof(sleeper->wchan), "/proc/%d/task/%d/wchan", pid, tid) <=
-	    1)
-		*sleeper->wchan = '\0';
-	if (file_read(text, sizeof(text), "/proc/%d/task/%d/syscall", pid, tid) <= 0 ||
-	    strtol(text, &at, 10) < 0 || at == text)
-		return;
-	for (size_t i = 0; i < COUNT_OF(sleeper->arguments); i++)
-		sleeper->arguments[i] = strtoull(at, &at, 16);
-	sleeper->has_arguments = true;
-	snprintf(text, sizeof(text), "/proc/%d/task/%d/fd/%llu", pid, tid, sleeper->arguments[0]);
-	if (readlink(text, sleeper->file, sizeof(sleeper->file) - 1) < 0)
-		*sleeper->file = '\0';
+	if (!pid || !procfs_is_ours() ||
+	    file_read(wchan.text, sizeof(wchan.text), "/proc/%d/task/%d/wchan", pid, tid) <= 1)
+		*wchan.text = '\0';
+	return wchan;
+}
+
+/* From `status`: `stat` waits for a process that hangs in the middle of an exec. */
+static bool main_thread_has_exited(pid_t pid)
+{
+	char text[512];
+
+	file_read(text, sizeof(text), "/proc/%d/status", pid);
+	return strstr(text, "\nState:\tZ");
+}
+
+long long living_threads(pid_t pid)
+{
+	return thread_status_number(pid, "Threads") - main_thread_has_exited(pid);
+}
+
+pid_t living_thread_of(pid_t pid)
+{
+	struct pids tids = { 0 };
+
+	if (main_thread_has_exited(pid))
+		list_threads(pid, &tids);
+
+	pid_t tid = tids.count ? tids.items[tids.count - 1] : pid;
+
+	free(tids.items);
+	return tid;
+}
+
+bool process_name_read(pid_t pid, char comm[COMM_SIZE])
+{
+	char text[COMM_SIZE + 1];
+	ssize_t length = file_read(text, sizeof(text), "/proc/%d/comm", pid);
+
+	/* Without the newline that procfs adds. */
+	if (length > 0)
+		snprintf(comm, COMM_SIZE, "%.*s", (int)length - 1, text);
+	return length > 0;
+}
+
+static uint64_t key_of_end(const char *pipe, bool for_writing)
+{
+	return hash_text(for_writing, pipe);
+}
+
+static void add_holder(struct pipe_ends *ends, uint64_t key, pid_t pid)
+{
+	struct pids *holders = index_get(&ends->holders, key);
+
+	if (!holders) {
+		holders = xcalloc(1, sizeof(*holders));
+		index_put(&ends->holders, key, holders);
+	}
+	if (!holders->count || holders->items[holders->count - 1] != pid)
+		VECTOR_ADD(*holders, pid);
 }
 
 /* Only the links are read: a stat of the files could hang on the very filesystem that is sought. */
-bool holds_pipe_end(pid_t pid, const char *pipe, bool for_writing)
+static void add_ends_of(struct pipe_ends *ends, pid_t pid)
 {
 	char path[64], name[64];
-	bool holds = false;
 
-	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+	snprintf(path, sizeof(path), "/proc/%d/fd", living_thread_of(pid));
 
 	DIR *folder = opendir(path);
 
 	if (!folder)
-		return false;
-	for (const struct dirent *entry; !holds && (entry = readdir(folder));) {
-		ssize_t length = readlinkat(dirfd(folder), entry->d_name, name, sizeof(name));
+		return;
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		ssize_t length = readlinkat(dirfd(folder), entry->d_name, name, sizeof(name) - 1);
 		struct stat link;
 
-		holds = length == (ssize_t)strlen(pipe) &&
-			memcmp(name, pipe, (size_t)length) == 0 &&
-			fstatat(dirfd(folder), entry->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
-			link.st_mode & (for_writing ? S_IWUSR : S_IRUSR);
+		name[length > 0 ? length : 0] = '\0';
+		if (!text_starts_with(name, "pipe:") ||
+		    fstatat(dirfd(folder), entry->d_name, &link, AT_SYMLINK_NOFOLLOW))
+			continue;
+		if (link.st_mode & S_IRUSR)
+			add_holder(ends, key_of_end(name, false), pid);
+		if (link.st_mode & S_IWUSR)
+			add_holder(ends, key_of_end(name, true), pid);
 	}
 	closedir(folder);
+}
+
+bool holds_pipe_end(pid_t pid, const char *pipe, bool for_writing)
+{
+	struct pipe_ends own = { 0 };
+
+	if (procfs_is_ours())
+		add_ends_of(&own, pid);
+
+	bool holds = index_get(&own.holders, key_of_end(pipe, for_writing));
+
+	pipe_ends_free(&own);
 	return holds;
 }
 
-void list_pipe_holders(const char *pipe, bool for_writing, struct pids *holders)
+void list_pipe_holders(struct pipe_ends *ends, const char *pipe, bool for_writing,
+		       struct pids *holders)
 {
 	struct pids all = { 0 };
 
-	list_processes(&all);
+	if (!ends->was_read && procfs_is_ours())
+		list_processes(&all);
 	for (size_t i = 0; i < all.count; i++)
-		if (holds_pipe_end(all.items[i], pipe, for_writing))
-			VECTOR_ADD(*holders, all.items[i]);
+		add_ends_of(ends, all.items[i]);
 	free(all.items);
+	ends->was_read = true;
+
+	const struct pids *known = index_get(&ends->holders, key_of_end(pipe, for_writing));
+
+	for (size_t i = 0; known && i < known->count; i++)
+		VECTOR_ADD(*holders, known->items[i]);
+}
+
+static void free_holders(void *holders)
+{
+	free(((struct pids *)holders)->items);
+	free(holders);
+}
+
+void pipe_ends_free(struct pipe_ends *ends)
+{
+	index_free(&ends->holders, free_holders);
 }
 
 bool descends_from(pid_t pid, pid_t ancestor)
 {
-	struct thread_stat stat;
-
 	for (int depth = 0; pid > 1 && depth < DEEPEST_FAMILY; depth++) {
-		if (thread_stat_read(pid, pid, &stat))
-			return false;
-		pid = stat.parent;
+		pid = (pid_t)thread_status_number(pid, "PPid");
 		if (pid == ancestor)
 			return true;
 	}

@@ -118,6 +118,8 @@ static json_t *json_of_source(const struct probe *source, size_t top)
 	size_t size;
 	struct page page = { .out = memory_stream(&text, &size) };
 
+	if (source->report->in_flight)
+		table_cut(source->report->in_flight, MAX_IN_FLIGHT);
 	report_arrange(source->report, &source->order, top ? top : SIZE_MAX);
 	format_json(&page, source->report);
 	memory_stream_close(page.out);
@@ -153,6 +155,11 @@ void sources_attach(const struct sources *sources, const struct probe *triage,
 		if (has_overflowed(probe->report->rows))
 			report_note(report, "a table was full, so findings may be missing; a "
 					    "target or a larger --max-rows avoids that");
+		if (probe->report->in_flight && probe->report->in_flight->omitted)
+			report_note(report,
+				    "%s could not list all that was under way, so findings may be "
+				    "missing",
+				    probe->command->name);
 		if (source != FROM_STALLS && format != FORMAT_TEXT && format != FORMAT_CSV &&
 		    format != FORMAT_PROM)
 			json_object_set_new(reports, probe->command->name,

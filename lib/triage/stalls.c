@@ -1,9 +1,12 @@
 #include "triage/stalls.h"
 
+#include <stdlib.h>
+
 #include "base/units.h"
 #include "kernel/btf_query.h"
 #include "kernel/paths.h"
 #include "system/syscall_names.h"
+#include "threads/file_name.h"
 #include "triage.skel.h"
 #include "triage/call_traits.h"
 #include "triage/rules.h"
@@ -31,6 +34,10 @@ static const struct column columns[STALLS_END + 1] = {
 			   .role = ROLE_GAUGE,
 			   .unit = UNIT_NS,
 			   .in = IN_FLIGHT },
+	[STALLS_UNINTERRUPTIBLE] = { .name = "uninterruptible",
+				     .role = ROLE_LABEL,
+				     .unit = UNIT_BOOL,
+				     .in = IN_FLIGHT },
 };
 
 struct stalls {
@@ -69,8 +76,19 @@ static void fill_row(struct probe *probe, struct row *row, const struct kernel_r
 
 static void fill_event(struct probe *probe, struct row *row, const struct event_head *from)
 {
+	const struct row_key *key = (const struct row_key *)(from + 1);
+
 	(void)probe;
 	row_set(row, STALLS_STILL, from->values[VALUE_STILL_NS]);
+	row_set(row, STALLS_UNINTERRUPTIBLE, !!(from->flags & EVENT_UNINTERRUPTIBLE));
+	if (key->file_kind == FILE_PATH)
+		return;
+
+	char *name = pathless_file_name(key->file_kind, from->values[VALUE_INODE],
+					row_text(row, STALLS_PATH));
+
+	row_set_text(row, STALLS_PATH, name);
+	free(name);
 }
 
 static bool has_memory_cgroups(void)

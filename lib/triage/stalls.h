@@ -15,7 +15,8 @@ enum {
 	STALLS_COUNT,
 	STALLS_LOST,
 	STALLS_LATENCY,
-	STALLS_STILL, /* in flight: how long the thread has not run */
+	STALLS_STILL,           /* in flight: how long the thread has not run */
+	STALLS_UNINTERRUPTIBLE, /* in flight */
 	STALLS_END,
 };
 

@@ -14,8 +14,9 @@
 
 bool is_on_storage(const struct row *row)
 {
-	static const char *const views[] = { "proc",   "sysfs",   "tracefs",   "debugfs",
-					     "cgroup", "cgroup2", "rpc_pipefs" };
+	static const char *const views[] = { "proc",       "sysfs",    "tracefs",    "debugfs",
+					     "cgroup",     "cgroup2",  "rpc_pipefs", "securityfs",
+					     "functionfs", "gadgetfs", "xenfs" };
 	const char *fstype = row_text(row, STALLS_FSTYPE);
 
 	for (size_t i = 0; fstype && i < COUNT_OF(views); i++)

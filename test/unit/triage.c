@@ -18,7 +18,7 @@ static struct finding *add(enum finding_kind kind, const char *subject, pid_t pi
 {
 	struct finding *finding = inquiry_add(&inquiry, kind, subject);
 
-	finding->victim = (struct party){ pid, comm };
+	finding->victim = (struct party){ .pid = pid, .comm = comm };
 	finding->lost_ns = lost_ms * NS_PER_MS;
 	finding->disk = kind == FS_STALL || kind == DISK_LATENCY ? xstrdup(subject) : NULL;
 	finding_say(finding, "%s", comm);
