@@ -17,7 +17,7 @@ PARTS='def parts: .user_ns + .kernel_ns + .runq_ns + .throttled_ns + .blocked_ns
 	def spent($part; $truth): $part <= $truth * 1.1 + .wall_ns - $truth and $part + .runq_ns >= $truth * 0.9;'
 
 @test "account: each kind of cost lands in its own part, and the counts are the kernel's" {
-	measure account --by thread -- costs roles
+	without_skips measure account --by thread -- costs roles
 	check "$PARTS"'.total | adds_up'
 	check "$PARTS"'row(.comm == "computes") | adds_up and spent(.user_ns; $truth.computes.ns)'
 	for pair in sleeps:sleep locks:locks listens:network waits:other; do
@@ -30,14 +30,12 @@ PARTS='def parts: .user_ns + .kernel_ns + .runq_ns + .throttled_ns + .blocked_ns
 	check "$PARTS"'row(.comm == "faults") | adds_up and .subsystems.memory.cpu_ns > .kernel_ns * 0.8
 		and .subsystems.memory.cpu_ns > .user_ns / 4
 		and .page_faults >= $truth.faults.faults and .page_faults < $truth.faults.faults + 20'
-	check '. as $report | row(.comm == "talks")
-		| $report.lost.skipped or (.tcp_sent_bytes == 50000 and .tcp_received_bytes == 50000)'
-	check '. as $report | row(.comm == "batches")
-		| $report.lost.skipped or (.tcp_sent_bytes == 723 and .tcp_received_bytes == 723)'
-	check '. as $report | row(.comm == "allocates") | $report.lost.skipped
-		or (.allocations >= 1000 and .allocations < 1100 and .syscalls > 1000 and .syscalls < 1030)'
+	check 'row(.comm == "talks") | .tcp_sent_bytes == 50000 and .tcp_received_bytes == 50000'
+	check 'row(.comm == "batches") | .tcp_sent_bytes == 723 and .tcp_received_bytes == 723'
+	check 'row(.comm == "allocates")
+		| .allocations >= 1000 and .allocations < 1100 and .syscalls > 1000 and .syscalls < 1030'
 	check 'row(.comm == "sleeps").context_switches >= $truth.sleeps.switches'
-	check '.total.count == 11 and (.lost | del(.skipped)) == {} and all(.notes[]; contains("io_uring") | not)'
+	check '.total.count == 11 and .lost == {} and none(.notes[]; contains("io_uring"))'
 }
 
 @test "account: waiting for a CPU is told from running" {
@@ -72,14 +70,20 @@ PARTS='def parts: .user_ns + .kernel_ns + .runq_ns + .throttled_ns + .blocked_ns
 		and (sum(.[].duration_ns) as $window | sum(.[].total.wall_ns) | . <= $window * 1.01 and . > $window / 2)'
 }
 
-@test "account: a receive that began before the window has its bytes counted" {
+watch_early_receive() {
+	local receiver
+
 	start_workload costs early
 	receiver=$(pgrep -P "$WORKLOAD_PID")
 	eventually is_asleep "$receiver"
 	start_rztool account --json --pid "$receiver"
 	finish_workload
 	await_rztool
-	check '.lost.skipped or (.total | .tcp_received_bytes == 1000 and .subsystems.network.blocked_ns > 0)'
+}
+
+@test "account: a receive that began before the window has its bytes counted" {
+	without_skips watch_early_receive
+	check '.total | .tcp_received_bytes == 1000 and .subsystems.network.blocked_ns > 0'
 }
 
 @test "account: a wait in io_uring is not taken for block I/O, and a note says what is missing" {
@@ -94,11 +98,16 @@ PARTS='def parts: .user_ns + .kernel_ns + .runq_ns + .throttled_ns + .blocked_ns
 	check '(.rows | length) <= 17 and row(.other).count == 16 and sum(.rows[].wall_ns) == .total.wall_ns'
 }
 
+watch_new_file() {
+	rm -f "$MOUNT/data"
+	measure account -- costs cache "$MOUNT/data" 100
+}
+
 @test "account: files has the page cache's hits, misses, dirtied pages and evictions" {
 	make_filesystem ext4 32M
-	measure account -- costs cache "$MOUNT/data" 100
-	check '.lost.skipped or (.files | map(select(.file == $file)) | only
-		| .dirtied == 100 and .evicted == 100 and .misses == 100 and .hits == 200)' --arg file "$MOUNT/data"
+	without_skips watch_new_file
+	check '.files | map(select(.file == $file)) | only
+		| .dirtied == 100 and .evicted == 100 and .misses == 100 and .hits == 200' --arg file "$MOUNT/data"
 	check 'all(.files[]; .file != "/proc/version")'
 	check '.total | .disk_read_bytes >= $truth.bytes and .disk_write_bytes >= $truth.bytes
 		and .work_items > 0 and .subsystems.block.blocked_ns > 0'

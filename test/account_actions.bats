@@ -67,9 +67,9 @@ INCLUDE=$BATS_TEST_DIRNAME/../lib/include
 }
 
 @test "account: an action keeps the time of every kind of call, however many it makes" {
-	measure account --over 0 -- marks varied
-	check '.lost.skipped or (.events | only | (.calls | length) >= 16
-		and sum(.calls[].time_ns) >= .kernel_ns - .subsystems.memory.cpu_ns)'
+	without_skips measure account --over 0 -- marks varied
+	check '.events | only | (.calls | length) >= 16
+		and sum(.calls[].time_ns) >= .kernel_ns - .subsystems.memory.cpu_ns'
 }
 
 @test "account: marks that do not pair and a death mid-action are lost, and spoil no other" {
@@ -151,7 +151,8 @@ INCLUDE=$BATS_TEST_DIRNAME/../lib/include
 	rztool report --json "$REPORT" | grep -F "$values"
 	rztool report --format html "$REPORT" | grep -F 'b<small> -1<'
 	check '.lost.no_memory == 1'
-	rztool account --by action -f prom -- marks odd 2>/dev/null | promtool check metrics
+	rztool account --by action -f prom -- marks odd >exported 2>/dev/null
+	promtool check metrics <exported
 	rztool account --over 0 -- marks odd >"$REPORT" 2>/dev/null
 	check_fits_80_columns
 	run cat "$REPORT"

@@ -310,7 +310,7 @@ check_equals_stat() {
 	reports=$(wc -l <"$REPORT")
 	eventually awk -v least=$((reports + 4)) 'END { exit NR < least }' "$REPORT"
 	thaw
-	run ! await_workload
+	await_workload_end
 	stop_rztool
 	check_all 'all(.[].rows[]; .pid == $truth.pid)
 		and sum(.[].total.latency_ns.buckets[] | select(.[0] > 150e6)[2]) >= $depth
@@ -327,7 +327,7 @@ check_equals_stat() {
 	release_workload
 	eventually has_reported 'any(.in_flight[]; .age_ns > 500e6)'
 	thaw
-	run ! await_workload
+	await_workload_end
 	stop_rztool
 	check_all '([.[].in_flight[] | select(.age_ns > 500e6)][0] | .pid == $truth.pid and .comm == "blocks"
 			and .op == "write" and .size_bytes == 16384 and .finished == false)
@@ -369,7 +369,7 @@ check_equals_stat() {
 
 	start_rztool biosize --json --device "$NAME"
 	thaw
-	run ! await_workload
+	await_workload_end
 	stop_rztool
 	check '(.in_flight | only | .finished and .age_ns > 110e6 and .age_ns < $truth.took_ns)
 		and .lost == {} and (.total | .count == 1 and .size_bytes.sum == 4096 and .latency_ns.count == 0)'

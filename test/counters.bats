@@ -229,7 +229,8 @@ sample_promptly() {
 	assert grep -qE '^udp6.rx_errors +events/s +(optional|unavailable)' "$REPORT"
 	rztool counters -d 0.3 -f csv -e cpu.busy >"$REPORT"
 	assert grep -q '^start,name,device,unit,total,mean,p50,p90,p99,max,max_at,samples,bursts,buckets,' "$REPORT"
-	rztool counters -d 0.3 -f prom | promtool check metrics
+	rztool counters -d 0.3 -f prom >"$REPORT"
+	promtool check metrics <"$REPORT"
 	rztool counters -f prom -i 10ms -o "$REPORT" -- bursts family 10000
 	promtool check metrics <"$REPORT"
 	assert grep -qE '^rztool_counters_events_total\{name="mem.page_faults"\} 30[0-9]{3}$' "$REPORT"

@@ -75,7 +75,8 @@ make_bindfs() {
 	block_workload
 	sleep 1 # the stall itself
 	thaw "$outer"
-	await_workload || await_rztool
+	await_workload_end
+	await_rztool
 	check '(row(.op == "fsync") | .count == 1 and (.latency_ns.max | near($truth.took_ns; 0.03)))
 		and (.events | only | .file == $mount + "/journal" and .mount == $mount
 			and .op == "fsync" and .latency_ns > 1e9 and .comm == "files")' --arg mount "$MOUNT"
@@ -191,12 +192,11 @@ make_bindfs() {
 	start_rztool fslat --json --pid "$WORKLOAD_PID" --op read
 	step_workload
 	stop_rztool
-	check '. as $report | (.total.count | counted(18000; $report)) and .in_flight == []'
+	check '. as $report | (.total.count | counted_in_race(18000; $report)) and .in_flight == []'
 }
 
 @test "fslat: 32-bit calls count" {
-	[[ $(uname -m) == x86_64 ]] || skip "the workload makes i386 calls"
-	files compat || skip "the kernel runs no i386 calls"
+	need_i386 files compat
 	start_workload files compat
 	observe
 	check '.rows | only | .op == "write" and .count == 1 and .bytes == 100'
@@ -205,8 +205,7 @@ make_bindfs() {
 @test "fslat: intervals add up exactly, and each names its files" {
 	start_workload files storm 200000
 	observe --op read --by file -i 10ms
-	check_all 'length > 1 and sum(.[].total.bytes) <= 400000
-		and sum(.[].total.bytes) + sum(.[].lost.skipped // 0) >= 400000
+	check_all 'whole_run as $run | length > 1 and (sum(.[].total.bytes) | counted_in_race(400000; $run))
 		and all(.[].rows[]; .mount != null and (.file | test("/(one|two)$")))'
 }
 

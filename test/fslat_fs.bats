@@ -116,7 +116,8 @@ make_stoppable() {
 	block_workload
 	eventually grep -q '"age_ns":[0-9]\{10\}' "$REPORT" # a second
 	thaw "$OUTER"
-	await_workload || await_rztool
+	await_workload_end
+	await_rztool
 	check_all 'any(.[].in_flight; (map(.op) | sort) == ["fsync", "write"]
 			and all(.file == $mount + "/journal" and .finished == false))
 		and sum(.[].total.count) == 2 and sum(.[].total.bytes) == 100
@@ -142,8 +143,8 @@ make_stoppable() {
 	make_filesystem ext4 32M
 	start_workload env -C "$MOUNT" files storm 10000
 	observe --fstype ext4 --op read --by thread,file -i 50ms
-	check_all '{lost: {skipped: sum(.[].lost.skipped)}} as $all
-		| (sum(.[].total.bytes) | counted(20000; $all))
+	check_all 'whole_run as $all
+		| (sum(.[].total.bytes) | counted_in_race(20000; $all))
 		and all(.[].rows[]; .file | test("/(one|two)$"))'
 }
 
@@ -153,7 +154,7 @@ make_stoppable() {
 	watch_workload --fstype ext4 --op read
 	step_workload
 	stop_rztool
-	check '. as $report | (.total.count | counted(18000; $report)) and .in_flight == []'
+	check '. as $report | (.total.count | counted_in_race(18000; $report)) and .in_flight == []'
 }
 
 @test "fslat fs: every option loads, in a container, and an error has its name" {

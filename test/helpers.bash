@@ -145,11 +145,26 @@ step_workload() {
 	await_workload || fail "the workload ended early"
 }
 
-# Releases it, and returns when it has ended well.
+# Returns when it has ended well.
+await_workload_end() {
+	! await_workload || fail "the workload holds again" || return
+	wait "$WORKLOAD_PID" || fail "the workload failed with $?"
+}
+
 finish_workload() {
 	release_workload
-	! await_workload || fail "the workload holds again"
-	wait "$WORKLOAD_PID" || fail "the workload failed with $?"
+	await_workload_end
+}
+
+# without_skips COMMAND...: repeats a measurement until the kernel has skipped no hook in it, for
+# figures whose error lost.skipped does not bound.
+without_skips() {
+	for _ in {1..20}; do
+		: >"$TRUTH"
+		"$@"
+		reported '.lost.skipped' || return 0
+	done
+	fail "the kernel skipped hooks in every run of: $*"
 }
 
 is_asleep() {
@@ -160,14 +175,24 @@ truth() {
 	jq -rs "add | $1" "$TRUTH"
 }
 
-# `counted` is equality, but for the hooks that a preemptible kernel skips, and reports.
+# `counted` is equality, but for the hooks that a preemptible kernel skips, and reports. That figure
+# is of the whole machine, so it excuses a tenth at most; more only where the workload's own threads
+# preempt each other. `all` refuses an empty list, of which anything is true; `none` allows one.
 # shellcheck disable=SC2016
 JQ_PRELUDE='
 	def near($truth; $share): (. - $truth | fabs) <= $truth * $share;
 	def only: if length == 1 then .[0] else error("\(length) entries, not one") end;
 	def row(condition): .rows | map(select(condition)) | only;
-	def counted($truth; $report): . <= $truth and . + ($report.lost.skipped // 0) >= $truth;
+	def all(values; condition): [values | condition]
+		| if . == [] then error("all() of nothing; none() allows that") else all end;
+	def all(condition): all(.[]; condition);
+	def none(values; condition): any(values; condition) | not;
+	def counted_within($share; $truth; $report):
+		$truth - . | . >= 0 and . <= ([$report.lost.skipped // 0, $truth * $share] | min);
+	def counted($truth; $report): counted_within(0.1; $truth; $report);
+	def counted_in_race($truth; $report): counted_within(0.75; $truth; $report);
 	def sum(values): [values] | add // 0;
+	def whole_run: {lost: {skipped: sum(.[].lost.skipped)}};
 	($truths | add) as $truth |'
 
 # check_all EXPRESSION [JQ OPTION...]: of the array of all reports. $truth is the workload's JSON.
@@ -204,6 +229,7 @@ check_fails() {
 }
 
 check_fits_80_columns() {
+	[[ -s $REPORT ]] || fail "there is no report" || return
 	LC_ALL=C.UTF-8 run grep -E '^.{81}' "$REPORT"
 	assert_output ''
 }
@@ -264,6 +290,16 @@ throttled_ns() {
 
 need_two_cpus() {
 	(($(nproc) >= 2)) || skip "the machine has one CPU"
+}
+
+# need_i386 COMMAND...: of a workload. A kernel without that ABI answers its entry with SIGSEGV.
+need_i386() {
+	local status=0
+
+	[[ $(uname -m) == x86_64 ]] || skip "the workload makes i386 calls"
+	"$@" || status=$?
+	((status != 128 + 11)) || skip "the kernel runs no i386 calls"
+	((status == 0)) || fail "the workload failed with $status"
 }
 
 need_realtime() {

@@ -43,7 +43,7 @@ events_in() {
 	run -5 rztool syscalls -f html -o "$REPORT" -i 5ms --syscall getppid --fail-if 'count>0' -- calls named 9000 one
 	assert_equal "$(on_page 'count(/html)')" 1
 	count=$(on_page 'string(//dt[. = "count"]/../dd)')
-	[[ $count == 9000 || ($count -lt 9000 && $(on_page 'string(//p[@class = "lost"])') == *skipped*) ]]
+	[[ $count == 9000 || ($count -lt 9000 && $count -ge 8100 && $(on_page 'string(//p[@class = "lost"])') == *skipped*) ]]
 }
 
 # bats test_tags=host
@@ -54,7 +54,10 @@ events_in() {
 
 # bats test_tags=host
 @test "html: every command that measures can write it" {
-	for command in $(rztool doctor --json | jq -r '.rows[] | select(.works).command'); do
+	local commands
+
+	commands=$(rztool doctor --json | jq -er '.rows[] | select(.works).command')
+	for command in $commands; do
 		rztool "$command" -f html -- true >"$REPORT"
 		assert_equal "$(on_page 'string(//section/@id)')" "$command"
 	done
@@ -65,6 +68,6 @@ events_in() {
 	rztool syscalls --json -i 2ms --by thread,syscall --syscall getppid -- calls named 50000 one >intervals
 	measure report --by syscall intervals
 	check '. as $report | (.rows | only | .syscall == "getppid" and (.count | counted(50000; $report)))
-		and .duration_ns == ($parts | map(.duration_ns) | add) and all(.notes[]; contains("overlap") | not)' \
+		and .duration_ns == ($parts | map(.duration_ns) | add) and none(.notes[]; contains("overlap"))' \
 		--slurpfile parts intervals
 }

@@ -35,10 +35,6 @@ kernel_has() {
 
 TOTAL_OF_16K='sum(.total.size_bytes.buckets[] | select(.[0] == 16384)[2])'
 
-# A hook that is preempted makes the kernel skip it for others, and says how often.
-COUNTS='def counts($wanted; $report): . <= $wanted and . + ($report.lost.skipped // 0) >= $wanted;
-	. as $report |'
-
 @test "kmalloc: 1,000 requests of 1,600 bytes take 2,048 each" {
 	start_workload allocations vectors 1000 100
 	observe_workload
@@ -110,9 +106,9 @@ COUNTS='def counts($wanted; $report): . <= $wanted and . + ($report.lost.skipped
 @test "kmalloc: an allocation in an interrupt does not belong to the process under it" {
 	start_workload allocations connections 300
 	observe --slab --by process,site
-	check "$COUNTS"'(row(.pid == $truth.pid and .site == "sk_prot_alloc").count | counts(300; $report))
-		and sum(.rows[] | select(.comm == null and .pid == null and .site == "sk_prot_alloc").count)
-			+ (.lost.skipped // 0) >= 300
+	check '. as $report | (row(.pid == $truth.pid and .site == "sk_prot_alloc").count | counted(300; $report))
+		and ([sum(.rows[] | select(.comm == null and .pid == null and .site == "sk_prot_alloc").count), 300]
+			| min | counted(300; $report))
 		and all(.rows[]; .pid != 0) and any(.notes[]; test("interrupts"))'
 	start_workload allocations connections 300
 	observe_workload --slab --by site
@@ -136,10 +132,10 @@ COUNTS='def counts($wanted; $report): . <= $wanted and . + ($report.lost.skipped
 	start_workload allocations vectors 500 100 3
 	echo "$WORKLOAD_PID" >"$CGROUP/cgroup.procs"
 	observe --cgroup "$CGROUP" --by process,comm,cgroup,cache,site
-	check "$COUNTS"'.rows | map(select(.site == "iovec_from_user"))
+	check '. as $report | .rows | map(select(.site == "iovec_from_user"))
 		| (map(.comm) | sort) == ["allocations", "helper", "helper"]
 		and (map(.pid) | unique | length) == 3 and any(.pid == $truth.pid)
-		and all((.count | counts(500; $report)) and .cache == "kmalloc-2k"
+		and all((.count | counted_in_race(500; $report)) and .cache == "kmalloc-2k"
 			and (.cgroup | endswith($path)))' --arg path "$CGROUP_PATH"
 }
 
@@ -172,18 +168,18 @@ COUNTS='def counts($wanted; $report): . <= $wanted and . + ($report.lost.skipped
 
 @test "kmalloc: intervals add up while two CPUs allocate" {
 	measure kmalloc -i 10ms -- allocations vectors 200000 100 2
-	check_all 'length > 1 and (sum(.[].lost.skipped // 0) as $skipped
+	check_all 'length > 1 and (whole_run as $run
 		| [.[].rows[] | select(.site == "iovec_from_user")] | sum(.[].count) as $count
-		| $count <= $truth.count and $count + $skipped >= $truth.count
+		| ($count | counted_in_race($truth.count; $run))
 		and sum(.[].requested_bytes) == $count * 1600
 		and sum(.[].allocated_bytes) == $count * 2048)'
 }
 
 @test "kmalloc: a full table keeps the totals" {
 	measure kmalloc --max-rows 16 --by process,stack -- allocations vectors 10 999 100
-	check "$COUNTS"'any(.rows[]; .other) and (.rows | length) <= 17
+	check '. as $report | any(.rows[]; .other) and (.rows | length) <= 17
 		and (sum(.total.size_bytes.buckets[] | select(.[0] <= 15984 and 15984 < .[1])[2])
-			| counts(1000; $report))
+			| counted_in_race(1000; $report))
 		and .total.allocated_bytes == sum(.rows[].allocated_bytes)'
 }
 
@@ -240,7 +236,7 @@ COUNTS='def counts($wanted; $report): . <= $wanted and . + ($report.lost.skipped
 	eventually test -s "$REPORT"
 	run awk '$1 == "VmHWM:" { print $2 }' "/proc/$RZTOOL_PID/status"
 	stop_rztool
-	((output < 20 * 1024))
+	((output > 0 && output < 20 * 1024))
 }
 
 @test "kmalloc: bad input is refused, and limits trip" {

@@ -15,7 +15,7 @@ check_loads() {
 
 @test "loading: runqlat" {
 	check_loads runqlat --by thread,comm,cgroup,cpu --over 0
-	check '(.events | length) == .total.latency_ns.count'
+	check '(.events | length) == .total.latency_ns.count and .total.count > 0'
 }
 
 @test "loading: syscalls" {
@@ -53,7 +53,7 @@ check_loads() {
 
 @test "loading: threads" {
 	check_loads threads --all --by thread,user,cgroup,exe,cmdline,state,syscall,wchan,file,kstack
-	check 'all(.notes[]; contains("procfs") | not)'
+	check 'none(.notes[]; contains("procfs"))'
 }
 
 @test "loading: top" {

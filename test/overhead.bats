@@ -19,7 +19,7 @@ bpf_commands() {
 @test "overhead: a hook runs for each call, and the figures agree with each other" {
 	measure syscalls --overhead -- calls stat 5000 /no/such/file
 	check '. as $report | .overhead | map(select(.hook // "" | endswith("/sys_enter"))) | only
-		| .runs + ($report.lost.skipped // 0) >= 5000 and .cpu_ns > 0
+		| ([.runs, 5000] | min | counted(5000; $report)) and .cpu_ns > 0
 		and (.mean_ns - .cpu_ns / .runs | fabs) <= 1
 		and (.cpu_pct - 100 * .cpu_ns / $report.duration_ns | fabs) < 0.001'
 	check '.overhead | map(select(.program == "rztool")) | only | .cpu_ns > 0 and .runs == null'
@@ -43,7 +43,11 @@ kernel_runs() {
 }
 
 @test "overhead: every command that loads BPF has it" {
-	for command in $(bpf_commands); do
+	local commands
+
+	commands=$(bpf_commands)
+	[[ $commands == *runqlat* ]]
+	for command in $commands; do
 		measure "$command" --overhead -- true
 		check '[.. | objects | .overhead? | arrays | .[]] | any(.hook and .runs >= 0) and any(.program == "rztool")'
 	done

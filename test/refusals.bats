@@ -45,7 +45,7 @@ refuse() {
 	check_fails 3 SELinux counters --fail-if 'cpu.cycles.max>1' -d 10ms
 	measure counters -e mem.page_faults -- true
 	check '(.rows | only).total == null and any(.notes[]; contains("SELinux"))
-		and all(.notes[]; contains("CAP_PERFMON") | not)'
+		and none(.notes[]; contains("CAP_PERFMON"))'
 	measure account -- true
 	check 'any(.notes[]; contains("page faults cannot be timed") and contains("SELinux"))'
 	measure doctor counters
@@ -56,5 +56,5 @@ refuse() {
 	(($(</proc/sys/kernel/perf_event_paranoid) > 0)) || skip "perf events need no rights here"
 	become_nobody
 	measure counters -e cpu.cycles -d 10ms
-	check 'any(.notes[]; contains("CAP_PERFMON")) and all(.notes[]; contains("SELinux") | not)'
+	check 'any(.notes[]; contains("CAP_PERFMON")) and none(.notes[]; contains("SELinux"))'
 }

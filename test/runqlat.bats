@@ -27,7 +27,7 @@ observe() {
 		and sum(.latency_ns.buckets[] | select(.[1] > 20e6) | .[2]) == 50
 		and (.blamed[0] | .pid == $truth.first and .comm == "backup"
 			and (.wait_ns | held($truth.first_ns; 0)))'
-	check 'all(.rows[]; .pid != 0 and all(.blamed[]; .pid != 0))'
+	check 'all(.rows[]; .pid != 0 and none(.blamed[]; .pid == 0))'
 }
 
 @test "runqlat: two neighbours are each charged their own part of one wait" {
@@ -104,7 +104,7 @@ observe() {
 	start_workload scheduling starve
 	measure runqlat --duration 300ms
 	finish_workload
-	check '.duration_ns as $window | all(.rows[]; .pid != $truth.victim)
+	check '.duration_ns as $window | none(.rows[]; .pid == $truth.victim)
 		and (.in_flight | map(select(.pid == $truth.victim)) | only
 			| .comm == "starved" and .age_ns >= $window and .finished == false
 			and .blamed[0].pid == $truth.hog)'

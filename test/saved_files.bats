@@ -13,7 +13,8 @@ setup() {
 
 # Standard input must give the same report as the clean file.
 check_same() {
-	rztool-sanitized report --json 2>"$ERRORS" | cmp - wanted
+	rztool-sanitized report --json >"$REPORT" 2>"$ERRORS"
+	cmp "$REPORT" wanted
 }
 
 @test "saved files: line ends, marks, blank lines and encodings change nothing" {

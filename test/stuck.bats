@@ -17,7 +17,7 @@ PLAIN_WAYS=(stat fstat statfs list mkdir open exec fault exit)
 NAMED_WAYS=(close poll sendfile copy)
 
 kernel_names_functions() {
-	grep -aq BPF_FUNC_snprintf /sys/kernel/btf/vmlinux
+	grep -qw bpf_snprintf /proc/kallsyms
 }
 
 # Sets MOUNT and DAEMON. Nothing is cached, so that every use reaches the daemon.
@@ -38,13 +38,24 @@ all_threads_are() {
 	local pid
 
 	for pid in "${@:2}"; do
-		[[ -z $(grep -L "^State:.[$1]" /proc/"$pid"/task/*/status) ]] || return
+		! grep -q "^State:.[^$1]" /proc/"$pid"/task/*/status || return
 	done
 }
 
-# children_wait_in PATTERN COUNT: that many of the workload's children sleep in such a function.
+# sleepers_in PATTERN FOLDER...: how many of these tasks sleep in such a function. Some kernels have
+# no wchan, and some no stack.
+sleepers_in() {
+	local folders=("${@:2}")
+
+	grep -lsE "$1" "${folders[@]/%//wchan}" "${folders[@]/%//stack}" | sed 's,/[a-z]*$,,' | sort -u | wc -l
+}
+
+# children_wait_in PATTERN COUNT
 children_wait_in() {
-	[[ $(ps -o wchan:40= --ppid "$WORKLOAD_PID" | grep -cE "$1") == "$2" ]]
+	local children
+
+	mapfile -t children < <(pgrep --parent "$WORKLOAD_PID")
+	(($(sleepers_in "$1" "${children[@]/#//proc/}") == $2))
 }
 
 prepare_dead_mount() {
@@ -59,7 +70,7 @@ prepare_dead_mount() {
 # hang_on_mount COUNT
 hang_on_mount() {
 	release_workload
-	eventually children_wait_in 'request_wait|fuse|folio|page' "$1"
+	eventually children_wait_in 'request_wait|fuse|folio_wait|page_bit|lock_page' "$1"
 }
 
 @test "dead mount: triage finds every way to hang on it, begun before the window or in it" {
@@ -88,6 +99,7 @@ hang_on_mount() {
 			| (.rows | map(.comm) | sort) == $all and (.in_flight | map(.comm) | sort) == $all' \
 			--arg ways "${ways[*]}"
 		stop_rztool
+		[[ $(<"/proc/$WORKLOAD_PID/wchan") != 0 ]] || skip "BPF was right, but this kernel's procfs has no wchan"
 		RZTOOL_UNDER=("${WITHOUT_BPF[@]}")
 	done
 }
@@ -119,7 +131,7 @@ hang_on_mount() {
 	eventually all_threads_are SZ "$WORKLOAD_PID"
 	TARGET=(-p "$WORKLOAD_PID")
 	watch_for 1.1
-	check_findings hung '.findings | only | .victim.pid == $pid' --argjson pid "$WORKLOAD_PID"
+	check_findings hung 'unexplained | only | .victim.pid == $pid' --argjson pid "$WORKLOAD_PID"
 	for _ in bpf procfs; do
 		measure threads --all --pid "$WORKLOAD_PID" --duration 100ms --by process,state,syscall,exe
 		check '(row(.state == "sleeping") | .avg_threads == 300 and .syscall == "futex"
@@ -133,7 +145,7 @@ hang_on_mount() {
 	eventually children_wait_in pipe_read 149
 	eventually all_threads_are SZ "$(truth .alone)"
 	watch_for 1.1
-	check_findings hung '.findings | only | .victim.pid == $truth.alone and .culprit == .victim'
+	check_findings hung 'unexplained | only | .victim.pid == $truth.alone and .culprit == .victim'
 }
 
 @test "failed waits: a real failure is not set aside as idle, live or saved" {
@@ -168,7 +180,8 @@ start_reader() {
 }
 
 reader_sleeps() {
-	ps -Lo comm=,wchan:40= -p "$WORKLOAD_PID" | grep -q '^reader .*pipe_read'
+	# The main thread reads a pipe too, for its release.
+	(($(sleepers_in pipe_read /proc/"$WORKLOAD_PID"/task/*) == 2))
 }
 
 @test "reused descriptor: threads names the file of the call, or none" {
@@ -219,10 +232,10 @@ watch_replacement() {
 	for when in 'dup2 before' 'open during'; do
 		# shellcheck disable=SC2086
 		watch_replacement $when triage
-		check_all 'length >= 3 and all(.[].findings[]; .kind | IN("fs_stall", "hung") | not)'
+		check_all 'length >= 3 and none(.[].findings[]; .kind | IN("fs_stall", "hung"))'
 		# shellcheck disable=SC2086
 		watch_replacement $when fslat --by file,op
-		check_all 'length >= 3 and all(.[] | .rows[], .in_flight[]; .op != "read")'
+		check_all 'length >= 3 and none(.[] | .rows[], .in_flight[]; .op == "read")'
 	done
 }
 

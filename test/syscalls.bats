@@ -105,7 +105,7 @@ setup() {
 }
 
 @test "syscalls: a 32-bit call gets the name of its own ABI" {
-	calls i386 1 || skip "the kernel does not run the i386 ABI"
+	need_i386 calls i386 1
 	measure syscalls -- calls i386 25
 	check 'row(.abi == "i386") | .syscall == "getppid" and .count == 25'
 	check 'all(.rows[]; .syscall != "semget")'
@@ -158,7 +158,7 @@ setup() {
 	assert_line --regexp '^Idle waits, left out of the above: [0-9]+ \(--all includes them\)$'
 	refute_output --regexp 'clock_nanosleep.*Idle waits'
 	assert_output --regexp 'Idle waits.*clock_nanosleep'
-	run rztool syscalls --all -- "${program[@]}"
+	run -0 rztool syscalls --all -- "${program[@]}"
 	refute_output --partial 'Idle waits'
 	measure syscalls -- "${program[@]}"
 	check '.total.latency_ns.max >= 200e6 and .total.count == sum(.rows[].count)'

@@ -56,7 +56,7 @@ thread_named() {
 	finish_workload
 	await_rztool
 	check '. as $report | .ended == "exit" and ([.rows[].comm] | sort) == ["marker-1", "marker-3"]
-		and all(.rows[]; .count | counted(1000; $report))'
+		and all(.rows[]; .count | counted_in_race(1000; $report))'
 }
 
 @test "targets: -p counts the same inside a pid namespace" {

@@ -119,8 +119,7 @@ check_segments_match() {
 # check_all_counted TRUTH: of single segments. With many flows, one's timer can interrupt the hook
 # for another, and the kernel then skips it and says so.
 check_all_counted() {
-	check "($1) as \$again | .total.segments <= \$again
-		and .total.segments + (.lost.skipped // 0) >= \$again"
+	check ". as \$report | .total.segments | counted_in_race($1; \$report)"
 }
 
 kernel_has() {
@@ -226,7 +225,7 @@ lose_brief_clients() {
 @test "tcpretrans: processes that live for a moment own their sockets after they exit" {
 	lose_brief_clients 40 --comm brief
 	check_all_counted '$truth.client_ns.again'
-	check '(.rows | length) + (.lost.skipped // 0) >= 40
+	check '. as $report | ([(.rows | length), 40] | min | counted_in_race(40; $report))
 		and all(.rows[]; .pid == $truth["port_\(.lport)"] and .comm == "brief")'
 }
 
@@ -328,23 +327,23 @@ lose_brief_clients() {
 			.pid == $truth.client and .kind == "data" and .raddr == "fd77::2")'
 }
 
-# chosen ARGUMENT...: prints the remote addresses that are left of one IPv4 and one IPv6 upload.
-chosen() {
-	measure tcpretrans --by raddr "$@" -- sh -c 'for address in $2; do tcp upload $1 $address 300000; done' \
+# check_chosen ADDRESSES ARGUMENT...: these remote ones are left of one IPv4 and one IPv6 upload.
+check_chosen() {
+	measure tcpretrans --by raddr "${@:2}" -- sh -c 'for address in $2; do tcp upload $1 $address 300000; done' \
 		- "/run/netns/$CLIENT /run/netns/$SERVER" "$V4 $V6"
-	jq -r '[.rows[].raddr | select(endswith("2"))] | sort | join(" ")' "$REPORT"
+	check '[.rows[].raddr | select(endswith("2"))] | sort | join(" ") == $wanted' --arg wanted "$1"
 }
 
 @test "tcpretrans: --port, --addr and --netns choose flows" {
 	drop "$SERVER" "$DATA numgen inc mod 4 == 0"
-	assert_equal "$(chosen --port 80,5001 --netns "$(stat -c %i "/run/netns/$CLIENT")")" "$V4 $V6"
-	assert_equal "$(chosen --port 5002)" ''
-	assert_equal "$(chosen --addr 10.77.0.1)" "$V4"
-	assert_equal "$(chosen --addr 10.77.0.3/31,10.0.0.0/16)" "$V4"
-	assert_equal "$(chosen --addr 10.77.0.4/30,fd76::/15)" "$V6"
-	assert_equal "$(chosen --addr 0.0.0.0/0)" "$V4"
-	assert_equal "$(chosen --addr ::/0)" "$V6"
-	assert_equal "$(chosen --netns "/run/netns/$SERVER")" ''
+	check_chosen "$V4 $V6" --port 80,5001 --netns "$(stat -c %i "/run/netns/$CLIENT")"
+	check_chosen '' --port 5002
+	check_chosen "$V4" --addr 10.77.0.1
+	check_chosen "$V4" --addr 10.77.0.3/31,10.0.0.0/16
+	check_chosen "$V6" --addr 10.77.0.4/30,fd76::/15
+	check_chosen "$V4" --addr 0.0.0.0/0
+	check_chosen "$V6" --addr ::/0
+	check_chosen '' --netns "/run/netns/$SERVER"
 }
 
 @test "tcpretrans: --by netns gives each namespace its share, and --fail-if can trip on it" {

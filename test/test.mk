@@ -1,7 +1,7 @@
 # Tests, linters and the benchmark. The top Makefile includes this.
 
 .PHONY: test test-programs bench lint format check-format check-tidy check-shell check-types \
-	check-generated
+	check-generated check-assertions
 
 WORKLOADS := $(patsubst %.c,$(BUILD)/%,$(wildcard test/workloads/*.c))
 UNIT_SOURCES := $(wildcard test/unit/*.c)
@@ -92,7 +92,7 @@ SHELL_FILES := .ci/run test/run test/bench/run test/bench/report \
 	test/bench/instructions test/bench/redis test/bench/redis.rows test/bench/top \
 	test/bench/triage-rates
 
-lint: check-format check-shell check-generated check-types check-tidy
+lint: check-format check-shell check-assertions check-generated check-types check-tidy
 
 format:
 	$(call say,FORMAT,the C files)
@@ -105,6 +105,9 @@ check-format:
 check-shell:
 	$(call say,CHECK,the shell scripts)
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
+
+check-assertions:
+	test/check-assertions $(wildcard test/*.bats test/*.bash test/*/*.bats test/*/*.bash)
 
 check-generated: $(BUILD)/docgen
 	$(call say,CHECK,man/ completions/)

@@ -72,7 +72,8 @@ sample_until() {
 	release_workload
 	eventually reported 'any(.in_flight[]; .syscall == "fsync" and .age_ns >= 1e9)'
 	thaw "$outer"
-	await_workload || await_rztool
+	await_workload_end
+	await_rztool
 	check_all 'def stalled: .state == "disk" and .syscall == "fsync" and .file == $file;
 		any(.[].rows[]; stalled and .avg_threads == 1 and any(.kstack[]; . == "ext4_sync_file"))
 		and all(.[].in_flight[] | select(.age_ns >= 1e9); stalled and .age_ns <= $truth.took_ns)
@@ -95,7 +96,7 @@ sample_until() {
 	check 'def time_in($state): sum(.samples[] | select(.comm == "worker" and .state == $state).weight_ns);
 		(time_in("running") - $truth.cpu_ns | fabs) < 0.5e9
 		and (time_in("runnable") | near($truth.wall_ns - $truth.cpu_ns; 0.15))
-		and all(.rows[] | select(.state == "running"); .wchan == null)'
+		and none(.rows[]; .state == "running" and .wchan != null)'
 }
 
 @test "threads: the spinner that a sample pushes off its CPU counts as running" {
@@ -271,6 +272,7 @@ has_recorded() {
 
 check_lines_are_whole() {
 	flock record true
+	has_recorded 1
 	assert_equal "$(tail -qc 1 record/* | tr -d '\n')" ''
 	assert_equal "$(awk -F , 'NF != 15' record/samples-*)" ''
 }

@@ -6,6 +6,7 @@ triage_setup() {
 	common_setup
 	need_bpf tcpretrans # the quickest to try; not_checked then speaks for the others
 	make_cgroup v2
+	TRIAGE_CGROUP=$CGROUP
 	TARGET=(--cgroup "$CGROUP")
 	INSIDE=(nice -n -15 sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$CGROUP")
 	# On the whole machine, this would starve kernel threads, and so stage a second incident.
@@ -24,9 +25,20 @@ also_inside() {
 	INSIDE+=(sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$1")
 }
 
+# By the kernel's own books: the CPU time outside the test's cgroup, and the time of all requests to
+# the disks that tests do not make.
+use_by_others() {
+	awk -v tick_ns=$((1000000000 / $(getconf CLK_TCK))) '
+		$1 == "cpu" { cpu += ($2 + $3 + $4 + $7 + $8 + $9) * tick_ns }
+		$1 == "usage_usec" { cpu -= $2 * 1000 }
+		FILENAME == "/proc/diskstats" && $3 !~ /^loop/ { disk += $14 * 1e6 }
+		END { printf "%.0f %.0f\n", cpu, disk }' /proc/stat "$TRIAGE_CGROUP/cpu.stat" /proc/diskstats
+}
+
 start_triage() {
 	[[ -z ${TRIAGE_TALLY:-} ]] || TARGET=()
 	start_rztool triage --json "${TARGET[@]}" "$@"
+	read -r OTHERS_CPU_NS OTHERS_DISK_NS < <(use_by_others)
 }
 
 # watch_for TIME: a whole window, in which nothing more is staged.
@@ -47,8 +59,7 @@ stall_workload() {
 	block_workload
 	sleep 1
 	thaw "$OUTER"
-	! await_workload
-	wait "$WORKLOAD_PID"
+	await_workload_end
 }
 
 prepare_fsync() {
@@ -70,23 +81,36 @@ upload() {
 	inside tcp upload "/run/netns/$NETNS" "/run/netns/$NETNS" "$@"
 }
 
-# Other work on the machine may really keep ours from a CPU, or share its disk. That is found too,
-# and is no fault.
-OURS='def ours: .findings | map(select(
-	if .kind == "cpu_contention" then .culprit.comm == "backup" or .victim.comm == "threaded"
-	elif .kind | IN("disk_latency", "fs_stall") then .evidence.device // "" | startswith("loop")
-	else true end));
-def found($kind): ours | map(select(.kind == $kind)) | first;'
+# Other work on the machine may really keep ours from a CPU, or share its disk. Such a finding is no
+# fault, but only if the kernel's books show enough of that work. On a quiet machine none is excused.
+FINDINGS='def is_by_others($measured):
+	if .kind == "cpu_contention" then
+		(.culprit.pid // -1 | IN($measured[]) | not) and $others.cpu_ns >= .time_lost_ns / 2
+	elif .kind | IN("disk_latency", "fs_stall") then
+		(.evidence.device // "" | startswith("loop") | not) and $others.disk_ns >= .time_lost_ns / 2
+	else false end;
+def unexplained: [.reports.runqlat.rows[].pid] as $measured
+	| .findings | map(select(is_by_others($measured) | not));
+def found($kind): unexplained + .findings | map(select(.kind == $kind)) | .[0] // error("no \($kind)");'
+
+# Prints what others have used since start_triage, for $FINDINGS.
+others_since_start() {
+	local cpu disk
+
+	read -r cpu disk < <(use_by_others)
+	echo "{\"cpu_ns\": $((cpu - OTHERS_CPU_NS)), \"disk_ns\": $((disk - OTHERS_DISK_NS))}"
+}
 
 # check_findings KINDS [EXPRESSION [JQ OPTION...]]: those that are no symptom are of just these
 # kinds, and the expression is true of the report.
 check_findings() {
-	local kinds='($kinds | split(" ") | sort)' causes='map(select(.symptom_of == null))'
+	local kinds='($kinds | split(" ") | sort)' causes='map(select(.symptom_of == null))' others
 
+	others=$(others_since_start)
 	if [[ -n ${TRIAGE_TALLY:-} ]]; then
 		touch "$TRUTH"
 		jq -c --slurpfile truths "$TRUTH" --arg case "${BATS_TEST_DESCRIPTION#triage: }" \
-			--arg kinds "$1" "${@:3}" "$JQ_PRELUDE $OURS $kinds as \$wanted
+			--arg kinds "$1" --argjson others "$others" "${@:3}" "$JQ_PRELUDE $FINDINGS $kinds as \$wanted
 			| (.findings | $causes) as \$causes
 			| {case: \$case, first: .findings[0].summary,
 			   false: (\$causes | map(select(.kind | IN(\$wanted[]) | not) | .summary)),
@@ -95,8 +119,10 @@ check_findings() {
 			"$REPORT" >>"$TRIAGE_TALLY"
 		return
 	fi
-	check "$OURS .total.not_checked == 0 and (ours | $causes | map(.kind) | unique) == $kinds
-		and (${2:-true})" --arg kinds "$1" "${@:3}" || {
+	check "$FINDINGS .total.not_checked == 0 and $kinds - (.findings | $causes | map(.kind)) == []
+		and (unexplained | $causes | map(.kind)) - $kinds == []
+		and (${2:-true})" --arg kinds "$1" --argjson others "$others" "${@:3}" || {
+		echo "others used $others"
 		jq -c '.findings[]' "$REPORT"
 		return 1
 	}
@@ -104,11 +130,12 @@ check_findings() {
 
 # The command that each finding recommends is one that rztool accepts.
 check_next_commands_run() {
-	local next
+	local next commands
 
 	[[ -z ${TRIAGE_TALLY:-} ]] || return 0
+	commands=$(jq -er '.findings[].next' "$REPORT")
 	while read -r next; do
 		[[ $next == 'rztool '* ]]
 		eval "$next -d 1ms" >/dev/null 2>"$ERRORS" || fail "$next: $(cat "$ERRORS")"
-	done < <(jq -r "$OURS"' ours[].next' "$REPORT")
+	done <<<"$commands"
 }

@@ -62,10 +62,9 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	start_triage
 	stall_workload
 	stop_rztool
-	check_findings fs_stall "($FSYNC) and found(\"fs_stall\").evidence.device == \$loop" \
+	check_findings fs_stall "($FSYNC)"' and found("fs_stall").evidence.device == $loop
+		and (found("fs_stall").rank as $cause | found("disk_latency") | .symptom_of == $cause and .rank > $cause)' \
 		--arg mount "$MOUNT" --arg loop "${LOOP#/dev/}"
-	check "$OURS"' found("fs_stall").rank as $cause | found("disk_latency")
-		| .symptom_of == $cause and .rank > $cause'
 	check_next_commands_run
 }
 
@@ -100,7 +99,7 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	start_triage
 	upload ::1 100
 	stop_rztool
-	check_findings tcp_loss 'ours | map(select(.kind == "tcp_loss"))
+	check_findings tcp_loss 'unexplained | map(select(.kind == "tcp_loss"))
 		| all((.victim.pid | IN($truth.client, $truth.server)) and (.time_lost_ns | near(1e9; 0.05)))'
 }
 
@@ -211,7 +210,7 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	wait "$neighbour"
 	stop_rztool
 	check_findings 'fs_stall cpu_contention' "($FSYNC) and ($NEIGHBOUR)
-		and (ours | map(select(.symptom_of == null).time_lost_ns) | .[0] >= .[-1] * 0.8)" --arg mount "$MOUNT"
+		and (unexplained | map(select(.symptom_of == null).time_lost_ns) | .[0] >= .[-1] * 0.8)" --arg mount "$MOUNT"
 }
 
 # bats test_tags=incident
@@ -264,7 +263,7 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	pids[shell]=$WORKLOAD_PID
 	TARGET=(-p "${pids[*]}")
 	watch_for 1.5
-	check_findings hung '(ours | map(.victim.pid) | sort) == ($hung | sort)' \
+	check_findings hung '(unexplained | map(.victim.pid) | sort) == ($hung | sort)' \
 		--argjson hung "[${pids[deadlock]}, ${pids[stopped]}]"
 }
 
@@ -286,7 +285,7 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	start_workload "${INSIDE[@]}" incidents selfpipe
 	release_workload
 	watch_for 1.5
-	check_findings hung '(ours | only | .victim.pid == $pid and .culprit == .victim)
+	check_findings hung '(unexplained | only | .victim.pid == $pid and .culprit == .victim)
 		and (row(.kind == "hung").remark | contains("calls (\($reader))"))' \
 		--argjson pid "$WORKLOAD_PID" --arg reader "$reader"
 }
@@ -310,7 +309,7 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	measure triage --comm no-such-name -d 10ms
 	check '.findings == [] and any(.notes[]; contains("no such process"))'
 	measure triage --comm spinner -- scheduling spin 20
-	check 'all(.notes[]; contains("no such process") | not)'
+	check 'none(.notes[]; contains("no such process"))'
 }
 
 # bats test_tags=host
@@ -319,8 +318,9 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 
 	incident=(-- incidents descriptors 20 "$name")
 	measure triage "${incident[@]}"
-	check "$OURS"' (.reports | keys) == ["biosize", "kmalloc", "runqlat", "tcpretrans"]
-		and (found("syscall_errors") | .victim.comm == $name and .evidence.errno == "EMFILE")' --arg name "$name"
+	check '(.reports | keys) == ["biosize", "kmalloc", "runqlat", "tcpretrans"]
+		and (.findings | map(select(.kind == "syscall_errors")) | only
+			| .victim.comm == $name and .evidence.errno == "EMFILE")' --arg name "$name"
 	check_next_commands_run
 	[[ ! -e x ]]
 

@@ -120,9 +120,10 @@ all_commands() {
 		rztool "$command" --help >"$REPORT"
 		check_fits_80_columns
 		grep -q "^  rztool $command" "$REPORT"
-		grep -oE '^ +(-., )?--[a-z-]+' "$REPORT" | while read -r option; do
+		grep -oE '^ +(-., )?--[a-z-]+' "$REPORT" >options
+		while read -r option; do
 			grep -qF -- "${option//-/\\-}" "$TOP/man/rztool-$command.1"
-		done
+		done <options
 	done
 	run -2 rztool
 	assert_output --partial 'Commands:'

@@ -11,8 +11,8 @@ setup() {
 
 @test "window: intervals of 10 ms add up to exactly two million racing calls" {
 	measure syscalls --syscall getppid --interval 10ms -- calls threads 2 1000000
-	check_all '{lost: {skipped: sum(.[].lost.skipped // 0)}} as $run | length > 3
-		and (sum(.[].total.count) | counted(2000000; $run))
+	check_all 'whole_run as $run | length > 3
+		and (sum(.[].total.count) | counted_in_race(2000000; $run))
 		and all(.[].total.latency_ns; .count == sum(.buckets[][2]) and .sum <= .count * (.max // 0))'
 	check_all '.[-1].ended == "exit" and all(.[:-1][]; .ended == "interval")'
 }
@@ -20,8 +20,9 @@ setup() {
 @test "window: racing calls in one shared row add up too" {
 	measure syscalls --syscall getppid --by process --interval 10ms --max-rows 1 -- sh -c \
 		'calls threads 2 200000 & calls threads 2 200000; wait'
-	check_all '{lost: {skipped: sum(.[].lost.skipped // 0)}} as $run
-		| sum(.[].rows[] | select(.comm != "sh").count) as $count | $count >= 800000 - $run.lost.skipped
+	check_all 'whole_run as $run
+		| sum(.[].rows[] | select(.comm != "sh").count) as $count
+		| ([$count, 800000] | min | counted_in_race(800000; $run))
 		and sum(.[].total.count) <= 800001'
 }
 
@@ -169,7 +170,7 @@ setup() {
 	assert_output --partial 'Measuring, 1s left'
 	TERM=xterm NO_COLOR='' run script -qec 'rztool syscalls -- true' /dev/null
 	assert_output --partial $'\e[1m'
-	TERM=xterm NO_COLOR=1 run script -qec 'rztool syscalls -- true' /dev/null
+	TERM=xterm NO_COLOR=1 run -0 script -qec 'rztool syscalls -- true' /dev/null
 	refute_output --partial $'\e'
 	run rztool syscalls -d 100ms --comm nobody-here
 	refute_output --regexp $'\e|\r|Measuring'

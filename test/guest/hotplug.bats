@@ -49,8 +49,8 @@ visit_cpus() {
 	switch_cpus 1
 	wait "$WORKLOAD_PID"
 	await_rztool
-	check_all '{lost: {skipped: sum(.[].lost.skipped)}} as $all
-		| sum(.[].total.count) | counted(100000 * $cpus; $all)' --argjson cpus "$CPUS"
+	check_all 'whole_run as $all
+		| sum(.[].total.count) | counted_in_race(100000 * $cpus; $all)' --argjson cpus "$CPUS"
 }
 
 @test "hotplug: runqlat sees the waits on every such CPU" {

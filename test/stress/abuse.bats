@@ -50,6 +50,7 @@ are_unloaded() {
 	start_rztool runqlat
 	# shellcheck disable=SC2046
 	refute are_unloaded $(objects_of "$RZTOOL_PID")
+	((${#ids[@]} > 0))
 	eventually are_unloaded "${ids[@]}"
 	figures killed $((${#COMMANDS[@]} * 8)) times with "$(printf '%s\n' "${ids[@]}" | sort -u | wc -l)" objects
 }

@@ -75,9 +75,12 @@ choose_rows() {
 	for duration in 1s 10s; do
 		for command in "${COMMANDS[@]}"; do
 			cpu_ms rztool "$command" --json -d "$duration" -i 250ms >"$command.cost" 2>/dev/null 3>&- &
+			RUN_PIDS[$command]=$!
 		done
-		wait
-		for command in "${COMMANDS[@]}"; do COSTS[$command $duration]=$(<"$command.cost"); done
+		for command in "${COMMANDS[@]}"; do
+			wait "${RUN_PIDS[$command]}"
+			COSTS[$command $duration]=$(<"$command.cost")
+		done
 	done
 	check_ratios 1s 10s
 }
@@ -131,7 +134,7 @@ check_flat() {
 		read -ra before <<<"${early[$command]}"
 		read -ra after < <(least_footprint "$RZTOOL_PID")
 		figures "$command" "${before[0]}" "${after[0]}" "${before[1]}" "${after[1]}" "${before[2]}" "${after[2]}"
-		((after[0] - before[0] <= MOST_GROWTH_KIB && after[1] - before[1] <= MOST_GROWTH_KIB &&
+		((after[0] > 0 && after[0] - before[0] <= MOST_GROWTH_KIB && after[1] - before[1] <= MOST_GROWTH_KIB &&
 			after[2] - before[2] <= 16)) || failed+=("$command")
 	done
 	for command in "${COMMANDS[@]}"; do use_run "$command" && stop_rztool; done

@@ -75,7 +75,7 @@ judge_run() {
 		{measured: sum(.[] | '"${MEASURED[$COMMAND]}"'), expected: ('"${EXPECTED[$COMMAND]}"'),
 			lost: sum(.[].lost | del(.samples_missed)[])}
 		| .verdict = (.expected > 0 and .measured <= .expected * (1 + $tolerance)
-			and .measured + .lost >= .expected * (1 - $tolerance))' "$REPORT"
+			and .measured + .lost >= .expected * (1 - $tolerance) and .measured >= .expected / 4)' "$REPORT"
 }
 
 check_run() {

@@ -26,25 +26,29 @@ static pthread_t start(void *(*run)(void *), long argument)
 	return thread;
 }
 
+/* Then it exits, which closes the file, and so is a way too. */
 static void use_mount(const char *way, int fd, const volatile char *page)
 {
 	struct stat status;
 	int ends[2];
 
 	CHECK(pipe(ends) == 0);
-	CHECK(IS(way, "stat")       ? stat("file", &status) == 0
-	      : IS(way, "fstat")    ? fstat(fd, &status) == 0
-	      : IS(way, "statfs")   ? statfs(".", &(struct statfs){ 0 }) == 0
-	      : IS(way, "list")     ? opendir(".") != NULL
-	      : IS(way, "mkdir")    ? mkdir("new", 0700) == 0
-	      : IS(way, "open")     ? open("file", O_RDONLY) >= 0
-	      : IS(way, "exec")     ? execl("./file", "file", NULL) == 0
-	      : IS(way, "close")    ? close(fd) == 0
-	      : IS(way, "poll")     ? poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, -1) == 1
-	      : IS(way, "sendfile") ? sendfile(ends[1], fd, NULL, 1) == 1
-	      : IS(way, "fault")    ? *page != 1
-	      : IS(way, "copy")     ? write(ends[1], (const void *)page, 1) == 1
-				    : IS(way, "exit"));
+
+	long result = IS(way, "stat")       ? stat("file", &status)
+		      : IS(way, "fstat")    ? fstat(fd, &status)
+		      : IS(way, "statfs")   ? statfs(".", &(struct statfs){ 0 })
+		      : IS(way, "list")     ? opendir(".") != NULL
+		      : IS(way, "mkdir")    ? mkdir("new", 0700)
+		      : IS(way, "open")     ? open("file", O_RDONLY)
+		      : IS(way, "exec")     ? execl("./file", "file", NULL)
+		      : IS(way, "close")    ? close(fd)
+		      : IS(way, "poll")     ? poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, -1)
+		      : IS(way, "sendfile") ? sendfile(ends[1], fd, NULL, 1)
+		      : IS(way, "fault")    ? *page
+		      : IS(way, "copy")     ? write(ends[1], (const void *)page, 1)
+					    : 0;
+
+	_exit(result < 0);
 }
 
 /*
@@ -72,7 +76,6 @@ static void use_mount_in_children(char **arguments)
 		CHECK(close(go[1]) == 0 && write(ready[1], "", 1) == 1 &&
 		      read(go[0], &byte, 1) == 0);
 		use_mount(*way, fd, page);
-		_exit(0);
 	}
 	hold();
 	close(go[1]);
