@@ -53,11 +53,12 @@ static bool is_open_for(const char *link, const char *call)
 	return !needed || (lstat(link, &status) == 0 && status.st_mode & needed);
 }
 
+/* The wchan is empty where procfs has none, as on x86-64 before Linux 5.16. */
 static bool can_sleep_on(const struct statx *file, const char *name, const char *wchan)
 {
-	/* A sleep on a pipe was told by its wchan. */
+	/* A sleep on a pipe has a wchan of its own. */
 	if (S_ISFIFO(file->stx_mode))
-		return false;
+		return !*wchan;
 	if (S_ISCHR(file->stx_mode))
 		return file->stx_rdev_major != MEMORY_DEVICES_MAJOR || strstr(wchan, "kmsg") ||
 		       strstr(wchan, "random");
@@ -83,8 +84,10 @@ bool file_fits_wait(const struct sighting *thread, const char *link, const char 
 	if (syscall_is_in(" sendfile sendfile64 splice tee copy_file_range ioctl ", call.text) ||
 	    syscall_locks_file(call.text))
 		return true;
-	if (thread->state != STATE_SLEEPING || !thread->wchan)
+	if (thread->state != STATE_SLEEPING)
 		return true;
+	if (!thread->wchan)
+		return can_sleep_on(&file, name, "");
 
 	const char *kind = kind_awaited_in(thread->wchan);
 
