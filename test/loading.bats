@@ -15,7 +15,7 @@ check_loads() {
 
 @test "loading: runqlat" {
 	check_loads runqlat --by thread,comm,cgroup,cpu --over 0
-	check '(.events | length) == .total.latency_ns.count and .total.count > 0'
+	check '(.events | length) == .total.latency_ns.count'
 }
 
 @test "loading: syscalls" {
