@@ -22,16 +22,19 @@ bool envelope_has_member(const char *name)
 	return false;
 }
 
+int fail_no_report(struct error *error)
+{
+	fail(error, STATUS_USAGE, "this JSON is no report: it lacks a schema and a command");
+	return error_advise(error, "Save one with --json: rztool runqlat --json -o FILE");
+}
+
 static int read_command(json_t *json, struct envelope *envelope, struct error *error)
 {
 	const char *name = json_string_value(json_object_get(json, "command"));
 	uint64_t schema;
 
-	if (!decode_number(json_object_get(json, "schema"), &schema) || !schema || !name) {
-		fail(error, STATUS_USAGE,
-		     "this JSON is no report: it lacks a schema and a command");
-		return error_advise(error, "Save one with --json: rztool runqlat --json -o FILE");
-	}
+	if (!decode_number(json_object_get(json, "schema"), &schema) || !schema || !name)
+		return fail_no_report(error);
 	if (schema > REPORT_SCHEMA) {
 		fail(error, STATUS_USAGE,
 		     "the report has schema %" PRIu64 ", and this rztool reads %d", schema,

@@ -27,3 +27,4 @@ struct envelope {
 /* `host`, unless NULL, replaces the name that the report gives. */
 int envelope_read(json_t *json, const char *host, struct envelope *envelope, struct error *error);
 bool envelope_has_member(const char *name);
+int fail_no_report(struct error *error);

@@ -72,14 +72,17 @@ int read_saved_file(struct reading *reading, const char *path, struct signals *s
 						: open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY |
 								     O_NONBLOCK),
 				 .signals = signals };
-	struct stat status;
+	struct stat status = { 0 };
 
 	if (source.fd < 0)
 		return fail(error, errno == EACCES ? STATUS_DENIED : STATUS_USAGE,
 			    "cannot open %s: %s", path, strerror(errno));
 	source.is_file = !fstat(source.fd, &status) && S_ISREG(status.st_mode);
 
-	int result = reading_scan(reading, name, read_source, &source, error);
+	enum stream_kind kind = source.is_file            ? STREAM_FILE
+				: S_ISCHR(status.st_mode) ? STREAM_DEVICE
+							  : STREAM_PIPE;
+	int result = reading_scan(reading, name, (struct stream){ read_source, &source, kind }, error);
 
 	if (!is_stdin)
 		close(source.fd);

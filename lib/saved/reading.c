@@ -2,9 +2,10 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
-#include "saved/decode.h"
+#include "saved/envelope.h"
 
 #define MOST_WARNINGS 20 /* of each kind */
 #define QUOTED_WIDTH 60
@@ -26,30 +27,81 @@ static void warn(const struct reading *reading, const char *format, ...)
 	free(raw);
 }
 
-static int take_object(struct reading *reading, struct scanner *scanner, struct error *error)
-{
-	uint64_t lines = 0;
-	json_t *json = decode_json(scanner->text.items, scanner->text.count, &lines, error);
-	int result = json ? reading->take(reading->context, json,
-					  scanner->host[0] ? scanner->host : NULL, error)
-			  : -1;
+/* One stream, as far as it has been read. */
+struct progress {
+	const char *name;
+	struct scanner scanner;
+	uint64_t reports;
+	uint64_t cut;
+	uint64_t foreign; /* objects that are no reports */
+	uint64_t first_foreign_line;
+	bool has_fault; /* the first object that was passed over: fatal if no report is found */
+	struct error fault;
+};
 
-	scanner->first_line += lines;
-	reading->reports += result >= 0;
-	reading->was_stopped = result > 0;
-	json_decref(json);
-	return result;
+static void leave_out(struct reading *reading, struct progress *progress, const char *why)
+{
+	progress->cut++;
+	if (++reading->cut <= MOST_WARNINGS)
+		warn(reading, "%s:%" PRIu64 ": this report %s, and is left out%s", progress->name,
+		     progress->scanner.first_line, why,
+		     reading->cut == MOST_WARNINGS ? "; further ones are not named" : "");
 }
 
-static void warn_of_cut(struct reading *reading, const char *name, uint64_t line,
-			enum scanned found)
+static void keep_fault(struct progress *progress, const struct error *error)
 {
-	if (++reading->cut <= MOST_WARNINGS)
-		warn(reading, "%s:%" PRIu64 ": this report %s, and is left out%s", name, line,
-		     found == SCANNED_CUT
-			     ? "is cut short"
-			     : "lacks its start (pdsh keeps 128 KiB of a line; --top shortens it)",
-		     reading->cut == MOST_WARNINGS ? "; further ones are not named" : "");
+	if (progress->has_fault)
+		return;
+	progress->has_fault = true;
+	progress->fault = *error;
+	error_prefix(&progress->fault, "%s:%" PRIu64, progress->name, progress->scanner.first_line);
+}
+
+static void count_foreign(struct progress *progress)
+{
+	if (!progress->foreign++)
+		progress->first_foreign_line = progress->scanner.first_line;
+}
+
+/* A fault in what rztool wrote is damage. One in a report that was laid out anew is a typing error. */
+static int judge_invalid(struct reading *reading, struct progress *progress, struct error *error)
+{
+	const char *text = progress->scanner.text.items;
+	bool is_report =
+		memmem(text, progress->scanner.text.count, "\"schema\"", strlen("\"schema\""));
+
+	if (is_report && text[1] != '"')
+		return -1;
+	keep_fault(progress, error);
+	if (is_report)
+		leave_out(reading, progress, "is not valid JSON");
+	else
+		count_foreign(progress);
+	return 0;
+}
+
+static int take_object(struct reading *reading, struct progress *progress, struct error *error)
+{
+	struct scanner *scanner = &progress->scanner;
+	uint64_t lines = 0;
+	json_t *json = decode_json(scanner->text.items, scanner->text.count, &lines, error);
+	int result = 0;
+
+	scanner->first_line += lines;
+	if (!json)
+		return judge_invalid(reading, progress, error);
+	if (json_object_get(json, "schema")) {
+		result = reading->take(reading->context, json,
+				       scanner->host[0] ? scanner->host : NULL, error);
+		progress->reports++;
+		reading->was_stopped = result > 0;
+	} else {
+		fail_no_report(error);
+		keep_fault(progress, error);
+		count_foreign(progress);
+	}
+	json_decref(json);
+	return result;
 }
 
 static char *quoted(const char *line)
@@ -61,14 +113,26 @@ static char *quoted(const char *line)
 }
 
 /* Text and nothing else is the wrong file. But one host that gave nothing is only a warning. */
-static int judge_lack(struct reading *reading, const char *name, const struct scanner *scanner,
-		      bool was_cut, struct error *error)
+static int judge_lack(struct reading *reading, const struct progress *progress, struct error *error)
 {
-	if (was_cut)
+	const struct scanner *scanner = &progress->scanner;
+	const char *name = progress->name;
+
+	if (scanner->starts_binary ||
+	    (scanner->damaged_bytes && scanner->stray_lines && !progress->cut)) {
+		fail_binary(error);
+		return error_prefix(error, "%s:%" PRIu64, name, scanner->first_damaged_line);
+	}
+	if (progress->has_fault) {
+		*error = progress->fault;
+		return -1;
+	}
+	if (progress->cut)
 		return 0;
 	if (!scanner->stray_lines) {
 		if (++reading->empty <= MOST_WARNINGS)
-			warn(reading, "%s holds no report", name);
+			warn(reading, "%s holds no report%s", name,
+			     scanner->damaged_bytes ? ", only zeros or binary data" : "");
 		return 0;
 	}
 
@@ -96,38 +160,55 @@ static void warn_of_strays(const struct reading *reading, const char *name,
 	free(stray);
 }
 
-static int scan_all(struct reading *reading, const char *name, struct scanner *scanner,
-		    struct error *error)
+static void warn_of_skipped(struct reading *reading, const struct progress *progress)
 {
-	uint64_t before = reading->reports, cut_before = reading->cut;
+	const struct scanner *scanner = &progress->scanner;
+
+	if (scanner->damaged_bytes) {
+		reading->cut++;
+		warn(reading,
+		     "%s:%" PRIu64 ": skipped %" PRIu64
+		     " bytes of zeros or binary data, where reports may have been",
+		     progress->name, scanner->first_damaged_line, scanner->damaged_bytes);
+	}
+	if (progress->foreign)
+		warn(reading, "%s:%" PRIu64 ": skipped JSON that is no report (%" PRIu64 " in all)",
+		     progress->name, progress->first_foreign_line, progress->foreign);
+	warn_of_strays(reading, progress->name, scanner);
+}
+
+static int scan_all(struct reading *reading, struct progress *progress, struct error *error)
+{
+	struct scanner *scanner = &progress->scanner;
 
 	for (enum scanned found; (found = scanner_next(scanner, error)) != SCANNED_END;) {
-		if (found == SCANNED_CUT || found == SCANNED_HEADLESS) {
-			warn_of_cut(reading, name, scanner->first_line, found);
-			continue;
-		}
-		if (found == SCANNED_REFUSED || take_object(reading, scanner, error) < 0)
-			return error_prefix(error, "%s:%" PRIu64, name, scanner->first_line);
+		if (found == SCANNED_CUT)
+			leave_out(reading, progress, "is cut short");
+		else if (found == SCANNED_HEADLESS)
+			leave_out(reading, progress,
+				  "lacks its start (pdsh keeps 128 KiB of a line; --top shortens it)");
+		else if (found == SCANNED_REFUSED || take_object(reading, progress, error) < 0)
+			return error_prefix(error, "%s:%" PRIu64, progress->name, scanner->first_line);
 		if (reading->was_stopped)
 			return 0;
 	}
-	if (reading->reports == before)
-		return judge_lack(reading, name, scanner, reading->cut > cut_before, error);
-	warn_of_strays(reading, name, scanner);
+	if (!progress->reports)
+		return judge_lack(reading, progress, error);
+	warn_of_skipped(reading, progress);
 	return 0;
 }
 
-int reading_scan(struct reading *reading, const char *name, read_bytes *read, void *source,
+int reading_scan(struct reading *reading, const char *name, struct stream stream,
 		 struct error *error)
 {
-	struct scanner *scanner = xcalloc(1, sizeof(*scanner));
+	struct progress *progress = xcalloc(1, sizeof(*progress));
 
-	scanner->read = read;
-	scanner->context = source;
+	progress->name = name;
+	progress->scanner.stream = stream;
 
-	int result = scan_all(reading, name, scanner, error);
+	int result = scan_all(reading, progress, error);
 
-	scanner_clear(scanner);
-	free(scanner);
+	scanner_clear(&progress->scanner);
+	free(progress);
 	return result;
 }

@@ -14,11 +14,10 @@ struct reading {
 	FILE *warnings;
 
 	/* Over all streams so far. */
-	uint64_t reports;
-	uint64_t cut;     /* reports that ended too soon */
+	uint64_t cut;     /* reports that are not whole, and streams with damage */
 	uint64_t empty;   /* streams with no report */
 	bool was_stopped; /* by `take` */
 };
 
-int reading_scan(struct reading *reading, const char *name, read_bytes *read, void *source,
-		 struct error *error);
+int reading_scan(struct reading *reading, const char *name, struct stream stream,
+ struct error *error);

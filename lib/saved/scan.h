@@ -4,20 +4,31 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/index.h"
 #include "base/memory.h"
 
-#define MOST_REPORT_BYTES (64U << 20)
-#define MOST_STRAY_BYTES (16U << 20) /* between two reports */
 #define MOST_DEPTH 32
 #define LEAD_SIZE 320 /* of what may stand before a report on its line */
 
 /* Returns as read() does. */
 typedef ssize_t read_bytes(void *context, char *bytes, size_t size);
 
-/* Set the first two, and zero the rest. */
-struct scanner {
+/* Only what may never end needs a limit on the bytes that are passed over. */
+enum stream_kind {
+	STREAM_DEVICE,
+	STREAM_PIPE,
+	STREAM_FILE,
+};
+
+struct stream {
 	read_bytes *read;
 	void *context;
+	enum stream_kind kind;
+};
+
+/* Set the first, and zero the rest. */
+struct scanner {
+	struct stream stream;
 
 	/* The latest object. */
 	VECTOR(char) text;
@@ -29,6 +40,12 @@ struct scanner {
 	uint64_t first_stray_line;
 	char first_stray[LEAD_SIZE];
 	bool is_in_note; /* of rztool's own, which may run over several lines */
+	bool has_seen_object;
+	bool starts_binary;
+	uint64_t damaged_bytes; /* zeros, and lines that are not text */
+	uint64_t first_damaged_line;
+	struct index hosts; /* the prefixes so far, by their hash */
+	bool is_at_report;  /* which began within the latest object, and whose host is known */
 
 	char buffer[1 << 16];
 	size_t at, end;
@@ -52,4 +69,7 @@ enum scanned {
 };
 
 enum scanned scanner_next(struct scanner *scanner, struct error *error);
+
+/* For a stream that has binary data and no report. */
+int fail_binary(struct error *error);
 void scanner_clear(struct scanner *scanner);
