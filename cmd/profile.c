@@ -57,7 +57,7 @@ static int configure_profile(struct probe *probe, struct error *error)
 {
 	struct profile *state = probe->state;
 	unsigned int of_samples = column_bit(COL_SAMPLES) | column_bit(COL_SAMPLES_INCLUSIVE) |
-				  column_bit(COL_CPU_TIME);
+				  column_bit(COL_CPU_TIME) | column_bit(COL_CPU_INCLUSIVE);
 	unsigned int of_waits =
 		column_bit(COL_BLOCKED) | column_bit(COL_BLOCKED_INCLUSIVE) | column_bit(COL_WAITS);
 

@@ -214,7 +214,7 @@ static const struct option_spec options[] = {
 static const struct example examples[] = {
 	{ "rztool report --by comm --sort p99 saved.json",
 	  "The intervals of a saved run as one, by name" },
-	{ "pdsh -w 'db[1-9]' sudo rztool runqlat --json | rztool report --by host",
+	{ "pdsh -R ssh -w 'db[1-9]' sudo rztool runqlat -jn 20 | rztool report --by host",
 	  "The odd machine out" },
 	{ "rztool report --diff before.json after.json --fail-if 'p99>20%'",
 	  "What a change did, and status 5 if the tail grew by a fifth" },
@@ -234,13 +234,19 @@ const struct command report_command = {
 		       "--diff matches processes by name, unless --by says otherwise.\n"
 		       "A line may start with 'HOST: ', as pdsh writes it, which then names the "
 		       "host. Pretty-printed JSON, arrays and lines of warnings are read too. "
-		       "A report that is cut short is left out, with a warning.",
-	.limits = "One report may have 64 MiB and 32 levels of nesting. Memory grows with the "
-		  "merged rows and the hosts, and not with the input. "
-		  "Of merged events, the largest 100,000 are kept.\n"
+		       "A report that is cut short is left out with a warning, and so are zeros "
+		       "and binary data.",
+	.limits = "One report may be as large as a quarter of the machine's memory. Memory grows "
+		  "with the "
+		  "merged rows and the hosts, and not with the number of reports. "
+		  "Of merged events, the largest 300,000 are kept.\n"
+		  "Samples of different rates are weighed by their time, so folded stacks are then "
+		  "in nanoseconds.\n"
 		  "A merged report has merged_reports, their number. If it is of several hosts, "
 		  "host is null and hosts names them. "
-		  "Its duration_ns is the longest time that any one host was measured.\n"
+		  "Its duration_ns is the longest time that any one host was measured. "
+		  "With merge_state and a few members of its rows, which are for rztool alone, it "
+		  "merges again as the reports within it would.\n"
 		  "A diff has the command diff, with of, before and after. Its rows and totals "
 		  "have an entry for each field: field, before, after, change and change_pct.",
 	.examples = examples,

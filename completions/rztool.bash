@@ -262,7 +262,7 @@ _rztool() {
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
 		--by) words='process thread comm user cgroup exe cmdline state syscall wchan file kstack' ;;
-		--sort) words='comm state syscall wchan samples avg_threads' ;;
+		--sort) words='comm state syscall wchan samples avg_threads time_ns' ;;
 		--top | -n) words='' ;;
 		--format | -f) words='text json csv prom html folded svg' ;;
 		--table) words='rows samples in_flight overhead' ;;

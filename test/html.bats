@@ -63,6 +63,32 @@ events_in() {
 	done
 }
 
+anonymous_kib() {
+	awk '$1 == "RssAnon:" { print $2 }' "/proc/$RZTOOL_PID/status"
+}
+
+@test "html: a run stays within --max-rows while processes come and go, and its total is exact" {
+	need_bpf syscalls
+	cp "$(type -P calls)" passing
+	churn() {
+		for ((i = 0; i < $1; i++)); do ./passing named 3 passing >/dev/null; done
+	}
+	start_rztool syscalls -f html --comm passing --syscall getppid --by process --over 0 --max-rows 50 -i 20ms -d 10m
+	churn 500
+	before=$(anonymous_kib)
+	churn 1500
+	# Kept whole, these rows and events take 3 MiB.
+	(($(anonymous_kib) - before < 1024))
+	stop_rztool
+	count=$(on_page 'string(//dt[. = "count"]/../dd)')
+	[[ $count == 6000 ]] || assert_regex "$count $(on_page 'string(//p[@class = "lost"])')" '^59.. .*skipped'
+	rows='//h3[. = "Rows"]/following-sibling::div[1]//tbody/tr'
+	column="count($rows/../../thead//th[. = 'COUNT']/preceding-sibling::th) + 1"
+	assert_equal "$(on_page "sum($rows/td[$column])")" "$count"
+	(($(on_page "count($rows)") <= 51))
+	assert_regex "$(on_page '//p[@class = "note"]')" 'largest events are listed.*more rows than --max-rows'
+}
+
 @test "report: the intervals of a run merge to the workload's own count" {
 	need_bpf syscalls
 	rztool syscalls --json -i 2ms --by thread,syscall --syscall getppid -- calls named 50000 one >intervals

@@ -57,6 +57,78 @@ UNORDERED='del(.. | .notes?) | walk(if type == "array" then sort else . end)'
 	done
 }
 
+@test "report: merging in any grouping equals one merge of all, for every command" {
+	for command in $(rztool doctor --json | jq -r '.rows[].command'); do
+		[[ -e $SAMPLES/$command.json ]] || fail "$command has no sample"
+	done
+	"$BATS_TEST_DIRNAME/saved/groupings.py" rztool "${SEED:-1}" "${ROUNDS:-2}" "$SAMPLES"/*.json
+}
+
+@test "report: levels are each host's latest, also of reports that were merged before" {
+	at() {
+		jq -c --arg host "$1" --arg start "2026-12-25T00:00:0$2.000Z" --argjson threads "$3" \
+			'. + {$host, $start} | .rows |= .[:1] | (.total, .rows[0]).threads = $threads' "$SAMPLES/top.json"
+	}
+	{ at a 0 1 && at b 0 20 && at a 2 300; } | rztool report --json --by comm >first
+	{ at a 1 4000 && at b 1 50000; } | rztool report --json --by comm >second
+	measure report --strict first second
+	check '.total.cpus == 4 and .total.threads == 50300 and .rows[0].threads == 50300
+		and .duration_ns == 3 * $one[0].duration_ns' --slurpfile one "$SAMPLES/top.json"
+	check_fails 2 'overlap in time' report --strict first <(at a 2 1)
+	# As the first release merged them.
+	jq -c 'del(.merge_state, (.. | .host_levels?))' first second | measure report
+	check '.total.cpus == 4 and any(.notes[]; contains("an earlier rztool"))'
+	jq -c '.merge_state.hosts |= .[:1]' first >odd
+	check_fails 2 "'merge_state' is missing or not" report odd
+}
+
+@test "report: hangs with the same keys are as many as one report saw" {
+	jq -c '(.in_flight = ([10, 20] | map({pid: 1, age_ns: .}))),
+		(.start = "2026-12-26T00:00:00.000Z" | .in_flight = ([40, 30] | map({pid: 1, age_ns: .})))' \
+		"$SAMPLES/biosize.json" | measure report
+	check '.in_flight | map(.age_ns) == [40, 30]'
+}
+
+@test "report: a process keeps a row for each name, if it was saved so" {
+	jq -c '.rows |= .[:1] | .comm_is_key = true | ., (.start = "2026-12-26T00:00:00.000Z" | .rows[0].comm = "new")' \
+		"$SAMPLES/runqlat.json" | measure report
+	check '(.rows | length) == 2 and .comm_is_key'
+}
+
+@test "report: profiles of different rates get equal width for equal time" {
+	# One second in 1,000 samples, and three in 150.
+	profile() {
+		jq -c --arg name "$1" --argjson samples "$2" --argjson cpu_ns "$3" '.host = $name | .omitted = {}
+			| .total = {$samples, $cpu_ns} | .rows = [{function: $name, module: "m"} + .total]' "$SAMPLES/profile.json" >flat
+		jq -c '.rows[0] += {stack: [.host], kernel_frames: 0}' flat >"$1.stacks"
+		jq -c '(.total, .rows[0]) |= (.samples_inclusive = .samples)' flat >"$1.functions"
+	}
+	profile quick 1000 1e9
+	profile slow 150 3e9
+	rztool report --json ./*.stacks | rztool report -f folded >lines 2>"$ERRORS"
+	assert_equal "$(xargs <lines)" 'quick 1000000000 slow 3000000000'
+	grep -q 'different rates' "$ERRORS"
+	for format in svg html; do
+		rztool report -f "$format" ./*.stacks | grep -q '<title>slow (.*75.00%)'
+	done
+	run -0 --separate-stderr rztool report ./*.functions
+	assert_output --regexp 'slow .* 75\.0 +75\.0.*quick .* 25\.0 +25\.0'
+	run -0 rztool report --diff quick.functions slow.functions
+	assert_output --partial 'compare cpu_ns'
+	refute_line --regexp '^samples '
+	# At one rate, stacks keep their samples.
+	profile slow 3000 3e9
+	assert_equal "$(rztool report -f folded ./*.stacks 2>&1 | xargs)" 'quick 1000 slow 3000'
+}
+
+@test "report: threads and counters of different rates are weighed by time, or say that they are not" {
+	jq -c '.duration_ns = 1e9 | (.total, .rows[0]).samples = 100,
+		(.host = "slow" | .rows[0].kstack = ["slow"] | (.total, .rows[0]).samples = 5)' "$SAMPLES/threads.json" >run
+	assert_equal "$(rztool report -f folded --by kstack run 2>/dev/null | awk '{ print $NF }' | xargs)" '1000000000 1000000000'
+	jq -c '.rows[0].samples = 20, (.host = "quick" | .rows[0].samples = 200)' "$SAMPLES/counters.json" | measure report
+	check '.notes | only | contains("the rates differ")'
+}
+
 @test "report: merged percentiles are those of all the single waits" {
 	"$FLEET" 5 9 "$TRUTH" >fleet
 	measure report fleet

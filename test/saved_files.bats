@@ -67,6 +67,66 @@ check_same() {
 	check_fails 2 'no whole report in cut.json' report cut.json
 }
 
+@test "saved files: whole reports are read around zeros, binary data and other JSON" {
+	around() {
+		{ "$@" && head -n 2 clean && "$@" && tail -n 2 clean && "$@"; } >damaged
+		check_same <damaged
+		grep -q '^rztool: warning: standard input:1: ' "$ERRORS"
+	}
+	around echo '{"level": "info", "message": "rotated"}'
+	around printf '\377\001{{"\n{\n\002}\n{x}\376"]'
+	around gzip -cn clean
+	around head -c 5000 /dev/zero
+	run -6 rztool report --strict damaged
+	for seed in {1..6}; do
+		around python3 -c "import random, sys; sys.stdout.buffer.write(b'.' + random.Random($seed).randbytes(9000))"
+	done
+	# Truncating a log that is still written leaves a hole as long as the log was.
+	truncate -s 100M holed
+	cat clean >>holed
+	check_same <holed
+	check_same < <(cat holed)
+	{ yes | head -c 20M && cat clean; } >wordy
+	check_same <wordy
+	head -c 4096 /dev/zero >crashed
+	rztool report --json clean crashed | cmp - wanted
+}
+
+@test "saved files: a report is read wherever on its line another was cut" {
+	triage=$BATS_TEST_DIRNAME/samples/schema1/triage.json
+	head -n 1 clean | rztool report --json >wanted
+	# The reports within one of triage are none of their own, whichever end it has lost.
+	for cut in $(seq 1 37 "$(($(stat -c %s "$triage") - 2))"); do
+		head -c "$cut" "$triage" && head -n 1 clean
+		tail -c "+$((cut + 1))" "$triage" | tr -d '\n' && head -n 1 clean
+	done >spliced
+	rztool-sanitized report --json --each spliced 2>"$ERRORS" | uniq -c >counted
+	assert_equal "$(cut -c 9- counted)" "$(cat wanted)"
+	assert_equal "$(awk '{ print $1 }' counted)" "$(wc -l <spliced)"
+	{ jq . "$triage" | head -c 999 && head -n 1 clean | jq .; } | check_same
+	{ head -n 1 clean && tail -n 1 clean | sed 's/"count":/"count"/'; } | check_same
+	grep -q 'standard input:2: this report is not valid JSON' "$ERRORS"
+}
+
+@test "saved files: the names that pdsh gave hold across damage" {
+	sed 's/^/web7: /' clean >named
+	rztool report --json --each named >wanted
+	{ head -n 1 named && head -c 333 named && sed -n 2p named && printf '\0\0' && sed -n 3p named &&
+		printf '\1x' && sed -n 4p named; } | rztool-sanitized report --json --each | cmp - wanted
+}
+
+@test "saved files: a report of any size is read whole, and so is its merge" {
+	event='{"time":"2026-12-25T00:00:00.000Z","pid":1,"comm":"'$(printf '%0200d' 0)'","latency_ns":1}'
+	{
+		head -n 1 clean | sed 's/}$/,"events":[/' | tr -d '\n'
+		yes "$event" | head -n 260000 | paste -sd , | tr -d '\n'
+		echo ']}'
+	} >large
+	rztool report --json large <(tail -n 1 clean) >merged
+	(($(stat -c %s merged) > 64 << 20))
+	assert_equal "$(rztool report -f csv merged | wc -l)" 260001
+}
+
 @test "saved files: a wrong file is refused, with its name and line" {
 	sed '3s/"schema":1/"schema":2/' clean >newer
 	check_fails 2 'newer:3: the report has schema 2' report newer
@@ -103,6 +163,7 @@ check_same() {
 @test "saved files: endless input is refused at a limit of depth or size" {
 	check_fails 2 ':1: nested deeper than 32 levels' report <(yes '{"a":' | tr -d '\n')
 	check_fails 2 ':1: a report may have 64 MiB at most' report <(printf '{"a":"' && yes | tr -d '\n')
+	check_fails 2 ':1: no report in 64 MiB of JSON' report <(printf '{"a":[' && yes 1, | tr -d '\n')
 	check_fails 2 'no report in 16 MiB of text' report <(yes)
 }
 

@@ -62,7 +62,7 @@ static json_t *json_of_hist(const struct hist *hist)
 	return object;
 }
 
-static json_t *json_of_row(const struct row *row, bool with_names)
+json_t *json_of_row(const struct row *row, bool with_names)
 {
 	json_t *object = json_object();
 
@@ -191,6 +191,12 @@ static void write_table(FILE *out, const struct table *table)
 	fputc(']', out);
 }
 
+static bool has_pid_and_comm_as_keys(const struct table *rows)
+{
+	return rows && !rows->layout->shape && rows->layout->is_shown[COL_PID] &&
+	       rows->layout->columns[COL_COMM].role == ROLE_KEY;
+}
+
 void format_json(struct page *page, const struct report *report)
 {
 	json_t *omitted = json_object(), *lost = json_object(), *notes = json_array();
@@ -208,6 +214,8 @@ void format_json(struct page *page, const struct report *report)
 		write_member(out, "program_status",
 			     report->program == PROGRAM_ENDED ? json_integer(report->program_status)
 							      : json_null());
+	if (has_pid_and_comm_as_keys(report->rows))
+		write_member(out, COMM_KEY_MEMBER, json_true());
 	if (report->total)
 		write_member(out, "total", json_of_row(report->total, false));
 	for (size_t i = 0; i < report->table_count; i++) {

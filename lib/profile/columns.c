@@ -67,6 +67,12 @@ const struct column profile_columns[COL_END + 1] = {
 			.unit = UNIT_COUNT,
 			.flags = ONLY_IF_SET,
 			.help = "With --off-cpu: waits that ended. A hang has time, and none." },
+	[COL_CPU_INCLUSIVE] = { .name = "cpu_inclusive_ns",
+				.role = ROLE_SUM,
+				.unit = UNIT_NS,
+				.by = BY_FUNCTION,
+				.flags = ONLY_IF_SET | NOT_IN_PROM,
+				.help = "The CPU time that samples_inclusive stands for." },
 	[COL_SELF_SHARE] = { .name = "self_pct",
 			     .header = "SELF%",
 			     .role = ROLE_GAUGE,
@@ -87,6 +93,13 @@ void profile_set_shares(const struct report *report)
 	bool is_on_cpu = row_has(report->total, COL_SAMPLES);
 	int self = is_on_cpu ? COL_SAMPLES : COL_BLOCKED;
 	int inclusive = is_on_cpu ? COL_SAMPLES_INCLUSIVE : COL_BLOCKED_INCLUSIVE;
+
+	/* Merged profiles of different rates are weighed by their time. */
+	if (is_on_cpu && report->style.weight) {
+		self = COL_CPU_TIME;
+		inclusive = COL_CPU_INCLUSIVE;
+	}
+
 	double total = (double)row_number(report->total, self);
 
 	for (size_t i = 0; total > 0 && i < report->rows->rows.count; i++) {

@@ -61,6 +61,8 @@ void profile_rows_fill(struct profile_rows *rows, struct row *row, const struct 
 	bool has_functions = row->layout->is_shown[COL_FUNCTION];
 
 	row_set(row, rows->period_ns ? COL_SAMPLES_INCLUSIVE : COL_BLOCKED_INCLUSIVE, weight);
+	if (rows->period_ns)
+		row_set(row, COL_CPU_INCLUSIVE, weight * rows->period_ns);
 	if (row_is_other(row)) {
 		folded_add(&rows->folded, row, NULL, 0, rows->keeps_folded ? weight : 0);
 	} else if (has_functions || rows->keeps_folded) {

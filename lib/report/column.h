@@ -31,6 +31,7 @@ enum gauge_rule {
 	GAUGE_MEAN,   /* a real, averaged over the reports that have it, by their length */
 	GAUGE_MAX,
 	GAUGE_WITH_MAX, /* comes from where the column before it had its maximum */
+	GAUGE_DERIVED,  /* computed again from other columns; null if it was in any part */
 	GAUGE_NONE,     /* null, once two rows have merged */
 };
 

@@ -21,11 +21,12 @@ struct row *row_new(const struct layout *layout)
 
 void row_unset(struct row *row, int number)
 {
+	if (!row_has(row, number))
+		return;
+
 	const struct column *column = &row->layout->columns[number];
 	union value *value = &row->values[number];
 
-	if (!row_has(row, number))
-		return;
 	if (column->role == ROLE_DIST) {
 		hist_free(value->hist);
 		free(value->hist);

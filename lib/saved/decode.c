@@ -271,9 +271,10 @@ static int decode_value(const struct decoding *decoding, json_t *value, struct r
 
 static int column_of(const struct layout *layout, const char *member)
 {
-	int number = layout_find(layout, member);
-
-	return number >= 0 && layout->columns[number].flags & TEXT_ONLY ? -1 : number;
+	for (int i = 0; i < layout->count; i++)
+		if (layout->is_shown[i] && strcmp(layout->columns[i].name, member) == 0)
+			return layout->columns[i].flags & TEXT_ONLY ? -1 : i;
+	return -1;
 }
 
 uint64_t decode_members(const struct layout *layout, json_t *object)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "format/json.h"
+#include "saved/rates.h"
 
 #define UNEQUAL_LENGTHS 1.1
 
@@ -177,7 +178,9 @@ static void add_lines(const struct diff *diff, struct table *table, const struct
 		int number = layout->shown[i];
 		const struct column *column = &layout->columns[number];
 
-		if (column->flags & (TEXT_ONLY | BUCKETS_ONLY) || column->unit == UNIT_TIME)
+		if (column->flags & (TEXT_ONLY | BUCKETS_ONLY) || column->unit == UNIT_TIME ||
+		    (diff->goes_by_time && is_for_people(diff) &&
+		     rates_counts_samples(diff->after->rules, column)))
 			continue;
 		if (column->role == ROLE_MAP)
 			add_items(diff, table, pair, number);
@@ -198,10 +201,13 @@ static struct pair pair_of(const struct diff *diff, const struct row *before,
 {
 	const struct merge *ranked =
 		diff->after->report.rows->rows.count ? diff->after : diff->before;
-	const struct field *field = &ranked->ranking;
+	struct field ranking = ranked->ranking, *field = &ranking;
 	struct pair pair = { before, after, 0, position };
 	long double old, new;
 
+	if (diff->goes_by_time && !ranked->request->settings->sort)
+		ranking.column =
+			layout_find(ranked->report.rows->layout, ranked->rules->times[0].time);
 	if (field->column >= 0 &&
 	    !column_names_row(&ranked->report.rows->layout->columns[field->column])) {
 		read_side(before, after, field, &old);
@@ -307,6 +313,15 @@ static void note_unequal_sides(struct diff *diff)
 	    (double)after_ns > UNEQUAL_LENGTHS * (double)before_ns)
 		report_note(&diff->report, "counts and sums are of %s before and of %s after",
 			    show_ns(before_ns).text, show_ns(after_ns).text);
+	if (diff->goes_by_time)
+		report_note(
+			&diff->report,
+			"the sides were sampled at different rates, so compare %s and not samples",
+			diff->after->rules->times[0].time);
+	if (rates_of_percentiles_differ(diff->before, diff->after))
+		report_note(&diff->report,
+			    "the sides were sampled at different rates, and a faster "
+			    "one sees higher peaks");
 	if (before_hosts != after_hosts)
 		report_note(&diff->report, "the number of hosts is %zu before and %zu after",
 			    before_hosts, after_hosts);
@@ -337,6 +352,7 @@ struct diff *diff_new(const struct merge *before, const struct merge *after, siz
 
 	diff->before = before;
 	diff->after = after;
+	diff->goes_by_time = rates_differ(before, after);
 	diff->report = (struct report){
 		.command = "diff",
 		.host = latest->host,

@@ -7,6 +7,7 @@
 struct diff {
 	const struct merge *before;
 	const struct merge *after;
+	bool goes_by_time;    /* a sample stands for another time on each side */
 	struct report report; /* `rows`, and `totals` if the command has a total */
 
 	struct column columns[MAX_COLUMNS + 1];

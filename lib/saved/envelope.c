@@ -3,17 +3,17 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/clock.h"
+#include "format/json.h"
 
-#define LONGEST_DURATION_NS (NS_PER_S * 3600 * 24 * 365 * 50)
 #define MOST_STATUS 255
 
 bool envelope_has_member(const char *name)
 {
 	static const char *const names[] = {
-		"schema", "command",    "host",           "kernel",     "start",   "duration_ns",
-		"ended",  "target",     "program_status", "total",      "omitted", "lost",
-		"notes",  HOSTS_MEMBER, MERGED_MEMBER,    PARTS_MEMBER,
+		"schema",      "command",    "host",          "kernel",         "start",
+		"duration_ns", "ended",      "target",        "program_status", "total",
+		"omitted",     "lost",       "notes",         HOSTS_MEMBER,     MERGED_MEMBER,
+		PARTS_MEMBER,  STATE_MEMBER, COMM_KEY_MEMBER,
 	};
 
 	for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -59,7 +59,7 @@ static bool is_list_of_texts(const json_t *array)
 	return json_is_array(array);
 }
 
-static int fail_member(struct error *error, const char *name)
+int fail_member(struct error *error, const char *name)
 {
 	return fail(error, STATUS_USAGE, "'%s' is missing or not as rztool writes it", name);
 }
@@ -120,5 +120,7 @@ int envelope_read(json_t *json, const char *host, struct envelope *envelope, str
 		return fail_member(error, "duration_ns");
 	if (merged && !decode_number(merged, &envelope->reports))
 		return fail_member(error, MERGED_MEMBER);
+	envelope->end_ns = envelope->start_ns + envelope->duration_ns;
+	envelope->state = json_object_get(json, STATE_MEMBER);
 	return read_outcome(json, envelope, error);
 }

@@ -82,7 +82,8 @@ int read_saved_file(struct reading *reading, const char *path, struct signals *s
 	enum stream_kind kind = source.is_file            ? STREAM_FILE
 				: S_ISCHR(status.st_mode) ? STREAM_DEVICE
 							  : STREAM_PIPE;
-	int result = reading_scan(reading, name, (struct stream){ read_source, &source, kind }, error);
+	int result =
+		reading_scan(reading, name, (struct stream){ read_source, &source, kind }, error);
 
 	if (!is_stdin)
 		close(source.fd);

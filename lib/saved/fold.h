@@ -7,12 +7,12 @@
 #include "saved/sheet.h"
 
 enum gauge_rule column_rule(const struct column *column);
-bool layout_has_rule(const struct layout *layout, enum gauge_rule rule);
 
-void fold_begin(struct row *row, uint64_t end_ns, uint64_t duration_ns);
+/* The columns that hold the latest value of each host, as bits. */
+uint64_t layout_levels(const struct layout *layout);
 
-/* Makes the row as late as any, so that its latest values add to those of other hosts. */
-void fold_forget_time(struct row *row);
+/* For a row of a report that ended then, and whose rates are of `span_ns`. */
+void fold_begin(struct row *row, uint64_t end_ns, uint64_t span_ns);
 
 /* These take `from`, and are false if a sum passed 2^64. `*into` may be NULL. */
 bool fold_row(struct row **into, struct row *from);
@@ -21,8 +21,20 @@ bool fold_into_table(struct table *table, struct row *from);
 /* Rates are of `span_ns`. */
 void fold_end(struct row *row, uint64_t span_ns);
 
+/* Last of all: leaves of the added columns only what fold_begin() would not assume. */
+void fold_mark(struct row *row, uint64_t end_ns, uint64_t span_ns);
+
+/* Readies one host's row to be added to other hosts', and lists its part of the levels if asked. */
+void fold_leave_host(struct row *row, bool lists_levels);
+
+/* The reverse: a new row with the keys of `row` and the levels of an item of its ADDED_LEVELS. */
+struct row *fold_levels_of_host(const struct row *row, struct row *item);
+
 /* No table shows these columns, so row_set() would ignore them. */
 void fold_set_added(struct row *row, enum added_column column, uint64_t number);
 
 void row_swap_value(struct row *into, struct row *from, int number);
+
+/* An order of all that the rows show, which does not depend on how they came. */
+int row_compare(const struct row *a, const struct row *b);
 struct row *row_copy(const struct row *row);

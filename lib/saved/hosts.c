@@ -59,7 +59,7 @@ void hosts_free(struct hosts *hosts)
 	index_free(&hosts->by_name, NULL);
 }
 
-bool host_cover(struct host *host, uint64_t start_ns, uint64_t duration_ns)
+uint64_t host_cover(struct host *host, uint64_t start_ns, uint64_t duration_ns)
 {
 	struct stretch window = { start_ns, start_ns + duration_ns }, joined = window;
 	struct stretch *items = host->stretches.items;
@@ -84,6 +84,5 @@ bool host_cover(struct host *host, uint64_t start_ns, uint64_t duration_ns)
 	items[first] = joined;
 	host->stretches.items = items;
 	host->stretches.count = count + 1 - (last - first);
-	host->measured_ns += duration_ns - (shared_ns < duration_ns ? shared_ns : duration_ns);
 	return shared_ns;
 }

@@ -12,6 +12,7 @@ struct host {
 	char *name; /* NULL for a report that was itself merged from several hosts */
 	VECTOR(struct stretch) stretches; /* in order; the intervals of a run make one */
 	uint64_t measured_ns;
+	uint64_t arrived_ns; /* the part of that in the latest report to name it */
 	struct row *total;
 };
 
@@ -28,5 +29,5 @@ size_t hosts_count(const struct hosts *hosts);
 void hosts_sort(struct hosts *hosts);
 void hosts_free(struct hosts *hosts);
 
-/* Records a report's window. Returns whether an earlier report covered part of it. */
-bool host_cover(struct host *host, uint64_t start_ns, uint64_t duration_ns);
+/* Records a window in which it was measured. Returns how much of that was covered already. */
+uint64_t host_cover(struct host *host, uint64_t start_ns, uint64_t duration_ns);

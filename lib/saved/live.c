@@ -1,12 +1,14 @@
 #include "saved/live.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "saved/page.h"
 
 struct collection *live_page_new(const struct settings *settings)
 {
-	struct collection *page = collection_new(&(struct merge_request){ .settings = settings });
+	struct collection *page = collection_new(
+		&(struct merge_request){ .settings = settings, .most_rows = settings->max_rows });
 
 	/* The run has seen to it. */
 	page->settings.strict = false;
@@ -36,11 +38,13 @@ int live_page_add_report(struct collection *page, const struct report *report, c
 	format_json(&line, report);
 	memory_stream_close(line.out);
 
+	/* The merge orders by samples itself, or by their time if the rate has changed. */
+	if (!page->settings.sort && order && strcmp(order, "samples") != 0)
+		page->settings.sort = order;
+
 	int result = live_page_add(page, json, size, error);
 
 	free(json);
-	if (!page->settings.sort)
-		page->settings.sort = order;
 	if (!result && page->merges.count == 1)
 		page->merges.items[0]->report.style = report->style;
 	return result;

@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "kernel/overhead.h"
 #include "saved/packed.h"
+#include "saved/state.h"
 
 #define MOST_NOTES 64
 
@@ -25,11 +26,20 @@ static bool is_log(const struct layout *layout)
 	return !has_keys;
 }
 
+static void prepare(const struct merge *merge, struct sheet *sheet)
+{
+	if (merge->rules->prepare)
+		merge->rules->prepare(sheet->layout);
+	if (sheet->layout->shape == &overhead_shape)
+		prepare_overhead(sheet->layout);
+	if (sheet->table == IN_ROWS && layout_levels(sheet->layout))
+		sheet_add_levels(sheet, layout_levels(sheet->layout));
+}
+
 static void add_table(struct merge *merge, struct sheet sheet)
 {
 	assert(merge->table_count < MAX_TABLES);
-	if (merge->rules->prepare)
-		merge->rules->prepare(sheet.layout);
+	prepare(merge, &sheet);
 	merge->tables[merge->table_count++] = (struct merged_table){
 		.sheet = sheet,
 		.table = table_new(sheet.layout),
@@ -48,8 +58,7 @@ struct merge *merge_new(const struct command *command, const struct merge_reques
 	merge->report.style = command->style;
 	merge->grouping.prefers_names = request->prefers_names;
 	merge->total = sheet_standard(command, IN_ROWS);
-	if (merge->rules->prepare)
-		merge->rules->prepare(merge->total.layout);
+	prepare(merge, &merge->total);
 	add_table(merge, sheet_standard(command, IN_ROWS));
 	for (const struct shape *const *shape = command->tables; shape && *shape; shape++)
 		add_table(merge, sheet_of_shape(*shape));
@@ -70,18 +79,33 @@ int fail_overflow(struct error *error)
 	return error_advise(error, "Merge fewer reports at a time.");
 }
 
+/* `saved` is the host's entry in the state of a merged report, or NULL. */
 static struct host *cover(struct merge *merge, const char *name, const struct envelope *envelope,
-			  struct error *error)
+			  json_t *saved, struct error *error)
 {
 	char *clean = name ? text_clean(name) : NULL;
 	struct host *host = hosts_add(&merge->hosts, clean);
+	uint64_t shared_ns = 0, from_ns = envelope->start_ns;
 
 	free(clean);
-	if (!host_cover(host, envelope->start_ns, envelope->duration_ns) || merge->overlap)
+	host->arrived_ns = saved ? state_measured_ns(saved) : envelope->duration_ns;
+	if (!name)
+		return host;
+	if (!saved)
+		shared_ns = host_cover(host, envelope->start_ns, envelope->duration_ns);
+
+	struct stretch window;
+
+	for (size_t i = 0; state_window(envelope, saved, i, &window); i++) {
+		from_ns = shared_ns ? from_ns : window.start_ns;
+		shared_ns += host_cover(host, window.start_ns, window.end_ns - window.start_ns);
+	}
+	host->measured_ns += shared_ns < host->arrived_ns ? host->arrived_ns - shared_ns : 0;
+	if (!shared_ns || merge->overlap)
 		return host;
 	merge->overlap =
 		xasprintf("reports of %s overlap in time from %s, so what both saw counts twice",
-			  name, show_timestamp(envelope->start_ns).text);
+			  name, show_timestamp(from_ns).text);
 	if (!merge->request->settings->strict)
 		return host;
 	fail(error, STATUS_USAGE, "%s", merge->overlap);
@@ -104,22 +128,64 @@ static void keep_if_same(char **kept, const char *text, bool is_first)
 	free(clean);
 }
 
-static void add_note(struct merge *merge, const char *text, const struct host *host)
+void merge_remark(struct merge *merge, const char *format, ...)
 {
-	for (size_t i = 0; i < merge->notes.count; i++) {
-		struct merged_note *note = &merge->notes.items[i];
+	va_list arguments;
 
-		if (strcmp(note->text, text) == 0) {
-			note->host = note->host == host ? host : NULL;
-			note->count++;
+	va_start(arguments, format);
+	char *text = xvasprintf(format, arguments);
+	va_end(arguments);
+
+	if (merge->remarks.count < MOST_NOTES && !strings_have(&merge->remarks, text))
+		strings_add(&merge->remarks, text);
+	free(text);
+}
+
+static int earliest_first(const void *left, const void *right)
+{
+	const struct merged_note *a = left, *b = right;
+
+	return a->rank != b->rank ? COMPARE(a->rank, b->rank) : strcmp(a->text, b->text);
+}
+
+void merge_add_note(struct merge *merge, const char *text, struct merged_note note)
+{
+	struct merged_note *known = NULL;
+
+	for (size_t i = 0; !known && i < merge->notes.count; i++)
+		if (strcmp(merge->notes.items[i].text, text) == 0)
+			known = &merge->notes.items[i];
+	if (known) {
+		known->host = known->host == note.host ? note.host : NULL;
+		known->count += note.count;
+		if (known->rank <= note.rank)
 			return;
-		}
+		known->rank = note.rank;
+	} else {
+		note.text = xstrdup(text);
+		VECTOR_ADD(merge->notes, note);
 	}
-	if (merge->notes.count < MOST_NOTES)
-		VECTOR_ADD(merge->notes, (struct merged_note){ xstrdup(text), host, 1 });
-	else if (merge->notes.count == MOST_NOTES)
-		VECTOR_ADD(merge->notes,
-			   (struct merged_note){ xstrdup("further notes are left out"), NULL, 0 });
+	sort_items(merge->notes.items, merge->notes.count, sizeof(note), earliest_first);
+	if (merge->notes.count > MOST_NOTES) {
+		free(merge->notes.items[--merge->notes.count].text);
+		merge_remark(merge, "further notes are left out");
+	}
+}
+
+static void add_notes(struct merge *merge, const struct envelope *envelope, const struct host *host)
+{
+	const json_t *notes = json_object_get(envelope->json, "notes");
+
+	for (size_t i = 0; i < json_array_size(notes); i++) {
+		const char *text = json_string_value(json_array_get(notes, i));
+
+		/* That one is said again if it still holds. */
+		if (strcmp(text, TOP_NOTE) != 0)
+			merge_add_note(merge, text,
+				       (struct merged_note){ .host = host->name ? host : NULL,
+							     .count = envelope->reports,
+							     .rank = envelope->start_ns + i });
+	}
 }
 
 static bool is_table(const struct merge *merge, const char *name)
@@ -165,13 +231,13 @@ static void add_extra(struct merge *merge, json_t *json)
 static int add_head(struct merge *merge, const struct envelope *envelope, const struct host *host,
 		    struct error *error)
 {
-	const json_t *notes = json_object_get(envelope->json, "notes");
-	uint64_t end_ns = envelope->start_ns + envelope->duration_ns;
+	uint64_t end_ns = envelope->end_ns;
 	struct report *report = &merge->report;
 
 	if (!merge->inputs || envelope->start_ns < report->start_ns)
 		report->start_ns = envelope->start_ns;
-	if (end_ns >= merge->latest_ns) {
+	if (end_ns > merge->latest_ns ||
+	    (end_ns == merge->latest_ns && envelope->ended > report->ended)) {
 		merge->latest_ns = end_ns;
 		report->ended = envelope->ended;
 	}
@@ -182,8 +248,10 @@ static int add_head(struct merge *merge, const struct envelope *envelope, const 
 		report->program_status = envelope->program_status;
 	keep_if_same(&merge->kernel, envelope->kernel, !merge->inputs);
 	keep_if_same(&merge->target, envelope->target, !merge->inputs);
-	for (size_t i = 0; i < json_array_size(notes); i++)
-		add_note(merge, json_string_value(json_array_get(notes, i)), host);
+	if (envelope->state)
+		state_resume(merge, envelope);
+	else
+		add_notes(merge, envelope, host);
 	add_extra(merge, envelope->json);
 	merge->inputs++;
 	merge->reports += envelope->reports;
@@ -193,17 +261,23 @@ static int add_head(struct merge *merge, const struct envelope *envelope, const 
 	return 0;
 }
 
-int merge_add(struct merge *merge, const struct envelope *envelope, struct error *error)
+int merge_add(struct merge *merge, struct envelope *envelope, struct error *error)
 {
-	struct host *host = cover(merge, envelope->host, envelope, error);
+	if (state_check(envelope, error))
+		return -1;
+
+	struct host *host = cover(merge, envelope->host, envelope,
+				  envelope->host ? state_host(envelope, 0) : NULL, error);
 
 	for (size_t i = 0; host && i < json_array_size(envelope->hosts); i++)
-		if (!cover(merge, json_string_value(json_array_get(envelope->hosts, i)), envelope,
+		if (!cover(merge, state_host_name(envelope, i), envelope, state_host(envelope, i),
 			   error))
 			return -1;
-	if (!host || merge_tables(merge, envelope, host, error))
+	if (!host || merge_tables(merge, envelope, host, error) ||
+	    add_head(merge, envelope, host, error))
 		return -1;
-	return add_head(merge, envelope, host, error);
+	merge_bound(merge, envelope->end_ns, false);
+	return 0;
 }
 
 void merge_free(struct merge *merge)
@@ -224,6 +298,7 @@ void merge_free(struct merge *merge)
 	for (size_t i = 0; i < merge->notes.count; i++)
 		free(merge->notes.items[i].text);
 	free(merge->notes.items);
+	strings_free(&merge->remarks);
 	strings_free(&merge->unknown);
 	strings_free(&merge->unmerged);
 	free(merge->overlap);

@@ -5,19 +5,14 @@
 
 #include "base/units.h"
 #include "kernel/overhead.h"
-#include "saved/merge.h"
+#include "saved/rates.h"
+#include "saved/state.h"
 
 #define FEWEST_HOSTS_TO_COMPARE 3
 #define ODD_FACTOR 3
 #define NOT_FOLDED UINT64_MAX /* in place of a span */
 
-static bool has_many_hosts(const struct merge *merge)
-{
-	return hosts_count(&merge->hosts) > 1;
-}
-
-static void finish_row(const struct merge *merge, const struct sheet *sheet, struct row *row,
-		       uint64_t span_ns)
+static void finish_row(const struct merge *merge, struct row *row, uint64_t span_ns)
 {
 	const struct saved_rules *rules = merge->rules;
 
@@ -27,14 +22,24 @@ static void finish_row(const struct merge *merge, const struct sheet *sheet, str
 		if (row->layout->shape == &overhead_shape)
 			derive_overhead(row);
 		else if (rules->derive)
-			rules->derive(row, sheet->valued & sheet->nulled);
+			rules->derive(row);
 	}
 	if (rules->restore)
 		rules->restore(row, merge->request->settings);
+	if (span_ns != NOT_FOLDED)
+		fold_mark(row, merge->latest_ns, span_ns);
+}
+
+static void leave_host(const struct merge *merge, struct row *row)
+{
+	if (merge->hosts.all.count > 1)
+		fold_leave_host(row, merge_has_many_hosts(merge) && merge_is_resumable(merge));
+	else
+		row_unset(row, added_column(row->layout, ADDED_HOST));
 }
 
 /* The latest values of each host are known, and can now be added up. */
-static bool join_hosts(struct table *table)
+static bool join_hosts(const struct merge *merge, struct table *table)
 {
 	size_t count = table->rows.count;
 	bool fits = true;
@@ -44,21 +49,18 @@ static bool join_hosts(struct table *table)
 	for (size_t i = 0; i < count; i++) {
 		struct row *row = table->rows.items[i];
 
-		row_unset(row, added_column(row->layout, ADDED_HOST));
-		fold_forget_time(row);
+		leave_host(merge, row);
 		fits &= fold_into_table(table, row);
 	}
 	return fits;
 }
 
-static void put_log_in_order(struct merged_table *merged)
+static void narrow(const struct merge *merge, struct sheet *sheet, unsigned int by, bool with_host)
 {
-	const struct layout *layout = merged->sheet.layout;
-
-	merge_trim_log(merged, true);
-	for (int i = 0; !merged->sheet.table && i < added_column(layout, ADDED_HOST); i++)
-		if (layout->columns[i].unit == UNIT_TIME && column_names_row(&layout->columns[i]))
-			table_sort(merged->table, &(struct field){ .column = i });
+	sheet_narrow(sheet, by, with_host, merge_has_many_hosts(merge));
+	/* One report comes back as it was saved. */
+	if (merge->reports == 1 && !merge->request->prefers_names)
+		layout_hide(sheet->layout, sheet->filled);
 }
 
 static void finish_table(struct merge *merge, struct merged_table *merged)
@@ -69,21 +71,20 @@ static void finish_table(struct merge *merge, struct merged_table *merged)
 	bool has_host = is_rows ? grouping_keeps_host(grouping)
 				: merged->is_log || layout_has_pids(sheet->layout);
 
-	if (merged->is_log && merge->inputs > 1)
-		put_log_in_order(merged);
+	if (merged->is_log)
+		merge_finish_log(merge, merged);
 	for (size_t i = 0; i < merged->table->rows.count; i++) {
 		struct row *row = merged->table->rows.items[i];
 		const struct host *host = hosts_find(
 			&merge->hosts, row_text(row, added_column(row->layout, ADDED_HOST)));
 
-		finish_row(merge, sheet, row,
+		finish_row(merge, row,
 			   merged->is_log ? NOT_FOLDED
 			   : host         ? host->measured_ns
 					  : merge->report.duration_ns);
 	}
-	sheet_narrow(sheet, grouping->by,
-		     (is_rows && grouping->by_host) || (has_host && has_many_hosts(merge)),
-		     has_many_hosts(merge));
+	narrow(merge, sheet, grouping->by,
+	       (is_rows && grouping->by_host) || (has_host && merge_has_many_hosts(merge)));
 	if (merge->rules->present)
 		merge->rules->present(sheet->layout, merged->table, merge->request->settings);
 	merge->report.tables[merge->report.table_count++] = merged->table;
@@ -103,13 +104,19 @@ static bool finish_total(struct merge *merge)
 
 		if (!host->total)
 			continue;
-		fold_forget_time(host->total);
-		fits &= fold_row(&report->total, row_copy(host->total));
-		finish_row(merge, &merge->total, host->total, host->measured_ns);
+		row_set_text(host->total, added_column(merge->total.layout, ADDED_HOST),
+			     host->name);
+
+		struct row *part = row_copy(host->total);
+
+		leave_host(merge, part);
+		fits &= fold_row(&report->total, part);
+		finish_row(merge, host->total, host->measured_ns);
+		row_sort_lists(host->total);
 	}
 	if (report->total)
-		finish_row(merge, &merge->total, report->total, report->duration_ns);
-	sheet_narrow(&merge->total, 0, false, has_many_hosts(merge));
+		finish_row(merge, report->total, report->duration_ns);
+	narrow(merge, &merge->total, 0, false);
 	return fits;
 }
 
@@ -144,9 +151,9 @@ static void set_idle_aside(struct merge *merge)
 static void describe_sources(struct merge *merge)
 {
 	enum format format = merge->request->settings->format;
-	const char *target = merge->target       ? merge->target
-			     : merge->inputs > 1 ? "several targets"
-						 : NULL;
+	const char *target = merge->target        ? merge->target
+			     : merge->reports > 1 ? "several targets"
+						  : NULL;
 	struct report *report = &merge->report;
 	json_t *names = json_array();
 
@@ -155,7 +162,7 @@ static void describe_sources(struct merge *merge)
 			report->host = merge->hosts.all.items[i]->name;
 			json_array_append_new(names, json_string(report->host));
 		}
-	if (has_many_hosts(merge)) {
+	if (merge_has_many_hosts(merge)) {
 		report->host = NULL;
 		json_object_set(report->extra, HOSTS_MEMBER, names);
 	}
@@ -183,33 +190,61 @@ static void add_notes(struct merge *merge)
 		/* It is said again if it still holds. */
 		if (report->style.nothing && strcmp(note->text, report->style.nothing) == 0)
 			continue;
-		if (has_many_hosts(merge) && note->host && note->host->name)
+		if (merge_has_many_hosts(merge) && note->host && note->host->name)
 			report_note(report, "%s: %s", note->host->name, note->text);
-		else if (note->count && note->count < merge->inputs)
+		else if (note->count < merge->reports)
 			report_note(report, "in %" PRIu64 " of %" PRIu64 " reports: %s",
-				    note->count, merge->inputs, note->text);
+				    note->count, merge->reports, note->text);
 		else
 			report_note(report, "%s", note->text);
 	}
-	if (merge->overlap)
-		report_note(report, "%s", merge->overlap);
-	if (report->rows->omitted && (merge->inputs > 1 || merge->grouping.is_asked))
-		report_note(report,
-			    "reports that were saved with --top lack some rows, so merged rows "
-			    "may be too low; a total is complete");
+	if (report->rows->omitted && !merge->tables[0].was_cut &&
+	    (merge->reports > 1 || merge->grouping.is_asked))
+		report_note(report, TOP_NOTE);
 	for (int i = 0; i < total->count; i++)
 		if (merge->total.valued & merge->total.nulled & bit_of(i) &&
 		    total->columns[i].role != ROLE_GAUGE)
 			report_note(report, "%s covers only the reports that measured it",
 				    total->columns[i].name);
+}
+
+static int by_text(const void *left, const void *right)
+{
+	return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+static void add_remarks(struct merge *merge)
+{
+	if (merge->overlap)
+		merge_remark(merge, "%s", merge->overlap);
+	if (merge->has_unparted_levels && merge->inputs > 1)
+		merge_remark(
+			merge,
+			"an earlier rztool merged some of these and added up the levels of their "
+			"hosts, so levels are right only if those hosts always come together");
 	for (size_t i = 0; i < merge->unknown.count; i++)
-		report_note(report, "this rztool does not know the field '%s', and leaves it out",
-			    merge->unknown.items[i]);
+		merge_remark(merge, "this rztool does not know the field '%s', and leaves it out",
+			     merge->unknown.items[i]);
 	for (size_t i = 0; i < merge->unmerged.count; i++)
-		report_note(
-			report,
+		merge_remark(
+			merge,
 			"'%s' differs between the reports and cannot be merged, so it is left out",
 			merge->unmerged.items[i]);
+	merge_note_bounds(merge);
+	sort_items(merge->remarks.items, merge->remarks.count, sizeof(char *), by_text);
+	for (size_t i = 0; i < merge->remarks.count; i++)
+		report_note(&merge->report, "%s", merge->remarks.items[i]);
+}
+
+/* Last, so that no option can name a mark. */
+static void add_state(struct merge *merge)
+{
+	layout_show_marks(merge->total.layout);
+	for (size_t i = 0; i < merge->table_count; i++)
+		if (!merge->tables[i].is_log)
+			layout_show_marks(merge->tables[i].sheet.layout);
+	if (merge->reports > 1)
+		json_object_set_new(merge->report.extra, STATE_MEMBER, state_of(merge));
 }
 
 /* The distribution that says most about a host: a time, if there is one. */
@@ -248,6 +283,8 @@ static int choose_order(struct merge *merge, struct error *error)
 {
 	const struct layout *layout = merge->report.rows->layout;
 	const char *sort = merge->request->settings->sort;
+	const char *usual =
+		merge->has_mixed_rates ? merge->report.style.weight : merge->command->default_sort;
 	struct field *order = &merge->order;
 
 	if (sort) {
@@ -258,8 +295,7 @@ static int choose_order(struct merge *merge, struct error *error)
 			       ? fail(error, STATUS_USAGE, "--sort: '%s' has no order", sort)
 			       : 0;
 	}
-	if (!merge->command->default_sort ||
-	    field_parse(layout, merge->command->default_sort, order, error) ||
+	if (!usual || field_parse(layout, usual, order, error) ||
 	    (!(layout->columns[order->column].flags & TEXT_ONLY) &&
 	     !(merge->tables[0].sheet.valued & bit_of(order->column))))
 		*order = (struct field){ .column = report_first_sum(&merge->report) };
@@ -286,11 +322,12 @@ int merge_finish(struct merge *merge, struct error *error)
 	report->rows = merge->tables[0].table;
 	report->rows_are_hosts =
 		grouping_is_by_host_alone(&merge->grouping) && !merge->command->without_total;
+	merge_bound(merge, merge->latest_ns, true);
 	hosts_sort(&merge->hosts);
 	for (size_t i = 0; i < merge->hosts.all.count; i++)
 		if (merge->hosts.all.items[i]->measured_ns > report->duration_ns)
 			report->duration_ns = merge->hosts.all.items[i]->measured_ns;
-	if ((!grouping_keeps_host(&merge->grouping) && !join_hosts(report->rows)) ||
+	if ((!grouping_keeps_host(&merge->grouping) && !join_hosts(merge, report->rows)) ||
 	    !finish_total(merge))
 		return fail_overflow(error);
 	for (size_t i = 0; i < merge->table_count; i++)
@@ -300,14 +337,19 @@ int merge_finish(struct merge *merge, struct error *error)
 		const struct slot *slot = &merge->timeline.slots.items[i];
 
 		for (size_t r = 0; r < slot->rows->rows.count; r++)
-			finish_row(merge, &merge->total, slot->rows->rows.items[r],
-				   slot->measured_ns);
+			finish_row(merge, slot->rows->rows.items[r], slot->measured_ns);
 	}
 	if (merge->has_idle_rows && has_busy_rows(report->rows))
 		set_idle_aside(merge);
+	rates_settle(merge);
 	if (merge->rules->restyle)
 		merge->rules->restyle(report, merge->request->settings);
 	describe_sources(merge);
 	add_notes(merge);
-	return choose_order(merge, error);
+	add_remarks(merge);
+	if (choose_order(merge, error))
+		return -1;
+	if (merge_is_resumable(merge))
+		add_state(merge);
+	return 0;
 }

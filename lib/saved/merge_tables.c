@@ -1,8 +1,12 @@
 /* The rows of one saved report, into the merged tables. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "saved/merge.h"
+#include "base/text.h"
+#include "format/json.h"
+#include "saved/rates.h"
+#include "saved/state.h"
 
 /* One report on its way in. */
 struct arrival {
@@ -11,15 +15,28 @@ struct arrival {
 	struct decoding decoding;
 	struct slot *slot; /* NULL without a time line */
 	struct error *error;
+	double period_ns; /* of its samples */
 };
 
-static struct row *read_row(struct arrival *arrival, struct sheet *sheet, json_t *object)
+/* Its rates are of the time of `host` or, if that is NULL, of the one that the row names. */
+static struct row *read_row(struct arrival *arrival, struct sheet *sheet, json_t *object,
+			    const struct host *host)
 {
 	const struct envelope *envelope = arrival->envelope;
+	const struct saved_rules *rules = arrival->merge->rules;
 	struct row *row = decode_row(&arrival->decoding, sheet, object, arrival->error);
 
-	if (row)
-		fold_begin(row, envelope->start_ns + envelope->duration_ns, envelope->duration_ns);
+	if (!row)
+		return NULL;
+	if (!host && !envelope->host)
+		host = hosts_find(&arrival->merge->hosts,
+				  row_text(row, added_column(row->layout, ADDED_HOST)));
+	fold_begin(row, envelope->end_ns, host ? host->arrived_ns : envelope->duration_ns);
+	/* The total comes first. The rows of a merged report need not share its period. */
+	if (sheet == &arrival->merge->total || (envelope->reports > 1 && rules->average))
+		arrival->period_ns = round(rates_period(rules, row));
+	if (sheet->table == IN_ROWS)
+		rates_fill(rules, sheet, row, arrival->period_ns);
 	return row;
 }
 
@@ -44,7 +61,7 @@ static void add_to_slot(const struct arrival *arrival, const struct row *row)
 	fold_into_table(arrival->slot->rows, copy);
 }
 
-/* Two rows of one process in one report: it was saved by process and comm. */
+/* For rows that were saved by process and comm. */
 static void make_comm_a_key(struct merged_table *rows)
 {
 	struct table *table = rows->table;
@@ -60,23 +77,22 @@ static void make_comm_a_key(struct merged_table *rows)
 static void settle_comm(struct merge *merge, struct row *row, bool is_leader)
 {
 	struct merged_table *rows = &merge->tables[0];
-	int stamp = added_column(row->layout, ADDED_STAMP);
+	int named = added_column(row->layout, ADDED_NAMED);
 
 	if (!row_has(row, COL_COMM) || row->layout->columns[COL_COMM].role == ROLE_KEY)
 		return;
-
-	struct row *known = table_find(rows->table, row);
-
-	if (!known || !row_has(known, COL_COMM) ||
-	    strcmp(row_text(known, COL_COMM), row_text(row, COL_COMM)) == 0)
-		return;
+	/* Any name of the first thread comes before even the latest of another. */
 	if (!is_leader)
-		row_unset(row, COL_COMM);
-	else if (row_number(known, stamp) != row_number(row, stamp))
+		fold_set_added(row, ADDED_NAMED, row_number(row, named) / 2);
+	if (merge->grouping.is_asked)
 		return;
-	else if (merge->grouping.is_asked)
-		row_set_text(known, COL_COMM, row_text(row, COL_COMM));
-	else
+
+	/* Earlier releases did not say so, but two names of one process in one report do. */
+	const struct row *known = table_find(rows->table, row);
+
+	if (known && row_has(known, COL_COMM) && row_number(row, named) &&
+	    row_number(known, named) == row_number(row, named) &&
+	    strcmp(row_text(known, COL_COMM), row_text(row, COL_COMM)) != 0)
 		make_comm_a_key(rows);
 }
 
@@ -98,6 +114,49 @@ static void regroup(struct merge *merge, struct row *row)
 	}
 }
 
+static void unset_levels(struct row *row)
+{
+	uint64_t levels = layout_levels(row->layout);
+
+	for (int i = 0; i < row->layout->count; i++)
+		if (levels & bit_of(i))
+			row_unset(row, i);
+	row_unset(row, added_column(row->layout, ADDED_LEVELS));
+}
+
+/*
+ * Of a row that joins several hosts: moves its levels to a new row for each. The caller frees the
+ * table. Earlier releases kept only the sum, which then goes under the first host.
+ */
+static struct table *part_levels(const struct arrival *arrival, struct row *row)
+{
+	int host = added_column(row->layout, ADDED_HOST);
+	int list = added_column(row->layout, ADDED_LEVELS);
+	struct table *parts = table_new(row->layout);
+
+	if (row_has(row, list)) {
+		for (size_t i = 0; i < row->values[list].table->rows.count; i++)
+			table_append(parts, fold_levels_of_host(
+						    row, row->values[list].table->rows.items[i]));
+	} else {
+		table_append(parts, fold_levels_of_host(row, row));
+		row_set_text(parts->rows.items[0], host, state_host_name(arrival->envelope, 0));
+		arrival->merge->has_unparted_levels = true;
+	}
+	unset_levels(row);
+	return parts;
+}
+
+static bool joins_levels(const struct arrival *arrival, struct row *row)
+{
+	bool joins = !arrival->envelope->host && layout_levels(row->layout) &&
+		     !row_has(row, added_column(row->layout, ADDED_HOST));
+
+	if (!joins)
+		row_unset(row, added_column(row->layout, ADDED_LEVELS));
+	return joins;
+}
+
 /* Takes the row. */
 static int add_row(struct arrival *arrival, struct row *row)
 {
@@ -116,8 +175,7 @@ static int add_row(struct arrival *arrival, struct row *row)
 	}
 	if (row->set & grouping->dropped)
 		regroup(merge, row);
-	choose_host(arrival, row,
-		    grouping_keeps_host(grouping) || layout_has_rule(row->layout, GAUGE_LATEST));
+	choose_host(arrival, row, grouping_keeps_host(grouping) || layout_levels(row->layout));
 	if (grouping->by_host && !row_has(row, added_column(row->layout, ADDED_HOST))) {
 		row_free(row);
 		return fail(arrival->error, STATUS_USAGE,
@@ -125,6 +183,22 @@ static int add_row(struct arrival *arrival, struct row *row)
 	}
 	settle_comm(merge, row, is_leader);
 	return fold_into_table(merge->tables[0].table, row) ? 0 : fail_overflow(arrival->error);
+}
+
+/* Takes the row. */
+static int add_joined_row(struct arrival *arrival, struct row *row)
+{
+	struct table *parts = part_levels(arrival, row);
+	int result = add_row(arrival, row);
+
+	for (size_t i = 0; i < parts->rows.count; i++)
+		if (result)
+			row_free(parts->rows.items[i]);
+		else
+			result = add_row(arrival, parts->rows.items[i]);
+	parts->rows.count = 0;
+	table_free(parts);
+	return result;
 }
 
 static bool may_set_idle_aside(const struct merge *merge, uint64_t omitted)
@@ -162,72 +236,37 @@ static int add_sorted_row(struct arrival *arrival, struct row *row)
 	return add_row(arrival, row);
 }
 
-static int oldest_first(const void *left, const void *right)
-{
-	const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
-	int host = added_column(a->layout, ADDED_HOST);
-	int order = COMPARE(row_number(a, COL_IDLE), row_number(b, COL_IDLE));
-
-	/* One that was not timed may be a hang, so 0 wraps to the oldest. */
-	if (!order)
-		order = COMPARE(row_number(b, COL_AGE) - 1, row_number(a, COL_AGE) - 1);
-	if (!order && row_has(a, host) && row_has(b, host))
-		order = strverscmp(row_text(a, host), row_text(b, host));
-	return order;
-}
-
-void merge_trim_log(struct merged_table *merged, bool is_last)
-{
-	struct table *table = merged->table;
-	bool is_in_flight = merged->sheet.table == IN_FLIGHT;
-	size_t most = is_in_flight ? MAX_IN_FLIGHT : MOST_LISTED;
-
-	if (table->rows.count <= 2 * most && !is_last)
-		return;
-	if (is_in_flight)
-		sort_items(table->rows.items, table->rows.count, sizeof(struct row *),
-			   oldest_first);
-	else if (table->rows.count > most)
-		table_sort(table,
-			   &(struct field){ .column = layout_first(table->layout, ROLE_GAUGE) });
-	table_cut(table, most);
-}
-
-/* One hang shows in every interval that it lasts; its oldest sighting stands for all. */
-static void add_in_flight(struct table *table, struct row *row)
-{
-	int stamp = added_column(row->layout, ADDED_STAMP);
-	struct row *known = table_find(table, row);
-
-	if (!known) {
-		table_add(table, row);
-		return;
-	}
-	if (row_number(known, stamp) == row_number(row, stamp)) {
-		table_append(table, row);
-		return;
-	}
-	if (row_number(row, COL_AGE) >= row_number(known, COL_AGE))
-		for (int i = 0; i < row->layout->count; i++)
-			row_swap_value(known, row, i);
-	row_free(row);
-}
-
 /* Takes the row. */
-static int add_entry(struct arrival *arrival, struct merged_table *merged, struct row *row,
-		     size_t position)
+static int add_keyed_row(struct arrival *arrival, struct merged_table *merged, struct row *row,
+			 bool sorts_out_idle)
 {
-	choose_host(arrival, row, merged->is_log || layout_has_pids(row->layout));
-	if (!merged->is_log)
+	if (merged->sheet.table != IN_ROWS) {
+		choose_host(arrival, row, layout_has_pids(row->layout));
 		return fold_into_table(merged->table, row) ? 0 : fail_overflow(arrival->error);
-	fold_end(row, arrival->envelope->duration_ns);
-	/* Events of one millisecond keep their order. */
-	if (merged->sheet.table == IN_EVENTS && row_has(row, COL_TIME))
-		row->values[COL_TIME].number += position < NS_PER_MS ? position : NS_PER_MS - 1;
-	if (merged->sheet.table == IN_FLIGHT)
-		add_in_flight(merged->table, row);
-	else
-		table_append(merged->table, row);
+	}
+	if (sorts_out_idle)
+		return add_sorted_row(arrival, row);
+	return joins_levels(arrival, row) ? add_joined_row(arrival, row) : add_row(arrival, row);
+}
+
+static int add_log(struct arrival *arrival, struct merged_table *merged, json_t *array)
+{
+	struct table *entries = table_new(merged->sheet.layout);
+
+	for (size_t i = 0; i < json_array_size(array); i++) {
+		struct row *row = decode_row(&arrival->decoding, &merged->sheet,
+					     json_array_get(array, i), arrival->error);
+
+		if (!row) {
+			table_free(entries);
+			return error_prefix(arrival->error, "%s[%zu]", merged->sheet.layout->name,
+					    i);
+		}
+		choose_host(arrival, row, true);
+		fold_set_added(row, ADDED_STAMP, arrival->envelope->end_ns);
+		table_append(entries, row);
+	}
+	merge_add_entries(arrival->merge, merged, entries);
 	return 0;
 }
 
@@ -235,17 +274,17 @@ static int add_table(struct arrival *arrival, struct merged_table *merged, json_
 		     uint64_t omitted, bool sorts_out_idle)
 {
 	merged->table->omitted += omitted;
+	if (json_array_size(array) > merged->most_saved)
+		merged->most_saved = json_array_size(array);
+	if (merged->is_log)
+		return add_log(arrival, merged, array);
 	for (size_t i = 0; i < json_array_size(array); i++) {
-		struct row *row = read_row(arrival, &merged->sheet, json_array_get(array, i));
+		struct row *row = read_row(arrival, &merged->sheet, json_array_get(array, i), NULL);
 
-		if (!row || (merged->sheet.table != IN_ROWS ? add_entry(arrival, merged, row, i)
-			     : sorts_out_idle               ? add_sorted_row(arrival, row)
-							    : add_row(arrival, row)))
+		if (!row || add_keyed_row(arrival, merged, row, sorts_out_idle))
 			return error_prefix(arrival->error, "%s[%zu]", merged->sheet.layout->name,
 					    i);
 	}
-	if (merged->is_log)
-		merge_trim_log(merged, false);
 	return 0;
 }
 
@@ -256,6 +295,44 @@ static uint64_t omitted_of(const struct arrival *arrival, const char *table)
 	decode_number(json_object_get(json_object_get(arrival->envelope->json, "omitted"), table),
 		      &count);
 	return count;
+}
+
+/* The host at that position in a report that has the total of each. */
+static struct host *enter_host(struct arrival *arrival, size_t position)
+{
+	char *name = text_clean(state_host_name(arrival->envelope, position));
+	struct host *host = hosts_find(&arrival->merge->hosts, name);
+
+	free(name);
+	arrival->decoding.host = host->name;
+	return host;
+}
+
+static bool has_host_totals(const struct envelope *envelope)
+{
+	return !envelope->host && state_total(state_host(envelope, 0));
+}
+
+/* Unlike the rows, a total has all that --top cut, and counts stacked devices once. */
+static int add_total_as_row(struct arrival *arrival, json_t *total, const struct host *host)
+{
+	struct row *row = read_row(arrival, &arrival->merge->tables[0].sheet, total, host);
+
+	return row ? add_row(arrival, row) : -1;
+}
+
+static int add_totals_as_rows(struct arrival *arrival)
+{
+	const struct envelope *envelope = arrival->envelope;
+
+	if (envelope->host)
+		return add_total_as_row(arrival, json_object_get(envelope->json, "total"), NULL);
+	for (size_t i = 0; i < json_array_size(envelope->hosts); i++)
+		if (add_total_as_row(arrival, state_total(state_host(envelope, i)),
+				     enter_host(arrival, i)))
+			return -1;
+	arrival->decoding.host = NULL;
+	return 0;
 }
 
 static int add_rows(struct arrival *arrival, const struct row *total)
@@ -276,15 +353,14 @@ static int add_rows(struct arrival *arrival, const struct row *total)
 		return -1;
 	if (total && merge->rules->is_idle && !sorts_out_idle)
 		fold_row(&merge->busy_total, as_total(merge, total));
-	if (!total || sorts_out_idle || !arrival->envelope->host ||
-	    !grouping_is_by_host_alone(&merge->grouping))
-		return add_table(arrival, rows, array, omitted, sorts_out_idle);
-
-	/* Unlike the rows, the total has all that --top cut, and counts stacked devices once. */
-	struct row *row =
-		read_row(arrival, &rows->sheet, json_object_get(arrival->envelope->json, "total"));
-
-	return row ? add_row(arrival, row) : -1;
+	if (!merge->grouping.is_asked && !merge->grouping.prefers_names &&
+	    rows->sheet.layout->columns[COL_COMM].role != ROLE_KEY &&
+	    json_is_true(json_object_get(arrival->envelope->json, COMM_KEY_MEMBER)))
+		make_comm_a_key(rows);
+	if (total && !sorts_out_idle && grouping_is_by_host_alone(&merge->grouping) &&
+	    (arrival->envelope->host || has_host_totals(arrival->envelope)))
+		return add_totals_as_rows(arrival);
+	return add_table(arrival, rows, array, omitted, sorts_out_idle);
 }
 
 static int add_further_tables(struct arrival *arrival)
@@ -303,10 +379,64 @@ static int add_further_tables(struct arrival *arrival)
 	return 0;
 }
 
+static struct row *read_total(struct arrival *arrival, json_t *object, const struct host *host)
+{
+	struct row *total = read_row(arrival, &arrival->merge->total, object, host);
+
+	for (int i = 0; total && i <= added_column(total->layout, ADDED_HOST); i++)
+		if (total->layout->columns[i].role == ROLE_KEY)
+			row_unset(total, i);
+	if (!total)
+		error_prefix(arrival->error, "total");
+	return total;
+}
+
+static int add_host_totals(struct arrival *arrival)
+{
+	for (size_t i = 0; i < json_array_size(arrival->envelope->hosts); i++) {
+		struct host *host = enter_host(arrival, i);
+		struct row *total =
+			read_total(arrival, state_total(state_host(arrival->envelope, i)), host);
+
+		if (!total)
+			return error_prefix(arrival->error, STATE_MEMBER);
+		row_unset(total, added_column(total->layout, ADDED_LEVELS));
+		if (!fold_row(&host->total, total))
+			return fail_overflow(arrival->error);
+	}
+	return 0;
+}
+
+/* Takes the total. */
+static int add_total(struct arrival *arrival, struct host *host, struct row *total)
+{
+	int column = added_column(total->layout, ADDED_HOST);
+	bool fits = true;
+
+	if (has_host_totals(arrival->envelope)) {
+		row_free(total);
+		return add_host_totals(arrival);
+	}
+
+	struct table *parts = joins_levels(arrival, total) ? part_levels(arrival, total) : NULL;
+
+	for (size_t i = 0; parts && i < parts->rows.count; i++) {
+		struct row *part = row_copy(parts->rows.items[i]);
+		struct host *owner = hosts_find(&arrival->merge->hosts, row_text(part, column));
+
+		row_unset(part, column);
+		fits &= fold_row(owner ? &owner->total : &total, part);
+	}
+	table_free(parts);
+	return fold_row(&host->total, total) && fits ? 0 : fail_overflow(arrival->error);
+}
+
 int merge_tables(struct merge *merge, const struct envelope *envelope, struct host *host,
 		 struct error *error)
 {
-	struct arrival arrival = { merge, envelope, { host->name, &merge->unknown }, NULL, error };
+	struct arrival arrival = {
+		merge, envelope, { host->name, &merge->unknown }, NULL, error, 0
+	};
 	bool has_total = !merge->command->without_total;
 	struct row *total = NULL;
 
@@ -316,12 +446,9 @@ int merge_tables(struct merge *merge, const struct envelope *envelope, struct ho
 						       : merge->tables[0].sheet.layout,
 					     envelope->start_ns, envelope->duration_ns);
 	if (has_total) {
-		total = read_row(&arrival, &merge->total, json_object_get(envelope->json, "total"));
+		total = read_total(&arrival, json_object_get(envelope->json, "total"), NULL);
 		if (!total)
-			return error_prefix(error, "total");
-		for (int i = 0; i <= added_column(total->layout, ADDED_HOST); i++)
-			if (total->layout->columns[i].role == ROLE_KEY)
-				row_unset(total, i);
+			return -1;
 		if (arrival.slot)
 			add_to_slot(&arrival, total);
 	}
@@ -329,5 +456,6 @@ int merge_tables(struct merge *merge, const struct envelope *envelope, struct ho
 		row_free(total);
 		return -1;
 	}
-	return !total || fold_row(&host->total, total) ? 0 : fail_overflow(error);
+	rates_see_report(merge, envelope);
+	return total ? add_total(&arrival, host, total) : 0;
 }

@@ -63,7 +63,8 @@ static void count_foreign(struct progress *progress)
 		progress->first_foreign_line = progress->scanner.first_line;
 }
 
-/* A fault in what rztool wrote is damage. One in a report that was laid out anew is a typing error. */
+/* A fault in what rztool wrote is damage. One in a report that was laid out anew is a typing error.
+ */
 static int judge_invalid(struct reading *reading, struct progress *progress, struct error *error)
 {
 	const char *text = progress->scanner.text.items;
@@ -186,9 +187,11 @@ static int scan_all(struct reading *reading, struct progress *progress, struct e
 			leave_out(reading, progress, "is cut short");
 		else if (found == SCANNED_HEADLESS)
 			leave_out(reading, progress,
-				  "lacks its start (pdsh keeps 128 KiB of a line; --top shortens it)");
+				  "lacks its start (pdsh keeps 128 KiB of a line; --top shortens "
+				  "it)");
 		else if (found == SCANNED_REFUSED || take_object(reading, progress, error) < 0)
-			return error_prefix(error, "%s:%" PRIu64, progress->name, scanner->first_line);
+			return error_prefix(error, "%s:%" PRIu64, progress->name,
+					    scanner->first_line);
 		if (reading->was_stopped)
 			return 0;
 	}

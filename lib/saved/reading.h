@@ -20,4 +20,4 @@ struct reading {
 };
 
 int reading_scan(struct reading *reading, const char *name, struct stream stream,
- struct error *error);
+		 struct error *error);

@@ -150,17 +150,19 @@ static void prepare_block_io(struct layout *layout)
 
 static void prepare_flow(struct layout *layout)
 {
-	set_rule(layout, GAUGE_NONE, NAMES("retransmit_pct"));
+	set_rule(layout, GAUGE_DERIVED, NAMES("retransmit_pct"));
 	if (strcmp(layout->name, "events") == 0)
 		layout->columns[layout_find(layout, "segments")].role = ROLE_GAUGE;
 }
 
-static void derive_share(struct row *row, uint64_t partly_measured)
+static void derive_share(struct row *row)
 {
 	int sent = layout_find(row->layout, "sent_segments");
 	double resent = (double)number_of(row, "segments");
 
-	if (row_has(row, sent) && !(partly_measured & bit_of(sent)))
+	if (!row_has(row, sent))
+		row_unset(row, layout_find(row->layout, "retransmit_pct"));
+	else if (has(row, "retransmit_pct"))
 		set_real(row, "retransmit_pct",
 			 resent ? 100 * resent / fmax(row_real(row, sent), resent) : 0);
 }
@@ -221,13 +223,12 @@ static void prepare_counters(struct layout *layout)
 	set_rule(layout, GAUGE_WITH_MAX, NAMES("max_at"));
 }
 
-static void derive_percentiles(struct row *row, uint64_t partly_measured)
+static void derive_percentiles(struct row *row)
 {
 	static const unsigned int per_mille[] = { 500, 900, 990 };
 	int buckets = layout_find(row->layout, "buckets"), max = layout_find(row->layout, "max");
 	const char *unit = text_of(row, "unit");
 
-	(void)partly_measured;
 	/* Buckets are of whole units, which say nothing about a ratio. */
 	if (!row_has(row, buckets) || !row_has(row, max) || !unit ||
 	    strcmp(unit, kind_units[KIND_RATIO]) == 0)
@@ -278,14 +279,6 @@ static void prepare_top(struct layout *layout)
 		 NAMES("temperature_celsius", "frequency_hertz", "gpu_busy_pct"));
 }
 
-/* A row's means share one weight, which is too large for one that some hosts lack. */
-static void derive_top(struct row *row, uint64_t partly_measured)
-{
-	for (int i = 0; !has(row, "host") && i < row->layout->count; i++)
-		if (partly_measured & bit_of(i) && row->layout->columns[i].rule == GAUGE_MEAN)
-			row_unset(row, i);
-}
-
 /* Each row has the whole memory of the processes that have a thread in it. */
 static void regroup_top(struct row *row, uint64_t dropped)
 {
@@ -310,6 +303,16 @@ static void present_profile(struct layout *layout, struct table *table,
 	(void)settings;
 	if (!any_row_has(table, "samples_inclusive") && !any_row_has(table, "blocked_inclusive_ns"))
 		keep_from_text(layout, NAMES("inclusive_pct"));
+}
+
+/* Callers and their callees have the same samples. */
+static void regroup_profile(struct row *row, uint64_t dropped)
+{
+	if (!(dropped & bit_of(COL_FUNCTION)))
+		return;
+	row_unset(row, COL_SAMPLES_INCLUSIVE);
+	row_unset(row, COL_CPU_INCLUSIVE);
+	row_unset(row, COL_BLOCKED_INCLUSIVE);
 }
 
 static void restyle_profile(struct report *report, const struct settings *settings)
@@ -343,11 +346,18 @@ static void present_findings(struct layout *layout, struct table *table,
 			uint64_t lost = number_of(rows[end++], "time_lost_ns");
 
 			most = lost > most ? lost : most;
-		} while (end < table->rows.count && number_of(rows[end], "rank") > 1);
+		} while (end < table->rows.count &&
+			 number_of(rows[end], "rank") > number_of(rows[end - 1], "rank") &&
+			 number_of(rows[end], "time") == number_of(rows[first], "time"));
 		for (; first < end; first++)
 			fold_set_added(rows[first], ADDED_WEIGHT, most);
 	}
 	table_sort(table, &(struct field){ .column = weight });
+}
+
+void prepare_overhead(struct layout *layout)
+{
+	set_rule(layout, GAUGE_NONE, NAMES("mean_ns"));
 }
 
 void derive_overhead(struct row *row)
@@ -358,25 +368,31 @@ void derive_overhead(struct row *row)
 		set_number(row, "mean_ns", number_of(row, "cpu_ns") / runs);
 }
 
-static void derive_account(struct row *row, uint64_t partly_measured)
+static void prepare_account(struct layout *layout)
 {
-	(void)partly_measured;
+	set_rule(layout, GAUGE_NONE, NAMES("tail_summary"));
+}
+
+static void derive_account(struct row *row)
+{
 	if (layout_find(row->layout, "tail_summary") >= 0)
 		account_summarize_tail(row);
 }
 
 static const struct saved_rules rules[] = {
-	{ "account", .derive = derive_account },
+	{ "account", .prepare = prepare_account, .derive = derive_account },
 	{ "biosize", .prepare = prepare_block_io },
 	{ "counters", .prepare = prepare_counters, .derive = derive_percentiles,
-	  .restore = restore_rank, .has_subtotals = true },
+	  .restore = restore_rank, .has_subtotals = true, .has_sampled_percentiles = true },
 	{ "fslat", .restore = restore_file },
-	{ "profile", .present = present_profile, .restyle = restyle_profile },
+	{ "profile", .present = present_profile, .regroup = regroup_profile,
+	  .restyle = restyle_profile,
+	  .times = { { "samples", "cpu_ns" }, { "samples_inclusive", "cpu_inclusive_ns" } } },
 	{ "syscalls", .restore = restore_syscall, .is_idle = is_idle_syscall },
 	{ "tcpretrans", .prepare = prepare_flow, .derive = derive_share, .restore = restore_flow,
 	  .present = present_flows },
-	{ "top", .prepare = prepare_top, .derive = derive_top, .regroup = regroup_top,
-	  .restyle = restyle_top },
+	{ "threads", .times = { { "samples", "time_ns" } }, .average = "avg_threads" },
+	{ "top", .prepare = prepare_top, .regroup = regroup_top, .restyle = restyle_top },
 	{ "triage", .present = present_findings },
 };
 

@@ -13,7 +13,7 @@ struct saved_rules {
 	/* Sets the rules of columns, before anything is read. */
 	void (*prepare)(struct layout *layout);
 	/* Computes again what follows from other columns, in a row that was merged from several. */
-	void (*derive)(struct row *row, uint64_t partly_measured);
+	void (*derive)(struct row *row);
 	/* Fills in the TEXT_ONLY columns, which JSON does not carry. */
 	void (*restore)(struct row *row, const struct settings *settings);
 	/* Once the keys are known: chooses the columns of text, or orders a further table. */
@@ -26,9 +26,17 @@ struct saved_rules {
 	bool (*is_idle)(const struct row *row);
 	/* A row with a null key already covers those that have one, so --by drops them. */
 	bool has_subtotals;
+	/* Columns that count samples, each with the one for the time that they stand for. */
+	struct {
+		const char *samples;
+		const char *time;
+	} times[2];
+	const char *average; /* that time as a rate, if samples keep to their period only roughly */
+	bool has_sampled_percentiles;
 };
 
-/* As `derive`, for the table that any command may have. */
+/* As `prepare` and `derive`, for the table that any command may have. */
+void prepare_overhead(struct layout *layout);
 void derive_overhead(struct row *row);
 
 /* Never NULL. */

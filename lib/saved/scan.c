@@ -108,7 +108,8 @@ static void choose_encoding(struct scanner *scanner)
 /* Passes over blanks and then the text. */
 static bool sees_token(struct scanner *scanner, size_t *ahead, const char *text)
 {
-	for (int byte; *ahead < LEAD_SIZE && (byte = peek(scanner, *ahead)) > 0 && strchr(BLANKS, byte);)
+	for (int byte;
+	     *ahead < LEAD_SIZE && (byte = peek(scanner, *ahead)) > 0 && strchr(BLANKS, byte);)
 		++*ahead;
 	if (!sees(scanner, *ahead, text))
 		return false;
@@ -143,7 +144,11 @@ static bool sees_report(struct scanner *scanner, const char *before, size_t leng
 		key[used++] = (char)byte;
 	memcpy(key + used, "\":", sizeof("\":"));
 	drop_suffix(before, &length, " ");
-	return !drop_suffix(before, &length, key);
+
+	/* A line that has lost its start may have only the end of the key. */
+	size_t size = strlen(key);
+
+	return !length || !drop_suffix(before, &length, key + (length < size ? size - length : 0));
 }
 
 static bool line_has_report(struct scanner *scanner)
@@ -204,7 +209,8 @@ static void recover_host(struct scanner *scanner, const char *before, size_t len
 {
 	bool has_prefix = drop_suffix(before, &length, ": ");
 
-	for (size_t size = length < LEAD_SIZE ? length : LEAD_SIZE - 1; has_prefix && size; size--) {
+	for (size_t size = length < LEAD_SIZE ? length : LEAD_SIZE - 1; has_prefix && size;
+	     size--) {
 		snprintf(scanner->host, sizeof(scanner->host), "%.*s", (int)size,
 			 before + length - size);
 		if (index_get(&scanner->hosts, hash_text(0, scanner->host)))
@@ -446,7 +452,8 @@ static int check_size(const struct scanner *scanner, const struct nesting *nesti
 	if (size <= *most)
 		return 0;
 	fail(error, STATUS_USAGE,
-	     "this report has over %" PRIu64 " MiB, a quarter of the machine's memory", *most >> 20);
+	     "this report has over %" PRIu64 " MiB, a quarter of the machine's memory",
+	     *most >> 20);
 	return error_advise(error, "Read it on a larger machine, or save fewer rows with --top.");
 }
 

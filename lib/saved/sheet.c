@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define EVERY_KEY (~0U)
+#define MARK .unit = UNIT_NS, .flags = ONLY_IF_SET
 
 static const struct column added_columns[ADDED_COLUMNS] = {
 	[ADDED_HOST] = { .name = "host",
@@ -11,8 +12,10 @@ static const struct column added_columns[ADDED_COLUMNS] = {
 			 .help = "The machine.",
 			 .role = ROLE_KEY,
 			 .unit = UNIT_TEXT },
-	[ADDED_STAMP] = { .name = "stamp", .role = ROLE_LABEL, .unit = UNIT_TIME },
-	[ADDED_WEIGHT] = { .name = "weight", .role = ROLE_SUM, .unit = UNIT_NS },
+	[ADDED_STAMP] = { .name = "level_age_ns", .role = ROLE_LABEL, MARK },
+	[ADDED_NAMED] = { .name = "name_age_ns", .role = ROLE_LABEL, MARK },
+	[ADDED_WEIGHT] = { .name = "mean_over_ns", .role = ROLE_SUM, MARK },
+	[ADDED_LEVELS] = { .name = "host_levels", .role = ROLE_LABEL, MARK },
 	[ADDED_PARTS] = { .name = "parts", .role = ROLE_SUM, .unit = UNIT_COUNT },
 };
 
@@ -32,7 +35,45 @@ static void add_columns(struct layout *layout)
 	layout->count = (int)count;
 	memmove(layout->shown + 1, layout->shown, (size_t)layout->shown_count++ * sizeof(int));
 	layout->shown[0] = added_column(layout, ADDED_HOST);
-	layout->is_shown[layout->shown[0]] = true;
+	/* The marks can be read and set, and no format sees them until they are listed. */
+	for (enum added_column column = ADDED_HOST; column <= ADDED_WEIGHT; column++)
+		layout->is_shown[added_column(layout, column)] = true;
+}
+
+void sheet_add_levels(struct sheet *sheet, uint64_t levels)
+{
+	static const struct shape by_host = { .sort = "host" };
+	struct layout *layout = sheet->layout, *items = xcalloc(1, sizeof(*items));
+	int number = added_column(layout, ADDED_LEVELS);
+
+	*items = *layout;
+	items->shape = &by_host;
+	items->items = xcalloc((size_t)layout->count, sizeof(struct layout *));
+	items->columns = xcalloc((size_t)layout->count, sizeof(struct column));
+	for (int i = 0; i < layout->count; i++) {
+		items->columns[i] = layout->columns[i];
+		items->columns[i].flags |= ONLY_IF_SET;
+		if (column_is_nested(&items->columns[i]))
+			items->columns[i] = added_columns[ADDED_PARTS];
+	}
+	layout_hide(items, ~(levels | bit_of(added_column(layout, ADDED_HOST))));
+	layout->items[number] = items;
+	layout->columns[number].role = ROLE_LIST;
+	layout->is_shown[number] = true;
+}
+
+void layout_show_marks(struct layout *layout)
+{
+	for (int i = 0; i < layout->count; i++)
+		if (layout->columns[i].role == ROLE_LIST)
+			layout_show_marks(layout->items[i]);
+	for (enum added_column column = ADDED_STAMP; column <= ADDED_LEVELS; column++) {
+		struct column *mark = &layout->columns[added_column(layout, column)];
+
+		/* JSON writes no labels in a total. */
+		mark->role = mark->role == ROLE_LABEL ? ROLE_GAUGE : mark->role;
+		layout->shown[layout->shown_count++] = added_column(layout, column);
+	}
 }
 
 struct sheet sheet_standard(const struct command *command, unsigned int table)
@@ -98,7 +139,7 @@ bool layout_has_pids(const struct layout *layout)
 	return layout_find(layout, "pid") >= 0 || layout_find(layout, "tid") >= 0;
 }
 
-static void hide(struct layout *layout, uint64_t columns)
+void layout_hide(struct layout *layout, uint64_t columns)
 {
 	int kept = 0;
 
@@ -112,13 +153,13 @@ static void hide(struct layout *layout, uint64_t columns)
 
 static void narrow_lists(struct layout *layout, bool has_many_hosts)
 {
-	for (int i = 0; i < layout->count; i++) {
+	for (int i = 0; i < added_column(layout, ADDED_HOST); i++) {
 		struct layout *items = layout->items[i];
 
 		if (layout->columns[i].role != ROLE_LIST)
 			continue;
 		if (!has_many_hosts || !layout_has_pids(items))
-			hide(items, bit_of(added_column(items, ADDED_HOST)));
+			layout_hide(items, bit_of(added_column(items, ADDED_HOST)));
 		narrow_lists(items, has_many_hosts);
 	}
 }
@@ -159,6 +200,6 @@ void sheet_narrow(struct sheet *sheet, unsigned int by, bool with_host, bool has
 			memset(column->statistics, 0, sizeof(column->statistics));
 		}
 	}
-	hide(layout, hidden);
+	layout_hide(layout, hidden);
 	narrow_lists(layout, has_many_hosts);
 }

@@ -4,19 +4,27 @@
  */
 #pragma once
 
+#include <assert.h>
+
 #include "run/command.h"
 
-/* These follow the command's own, in every table and list. */
+/*
+ * These follow the command's own, in every table and list. JSON has the stamps as ages, counted
+ * back from the end of the report; fold_begin() and fold_mark() convert them.
+ */
 enum added_column {
 	ADDED_HOST,
 	ADDED_STAMP,  /* when the latest report in the row ended */
+	ADDED_NAMED,  /* the same for the report that gave its labels */
 	ADDED_WEIGHT, /* the time that its means cover */
+	ADDED_LEVELS, /* of a row that joins hosts: each one's part of the levels */
 	ADDED_PARTS,  /* how many saved rows it holds */
 	ADDED_COLUMNS,
 };
 
 static inline int added_column(const struct layout *layout, enum added_column column)
 {
+	assert(layout->count >= ADDED_COLUMNS);
 	return layout->count - ADDED_COLUMNS + (int)column;
 }
 
@@ -33,6 +41,7 @@ struct sheet {
 	uint64_t absent;  /* no member of some row */
 	uint64_t valued;  /* not null in some row */
 	uint64_t nulled;  /* null in some row */
+	uint64_t filled;  /* computed for some row, whose release did not write it */
 };
 
 struct sheet sheet_standard(const struct command *command, unsigned int table);
@@ -49,6 +58,13 @@ unsigned int sheet_least_by(const struct sheet *sheet, unsigned int by);
 
 /* Keeps what a run with these keys would show, and sets whether lists name their hosts. */
 void sheet_narrow(struct sheet *sheet, unsigned int by, bool with_host, bool has_many_hosts);
+
+/* Lets rows have ADDED_LEVELS. Its items number their columns as the rows do. */
+void sheet_add_levels(struct sheet *sheet, uint64_t levels);
+
+/* Has JSON write the added columns that a later merge needs, where they are set. */
+void layout_show_marks(struct layout *layout);
+void layout_hide(struct layout *layout, uint64_t columns);
 
 /* Whether its items are processes, which mean nothing without their host. */
 bool layout_has_pids(const struct layout *layout);

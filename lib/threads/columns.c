@@ -65,6 +65,11 @@ const struct column threads_columns[THREADS_END + 1] = {
 			      .unit = UNIT_REAL,
 			      .help = "How many threads were so, on average: 1 is one thread for "
 				      "the whole report." },
+	[THREADS_TIME] = { .name = "time_ns",
+			   .role = ROLE_SUM,
+			   .unit = UNIT_NS,
+			   .flags = NOT_IN_PROM,
+			   .help = "The time that the samples stand for, added over threads." },
 };
 
 static const struct column sample_columns[SAMPLE_END + 1] = {

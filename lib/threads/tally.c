@@ -86,19 +86,21 @@ void tally_add(struct tally *tally, const struct probe *probe, const struct sigh
 	row_free(row);
 }
 
-static void set_average(struct row *row, uint64_t passes)
+static void set_average(struct row *row, uint64_t passes, uint64_t duration_ns)
 {
-	row_set_real(row, THREADS_AVERAGE,
-		     (double)row_number(row, THREADS_SAMPLES) / (double)passes);
+	uint64_t samples = row_number(row, THREADS_SAMPLES);
+
+	row_set_real(row, THREADS_AVERAGE, (double)samples / (double)passes);
+	row_set(row, THREADS_TIME, passes ? samples * (duration_ns / passes) : 0);
 }
 
 void tally_report(struct tally *tally, struct report *report)
 {
 	for (size_t i = 0; tally->rows && i < tally->rows->rows.count; i++) {
-		set_average(tally->rows->rows.items[i], tally->passes);
+		set_average(tally->rows->rows.items[i], tally->passes, report->duration_ns);
 		report_add_row(report, tally->rows->rows.items[i], false);
 	}
-	set_average(report->total, tally->passes);
+	set_average(report->total, tally->passes, report->duration_ns);
 	if (tally->rows)
 		tally->rows->rows.count = 0;
 	tally_free(tally);

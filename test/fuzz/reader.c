@@ -56,11 +56,13 @@ static void run_job(struct job *job, struct input whole)
 			       newline ? (size_t)(newline - whole.bytes) : whole.size };
 	struct input rest = { whole.bytes + first.size, whole.size - first.size };
 	struct error error;
-	int result = reading_scan(&reading, "first", (struct stream){ read_input, &first, STREAM_FILE }, &error);
+	int result = reading_scan(&reading, "first",
+				  (struct stream){ read_input, &first, STREAM_FILE }, &error);
 
 	if (!result && job->is_diff)
 		result = job_turn(job, "first", &error) ||
-			 reading_scan(&reading, "rest", (struct stream){ read_input, &rest, STREAM_PIPE }, &error);
+			 reading_scan(&reading, "rest",
+				      (struct stream){ read_input, &rest, STREAM_PIPE }, &error);
 	if (!result)
 		job_finish(job, "input", &error);
 	memory_stream_close(reading.warnings);

@@ -1,0 +1,25 @@
+/* Reports that were sampled at different rates, whose samples stand for unequal times. */
+#pragma once
+
+#include "saved/merge.h"
+
+/* The time that a sample stands for in the report of this total, after fold_begin(); or 0. */
+double rates_period(const struct saved_rules *rules, const struct row *total);
+
+/* Gives the row the times that earlier releases did not write. */
+void rates_fill(const struct saved_rules *rules, struct sheet *sheet, struct row *row,
+		double period_ns);
+
+/* For a command whose percentiles are of samples. The second ignores 0. */
+void rates_see_report(struct merge *merge, const struct envelope *envelope);
+void rates_see_period(struct merge *merge, uint64_t period_ns);
+
+/* Once the rows are finished: if the rates differ, says so, and weighs stacks by their time. */
+void rates_settle(struct merge *merge);
+
+/* Of finished merges: whether a sample stands for another time in one than in the other. */
+bool rates_differ(const struct merge *before, const struct merge *after);
+bool rates_of_percentiles_differ(const struct merge *before, const struct merge *after);
+
+/* Whether the column counts samples that another gives the time of. */
+bool rates_counts_samples(const struct saved_rules *rules, const struct column *column);
