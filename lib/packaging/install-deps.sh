@@ -12,7 +12,8 @@ for goal; do
 		packages="$packages iproute2 nftables e2fsprogs xfsprogs btrfs-progs fuse3 bindfs dmsetup"
 		programs="$programs perf"
 		packages="$packages git curl lintian dpkg-dev"
-		packages="$packages pdsh libxml2-utils"
+		packages="$packages pdsh libxml2-utils openssh-client libwrap0"
+		programs="$programs sshd"
 		packages="$packages sqlite3"
 		packages="$packages systemtap-sdt-dev"
 		programs="$programs promtool prometheus-node-exporter"
@@ -64,6 +65,17 @@ unpack() (
 	rm "$1"_*.deb
 )
 
+# Since OpenSSH 9.8 the server is several programs, and on Debian it needs one more library.
+unpack_sshd() (
+	mkdir -p build/tools
+	cd build/tools
+	apt-get download -qq -o APT::Sandbox::User=root openssh-server
+	dpkg-deb --extract openssh-server_*.deb openssh
+	rm openssh-server_*.deb
+	ln -sf openssh/usr/sbin/sshd sshd
+	! is_offered libwtmpdb0 || apt-get install -y -qq --no-install-recommends libwtmpdb0
+)
+
 # Releases differ in which package holds these programs.
 set --
 for package in $wanted; do
@@ -71,6 +83,7 @@ for package in $wanted; do
 	@bpftool) if is_offered bpftool; then set -- "$@" bpftool; else set -- "$@" linux-tools-generic; fi ;;
 	@perf) if is_offered linux-perf; then set -- "$@" linux-perf; else set -- "$@" linux-tools-generic; fi ;;
 	@promtool) if is_offered promtool; then set -- "$@" promtool; else unpack prometheus promtool; fi ;;
+	@sshd) unpack_sshd ;;
 	@*) unpack "${package#@}" "${package#@}" ;;
 	*) set -- "$@" "$package" ;;
 	esac
