@@ -9,6 +9,8 @@
 #include "base/clock.h"
 #include "system/file.h"
 
+#define KERNEL_FLAG_EXITING 0x4 /* PF_EXITING */
+
 bool pids_have(const struct pids *pids, pid_t pid)
 {
 	for (size_t i = 0; i < pids->count; i++)
@@ -51,9 +53,12 @@ int thread_stat_parse(const char *text, struct thread_stat *stat)
 	enum {
 		STATE_FIELD = 3,
 		PARENT_FIELD,
+		FLAGS_FIELD = 9,
+		CHILD_FAULTS_FIELD = 11,
 		CHILD_USER_FIELD = 16,
 		CHILD_SYSTEM_FIELD,
-		START_FIELD = 22
+		START_FIELD = 22,
+		CPU_FIELD = 39
 	};
 	uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
 	/* The name may hold anything, brackets too, but nothing after it does. */
@@ -74,10 +79,17 @@ int thread_stat_parse(const char *text, struct thread_stat *stat)
 			return -1;
 		if (field == PARENT_FIELD)
 			stat->parent = (pid_t)strtol(at, NULL, 10);
+		if (field == FLAGS_FIELD)
+			stat->is_exiting = strtoull(at, NULL, 10) & KERNEL_FLAG_EXITING;
+		if (field == CHILD_FAULTS_FIELD)
+			stat->children_faults = strtoull(at, NULL, 10);
 		if (field == CHILD_USER_FIELD || field == CHILD_SYSTEM_FIELD)
 			stat->children_cpu_ns += strtoull(at, NULL, 10) * tick_ns;
 	}
 	stat->started_ns = strtoull(at, NULL, 10) * tick_ns;
+	for (int field = START_FIELD; at && field < CPU_FIELD; field++)
+		at = strchr(at + 1, ' ');
+	stat->cpu = at ? (int)strtol(at, NULL, 10) : -1;
 	return 0;
 }
 
@@ -88,6 +100,35 @@ int thread_stat_read(pid_t pid, pid_t tid, struct thread_stat *stat)
 	if (file_read(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid) < 0)
 		return -1;
 	return thread_stat_parse(text, stat);
+}
+
+static bool is_living(pid_t pid, pid_t tid)
+{
+	struct thread_stat stat;
+
+	return thread_stat_read(pid, tid, &stat) == 0 && !stat.is_exiting;
+}
+
+pid_t living_thread(pid_t pid)
+{
+	struct pids tids = { 0 };
+	pid_t found = 0;
+
+	if (is_living(pid, pid))
+		return pid;
+	list_threads(pid, &tids);
+	for (size_t i = 0; !found && i < tids.count; i++)
+		if (is_living(pid, tids.items[i]))
+			found = tids.items[i];
+	free(tids.items);
+	return found;
+}
+
+uint64_t process_cpu_ns(pid_t pid)
+{
+	clockid_t clock;
+
+	return clock_getcpuclockid(pid, &clock) ? 0 : clock_ns(clock);
 }
 
 long long thread_status_number(pid_t tid, const char *name)

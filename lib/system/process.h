@@ -23,7 +23,10 @@ int list_threads(pid_t pid, struct pids *tids);
 struct thread_stat {
 	char comm[64];
 	char state;
+	bool is_exiting; /* or has exited */
 	pid_t parent;
+	int cpu;                  /* on which it last ran; -1 if unknown */
+	uint64_t children_faults; /* minor ones, of those that it has waited for */
 	uint64_t children_cpu_ns; /* of those that it has waited for, in whole ticks */
 	uint64_t started_ns;      /* since boot, in whole ticks */
 };
@@ -35,6 +38,15 @@ static inline bool thread_has_exited(const struct thread_stat *stat)
 {
 	return stat->state == 'Z' || stat->state == 'X';
 }
+
+/*
+ * The main thread or, once that has exited, the oldest other; 0 if none is left. Only the folder of
+ * a living thread, /proc/TID, shows the process's memory, mappings and descriptors.
+ */
+pid_t living_thread(pid_t pid);
+
+/* Of all its threads, the exited too; 0 if it has gone. */
+uint64_t process_cpu_ns(pid_t pid);
 
 /* A number in /proc/TID/status, or -1. */
 long long thread_status_number(pid_t tid, const char *name);
