@@ -202,15 +202,17 @@ const struct command counters_command = {
 		"height only if it lasts two samples.\n"
 		"The machine's counters include rztool's own sampling, which the kernel does not "
 		"tell apart; a note says so from 2% of a CPU. Those of the network are of rztool's "
-		"network namespace. The machine's row leaves out partitions, dm and md devices, "
-		"bonds, bridges and VLANs, whose traffic other devices carry too.\n"
-		"A sample in which a counter was reset, or a device came or went, is dropped and "
-		"counted in samples_missed, as is one that rztool was too late for.\n"
-		"A process's disk bytes jump by those of each child that it waits for, and what it "
-		"did since the last sample may be missing from its procfs counters when it exits. "
-		"Perf events do not follow CPUs that come online later, and on a processor with "
-		"two "
-		"kinds of core, hardware events count on one kind.",
+		"network namespace. The machine's row leaves out partitions, dm, md and loop "
+		"devices, NVMe multipath heads, bonds, bridges, VLANs and tunnels, whose traffic "
+		"other devices carry too.\n"
+		"A sample in which a counter was reset, or a device or the cgroup came or went, is "
+		"dropped and counted in samples_missed, as is one that rztool was too late for.\n"
+		"The kernel ends perf events in a program that is set-id or has file capabilities. "
+		"With -p or -t they are attached again. For PROGRAM, CPU time and page faults then "
+		"have only a total and a mean, and the other counters are null.\n"
+		"What a process did since the last sample may be missing from its procfs counters "
+		"when it exits. On nohz_full CPUs, a target's user and system time lag by up to a "
+		"second.",
 	.examples = examples,
 	.options = options,
 	.refusals = refusals,

@@ -2,7 +2,6 @@
 
 #include <linux/perf_event.h>
 
-#define AT(column) (1U << (column))
 #define TLB_MISSES(tlb) \
 	((tlb) | PERF_COUNT_HW_CACHE_OP_READ << 8 | PERF_COUNT_HW_CACHE_RESULT_MISS << 16)
 #define SECTOR 512
@@ -363,7 +362,7 @@ const struct origin origins[] = {
 	{ PERF_OF(TARGETS, PERF_TYPE_SOFTWARE, target_software) },
 	{ FILE_OF(TASKS, "stat", SYNTAX_TASK, task_stat) },
 	{ FILE_OF(SCOPE_PROCESS, "statm", SYNTAX_NUMBERS, task_statm) },
-	{ FILE_OF(TASKS, "io", SYNTAX_NAMED, task_io) },
+	{ FILE_OF(TASKS, "io", SYNTAX_NAMED, task_io), .has_children = true },
 	{ FILE_OF(SCOPE_CGROUP, "cpu.stat", SYNTAX_NAMED, cgroup_cpu) },
 	{ FILE_OF(SCOPE_CGROUP, "cpuacct.usage", SYNTAX_NUMBERS, cgroup_cpuacct),
 	  .controller = "cpuacct" },

@@ -64,6 +64,7 @@ struct origin {
 	enum devices devices;
 	const char *controller; /* of a cgroup's file, if it is of v1 */
 	uint64_t period_ns;     /* the shortest that it is true over */
+	bool has_children;      /* a process's file includes those that it has waited for */
 	const struct counter *counters;
 };
 

@@ -7,6 +7,7 @@
 
 #include "base/units.h"
 #include "system/rights.h"
+#include "system/tickless.h"
 
 #define NOTABLE_COST_PCT 2
 #define LEAST_COST_SPAN_NS (500 * NS_PER_MS)
@@ -63,6 +64,16 @@ static void remark_on_counter(struct remarks *remarks, const struct source *sour
 		remark_on_absence(remarks, source, pick);
 		return;
 	}
+	if (source->why_unknown) {
+		remark(remarks, name,
+		       xasprintf("only a total and a mean, from procfs, because %s",
+				 source->why_unknown));
+		return;
+	}
+	if (counter->flags & IN_TICKS && source->scope != SCOPE_MACHINE && any_cpu_is_tickless())
+		remark(remarks, name,
+		       xstrdup("may be off by a second for each thread, with false peaks, "
+			       "because " TICKLESS_CAUSE));
 	if (source->unread >> pick & 1 && counter->kind != KIND_RATIO && !source->dropped)
 		remark(remarks, name,
 		       xasprintf("some samples were missing from %s", source->label));
@@ -91,11 +102,19 @@ static void remark_on_counter(struct remarks *remarks, const struct source *sour
 
 static void note_source(const struct source *source, struct report *report)
 {
-	report->lost[LOST_SAMPLES_MISSED] += source->dropped;
+	report->lost[LOST_SAMPLES_MISSED] += source->dropped + source->missed;
+	if (source->gap)
+		report_note(report, "%s", source->gap);
+	if (source->links && source->links->cause)
+		report_note(
+			report,
+			"the machine's row may count a bridge, a bond or a tunnel twice: netlink "
+			"cannot list the links (%s)",
+			strerror(source->links->cause));
 	if (source->was_damaged)
 		report_note(report, "%s was cut short or had malformed lines, which are left out",
 			    source->label);
-	if (source->cause)
+	if (source->cause && !source->why_unknown)
 		report_note(report, "reading %s failed: %s", source->label,
 			    strerror(source->cause));
 	if (source->dropped)
@@ -144,7 +163,11 @@ void notes_add(const struct sampler *sampler, struct report *report)
 	for (size_t i = 0; i < sampler->sources.count; i++)
 		note_source(sampler->sources.items[i], report);
 	note_counters(sampler, report, remark_on_counter);
-	report->lost[LOST_SAMPLES_MISSED] += sampler->ticks_missed;
+	report->lost[LOST_SAMPLES_MISSED] += sampler->ticks_missed + sampler->may_have_uncounted;
+	if (sampler->may_have_uncounted)
+		report_note(report,
+			    "the program's processes came too fast to see whether one was set-id, "
+			    "and so went uncounted; a higher --rate keeps up");
 	if (sampler->ticks_missed)
 		report_note(report,
 			    "rztool was late for some samples: totals are whole, but a peak "

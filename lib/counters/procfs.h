@@ -19,6 +19,8 @@ enum syntax {
 	SYNTAX_NUMBERS,  /* "1 2" */
 };
 
+#define AT(column) (1U << (column))
+
 /* One wanted value. */
 struct pick {
 	const char *key;  /* the line; NULL for those of devices, or the only one */

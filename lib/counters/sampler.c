@@ -128,6 +128,28 @@ static void allow_more_files(void)
 	}
 }
 
+static bool has_perf_events(const struct source *source)
+{
+	return !source->origin->file && source->feeds.count;
+}
+
+static void watch_family(struct sampler *sampler)
+{
+	bool is_needed = false;
+
+	for (size_t i = 0; i < sampler->sources.count; i++)
+		is_needed |= has_perf_events(sampler->sources.items[i]);
+
+	int cause = is_needed ? family_open(&sampler->family) : 0;
+
+	if (cause)
+		VECTOR_ADD(
+			sampler->caveats,
+			xasprintf("a set-id program would go uncounted and unnoticed: cannot map "
+				  "perf's records (%s); see kernel.perf_event_mlock_kb",
+				  strerror(cause)));
+}
+
 int sampler_open(struct sampler *sampler, const struct target *target, struct error *error)
 {
 	const struct selection *selection = &sampler->selection;
@@ -135,9 +157,13 @@ int sampler_open(struct sampler *sampler, const struct target *target, struct er
 	/* A program would inherit the limit, and needs few. */
 	if (!target->program)
 		allow_more_files();
+	if (procfs_is_ours())
+		chosen_tasks_open(&sampler->chosen, target);
 	for (const struct origin *origin = origins; origin->counters; origin++)
 		if (origin_serves(origin, sampler->scope))
 			add_source(sampler, origin, target);
+	if (sampler->scope == SCOPE_PROGRAM)
+		watch_family(sampler);
 	for (size_t i = 0; i < selection->patterns.count; i++)
 		if (check_device(sampler, selection->patterns.items[i], error))
 			return error_prefix(error, "--event");
@@ -159,10 +185,38 @@ void sampler_find_limitation(const struct sampler *sampler, struct error *limita
 	}
 }
 
+static void follow_exec(struct sampler *sampler)
+{
+	struct target living = { 0 };
+
+	chosen_tasks_list(&sampler->chosen, &living.pids, &living.tids);
+	for (size_t s = 0; s < sampler->sources.count; s++) {
+		struct source *source = sampler->sources.items[s];
+
+		/* A thread's file may now show the counts of the one that has taken its id. */
+		for (size_t i = 0; source->origin->file && i < source->feeds.count; i++)
+			if (!source->feeds.items[i].process)
+				source->feeds.items[i].whole.pass = 0;
+		source_sample(source, true);
+		feeds_attach_again(source, &living, &sampler->caveats);
+	}
+	target_free(&living);
+}
+
 static void sample_all(struct sampler *sampler, bool must)
 {
-	for (size_t i = 0; i < sampler->sources.count; i++)
-		source_sample(sampler->sources.items[i], must);
+	if (chosen_tasks_were_replaced(&sampler->chosen)) {
+		follow_exec(sampler);
+		return;
+	}
+	for (size_t i = 0; i < sampler->sources.count; i++) {
+		struct source *source = sampler->sources.items[i];
+		uint64_t pass = source->pass;
+
+		source_sample(source, must);
+		if (source->pass != pass)
+			feeds_follow_places(source);
+	}
 }
 
 void sampler_begin(struct sampler *sampler)
@@ -194,12 +248,56 @@ void sampler_tick(struct sampler *sampler)
 	count_missed(sampler, ticks_due(sampler));
 	sampler->ticks++;
 	sample_all(sampler, false);
+	family_collect(&sampler->family);
+}
+
+/* -1 for a counter that procfs does not keep for a family. */
+static int64_t total_from_procfs(const struct family_totals *totals, const char *name)
+{
+	if (strcmp(name, "cpu.busy") == 0)
+		return (int64_t)totals->cpu_ns;
+	if (strcmp(name, "mem.page_faults") == 0)
+		return (int64_t)(totals->minor_faults + totals->major_faults);
+	if (strcmp(name, "mem.minor_faults") == 0)
+		return (int64_t)totals->minor_faults;
+	return strcmp(name, "mem.major_faults") == 0 ? (int64_t)totals->major_faults : -1;
+}
+
+static void replace_figures(struct source *source, const struct family *family,
+			    const struct family_news *news)
+{
+	source->missed++;
+	source_forget_report(source,
+			     xasprintf("the kernel ends perf events in a program that is set-id or "
+				       "has file capabilities, such as %s",
+				       family->uncounted_name));
+	for (size_t i = 0; news->has_totals && i < source->parser.pick_count; i++) {
+		int64_t total = total_from_procfs(&news->growth, source->counters[i]->name);
+
+		if (total >= 0 && source->series[i])
+			series_set_total(source->series[i], total,
+					 source->now_ns - source->report_start_ns);
+	}
+}
+
+static void check_family(struct sampler *sampler)
+{
+	struct family_news news = family_end_report(&sampler->family);
+
+	sampler->may_have_uncounted = news.has_overflowed;
+	for (size_t i = 0; news.has_uncounted && i < sampler->sources.count; i++)
+		if (has_perf_events(sampler->sources.items[i]))
+			replace_figures(sampler->sources.items[i], &sampler->family, &news);
 }
 
 void sampler_end_report(struct sampler *sampler)
 {
 	count_missed(sampler, ticks_due(sampler));
 	sample_all(sampler, true);
+	for (size_t i = 0; i < sampler->sources.count; i++)
+		source_end_report(sampler->sources.items[i]);
+	if (sampler->family.rings.count)
+		check_family(sampler);
 }
 
 void sampler_start_report(struct sampler *sampler)
@@ -215,6 +313,8 @@ void sampler_free(struct sampler *sampler)
 	for (size_t i = 0; i < sampler->sources.count; i++)
 		source_free(sampler->sources.items[i]);
 	free(sampler->sources.items);
+	chosen_tasks_free(&sampler->chosen);
+	family_free(&sampler->family);
 	strings_free(&sampler->caveats);
 	strings_free(&sampler->selection.patterns);
 	strings_free(&sampler->selection.needed);

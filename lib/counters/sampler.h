@@ -1,6 +1,8 @@
 /* All the sources of one run. */
 #pragma once
 
+#include "counters/chosen_tasks.h"
+#include "counters/family.h"
 #include "counters/source.h"
 #include "run/target.h"
 
@@ -11,13 +13,16 @@ struct sampler {
 
 	VECTOR(struct source *) sources;
 	struct strings caveats;
+	struct chosen_tasks chosen;
+	struct family family;
 	uint64_t began_ns;
 	uint64_t wall_offset_ns;
 	uint64_t ticks;
 
 	/* Of the current report. */
 	uint64_t ticks_missed;
-	uint64_t own_cpu_ns; /* at its start */
+	bool may_have_uncounted; /* processes of PROGRAM */
+	uint64_t own_cpu_ns;     /* at its start */
 };
 
 /* Fails only for a device that does not exist, or for a needed counter that cannot be measured. */

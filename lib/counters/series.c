@@ -217,6 +217,19 @@ void series_add(struct series *series, int64_t amount, int64_t per, uint64_t fro
 		close_sample(series);
 }
 
+void series_forget_report(struct series *series)
+{
+	forget_open_sample(series);
+	series->tally = (struct tally){ .start_ns = series->tally.start_ns };
+}
+
+void series_set_total(struct series *series, int64_t total, uint64_t length_ns)
+{
+	series->tally.total = total;
+	series->tally.covered_ns = length_ns;
+	series->tally.weight = weight_of_time(series, length_ns);
+}
+
 /* The end of the run cuts a sample short. Spread over a whole period, it cannot overstate. */
 static void close_last_sample(struct series *series)
 {

@@ -61,6 +61,12 @@ void series_init(struct series *series, const struct counter *counter, uint64_t 
 void series_add(struct series *series, int64_t amount, int64_t per, uint64_t from_ns,
 		uint64_t to_ns);
 
+/* For a report whose readings cannot be trusted: it then has no figures. */
+void series_forget_report(struct series *series);
+
+/* Gives such a report a total and a mean, which are known from elsewhere. */
+void series_set_total(struct series *series, int64_t total, uint64_t length_ns);
+
 /* Makes the statistics and bursts current. */
 void series_end_report(struct series *series, bool is_last);
 void series_start_report(struct series *series, uint64_t now);

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "counters/stacking.h"
+#include "counters/feeds.h"
 
 #define FIRST_CAPACITY 8192
 #define LARGEST_FILE (64 << 20)
@@ -16,6 +16,10 @@
 
 /* The kernel rotates perf groups at its tick, and a sample needs several turns. */
 #define MULTIPLEXED_PERIOD_NS (50 * NS_PER_MS)
+
+/* A report is unknown if its events waited for the PMU, in vain, for more of it than one in this.
+ */
+#define WAITING_SHARE 10
 
 /* Far above any real growth in one sample, and low enough to add up without overflow. */
 #define LARGEST_AMOUNT (INT64_C(1) << 52)
@@ -62,15 +66,65 @@ static struct device *new_device(struct source *source, const char *name)
 	struct device *device = xcalloc(1, sizeof(*device));
 
 	snprintf(device->last.device, sizeof(device->last.device), "%s", name);
-	device->is_in_sum =
-		sums_devices(source) && !device_is_stacked(source->origin->devices, name);
+	device->is_in_sum = sums_devices(source);
+	source->has_new_devices = true;
 	for (size_t i = 0; i < source->parser.pick_count; i++) {
 		if (source_measures(source, i) && !source->counters[i]->pick.key)
 			device->series[i] = new_series(source, i, name);
-		device->is_watched |= device->series[i] || (device->is_in_sum && source->series[i]);
+		device->has_rows |= device->series[i] != NULL;
 	}
 	VECTOR_ADD(source->devices, device);
 	return device;
+}
+
+static bool has_own_rows(const struct source *source)
+{
+	for (size_t i = 0; i < source->parser.pick_count; i++)
+		if (source->series[i])
+			return true;
+	return false;
+}
+
+/* Whether a row depends on it. */
+static bool is_watched(const struct source *source, const struct device *device)
+{
+	return device->has_rows || (device->is_in_sum && has_own_rows(source));
+}
+
+static void choose_links_to_sum(struct source *source)
+{
+	for (size_t i = 0; i < source->devices.count; i++) {
+		struct device *device = source->devices.items[i];
+		bool is_stacked = !device->is_in_sum;
+
+		links_tell_stacked(source->links, device->last.device, &is_stacked);
+		device->is_in_sum = !is_stacked;
+	}
+}
+
+static void choose_disks_to_sum(struct source *source)
+{
+	struct index disks = { 0 };
+
+	for (size_t i = 0; i < source->devices.count; i++)
+		disk_index_add(&disks, source->devices.items[i]->last.device);
+	for (size_t i = 0; i < source->devices.count; i++) {
+		struct device *device = source->devices.items[i];
+
+		if (device->is_in_sum && disk_is_stacked(device->last.device, &disks))
+			device->is_in_sum = false;
+	}
+	index_free(&disks, NULL);
+}
+
+/* A device's first reading adds nothing, so this can wait until the pass has met them all. */
+static void choose_devices_to_sum(struct source *source)
+{
+	if (source->links && (links_refresh(source->links) || source->has_new_devices))
+		choose_links_to_sum(source);
+	if (source->origin->devices == DEVICES_DISKS && source->has_new_devices)
+		choose_disks_to_sum(source);
+	source->has_new_devices = false;
 }
 
 static struct device *find_device(struct source *source, const char *name)
@@ -134,7 +188,10 @@ static void take_record(struct source *source, struct device *device, const stru
 		if (record->present >> i & 1)
 			device->last.values[i] = record->values[i];
 	}
-	source->dropped += device->is_watched && source->before_ns && sound != record->present;
+	if (source->before_ns && is_watched(source, device)) {
+		source->dropped += sound != record->present;
+		source->missed += source->origin->file && device->last.present & ~record->present;
+	}
 	/* A disk or link with one counter that went back is a new one under the old name. */
 	if (sound != comparable && *device->last.device && sums_devices(source))
 		sound = 0;
@@ -194,16 +251,36 @@ static void find_enough(const struct parser *parser, struct feed *feed)
 	}
 }
 
+/* The folder of a thread that has exited shows no memory, not even a program's one page. */
+static bool has_lost_its_thread(const struct source *source, const struct feed *feed)
+{
+	static const char no_memory[] = "0 0 0 ";
+
+	return feed->cause == ESRCH || (!feed->cause && source->origin->syntax == SYNTAX_NUMBERS &&
+					feed->size >= strlen(no_memory) &&
+					memcmp(feed->text, no_memory, strlen(no_memory)) == 0);
+}
+
+static void read_feed(struct source *source, struct feed *feed)
+{
+	if (feed->has_ended)
+		return;
+	feed->cause = feed->fd < 0 ? perf_group_read(&feed->group) : read_file(feed);
+	if (feed->process && has_lost_its_thread(source, feed))
+		feed->cause = feeds_move_to_living_thread(source, feed) ? read_file(feed) : ESRCH;
+	/* Its cgroup was removed, or its CPU went offline. */
+	if (feed->cause == ENODEV && source->places.count) {
+		source->dropped += feed->fd < 0;
+		feed_end(feed);
+	}
+}
+
 /* If we were preempted while reading, the time of the values is unknown and could fake a burst. */
 static uint64_t read_feeds(struct source *source, uint64_t start)
 {
 	for (int tries = 1;; tries++) {
-		for (size_t i = 0; i < source->feeds.count; i++) {
-			struct feed *feed = &source->feeds.items[i];
-
-			feed->cause =
-				feed->fd < 0 ? perf_group_read(&feed->group) : read_file(feed);
-		}
+		for (size_t i = 0; i < source->feeds.count; i++)
+			read_feed(source, &source->feeds.items[i]);
 
 		uint64_t took = monotonic_ns() - start;
 
@@ -231,14 +308,26 @@ static void take_feed(struct source *source, struct feed *feed)
 
 	if (feed->cause) {
 		/* A task that has exited adds nothing more, and that is no fault. */
-		if (feed->cause != ESRCH)
+		if (feed->cause != ESRCH) {
 			source->cause = feed->cause;
+			source->missed += feed->was_read;
+		}
 		return;
 	}
+	feed->was_read = true;
 	if (feed->fd >= 0) {
 		source->was_damaged |=
 			!procfs_parse(&source->parser, feed->text, feed->size, &record);
+		if (feed->own_io && record.present &&
+		    !own_io_correct(feed->own_io, &source->parser, feed->fd, &record)) {
+			source->missed++;
+			source->gap =
+				"a thread exited just as its process waited for a child, so the "
+				"thread's last disk bytes may be missing";
+		}
 	} else {
+		source->enabled_ns += feed->group.now.enabled_ns - feed->enabled_ns;
+		feed->enabled_ns = feed->group.now.enabled_ns;
 		perf_group_record(&feed->group, &record);
 		memcpy(record.device, feed->whole.last.device, sizeof(record.device));
 		if (feed->group.was_scaled && !source->is_multiplexed)
@@ -274,6 +363,15 @@ static bool has_living_feed(const struct source *source)
 	return false;
 }
 
+/* The errno of a feed that could not be read in the latest pass, or 0. */
+static int latest_failure(const struct source *source)
+{
+	for (size_t i = 0; i < source->feeds.count; i++)
+		if (source->feeds.items[i].cause && source->feeds.items[i].cause != ESRCH)
+			return source->feeds.items[i].cause;
+	return 0;
+}
+
 void source_sample(struct source *source, bool must)
 {
 	uint64_t start = monotonic_ns();
@@ -288,11 +386,15 @@ void source_sample(struct source *source, bool must)
 		take_feed(source, &source->feeds.items[i]);
 	if (source->origin->devices == DEVICES_CPUS)
 		count_cpus(source);
+	choose_devices_to_sum(source);
 	if (!source->before_ns)
 		return;
+	/* A part of a sum would be a wrong answer. */
+	if (latest_failure(source))
+		source->sum.present = 0;
 	for (size_t i = 0; i < source->devices.count; i++)
-		source->dropped += source->devices.items[i]->is_watched &&
-				   source->devices.items[i]->pass + 1 == source->pass;
+		source->dropped += source->devices.items[i]->pass + 1 == source->pass &&
+				   is_watched(source, source->devices.items[i]);
 	if (has_living_feed(source))
 		source->unread |= ~source->sum.present;
 	add_to_series(source, source->series, source->sum.amounts, source->sum.present);
@@ -313,11 +415,73 @@ void source_prepare(struct source *source)
 			source->least_ns = least;
 	}
 	for (size_t i = 0; i < source->feeds.count; i++)
-		source->feeds.items[i].whole.is_in_sum = source->feeds.items[i].whole.is_watched =
-			true;
+		source->feeds.items[i].whole.is_in_sum = true;
+	if (source->origin->devices == DEVICES_LINKS && has_own_rows(source)) {
+		source->links = xcalloc(1, sizeof(*source->links));
+		links_open(source->links);
+	}
 	source_sample(source, true);
 	for (size_t i = 0; source->parser.syntax == SYNTAX_NAMED && i < source->feeds.count; i++)
 		find_enough(&source->parser, &source->feeds.items[i]);
+}
+
+void source_add_new_feed(struct source *source, struct feed feed)
+{
+	feed.whole.is_in_sum = true;
+	feed.whole.pass = source->pass;
+	for (size_t i = 0; feed.fd >= 0 && i < source->parser.pick_count; i++)
+		feed.whole.last.present |= 1U << i;
+	for (size_t i = 0; i < feed.group.count; i++)
+		if (feed.group.picks[i] != NO_PICK)
+			feed.whole.last.present |= 1U << feed.group.picks[i];
+	VECTOR_ADD(source->feeds, feed);
+}
+
+static void forget(const struct source *source, struct series *const *series)
+{
+	for (size_t i = 0; i < source->parser.pick_count; i++)
+		if (series[i])
+			series_forget_report(series[i]);
+}
+
+void source_forget_report(struct source *source, char *reason)
+{
+	free(source->why_unknown);
+	source->why_unknown = reason;
+	forget(source, source->series);
+	for (size_t i = 0; i < source->devices.count; i++)
+		forget(source, source->devices.items[i]->series);
+}
+
+static void check_turns(struct source *source)
+{
+	uint64_t waiting = 0;
+
+	for (size_t i = 0; i < source->feeds.count; i++)
+		waiting += perf_group_waiting_ns(&source->feeds.items[i].group);
+	if (waiting * WAITING_SHARE <= source->enabled_ns || !source->enabled_ns)
+		return;
+	source->missed++;
+	source_forget_report(source, xstrdup("the PMU had no room for them"));
+	/* Otherwise a later report would get an estimate for this one's time. */
+	for (size_t i = 0; i < source->feeds.count; i++)
+		source->feeds.items[i].group.last = source->feeds.items[i].group.now;
+}
+
+static char *explain_failure(const struct source *source, int cause)
+{
+	return xasprintf("cannot read %s: %s", source->label, strerror(cause));
+}
+
+void source_end_report(struct source *source)
+{
+	for (size_t i = 0; i < source->parser.pick_count; i++)
+		if (source->series[i] && !source_measures(source, i))
+			series_forget_report(source->series[i]);
+	if (latest_failure(source))
+		source_forget_report(source, explain_failure(source, latest_failure(source)));
+	else if (!source->origin->file)
+		check_turns(source);
 }
 
 char *source_why_absent(const struct source *source, size_t pick)
@@ -326,6 +490,8 @@ char *source_why_absent(const struct source *source, size_t pick)
 
 	if (!source_measures(source, pick))
 		return xstrdup(source->absences[pick]);
+	if (source->why_unknown)
+		return xstrdup(source->why_unknown);
 	for (size_t i = 0; i < source->feeds.count; i++)
 		if (!source->feeds.items[i].cause)
 			present |= source->feeds.items[i].whole.last.present;
@@ -335,9 +501,10 @@ char *source_why_absent(const struct source *source, size_t pick)
 	if (present >> (source->counters[pick]->kind == KIND_RATIO ? 0 : pick) & 1)
 		return NULL;
 	if (source->cause)
-		return xasprintf("cannot read %s: %s", source->label, strerror(source->cause));
+		return explain_failure(source, source->cause);
 	if (!has_living_feed(source))
-		return xstrdup("the target has exited");
+		return xstrdup(source->scope == SCOPE_CGROUP ? "the cgroup was removed"
+							     : "the target has exited");
 	if (!source->origin->file)
 		return xstrdup("the PMU had no room for them");
 	return xasprintf("missing or malformed in %s", source->label);
@@ -380,22 +547,31 @@ void source_start_report(struct source *source)
 		}
 	}
 	source->devices.count = kept;
-	source->dropped = 0;
+	source->dropped = source->missed = source->enabled_ns = 0;
+	source->gap = NULL;
+	free(source->why_unknown);
+	source->why_unknown = NULL;
 	source->unread = 0;
 	source->was_damaged = false;
 	source->cause = 0;
 }
 
+void feed_end(struct feed *feed)
+{
+	if (feed->fd >= 0)
+		close(feed->fd);
+	perf_group_close(&feed->group);
+	own_io_free(feed->own_io);
+	free(feed->text);
+	*feed = (struct feed){
+		.fd = -1, .cause = ESRCH, .has_ended = true, .place = feed->place, .cpu = feed->cpu
+	};
+}
+
 void source_close_feeds(struct source *source)
 {
-	for (; source->feeds.count; source->feeds.count--) {
-		struct feed *feed = &source->feeds.items[source->feeds.count - 1];
-
-		if (feed->fd >= 0)
-			close(feed->fd);
-		perf_group_close(&feed->group);
-		free(feed->text);
-	}
+	for (; source->feeds.count; source->feeds.count--)
+		feed_end(&source->feeds.items[source->feeds.count - 1]);
 }
 
 void source_free(struct source *source)
@@ -407,6 +583,13 @@ void source_free(struct source *source)
 		series_free(source->series[i]);
 		free(source->absences[i]);
 	}
+	for (size_t i = 0; i < source->places.count; i++)
+		free(source->places.items[i].folder);
+	if (source->links)
+		links_close(source->links);
+	free(source->links);
+	free(source->places.items);
+	free(source->why_unknown);
 	free(source->devices.items);
 	free(source->feeds.items);
 	free(source->label);

@@ -1,9 +1,11 @@
 /* One origin at work: its open files or perf groups, its devices, and their series. */
 #pragma once
 
+#include "counters/own_io.h"
 #include "counters/perf.h"
 #include "counters/selection.h"
 #include "counters/series.h"
+#include "counters/stacking.h"
 
 /* The last reading of a device, or of a whole file. */
 struct device {
@@ -11,7 +13,7 @@ struct device {
 	struct series *series[MOST_PICKS]; /* NULL where no row is wanted */
 	uint64_t pass;                     /* in which it was last seen */
 	bool is_in_sum;
-	bool is_watched; /* a row depends on it */
+	bool has_rows;
 };
 
 /* One descriptor to read. A source has one for each task, cgroup or CPU that it adds up. */
@@ -22,7 +24,23 @@ struct feed {
 	size_t size, capacity;
 	size_t enough; /* its beginning holds all that is wanted; 0 to read it whole */
 	int cause;     /* the errno of the latest read */
+	bool was_read;
+	uint64_t enabled_ns; /* of its perf events, at the latest reading */
+	bool has_ended;      /* it is closed, because what it counted has gone */
 	struct device whole;
+
+	/* What it is of, so that it can be opened again. */
+	size_t place;        /* among the source's places */
+	int cpu;             /* of perf events; -1 for a task's */
+	pid_t process;       /* of a whole process's file; otherwise 0 */
+	uint64_t started_ns; /* of that process */
+	struct own_io *own_io;
+};
+
+/* A cgroup that a source reads or, without a folder, the machine that it counts on each CPU. */
+struct source_place {
+	char *folder;
+	ino_t inode; /* 0 while the cgroup does not exist */
 };
 
 /* What the devices and feeds of one pass add up to. */
@@ -44,7 +62,11 @@ struct source {
 	struct series *series[MOST_PICKS];          /* of the machine or the target */
 	struct parser parser;
 	VECTOR(struct feed) feeds;
+	VECTOR(struct source_place) places;
+	uint64_t next_cpu_check_ns;
 	VECTOR(struct device *) devices;
+	struct links *links; /* NULL unless the devices are links, and are added up */
+	bool has_new_devices;
 	size_t next_device; /* files keep their order, so this is nearly always the one */
 
 	uint64_t pass;
@@ -59,7 +81,11 @@ struct source {
 	/* Of the current report. */
 	uint64_t report_start_ns;
 	uint64_t dropped;
-	uint32_t unread; /* as bits: picks that some pass did not find */
+	uint64_t missed; /* samples lost otherwise, for which `gap`, `cause` or `unread` accounts */
+	const char *gap; /* a note on what is missing from its figures, or NULL */
+	char *why_unknown;   /* why it has no figures, or NULL */
+	uint64_t enabled_ns; /* of its perf events */
+	uint32_t unread;     /* as bits: picks that some pass did not find */
 	bool was_damaged;
 	int cause;
 };
@@ -80,11 +106,23 @@ char *source_why_absent(const struct source *source, size_t pick);
 /* Reads it, if it is due or `must`. */
 void source_sample(struct source *source, bool must);
 
+/* Adds a feed whose counts began after the latest pass, so that its first reading counts whole. */
+void source_add_new_feed(struct source *source, struct feed feed);
+
+/* Takes the reason. The current report then has no figures from this source. */
+void source_forget_report(struct source *source, char *reason);
+
+/* After the report's last sample: forgets it if the source has failed, or had no turn on the PMU.
+ */
+void source_end_report(struct source *source);
+
 /* Makes the next pass the first, against which all is counted. */
 void source_rewind(struct source *source);
 
 /* Also forgets the devices that have gone. */
 void source_start_report(struct source *source);
 
+/* It stays among the feeds, and adds nothing more. */
+void feed_end(struct feed *feed);
 void source_close_feeds(struct source *source);
 void source_free(struct source *source);

@@ -105,3 +105,14 @@ visit_cpus() {
 		check_all 'last.ended == "signal"'
 	done
 }
+
+@test "hotplug: counters' perf events follow a CPU that comes back" {
+	start_rztool counters --json -i 200ms -e mem.minor_faults
+	switch_cpus 0
+	eventually reported 'any(.notes[]; contains("came or went"))'
+	switch_cpus 1
+	eventually reported 'any(.notes[]; contains("came online"))'
+	taskset -c 1 bursts family 1000
+	stop_rztool
+	check_all 'sum(.[].rows[] | select(.device == "cpu1").total) >= 3000'
+}

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "counters/perf.h"
 #include "counters/series.h"
+#include "counters/source.h"
 #include "unit.h"
 
 static void keep_device(void *context, const struct record *record)
@@ -123,6 +124,38 @@ TEST(perf_counts_are_scaled_by_each_readings_share)
 	perf_group_record(&group, &record);
 	ck_assert_uint_eq(record.values[0], 4010);
 	ck_assert(group.was_scaled);
+}
+
+TEST(kinds_of_core_add_up_and_are_not_scaled)
+{
+	struct perf_group group = { .count = 1, .now = { 1, 100, 30, { 900 } } };
+	struct record record;
+
+	perf_reading_add_kind(&group.now, &(struct perf_reading){ 1, 105, 75, { 700 } });
+	perf_group_record(&group, &record);
+	group.now = (struct perf_reading){ 1, 200, 130, { 3900 } };
+	perf_reading_add_kind(&group.now, &(struct perf_reading){ 1, 201, 75, { 700 } });
+	group.now.running_ns -= 4;
+	perf_group_record(&group, &record);
+	ck_assert_uint_eq(record.values[0], 4600);
+	ck_assert(!group.was_scaled);
+}
+
+TEST(events_that_lose_the_pmu_for_a_report_are_unknown)
+{
+	struct feed feed = { .fd = -1,
+			     .group = { .now = { 1, 1000, 100 }, .last = { 1, 950, 100 } } };
+	struct source source = { .origin = &(struct origin){ 0 },
+				 .feeds = { &feed, 1, 1 },
+				 .enabled_ns = 900 };
+
+	source_end_report(&source);
+	ck_assert(!source.why_unknown && !source.missed);
+	feed.group.last.enabled_ns = 100;
+	source_end_report(&source);
+	ck_assert(source.why_unknown && source.missed);
+	ck_assert_uint_eq(perf_group_waiting_ns(&feed.group), 0);
+	free(source.why_unknown);
 }
 
 /* Idle and iowait are each rounded down to ticks, as /proc/stat has them. */
