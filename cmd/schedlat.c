@@ -1,6 +1,7 @@
 #include "run/census.h"
 #include "run/probe.h"
 #include "run/thread_sampler.h"
+#include "system/tickless.h"
 
 /* Sampling within a report catches waits that have not ended, and threads that soon will. */
 #define SHORTEST_TICK_NS (50 * NS_PER_MS)
@@ -165,6 +166,10 @@ static void note_blind_spots(struct thread_sampler *sampler, struct report *repo
 {
 	const struct target *target = sampler->target;
 
+	if (sampler->has_met_tickless)
+		report_note(report, "some CPU time is inferred from samples, and may be counted as "
+				    "waiting or sleep, because " TICKLESS_CAUSE);
+	sampler->has_met_tickless = false;
 	if (target->pids.count || target->tids.count)
 		return;
 	if (!target->program && census_is_partial())

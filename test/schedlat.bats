@@ -94,3 +94,16 @@ time calls 0.0 0.0 1"
 	measure schedlat -d 50ms --tid "$WORKLOAD_PID"
 	check '.total.threads == 1'
 }
+
+@test "schedlat: a thread that calls exec keeps its CPU time, and counts it once" {
+	local before
+
+	for before in 0 300; do
+		start_workload heirs usurp "$before" 300 heirs work 100
+		start_rztool schedlat --json --interval 1h "$WORKLOAD_PID"
+		step_workload
+		step_workload
+		stop_rztool
+		check '.total.cpu_ns | . > 370e6 and . < 520e6'
+	done
+}

@@ -15,6 +15,13 @@ struct sampled_process {
 	uint64_t children_cpu_ns;
 	uint64_t pass; /* the last that met it */
 	bool whole;
+
+	/* Of the latest pass. An exec from another thread ends all others, and takes the main one's
+	 * id. */
+	struct sampled_thread *leader; /* if its sample waits until the others are known */
+	struct thread_sample leader_sample;
+	const struct sampled_thread *caller; /* the departed thread that the sample fits best */
+	bool has_older_threads;              /* than the latest pass, beside the main one */
 };
 
 struct sampled_thread {
@@ -35,12 +42,13 @@ struct thread_sampler {
 	uint64_t pass;
 	uint64_t last_pass_ns;
 	uint64_t ended_children_cpu_ns; /* of processes that the sampled ones waited for */
+	bool has_met_tickless;          /* a thread that could run on a nohz_full CPU */
 	uint64_t pass_cost_ns;          /* in CPU time */
 };
 
 int thread_sampler_check(const struct target *target, struct error *error);
 void thread_sampler_pass(struct thread_sampler *sampler);
 
-/* Forgets the threads and processes that the last pass did not meet. */
+/* Forgets the threads and processes that the last two passes did not meet. */
 void thread_sampler_prune(struct thread_sampler *sampler);
 void thread_sampler_free(struct thread_sampler *sampler);

@@ -14,6 +14,7 @@ struct thread_sample {
 	uint64_t runs;
 	uint64_t sleeps; /* needed only if it is runnable now, and has run since the last sample */
 	bool runnable;
+	bool runs_without_tick; /* it is on a nohz_full CPU now, so cpu_ns may be a second old */
 };
 
 /* Signed, because CPU time is booked at ticks and so can run ahead of the clock for a sample. */
@@ -22,7 +23,8 @@ struct thread_time {
 	int64_t cpu_ns;
 	int64_t wait_ns;
 	int64_t sleep_ns;
-	int64_t unbooked_ns; /* counted as waiting before the kernel booked it */
+	int64_t unbooked_ns;     /* counted as waiting before the kernel booked it */
+	int64_t unbooked_cpu_ns; /* the same for running */
 	int64_t doubtful_ns; /* the latest sleep counted, which may turn out to have been waiting */
 };
 
