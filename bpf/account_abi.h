@@ -84,7 +84,16 @@ enum record_kind {
 	RECORD_EXEC, /* from here on, a record is its head alone */
 	RECORD_NEW_CODE,
 	RECORD_RETRANSMIT,
+	RECORD_FILE_LOADED, /* its process is stopped, and `action` is the file's number */
 };
+
+/*
+ * Of a uprobe where a file starts to run: a semaphore's distance from there and the value that it
+ * should have, or the number of an awaited file and 0. See lib/account/semaphores.h.
+ */
+#define START_COOKIE(number, value) ((__u64)(number) << 16 | (value))
+#define START_COOKIE_NUMBER(cookie) ((__s64)(cookie) >> 16)
+#define START_COOKIE_VALUE(cookie) ((__u16)(cookie))
 
 struct record_head {
 	__u32 kind;

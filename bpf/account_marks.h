@@ -137,6 +137,43 @@ int on_mark(void *ctx)
 	return 0;
 }
 
+#define SIGSTOP 19
+
+__u64 semaphores_found_low;
+
+/* The signal goes before the record, so that user space's SIGCONT cannot overtake it. */
+static __always_inline void stop_until_probed(__u64 file)
+{
+	struct record_head *head = record_reserve(sizeof(*head));
+
+	if (!head)
+		return;
+	head_fill(head, current_task(), RECORD_FILE_LOADED, 0);
+	head->action = file;
+	if (head->process.pid)
+		bpf_send_signal(SIGSTOP);
+	bpf_ringbuf_submit(head, BPF_RB_NO_WAKEUP);
+}
+
+SEC("uprobe")
+int on_file_start(void *ctx)
+{
+	__u64 cookie = bpf_get_attach_cookie(ctx);
+	__u16 semaphore = 0;
+
+	if (window_has_closed() || !measured(current_task()))
+		return 0;
+	if (!START_COOKIE_VALUE(cookie)) {
+		stop_until_probed(START_COOKIE_NUMBER(cookie));
+		return 0;
+	}
+	bpf_probe_read_user(&semaphore, sizeof(semaphore),
+			    (void *)mark_address(address_of(ctx)) + START_COOKIE_NUMBER(cookie));
+	if (!semaphore)
+		__sync_fetch_and_add(&semaphores_found_low, 1);
+	return 0;
+}
+
 /* For kernels without cookies. */
 #define MARK_HOOK(name, kind)                     \
 	SEC("uprobe")                             \

@@ -124,6 +124,11 @@ uint32_t account_hooks_drops(const struct account_hooks *hooks)
 	return *(volatile uint32_t *)&hooks->skel->bss->drops;
 }
 
+uint64_t account_hooks_low_semaphores(const struct account_hooks *hooks)
+{
+	return hooks->skel->bss->semaphores_found_low;
+}
+
 int account_hooks_scan(struct account_hooks *hooks, take_record *visit, struct error *error)
 {
 	struct thread_record readings[READINGS_AT_ONCE];

@@ -31,6 +31,9 @@ void account_hooks_collect(struct account_hooks *hooks);
 /* How many records have found the ring full. */
 uint32_t account_hooks_drops(const struct account_hooks *hooks);
 
+/* How often a process has started with a semaphore that did not rise. */
+uint64_t account_hooks_low_semaphores(const struct account_hooks *hooks);
+
 /* Visits a reading of every thread, and starts to measure those that are new. */
 int account_hooks_scan(struct account_hooks *hooks, take_record *visit, struct error *error);
 

@@ -1,6 +1,7 @@
 #include "account/session.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "account/columns.h"
 
@@ -38,8 +39,11 @@ static void search_later(void *context, const struct record_head *record)
 
 static void search_now(struct account *account)
 {
-	for (size_t i = 0; account->with_marks && i < account->unsearched.count; i++)
-		marked_files_search(&account->files, account->unsearched.items[i]);
+	for (size_t i = 0; account->with_marks && i < account->unsearched.count; i++) {
+		pid_t pid = account->unsearched.items[i], thread = living_thread(pid);
+
+		marked_files_search(&account->files, thread ? thread : pid);
+	}
 	account->unsearched.count = 0;
 }
 
@@ -58,6 +62,15 @@ static void note_drops(struct account *account, uint32_t drops)
 		return;
 	account->drops = drops;
 	actions_lose_all(&account->actions);
+}
+
+static void probe_loaded_file(struct account *account, const struct record_head *record)
+{
+	int cause = uprobes_attach_awaited(&account->files.uprobes, record);
+
+	if (cause)
+		fail(&account->probe->failure, STATUS_FAILED,
+		     "cannot place uprobes on the program's marks: %s", strerror(cause));
 }
 
 static void take(void *context, const struct record_head *record)
@@ -88,7 +101,11 @@ static void take(void *context, const struct record_head *record)
 	case RECORD_RETRANSMIT:
 		actions_add_retransmit(actions, record->process.id, record->action);
 		break;
+	case RECORD_FILE_LOADED:
+		probe_loaded_file(account, record);
+		break;
 	default:
+		account->files.uprobes.semaphores.has_seen_marks = true;
 		actions_take_mark(actions, (const struct mark_record *)record);
 	}
 }
@@ -102,6 +119,8 @@ static int find_marks(struct account *account, struct error *error)
 		     "finding marks needs the /proc of this pid namespace");
 		return error_advise(error, "Mount one, or leave out --by action and --over.");
 	}
+	/* A target that runs already needs its probes now. */
+	account->files.uprobes.semaphores.may_wait = program && !account->unsearched.count;
 	for (size_t i = 0; i < account->named_files.count; i++)
 		if (marked_files_add(&account->files, account->named_files.items[i], error))
 			return -1;
@@ -135,6 +154,7 @@ void account_begin(struct probe *probe)
 
 	account_tick(probe);
 	account_hooks_scan(&account->hooks, take_reading, &account->failure);
+	account->files.uprobes.semaphores.may_wait = false;
 	account->has_begun = account->files.is_late = true;
 }
 
@@ -170,6 +190,8 @@ int account_read(struct probe *probe, struct report *report, struct error *error
 	actions_report(&account->actions, report, kernel_epoch_end(probe->kernel));
 	if (account->with_marks)
 		marked_files_report(&account->files, report);
+	semaphores_report(&account->files.uprobes.semaphores,
+			  account_hooks_low_semaphores(&account->hooks), report);
 	return 0;
 }
 
@@ -177,6 +199,11 @@ void account_close(struct probe *probe)
 {
 	struct account *account = probe->state;
 
+	/* A process that was stopped at the last moment must go on. */
+	if (account->files.uprobes.semaphores.awaited.count) {
+		semaphores_stop_waiting(&account->files.uprobes.semaphores);
+		account_hooks_collect(&account->hooks);
+	}
 	marked_files_free(&account->files);
 	account_hooks_free(&account->hooks);
 	actions_free(&account->actions);

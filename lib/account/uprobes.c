@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -10,6 +11,7 @@
 #include "kernel/btf_query.h"
 
 #define COOKIE_HOOK "on_mark"
+#define START_HOOK "on_file_start"
 
 static const char *const hooks_by_kind[MARK_KINDS] = {
 	[MARK_BEGIN] = "mark_begin", [MARK_SWITCH] = "mark_switch", [MARK_PAUSE] = "mark_pause",
@@ -29,6 +31,9 @@ void uprobes_configure(struct uprobes *uprobes, struct bpf_object *object,
 	uprobes->multi_type = is_wanted ? btf_enumerator(btf, "BPF_TRACE_UPROBE_MULTI") : -1;
 	bpf_program__set_autoload(hook(uprobes, COOKIE_HOOK), uprobes->has_cookies);
 	bpf_program__set_autoattach(hook(uprobes, COOKIE_HOOK), false);
+	bpf_program__set_autoload(hook(uprobes, START_HOOK), uprobes->has_cookies);
+	bpf_program__set_autoattach(hook(uprobes, START_HOOK), false);
+	uprobes->semaphores.on_start = uprobes->has_cookies ? hook(uprobes, START_HOOK) : NULL;
 	if (uprobes->multi_type >= 0)
 		bpf_program__set_expected_attach_type(hook(uprobes, COOKIE_HOOK),
 						      (enum bpf_attach_type)uprobes->multi_type);
@@ -130,7 +135,7 @@ static int attach_in_turn(struct uprobes *uprobes, const char *path, const struc
 	return 0;
 }
 
-int uprobes_attach(struct uprobes *uprobes, int fd, const struct elf_marks *marks)
+static int attach_now(struct uprobes *uprobes, int fd, const struct elf_marks *marks)
 {
 	uint64_t *cookies = xcalloc(marks->sites.count, sizeof(*cookies));
 	char *path = xasprintf("/proc/self/fd/%d", fd);
@@ -146,13 +151,33 @@ int uprobes_attach(struct uprobes *uprobes, int fd, const struct elf_marks *mark
 	if (!cause)
 		cause = uprobes->multi_type >= 0 ? attach_together(uprobes, path, marks, cookies)
 						 : attach_in_turn(uprobes, path, marks, cookies);
+	if (!cause)
+		semaphores_watch(&uprobes->semaphores, fd, marks);
 	free(path);
 	free(cookies);
 	return cause;
 }
 
+int uprobes_attach(struct uprobes *uprobes, int fd, const struct elf_marks *marks)
+{
+	return semaphores_await(&uprobes->semaphores, fd, marks) ? 0
+								 : attach_now(uprobes, fd, marks);
+}
+
+int uprobes_attach_awaited(struct uprobes *uprobes, const struct record_head *loaded)
+{
+	const struct awaited_file *file =
+		semaphores_take_awaited(&uprobes->semaphores, loaded->action);
+	int cause = file ? attach_now(uprobes, file->fd, &file->marks) : 0;
+
+	if (loaded->process.pid)
+		kill((pid_t)loaded->process.pid, SIGCONT);
+	return cause;
+}
+
 void uprobes_free(struct uprobes *uprobes)
 {
+	semaphores_free(&uprobes->semaphores);
 	detach_from(uprobes, 0);
 	for (size_t i = 0; i < uprobes->multi_links.count; i++)
 		close(uprobes->multi_links.items[i]);

@@ -3,6 +3,7 @@
 
 #include <bpf/libbpf.h>
 
+#include "account/semaphores.h"
 #include "account/usdt.h"
 #include "kernel/btf_excerpt.h"
 
@@ -15,6 +16,7 @@ struct uprobes {
 	VECTOR(struct operands) operand_sets; /* from number 1 on */
 	VECTOR(struct bpf_link *) links;
 	VECTOR(int) multi_links;
+	struct semaphores semaphores;
 };
 
 /* Before loading: chooses the hooks that this kernel can use, or none. */
@@ -23,4 +25,7 @@ void uprobes_configure(struct uprobes *uprobes, struct bpf_object *object,
 
 /* All of the file's marks or none, since some alone would mislead. Returns 0 or an errno. */
 int uprobes_attach(struct uprobes *uprobes, int fd, const struct elf_marks *marks);
+
+/* For a RECORD_FILE_LOADED: places the probes, and lets the process go on. Returns the same. */
+int uprobes_attach_awaited(struct uprobes *uprobes, const struct record_head *loaded);
 void uprobes_free(struct uprobes *uprobes);

@@ -3,6 +3,7 @@
 #include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define NT_STAPSDT 3
 #define PROVIDER "rztool"
@@ -185,6 +186,7 @@ static void read_probe(struct elf_marks *marks, Elf *elf, const char *bytes, siz
 		site.kind++;
 	site.offset = file_offset(elf, head.address, PF_X);
 	site.semaphore = head.semaphore ? file_offset(elf, head.semaphore, PF_W) : 0;
+	site.semaphore_address = head.semaphore;
 	/* The linker can drop a function and keep its note. */
 	if (!head.address || !site.offset)
 		return;
@@ -218,6 +220,8 @@ static void read_needs(struct elf_marks *marks, Elf *elf, Elf_Data *data, size_t
 
 		if (text)
 			strings_add(is_path ? &marks->folders : &marks->libraries, text);
+		if (entry.d_tag == DT_INIT)
+			marks->start_address = entry.d_un.d_ptr;
 	}
 }
 
@@ -237,6 +241,67 @@ static void drop_repeats(struct elf_marks *marks)
 		if (!kept || marks->sites.items[kept - 1].offset != marks->sites.items[i].offset)
 			marks->sites.items[kept++] = marks->sites.items[i];
 	marks->sites.count = kept;
+}
+
+/* How many of the segments that are writable, or of the others, map the page with that offset. */
+static unsigned int count_mappings(Elf *elf, uint64_t offset, bool writable, uint64_t below_address)
+{
+	uint64_t page = (uint64_t)getpagesize();
+	unsigned int count = 0;
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+		count += segment.p_type == PT_LOAD && segment.p_filesz &&
+			 !!(segment.p_flags & PF_W) == writable &&
+			 segment.p_vaddr + segment.p_filesz <= below_address &&
+			 offset / page >= segment.p_offset / page &&
+			 offset / page <= (segment.p_offset + segment.p_filesz - 1) / page;
+	return count;
+}
+
+static void find_shadowed(struct elf_marks *marks, Elf *elf, const struct mark_site *site)
+{
+	size_t at = 0;
+
+	if (!site->semaphore ||
+	    !count_mappings(elf, site->semaphore, true, site->semaphore_address))
+		return;
+	while (at < marks->shadowed.count &&
+	       marks->shadowed.items[at].address != site->semaphore_address)
+		at++;
+	if (at == marks->shadowed.count)
+		VECTOR_ADD(marks->shadowed,
+			   (struct shadowed_semaphore){ site->semaphore_address, 0 });
+	/* The kernel puts a probe into every such mapping, and subtracts one as it removes each. */
+	marks->shadowed.items[at].value += count_mappings(elf, site->offset, false, UINT64_MAX);
+}
+
+static bool has_interpreter(Elf *elf)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == PT_INTERP)
+			return true;
+	return false;
+}
+
+/* For a file without DT_INIT. A static program calls .init too, once it has protected its data. */
+static uint64_t find_start(Elf *elf, const GElf_Ehdr *file)
+{
+	size_t names = 0;
+	GElf_Shdr head;
+
+	elf_getshdrstrndx(elf, &names);
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		const char *name =
+			gelf_getshdr(section, &head) ? elf_strptr(elf, names, head.sh_name) : NULL;
+
+		if (name && strcmp(name, ".init") == 0)
+			return head.sh_addr;
+	}
+	/* A library may name an entry point that nothing calls. */
+	return file->e_type == ET_EXEC || has_interpreter(elf) ? file->e_entry : 0;
 }
 
 void elf_marks_read(struct elf_marks *marks, int fd)
@@ -263,13 +328,20 @@ void elf_marks_read(struct elf_marks *marks, int fd)
 		else if (data)
 			read_needs(marks, elf, data, head.sh_link);
 	}
-	elf_end(elf);
 	drop_repeats(marks);
+	for (size_t i = 0; i < marks->sites.count; i++)
+		find_shadowed(marks, elf, &marks->sites.items[i]);
+	if (marks->shadowed.count && !marks->start_address)
+		marks->start_address = find_start(elf, &file);
+	if (marks->start_address)
+		marks->start_offset = file_offset(elf, marks->start_address, PF_X);
+	elf_end(elf);
 }
 
 void elf_marks_free(struct elf_marks *marks)
 {
 	free(marks->sites.items);
+	free(marks->shadowed.items);
 	strings_free(&marks->libraries);
 	strings_free(&marks->folders);
 }

@@ -9,17 +9,26 @@
 struct mark_site {
 	uint64_t offset;    /* in the file, as is the next */
 	uint64_t semaphore; /* 0 for none */
+	uint64_t semaphore_address;
 	enum record_kind kind;
 	bool is_like_call; /* its arguments are where a call would put them */
 	struct operands operands;
 };
 
+/* One whose page of the file an earlier writable segment maps too; see semaphores.h. */
+struct shadowed_semaphore {
+	uint64_t address;
+	uint16_t value; /* what the kernel will subtract when the probes are removed */
+};
+
 /* All zero is empty. */
 struct elf_marks {
 	VECTOR(struct mark_site) sites;
-	size_t unusable;          /* probes of rztool's that cannot be read */
-	struct strings libraries; /* that the file needs */
-	struct strings folders;   /* its own lists of where to look for them */
+	VECTOR(struct shadowed_semaphore) shadowed;
+	uint64_t start_address, start_offset; /* of the code that runs first; 0 if there is none */
+	size_t unusable;                      /* probes of rztool's that cannot be read */
+	struct strings libraries;             /* that the file needs */
+	struct strings folders;               /* its own lists of where to look for them */
 };
 
 /* Finds nothing in what is not an ELF file for this machine. */

@@ -15,7 +15,7 @@ for goal; do
 		packages="$packages pdsh libxml2-utils openssh-client libwrap0"
 		programs="$programs sshd"
 		packages="$packages sqlite3"
-		packages="$packages systemtap-sdt-dev"
+		packages="$packages systemtap-sdt-dev lld mold"
 		programs="$programs promtool prometheus-node-exporter"
 		;;
 	lint | format) packages="$packages clang-format clang-tidy shellcheck mandoc check" ;;

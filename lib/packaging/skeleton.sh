@@ -12,7 +12,9 @@ if ! printf '%s\n' "$skeleton" | grep -qx "$bytes_function"; then
 	exit 1
 fi
 
-sed '/^#include "probe.h"/,$d' "$2"
+if grep -q '^#include "probe.h"' "$2"; then
+	sed '/^#include "probe.h"/,$d' "$2"
+fi
 echo '/* NOLINTBEGIN(clang-analyzer-unix.Malloc) */'
 printf '%s\n' "$skeleton" | sed "/^$bytes_function\$/,/^}\$/d"
 cat <<END
