@@ -54,6 +54,7 @@ struct config {
 	__u8 list_events;
 	__u8 strict;
 
+	__u8 has_tickless_cpus;
 	__u8 in_container; /* task iterators then miss the tasks outside */
 	struct comm_filter comms[MAX_COMM_FILTERS];
 };

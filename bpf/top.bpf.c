@@ -13,6 +13,7 @@ struct row_key {
 #include "probe.h"
 
 #include "run_state.h"
+#include "run_time.h"
 
 /* With less in the ring, rztool sleeps until the next report. */
 #define ALARM_AT_BYTES (256 << 10)
@@ -175,9 +176,13 @@ static __always_inline void describe_living(struct event *event, struct task_str
 {
 	describe(event, task, gate.scan_epoch ? gate.scan_epoch : EPOCH_BEFORE + 1);
 	read_rss(&event->key.thread, task);
+	if (bpf_core_field_exists(task->se.cfs_rq))
+		event->key.thread.has |= TOP_HAS_QUEUE_CLOCK;
 	event->key.thread.state = state_of(task);
 	if (event->key.thread.state == TOP_RUNNABLE)
 		event->head.values[TOP_RUNQ_NS] += wait_so_far(task);
+	if (event->key.thread.state == TOP_RUNNING)
+		event->head.values[TOP_CPU_NS] += unbooked_run_time(task);
 }
 
 SEC("iter/task")

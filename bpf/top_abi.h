@@ -34,6 +34,7 @@ enum {
 	TOP_HAS_RUNQ = 1 << 0,
 	TOP_HAS_IO = 1 << 1,
 	TOP_HAS_RSS = 1 << 2,
+	TOP_HAS_QUEUE_CLOCK = 1 << 3,
 };
 
 struct top_thread {

@@ -269,6 +269,9 @@ static __always_inline void task_leaves(struct task_struct *task, bool is_preemp
 
 	__u64 used = cpu_ns(task) - state->booked_ns, paging_ns = state->paging_ns;
 
+	/* A scan's estimate for a nohz_full CPU can be a little ahead. */
+	if ((__s64)used < 0)
+		used = 0;
 	if (used < LEAST_BOOKED_NS && paging_ns < LEAST_BOOKED_NS)
 		return;
 

@@ -5,6 +5,7 @@
 #include "events.h"
 #include "held_file.h"
 #include "last_run.h"
+#include "run_time.h"
 #include "triage_calls.h"
 #include "wchan.h"
 
@@ -230,6 +231,9 @@ int scan(struct bpf_iter__task *ctx)
 		return 0;
 
 	__u64 booked = state->booked_ns, used = cpu_ns(task);
+
+	if (task_is_on_cpu(task))
+		used += unbooked_run_time(task);
 
 	/* A thread that keeps its CPU has no switch at which to book its time. */
 	if (gate.scan_kind == SCAN_OPENING || task_is_on_cpu(task)) {

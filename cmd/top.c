@@ -1,4 +1,5 @@
 #include "kernel/raw_events.h"
+#include "system/tickless.h"
 #include "top.skel.h"
 #include "top/columns.h"
 #include "top/ledger.h"
@@ -212,6 +213,9 @@ static void note_blind_spots(const struct probe *probe, struct report *report)
 		report_note(report, "I/O is unknown: it needs CONFIG_TASK_IO_ACCOUNTING");
 	if (!(top->ledger.has & TOP_HAS_RSS))
 		report_note(report, "RSS is unknown: this kernel keeps it in an unfamiliar form");
+	if (any_cpu_is_tickless() && !(top->ledger.has & TOP_HAS_QUEUE_CLOCK))
+		report_note(report,
+			    "CPU time may be off by a second for each thread: " TICKLESS_CAUSE);
 	if (top->in_container && !target->program && !target->pids.count && !target->tids.count)
 		report_note(report, "the rows cover only the tasks of this pid namespace");
 	/* Text leaves out a sensor that is not there, where other formats have a null to explain.

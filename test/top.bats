@@ -390,3 +390,20 @@ on_terminal() {
 	promtool check metrics <prom
 	grep -q '^rztool_top_all_memory_available_bytes ' prom
 }
+
+@test "top: a process keeps its figures when its main thread exits, or another calls exec" {
+	need_bpf top
+	start_workload heirs leaderless 64
+	step_workload
+	start_rztool top --json -p "$WORKLOAD_PID"
+	step_workload
+	stop_rztool
+	check '.rows | only | .threads == 1 and .state != "zombie" and (.rss_bytes | near(64 * 1048576; 0.1))
+		and .cpu_ns > 190e6 and .cpu_ns < 300e6'
+	start_workload heirs usurp 300 300 heirs work 100
+	start_rztool top --json -p "$WORKLOAD_PID"
+	step_workload
+	step_workload
+	stop_rztool
+	check '.rows | only | .threads == 1 and .cpu_ns > 390e6 and .cpu_ns < 520e6'
+}

@@ -8,6 +8,7 @@
 
 #include "kernel/internal.h"
 #include "system/file.h"
+#include "system/tickless.h"
 
 #define DEFAULT_CELLS_PER_ROW 6
 #define MOST_KEYS 1000000
@@ -159,6 +160,7 @@ static void configure(struct kernel *kernel)
 	config->strict = probe->settings->strict;
 	config->max_rows = kernel_most_keys(probe, &kernel->plan);
 	config->in_container = kernel->in_container;
+	config->has_tickless_cpus = any_cpu_is_tickless();
 	filter_configure(kernel, config);
 	size_tables(kernel, config);
 	size_task_state(kernel, config);

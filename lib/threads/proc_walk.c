@@ -11,6 +11,7 @@
 #include "run/census.h"
 #include "system/file.h"
 #include "system/thread_time.h"
+#include "system/tickless.h"
 #include "threads/descriptors.h"
 #include "threads/waits.h"
 
@@ -258,6 +259,9 @@ void proc_walk_report(struct proc_walk *walk, struct report *report)
 {
 	const struct target *target = walk->target;
 
+	if (any_cpu_is_tickless())
+		report_note(report, "without BPF a running thread may show as runnable, "
+				    "because " TICKLESS_CAUSE);
 	if (walk->was_refused)
 		report_note(report,
 			    "procfs gives the syscall, wchan and file only of threads that the "
