@@ -12,6 +12,7 @@ struct row_key {
 
 #include "account_calls.h"
 #include "account_marks.h"
+#include "held_file.h"
 #include "interrupt.h"
 
 #define TASK_DEAD 0x80
@@ -265,6 +266,19 @@ COUNT_HOOK("kmem_cache_alloc", on_slab, ENTRY_ALLOCATIONS)
 COUNT_HOOK("kmem_cache_alloc_node", on_slab_node, ENTRY_ALLOCATIONS)
 COUNT_HOOK("workqueue_queue_work", on_work, ENTRY_WORK_ITEMS)
 
+/* The descriptor of a call that was under way may be that of another file by now. */
+static __always_inline void forget_replaced_file(struct task_struct *task)
+{
+	struct task_state *state = measured(task);
+
+	if (!state || state->place != BLOCKED || !(state->traits & CALL_BY_FD) ||
+	    held_file(task, saved_argument(task_regs(task), syscall_id_of(task, 0).abi, 0)))
+		return;
+	state->subsystem = SUBSYSTEM_OTHER;
+	state->on_tcp = 0;
+	state->blocked_in = blocking_subsystem(state, task);
+}
+
 /* Too large for the stack. User space runs one iterator at a time. */
 struct thread_record scanned;
 
@@ -277,8 +291,10 @@ int read_ledgers(struct bpf_iter__task *ctx)
 	if (!task)
 		return 0;
 	path_learn_root(task);
-	if (!measured(task) && !window_has_closed())
+	if (!measured(task) && !window_has_closed()) {
 		adopt(task);
+		forget_replaced_file(task);
+	}
 
 	struct task_state *state = measured(task);
 

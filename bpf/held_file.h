@@ -5,14 +5,12 @@
  */
 #pragma once
 
+#include <linux/magic.h>
+
 #include "path.h"
 #include "stack_abi.h"
 #include "stack_pointer.h"
 #include "syscall_regs.h"
-
-#define PIPEFS_MAGIC 0x50495045
-#define SOCKFS_MAGIC 0x534f434b
-#define ANON_INODE_FS_MAGIC 0x09041934
 
 #define SEARCH_WORDS 64
 #define POINTER_FLAGS 3UL /* the kernel's struct fd keeps these in the pointer */

@@ -266,6 +266,10 @@ static __always_inline void task_leaves(struct task_struct *task, bool is_preemp
 	state->paging_since = waits_for_memory(task, state) && !is_preempted && !state->reclaim_mark
 				      ? bpf_ktime_get_ns()
 				      : 0;
+	if (!call_tells_stillness(state, task) && task_run_state(task) != TASK_RUNNING) {
+		state->asleep_since = bpf_ktime_get_ns();
+		state->asleep_number = task->nvcsw;
+	}
 
 	__u64 used = cpu_ns(task) - state->booked_ns, paging_ns = state->paging_ns;
 

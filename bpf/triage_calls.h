@@ -16,6 +16,9 @@ struct task_struct___triage {
 	} KERNEL_TYPE sched_info;
 } KERNEL_TYPE;
 
+/* A call that has slept more often than this has made progress. */
+#define MOST_SLEEPS_OF_A_HANG 8
+
 const volatile __u16 traits[ABI_COUNT * SYSCALL_NUMBERS];
 const volatile __u64 slow_call_ns;
 
@@ -39,7 +42,9 @@ struct task_state {
 	__u64 has_reclaimed;
 	__u64 reclaim_mark;
 	__u64 paging_since;
-	__u64 paging_ns; /* that is in no row yet */
+	__u64 paging_ns;     /* that is in no row yet */
+	__u64 asleep_since;  /* of a sleep whose length its call does not tell */
+	__u64 asleep_number; /* its count of sleeps then */
 	/* The scan alone writes these. */
 	__u64 scanned_switches;
 	__u64 still_since;
@@ -107,6 +112,13 @@ static __always_inline __u64 asleep_ns(const struct task_state *state, struct ta
 	__u64 awake = cpu_ns(task) + queued_ns(task) - state->awake_ns;
 
 	return now > state->since + awake ? now - state->since - awake : 0;
+}
+
+/* Whether a sleeper has been stuck for as long as it has been in its call. */
+static __always_inline bool call_tells_stillness(const struct task_state *state,
+						 struct task_struct *task)
+{
+	return ONCE(state->in_call) && task->nvcsw - state->sleeps <= MOST_SLEEPS_OF_A_HANG;
 }
 
 static __always_inline struct row_key key_of_call(struct syscall_id call, enum stall stall)

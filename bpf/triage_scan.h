@@ -17,9 +17,6 @@
 #define S_IFCHR 0020000
 #define FUTEX_TIMEOUT_ARGUMENT 3
 
-/* A call that has slept more often than this is making progress. */
-#define MOST_SLEEPS_OF_A_HANG 8
-
 const volatile bool lists_futexes;
 
 /* Kept here, because the stack is small. */
@@ -160,6 +157,17 @@ static __always_inline __u64 larger(__u64 a, __u64 b)
 	return a > b ? a : b;
 }
 
+/* A lower bound, for a sleep that began before the hooks. */
+static __always_inline __u64 length_of_sleep(const struct task_state *state,
+					     struct task_struct *task)
+{
+	__u64 since = ONCE(state->asleep_since);
+
+	if (!since || state->asleep_number != task->nvcsw)
+		return time_since_it_ran(task);
+	return gate.scan_time > since ? gate.scan_time - since : 0;
+}
+
 static __always_inline void list_if_stuck(struct bpf_iter__task *ctx, struct task_struct *task,
 					  const struct task_state *state, int number)
 {
@@ -171,10 +179,10 @@ static __always_inline void list_if_stuck(struct bpf_iter__task *ctx, struct tas
 
 	bool in_call = number >= 0 && ONCE(state->in_call) && state->number == number;
 	__u64 in_call_ns = in_call ? asleep_ns(state, task, gate.scan_time) : 0;
-	__u64 still = larger(gate.scan_time - state->still_since,
-			     in_call && task->nvcsw - state->sleeps <= MOST_SLEEPS_OF_A_HANG
-				     ? in_call_ns
-				     : time_since_it_ran(task));
+	__u64 still =
+		larger(gate.scan_time - state->still_since,
+		       in_call && call_tells_stillness(state, task) ? in_call_ns
+								    : length_of_sleep(state, task));
 	__u64 age = larger(still, in_call_ns), file = 0;
 
 	if (age < slow_call_ns)

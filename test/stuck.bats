@@ -88,6 +88,18 @@ hang_on_mount() {
 		--arg mount "$MOUNT"
 }
 
+@test "dead mount: a page fault that hangs within one window is as long as it has lasted" {
+	prepare_dead_mount fault
+	start_triage
+	local before=${EPOCHREALTIME/./}
+	hang_on_mount 1
+	sleep 1.1 # the hang itself
+	stop_rztool
+	check_findings hung 'found("hung") | .victim.comm == "fault"
+		and .evidence.max_ns >= 1.1e9 and .evidence.max_ns <= $most_us * 1000' \
+		--argjson most_us $((${EPOCHREALTIME/./} - before))
+}
+
 @test "dead mount: threads counts its sleepers as active, from BPF and from procfs alike" {
 	local ways=("${PLAIN_WAYS[@]}" "${NAMED_WAYS[@]}")
 
@@ -184,33 +196,43 @@ reader_sleeps() {
 	(($(sleepers_in pipe_read /proc/"$WORKLOAD_PID"/task/*) == 2))
 }
 
-@test "reused descriptor: threads names the file of the call, or none" {
-	local how
+# check_files_of_reader HOW: a run that saw the call keeps its file. Leaves the report of a later one.
+check_files_of_reader() {
+	local view=(--all --by 'comm,syscall,file')
 
+	start_reader "$1"
+	start_rztool threads --json --pid "$WORKLOAD_PID" "${view[@]}" --interval 100ms
+	eventually has_reports 1
+	step_workload
+	eventually has_reports $(($(wc -l <"$REPORT") + 2))
+	stop_rztool
+	check_all 'all(.[]; row(.comm == "reader").file == $pipe)' --arg pipe "$PIPE"
+	measure threads --pid "$WORKLOAD_PID" "${view[@]}" --duration 100ms
+	end_job "$WORKLOAD_PID"
+}
+
+@test "reused descriptor: threads names the file of the call, or none" {
 	for how in open dup2 pipe; do
-		start_reader "$how"
-		start_rztool threads --json --all --pid "$WORKLOAD_PID" --by comm,file --interval 100ms
-		eventually reported 'row(.comm == "reader").file == $pipe' --arg pipe "$PIPE"
-		step_workload
-		REPORT=later ERRORS=later.errors measure threads --all --pid "$WORKLOAD_PID" --by comm,file --duration 100ms
-		stop_rztool
-		check_all 'all(.[]; row(.comm == "reader").file == $pipe)' --arg pipe "$PIPE"
-		REPORT=later check 'row(.comm == "reader").file == null'
-		end_job "$WORKLOAD_PID"
+		check_files_of_reader "$how"
+		check 'row(.comm == "reader") | .syscall == "read" and .file == null'
 	done
 }
 
-@test "reused descriptor: procfs names no file of another kind" {
-	local how
-
+@test "reused descriptor: so does procfs, where it saw the call first or the kinds differ" {
 	RZTOOL_UNDER=("${WITHOUT_BPF[@]}")
+	check_files_of_reader pipe
 	for how in open dup2; do
-		start_reader "$how"
-		step_workload
-		measure threads --all --pid "$WORKLOAD_PID" --by comm,syscall,file --duration 100ms
+		check_files_of_reader "$how"
 		check 'row(.comm == "reader") | .syscall == "read" and .file == null'
-		end_job "$WORKLOAD_PID"
 	done
+}
+
+@test "reused descriptor: account does not take a wait on a pipe for one on a file" {
+	need_bpf account
+	start_reader dup2
+	step_workload
+	measure account --pid "$WORKLOAD_PID" --by thread --duration 100ms
+	check 'row(.comm == "reader") | .blocked_ns > 0 and .subsystems.other.blocked_ns == .blocked_ns'
 }
 
 # watch_replacement HOW before|during COMMAND ARGUMENT...: the read goes on for a whole interval
@@ -232,7 +254,7 @@ watch_replacement() {
 	for when in 'dup2 before' 'open during'; do
 		# shellcheck disable=SC2086
 		watch_replacement $when triage
-		check_all 'length >= 3 and none(.[].findings[]; .kind | IN("fs_stall", "hung"))'
+		check_all 'length >= 3 and none(.[].findings[]; .evidence.syscall == "read")'
 		# shellcheck disable=SC2086
 		watch_replacement $when fslat --by file,op
 		check_all 'length >= 3 and none(.[] | .rows[], .in_flight[]; .op == "read")'
@@ -257,4 +279,28 @@ watch_replacement() {
 	check '(row(.syscall == "execve") | .count - .errors == 1 and .latency_ns.count == .count)
 		and (.in_flight | map(select(.finished | not)) | only | .tid == $pid and .syscall == "read")' \
 		--argjson pid "$WORKLOAD_PID"
+}
+
+@test "reused pid: threads keeps the two apart, and triage does not send the user to the second" {
+	[[ -e /proc/sys/kernel/ns_last_pid ]] || skip "the kernel cannot choose pids (CHECKPOINT_RESTORE)"
+	RZTOOL_UNDER=(unshare --pid --fork --mount-proc --kill-child)
+	measure threads --all --by process --comm sleep -- sh -c \
+		'for _ in 1 2; do echo 499 >/proc/sys/kernel/ns_last_pid; sleep 0.3; done'
+	check '(.rows | map(.pid)) == [500, 500] and (.rows | map(.started_ns) | unique | length) == 2'
+
+	cat >inside <<-'END'
+		mkfifo ready
+		rztool triage --json --comm first --ready-fd 9 9>ready &
+		triage=$!
+		read -r _ <ready
+		echo 499 >/proc/sys/kernel/ns_last_pid
+		incidents descriptors 20 first
+		echo 499 >/proc/sys/kernel/ns_last_pid
+		sleep 100 &
+		kill -TERM $triage
+		wait $triage
+	END
+	"${RZTOOL_UNDER[@]}" bash inside >"$REPORT"
+	check '.findings | map(select(.kind == "syscall_errors")) | only
+		| .victim.pid == 500 and (.next | contains("--comm first"))'
 }

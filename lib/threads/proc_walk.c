@@ -25,7 +25,6 @@ struct texts {
 	char process[COMM_SIZE];
 	char comm[COMM_SIZE];
 	char wchan[128];
-	char file[PATH_MAX];
 	char cgroups[2 * PATH_MAX];
 };
 
@@ -110,24 +109,38 @@ static enum thread_state running_or_runnable(struct proc_walk *walk, const struc
 	return is_running ? STATE_RUNNING : STATE_RUNNABLE;
 }
 
-static void read_file_name(struct sighting *thread, int descriptor, char name[PATH_MAX])
+static char *read_file_name(const struct sighting *thread, int descriptor)
 {
-	char link[64];
+	char link[64], name[PATH_MAX];
 
 	snprintf(link, sizeof(link), "/proc/%d/task/%d/fd/%d", thread->pid, thread->tid,
 		 descriptor);
 
-	ssize_t length = readlink(link, name, PATH_MAX - 1);
+	ssize_t length = readlink(link, name, sizeof(name) - 1);
 
 	if (length <= 0)
-		return;
+		return NULL;
 	name[length] = '\0';
-	if (file_fits_wait(thread, link, name))
-		thread->file = name;
+	return file_fits_wait(thread, link, name) ? xstrdup(name) : NULL;
+}
+
+/* A thread that has not run still works on the same file, whatever became of its descriptor. */
+static void find_file(struct proc_walk *walk, struct sighting *thread, int descriptor)
+{
+	uint64_t key = hash_word(thread->wait, (uint64_t)thread->tid);
+	const char *known = thread->wait ? index_get(&walk->earlier_files, key) : NULL;
+
+	if (!index_get(&walk->files, key)) {
+		char *name = known ? xstrdup(known) : read_file_name(thread, descriptor);
+
+		if (name)
+			index_put(&walk->files, key, name);
+	}
+	thread->file = index_get(&walk->files, key);
 }
 
 /* "NUMBER ARGUMENT... SP PC", or -1 and the last two, or "running". */
-static void read_call(struct proc_walk *walk, struct sighting *thread, struct texts *texts)
+static void read_call(struct proc_walk *walk, struct sighting *thread)
 {
 	enum {
 		FIRST_ARGUMENT,
@@ -152,7 +165,7 @@ static void read_call(struct proc_walk *walk, struct sighting *thread, struct te
 	thread->call = (struct syscall_id){ (int32_t)number,
 					    words[STACK_POINTER] >> 32 ? ABI_NATIVE : ABI_COMPAT };
 	if (walk->sight->details & BY_FILE && call_takes_descriptor(thread->call))
-		read_file_name(thread, (int)words[FIRST_ARGUMENT], texts->file);
+		find_file(walk, thread, (int)words[FIRST_ARGUMENT]);
 }
 
 static void read_wchan(struct sighting *thread, struct texts *texts)
@@ -238,7 +251,7 @@ static void visit_thread(void *context, const struct census_thread *seen)
 					times.runs ? times.runs : times.time_ns);
 	}
 	if (is_waiting && sight->details & (BY_SYSCALL | BY_FILE))
-		read_call(walk, &thread, &texts);
+		read_call(walk, &thread);
 	thread.is_in_filesystem = waits_for_filesystem(thread.wchan, thread.call);
 	if (sight->details & BY_CGROUP)
 		read_cgroup(&thread, &texts);
@@ -252,6 +265,9 @@ void proc_walk_sample(struct proc_walk *walk)
 	index_free(&walk->earlier_runners, free);
 	walk->earlier_runners = walk->runners;
 	walk->runners = (struct index){ 0 };
+	index_free(&walk->earlier_files, free);
+	walk->earlier_files = walk->files;
+	walk->files = (struct index){ 0 };
 	census_take(walk->target, visit_thread, walk);
 }
 
@@ -277,4 +293,6 @@ void proc_walk_free(struct proc_walk *walk)
 {
 	index_free(&walk->runners, free);
 	index_free(&walk->earlier_runners, free);
+	index_free(&walk->files, free);
+	index_free(&walk->earlier_files, free);
 }

@@ -11,6 +11,8 @@ struct proc_walk {
 	const struct sight *sight;
 	struct index runners;         /* the threads that wanted a CPU in this pass */
 	struct index earlier_runners; /* and in the one before */
+	struct index files;           /* the names of what the sleepers of this pass wait on */
+	struct index earlier_files;
 	bool was_refused;
 };
 
