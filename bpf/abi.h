@@ -82,7 +82,7 @@ enum scan_kind {
 };
 
 #define MAX_HOOKS 64
-#define MAX_FLAGGED_CPUS 1024 /* further ones share flags, and may then be read a moment early */
+#define MAX_FLAGGED_CPUS 1024 /* further ones share flags, which a note says */
 
 struct gate {
 	__u32 epoch;

@@ -32,6 +32,7 @@ enum ring {
 struct cpu_runner {
 	__u64 task;
 	__u64 since;
+	__u64 seal;      /* their sum */
 	__u64 debt;      /* when the steps taken so far will have been paid for */
 	__u64 scan_debt; /* the same for waits in flight, which must not starve the hooks of steps
 			  */
@@ -45,13 +46,15 @@ struct {
 	__type(value, struct cpu_runner);
 } runners SEC(".maps");
 
-/* After run_record(). A reader that finds the same task before and after has the right time. */
+/* After run_record(). In whatever order another CPU sees the stores, the seal shows up a mixture. */
 static __always_inline void runner_set(struct cpu_runner *runner, struct task_struct *task,
 				       __u64 since)
 {
-	ONCE(runner->task) = 0;
+	__u64 address = address_of(task);
+
+	ONCE(runner->task) = address;
 	ONCE(runner->since) = since;
-	ONCE(runner->task) = (__u64)task;
+	ONCE(runner->seal) = address + since;
 }
 
 struct run {
@@ -278,7 +281,7 @@ __noinline int charge_holders(__u32 epoch, __u64 owner, __u32 cpu, __u64 from, _
 	__u64 running = ONCE(runner->task), since = ONCE(runner->since);
 
 	/* A run enters the ring when it ends, and this one has not. */
-	if (running && running == ONCE(runner->task) && since < to) {
+	if (running && running + since == ONCE(runner->seal) && since < to) {
 		charge_running(epoch, owner, running, to - (since > from ? since : from));
 		/* Should it end now, the ring must not charge it again. */
 		to = since;

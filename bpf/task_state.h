@@ -70,6 +70,7 @@ __noinline int task_state_create(__u64 address)
 	struct task_slot *slot = task_slot_of(address);
 
 	if (slot && take_claim(&slot->claims)) {
+		order_memory();
 		ONCE(slot->owner) = address;
 	} else {
 		gate.tasks_are_hashed = 1;
@@ -98,7 +99,7 @@ int task_state_free(__u64 *ctx)
 	if (slot && slot->owner == address) {
 		__builtin_memset(&slot->state, 0, sizeof(slot->state));
 		ONCE(slot->owner) = 0;
-		__sync_fetch_and_add(&slot->claims, -1);
+		give_up_claim(&slot->claims);
 	}
 	if (gate.tasks_are_hashed)
 		bpf_map_delete_elem(&task_hash, &address);

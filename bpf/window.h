@@ -24,6 +24,65 @@ struct {
 	__type(value, struct cpu_status);
 } cpu_status SEC(".maps");
 
+/*
+ * x86 shows a CPU's stores to the others in their order, and arm64 does not. There an atomic add
+ * that returns nothing is no barrier either, and Linux 5.10 has no other. Data changes hands so:
+ *
+ * - From hooks to user space, through a ring buffer, which has barriers of its own, or through an
+ *   epoch. After it moves the gate, user space interrupts each CPU with is_in_hook(), which is a
+ *   full barrier there. Hooks need none.
+ * - From hooks to a scan, which follows those interrupts, and so sees all that was stored before
+ *   them. It may see half of what is stored later, so it goes by one word: see forget_start().
+ * - With a task or an I/O, from one CPU to the next. The kernel's own locks order that.
+ * - With a slot that passes to another task or I/O. That takes order_memory().
+ */
+#ifdef __TARGET_ARCH_x86
+#define IS_WEAKLY_ORDERED false
+
+static __always_inline void order_memory(void)
+{
+	barrier();
+}
+#else
+#define IS_WEAKLY_ORDERED true
+
+/* It stays empty. It has so many buckets that CPUs seldom meet at one's lock. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1024);
+	__type(key, __u32);
+	__type(value, __u32);
+} ordering_locks SEC(".maps");
+
+/* Each deletion takes a lock and gives it back. On arm64 a release and then an acquire order all.
+ */
+static __always_inline void order_memory(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	bpf_map_delete_elem(&ordering_locks, &cpu);
+	bpf_map_delete_elem(&ordering_locks, &cpu);
+}
+#endif
+
+/* For the end of an operation. A scan could else see the next one's flag with this one's start. */
+static __always_inline void forget_start(__u64 *since)
+{
+	if (IS_WEAKLY_ORDERED)
+		ONCE(*since) = 0;
+}
+
+/* User space runs this on each CPU in turn, in an interrupt. */
+SEC("raw_tp")
+int is_in_hook(void *ctx)
+{
+	__u64 *flags = (__u64 *)gate.busy[bpf_get_smp_processor_id() % MAX_FLAGGED_CPUS], any = 0;
+
+	for (__u32 i = 0; i < MAX_HOOKS / sizeof(*flags); i++)
+		any |= ONCE(flags[i]);
+	return any != 0;
+}
+
 struct window {
 	__u8 *busy;
 	__u32 epoch;
@@ -102,7 +161,7 @@ static __always_inline __u64 epoch_key(__u32 epoch, __u64 id)
 
 /*
  * A try-lock made of the one atomic that Linux 5.10 has, an add that returns nothing. Two that
- * race may both fail, but cannot both succeed.
+ * race may both fail, but cannot both succeed. It orders the stores that follow it, and no loads.
  */
 static __always_inline bool take_claim(__u64 *claims)
 {
@@ -113,6 +172,13 @@ static __always_inline bool take_claim(__u64 *claims)
 		return true;
 	__sync_fetch_and_add(claims, -1);
 	return false;
+}
+
+/* For a claim that another CPU may take next. */
+static __always_inline void give_up_claim(__u64 *claims)
+{
+	order_memory();
+	__sync_fetch_and_add(claims, -1);
 }
 
 /* Initial contents for new entries, which are too large for the stack. */

@@ -11,6 +11,24 @@
 #define BATCH 512
 #define LONGEST_HOOK_NS NS_PER_S
 
+#ifdef __x86_64__
+#define KEEPS_STORES_IN_ORDER true
+#else
+#define KEEPS_STORES_IN_ORDER false
+#endif
+
+/* An interrupt disturbs an idle or isolated CPU, so x86 gets them only under --strict. */
+void epoch_configure(struct kernel *kernel)
+{
+	struct bpf_program *program =
+		bpf_object__find_program_by_name(kernel->object, "is_in_hook");
+
+	if (!KEEPS_STORES_IN_ORDER || kernel->probe->settings->strict)
+		kernel->is_in_hook = program;
+	bpf_program__set_autoload(program, kernel->is_in_hook);
+	bpf_program__set_autoattach(program, false);
+}
+
 uint32_t kernel_epoch(const struct kernel *kernel)
 {
 	return kernel->ended_epoch;
@@ -74,9 +92,17 @@ int kernel_prepare(struct kernel *kernel, struct error *error)
 	return events_scan(kernel, SCAN_OPENING, error);
 }
 
+/* A hook that sees the new epoch must also see that its counters have been cleared. */
+static void move_gate(struct kernel *kernel, uint32_t epoch)
+{
+	atomic_thread_fence(memory_order_release);
+	kernel->gate->epoch = kernel->live_epoch = epoch;
+	atomic_thread_fence(memory_order_seq_cst);
+}
+
 void kernel_open_gate(struct kernel *kernel)
 {
-	kernel->gate->epoch = kernel->live_epoch = EPOCH_BEFORE + 1;
+	move_gate(kernel, EPOCH_BEFORE + 1);
 }
 
 void kernel_end_epoch(struct kernel *kernel, bool last)
@@ -86,29 +112,69 @@ void kernel_end_epoch(struct kernel *kernel, bool last)
 		kernel->live_epoch + 1 == EPOCH_AFTER ? EPOCH_BEFORE + 1 : kernel->live_epoch + 1;
 
 	kernel->ended_epoch = kernel->live_epoch;
-	kernel->gate->epoch = kernel->live_epoch = last ? EPOCH_AFTER : next;
-	atomic_thread_fence(memory_order_seq_cst);
+	move_gate(kernel, last ? EPOCH_AFTER : next);
 	kernel->gate->scan_time = monotonic_ns() + kernel->clock_offset;
 	kernel->gate->scan_epoch = kernel->ended_epoch;
 }
 
 /*
- * A hook that is seen idle once has left the old epoch for good. Waiting for an RCU grace period
- * would prove the same, but takes tens of milliseconds, and far longer on a starved machine.
+ * Returns whether the interrupt found the CPU outside every hook. What it stored until then is
+ * visible here afterwards, and its later hooks see the new epoch.
  */
-static void wait_for_hooks(const struct kernel *kernel)
+static bool interrupt_finds_no_hook(const struct kernel *kernel, uint32_t cpu)
 {
-	uint64_t start = monotonic_ns();
+	LIBBPF_OPTS(bpf_test_run_opts, options, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
 
-	/* Hooks raise their flag without a fence; a store is visible long before this has passed.
-	 */
-	sleep_ns(20 * NS_PER_US);
-	for (uint32_t cpu = 0; cpu < kernel->cpus && cpu < MAX_FLAGGED_CPUS; cpu++)
-		for (int hook = 0; hook < MAX_HOOKS; hook++)
-			while (kernel->gate->busy[cpu][hook] &&
-			       monotonic_ns() - start < LONGEST_HOOK_NS)
-				sleep_ns(20 * NS_PER_US);
+	return kernel->is_in_hook &&
+	       bpf_prog_test_run_opts(bpf_program__fd(kernel->is_in_hook), &options) == 0 &&
+	       !options.retval;
+}
+
+static void wait_for_flags(struct kernel *kernel, uint32_t cpu, uint64_t deadline)
+{
+	for (int hook = 0; hook < MAX_HOOKS; hook++)
+		while (kernel->gate->busy[cpu % MAX_FLAGGED_CPUS][hook]) {
+			if (monotonic_ns() > deadline) {
+				kernel->hook_is_late = true;
+				return;
+			}
+			sleep_ns(20 * NS_PER_US);
+		}
+}
+
+/*
+ * A hook that is seen idle once has left the old epoch for good. Waiting for an RCU grace period
+ * would prove the same, but takes tens of milliseconds, and far longer on a starved machine. So
+ * does membarrier(), whose quick forms reach only the CPUs that run a registered process.
+ */
+static void wait_for_hooks(struct kernel *kernel)
+{
+	uint64_t deadline = monotonic_ns() + LONGEST_HOOK_NS;
+
+	kernel->hook_is_late = false;
+	/* Hooks raise their flag without a fence. An x86 store is visible long before this ends. */
+	if (!kernel->is_in_hook)
+		sleep_ns(20 * NS_PER_US);
+	for (uint32_t cpu = 0; cpu < kernel->cpus; cpu++) {
+		if (interrupt_finds_no_hook(kernel, cpu))
+			continue;
+		wait_for_flags(kernel, cpu, deadline);
+		/* A lowered flag can be seen before what its hook stored. */
+		interrupt_finds_no_hook(kernel, cpu);
+	}
 	atomic_thread_fence(memory_order_seq_cst);
+}
+
+void epoch_add_notes(const struct kernel *kernel, struct report *report)
+{
+	if (kernel->hook_is_late)
+		report_note(report, "a hook was held up past the end of the window, so its event "
+				    "may be missing");
+	if (kernel->cpus > MAX_FLAGGED_CPUS)
+		report_note(report,
+			    "with more than %d possible CPUs, an event at the very end of the "
+			    "window may be missing",
+			    MAX_FLAGGED_CPUS);
 }
 
 int kernel_settle(struct kernel *kernel, struct error *error)

@@ -23,6 +23,7 @@ struct kernel {
 	struct bpf_object *object;
 	VECTOR(struct bpf_link *) links;
 	struct bpf_link *scan; /* one of the links, or NULL */
+	struct bpf_program *is_in_hook; /* NULL if the CPUs need no interrupt between epochs */
 	struct ring_buffer *rings;
 	uint32_t cpus;
 	uint32_t cpu_cells;
@@ -36,6 +37,7 @@ struct kernel {
 
 	uint32_t live_epoch;
 	uint32_t ended_epoch;
+	bool hook_is_late; /* one was still inside the ended epoch when that was read */
 	uint64_t lost_before[LOSS_REASONS];
 
 	struct index names;   /* of the ended epoch, by task id */
@@ -76,6 +78,8 @@ void names_free(struct kernel *kernel);
 void row_set_who(struct kernel *kernel, struct row *row, const struct who *who, bool latest_name);
 
 /* epoch.c */
+void epoch_configure(struct kernel *kernel);
+void epoch_add_notes(const struct kernel *kernel, struct report *report);
 /* Returns whether it took real-time priority, which realtime_end() gives back. */
 bool map_reading_begin(const struct kernel *kernel);
 void losses_read(struct kernel *kernel, uint64_t lost[LOSS_REASONS]);

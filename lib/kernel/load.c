@@ -162,6 +162,7 @@ static void configure(struct kernel *kernel)
 	config->in_container = kernel->in_container;
 	config->has_tickless_cpus = any_cpu_is_tickless();
 	filter_configure(kernel, config);
+	epoch_configure(kernel);
 	size_tables(kernel, config);
 	size_task_state(kernel, config);
 	grow_shared_tables(kernel);

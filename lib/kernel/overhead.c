@@ -96,9 +96,9 @@ static void add_programs(struct overhead *overhead, const struct probe *probe, c
 	if (!probe->kernel)
 		return;
 	bpf_object__for_each_program(program, probe->kernel->object) {
-		/* That one ran once, at the start, and is attached to nothing. */
+		/* rztool itself runs those that name no tracepoint. */
 		if (bpf_program__autoload(program) &&
-		    program != bpf_object__find_program_by_name(probe->kernel->object, "introduce"))
+		    strcmp(bpf_program__section_name(program), "raw_tp") != 0)
 			VECTOR_ADD(overhead->programs,
 				   (struct timed_program){ .program = program, .part = part });
 	}

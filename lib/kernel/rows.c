@@ -154,6 +154,7 @@ int kernel_read(struct probe *probe, struct report *report, struct error *error)
 		read_overflow(&reading);
 	events_read(kernel, report);
 	losses_read(kernel, report->lost);
+	epoch_add_notes(kernel, report);
 	*ended_usage(kernel) = (struct epoch_usage){ 0 };
 	return result;
 }
