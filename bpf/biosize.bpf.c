@@ -53,11 +53,15 @@ struct listed_io {
 	struct row_key key;
 };
 
+#define ROWS_READ_TASKS false
+
 #include "probe.h"
 #include "disk_filter.h"
 #include "io_record.h"
+#include "passed_bios.h"
 
 const volatile bool has_io_start;
+const volatile bool follows_bios; /* a device without requests may be measured */
 /* Before 5.11, these hooks have the queue as their first argument. */
 const volatile bool issue_has_queue;
 const volatile bool bio_hooks_have_queue;
@@ -96,41 +100,6 @@ static __always_inline void forget(__u64 address, const struct window *window)
 	}
 }
 
-/* The caller fills in the owner. */
-static __always_inline struct io_slot *fill(int index, const struct row_key *key, __u32 bytes,
-					    bool early)
-{
-	struct io_slot *slot = index == NO_SLOT ? NULL : io_slot_at(index);
-
-	if (!slot) {
-		lose(LOST_NO_MEMORY); /* its owner and times: its end still counts it */
-		return NULL;
-	}
-
-	const __u64 *new = (const __u64 *)key, *old = (const __u64 *)&slot->io.key;
-
-	__builtin_memset(&slot->io, 0, offsetof(struct io, owner));
-	slot->io.bytes = bytes;
-	slot->io.early = early;
-	/* Seldom true, and a write would take the line from the CPU that ends the I/O. */
-	if ((new[0] ^ old[0]) | (new[1] ^ old[1]) | (new[2] ^ old[2]) | (new[3] ^ old[3]))
-		slot->io.key = *key;
-	return slot;
-}
-
-static __always_inline int claim_or_spare(__u64 address, const struct window *window, __u32 spare)
-{
-	int index = io_claim(address);
-
-	return index != NO_SLOT ? index
-				: (int)(io_slot_mask + 1 + window->cpu * SPARE_SLOTS + spare);
-}
-
-static __always_inline bool is_early(__u64 since)
-{
-	return since && (!opened_at || since < opened_at);
-}
-
 /* Since 6.5. Runs in the submitter, whoever dispatches the request later. */
 SEC("tp_btf/block_io_start")
 int on_request(__u64 *ctx)
@@ -153,7 +122,7 @@ int on_request(__u64 *ctx)
 	owner_read(&slot->io.owner, request->bio);
 	slot->io.uncounted =
 		key.op == OP_FLUSH && (request->cmd_flags & REQ_OP_MASK) != REQ_OP_FLUSH;
-	io_publish(slot);
+	io_publish(slot, address_of(request));
 	return 0;
 }
 
@@ -209,7 +178,7 @@ static __always_inline struct owner *owner_of_bio(__u64 address)
 static __always_inline void own_flush(struct io *io, struct request *flush)
 {
 	struct request *waiter = flush_first_waiter(flush);
-	int index = io_find((__u64)waiter);
+	int index = waiter ? io_find((__u64)waiter) : NO_SLOT;
 	struct io_slot *slot = index == NO_SLOT ? NULL : io_slot_at(index);
 	struct owner *owner =
 		slot ? &slot->io.owner : owner_of_bio((__u64)BPF_CORE_READ(waiter, biotail));
@@ -271,7 +240,7 @@ int on_issue(__u64 *ctx)
 	}
 	slot->io.early = window.epoch == EPOCH_BEFORE || is_early(slot->io.owner.since);
 	slot->io.issued = bpf_ktime_get_ns();
-	io_publish(slot);
+	io_publish(slot, address);
 	return 0;
 }
 
@@ -285,7 +254,11 @@ static __always_inline int adopt_request(struct request *request, const struct w
 	if (!key_of_request(&key, request) || (key.op == OP_FLUSH && !is_flush))
 		return NO_SLOT;
 
-	int index = claim_or_spare(address_of(request), window, SPARE_FOR_REQUEST);
+	int index = io_claim(address_of(request));
+
+	if (index == NO_SLOT)
+		index = spare_slot(SPARE_FOR_REQUEST);
+
 	struct io_slot *slot = fill(index, &key, 0, is_early(since));
 
 	if (!slot)
@@ -294,17 +267,16 @@ static __always_inline int adopt_request(struct request *request, const struct w
 	if (!slot->io.early && window_is_open(window))
 		lose(LOST_UNMATCHED);
 	if ((__u32)index <= io_slot_mask)
-		io_publish(slot);
+		io_publish(slot, address_of(request));
 	return index;
 }
 
-SEC("tp_btf/block_rq_complete")
-int on_complete(__u64 *ctx)
+/* Apart, so that its stack does not lie under the walk through the bios. */
+static __noinline int end_request(struct request *request, __u32 bytes, bool failed, __u32 epoch)
 {
-	struct request *request = (struct request *)ctx[0];
-	__u32 bytes = ctx[2], left = request->__data_len;
+	struct window window = { .epoch = epoch };
+	__u32 left = request->__data_len;
 	int index = io_find(address_of(request));
-	WINDOW(window);
 
 	if (index == NO_SLOT && window.epoch != EPOCH_AFTER)
 		index = adopt_request(request, &window);
@@ -320,7 +292,7 @@ int on_complete(__u64 *ctx)
 		io->ended_late = true;
 		return 0;
 	}
-	io->failed |= (__u8)ctx[1] != 0;
+	io->failed |= failed;
 	io->done += bytes < left ? bytes : left;
 	if (bytes < left)
 		return 0;
@@ -334,13 +306,27 @@ int on_complete(__u64 *ctx)
 	return 0;
 }
 
+SEC("tp_btf/block_rq_complete")
+int on_complete(__u64 *ctx)
+{
+	struct request *request = (struct request *)ctx[0];
+	bool failed = (__u8)ctx[1];
+	WINDOW(window);
+
+	end_request(request, ctx[2], failed, window.epoch);
+	if (follows_bios && UNLIKELY(bios_may_be_passed_on))
+		end_passed_bios(request, ctx[2], failed, window.epoch);
+	return 0;
+}
+
 SEC("tp_btf/block_bio_queue")
 int on_bio(__u64 *ctx)
 {
 	struct bio *bio = argument(ctx, bio_hooks_have_queue);
 	struct row_key key;
+	bool takes_requests = disk_takes_requests(bio_disk(bio));
 
-	if (disk_takes_requests(bio_disk(bio)))
+	if (takes_requests && !bios_may_be_passed_on)
 		return 0;
 
 	WINDOW(window);
@@ -348,8 +334,10 @@ int on_bio(__u64 *ctx)
 	if (window.epoch == EPOCH_AFTER)
 		return 0;
 	forget(address_of(bio), &window);
-	if (!key_of_bio(&key, bio))
+	if (takes_requests || !key_of_bio(&key, bio))
 		return 0;
+	if (!bios_may_be_passed_on && !keeps_its_bios(&key.disk))
+		bios_may_be_passed_on = true;
 
 	struct io_slot *slot = fill(io_claim(address_of(bio)), &key, bio->bi_iter.bi_size,
 				    window.epoch == EPOCH_BEFORE);
@@ -359,7 +347,7 @@ int on_bio(__u64 *ctx)
 	owner_read(&slot->io.owner, bio);
 	slot->io.is_bio = true;
 	slot->io.issued = slot->io.owner.since;
-	io_publish(slot);
+	io_publish(slot, address_of(bio));
 	return 0;
 }
 
@@ -369,10 +357,10 @@ static __always_inline int adopt_bio(struct bio *bio, const struct window *windo
 	struct gendisk *disk = bio_disk(bio);
 	struct row_key key;
 
-	/* A piece that was split off points to the whole, which counts for it. */
-	if (disk_takes_requests(disk) || io_find((__u64)BPF_CORE_READ(bio, bi_private)) != NO_SLOT)
+	/* The whole counts for a piece that was split off. */
+	if (disk_takes_requests(disk) || slot_of_whole(address_of(bio)) != NO_SLOT)
 		return NO_SLOT;
-	if (!key_of(&key, disk, bio->bi_iter.bi_sector, op_of(bio->bi_opf, 1)))
+	if (!key_of(&key, disk->disk_name, bio->bi_iter.bi_sector, op_of(bio->bi_opf, 1)))
 		return NO_SLOT;
 
 	bool early = ONCE(early_bios) > 0;
@@ -380,7 +368,7 @@ static __always_inline int adopt_bio(struct bio *bio, const struct window *windo
 	if (early)
 		__sync_fetch_and_add(&early_bios, -1);
 
-	int index = (int)(io_slot_mask + 1 + window->cpu * SPARE_SLOTS + SPARE_FOR_BIO);
+	int index = spare_slot(SPARE_FOR_BIO);
 	struct io_slot *slot = fill(index, &key, 0, early);
 
 	if (slot)
@@ -393,7 +381,13 @@ static __always_inline int adopt_bio(struct bio *bio, const struct window *windo
 SEC("tp_btf/block_bio_complete")
 int on_bio_complete(__u64 *ctx)
 {
+	struct request_queue *queue = (struct request_queue *)ctx[0];
 	struct bio *bio = (struct bio *)ctx[1];
+
+	/* NVMe announces the first bio of each request for the namespace, before that has ended. */
+	if (!queue->mq_ops && disk_takes_requests(bio_disk(bio)))
+		return 0;
+
 	int index = io_find(address_of(bio));
 	WINDOW(window);
 

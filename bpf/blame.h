@@ -46,7 +46,8 @@ struct {
 	__type(value, struct cpu_runner);
 } runners SEC(".maps");
 
-/* After run_record(). In whatever order another CPU sees the stores, the seal shows up a mixture. */
+/* After run_record(). In whatever order another CPU sees the stores, the seal shows up a mixture.
+ */
 static __always_inline void runner_set(struct cpu_runner *runner, struct task_struct *task,
 				       __u64 since)
 {

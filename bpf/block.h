@@ -3,6 +3,8 @@
 
 #include "kernel.h"
 
+#define SECTOR_SHIFT 9
+
 #define REQ_OP_MASK 0xff
 #define REQ_OP_READ 0
 #define REQ_OP_WRITE 1
@@ -38,6 +40,7 @@ struct bvec_iter {
 } KERNEL_TYPE;
 
 struct bio {
+	struct bio *bi_next;
 	struct gendisk *bi_disk; /* until 5.11 */
 	struct block_device *bi_bdev;
 	unsigned int bi_opf;
@@ -75,6 +78,15 @@ struct request {
 	} ref;
 	void *end_io;
 } KERNEL_TYPE;
+
+/* Masks for bi_flags; 0 if BTF does not have them. */
+const volatile __u32 bio_traced_flag; /* BIO_TRACE_COMPLETION: its end is yet to be traced */
+const volatile __u32 bio_chain_flag;  /* BIO_CHAIN: it waits for other bios, such as its pieces */
+
+static __always_inline bool bio_has_flag(__u64 bio, __u32 flag)
+{
+	return (BPF_CORE_READ((struct bio *)bio, bi_flags) & flag) == flag;
+}
 
 static __always_inline struct gendisk *request_disk(struct request *request)
 {

@@ -5,7 +5,7 @@
 
 /* Disks go by name: some have no number, and one that is removed keeps its name in the report. */
 struct disk_name {
-	__u64 words[3];
+	__u64 words[4];
 };
 
 /* What to do with the I/O of a disk, or of some of its sectors. */
@@ -17,11 +17,12 @@ struct rule {
 	__u16 beneath;
 };
 
-#define MAX_PARTITION_RULES 32
+#define MAX_PARTITION_RULES 255 /* as many as Linux allows a disk */
 
 struct disk_rules {
 	struct rule rest;
 	struct rule flushes;
+	struct disk_name namespace; /* if this is a path to one, over NVMe */
 	__u64 count;
 	struct rule partitions[MAX_PARTITION_RULES];
 };

@@ -7,6 +7,7 @@
 const volatile bool only_chosen_devices;
 bool is_following; /* every hook is attached, and the rules are stored */
 bool has_rules;
+bool has_namespaces; /* some rules name one */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -36,10 +37,14 @@ enum {
 	VERDICT_PARTITION_SHIFT = 2,
 };
 
+#define OP_BITS 3
+
 /* Partitions go by sector, since not every kernel keeps them in the bio. */
-__noinline int apply_rules(__u64 first, __u64 second, __u64 third, __u64 sector, __u32 op)
+__noinline int apply_rules(__u64 first, __u64 second, __u64 third, __u64 fourth,
+			   __u64 sector_and_op)
 {
-	struct disk_name name = { { first, second, third } };
+	struct disk_name name = { { first, second, third, fourth } };
+	__u64 sector = sector_and_op >> OP_BITS, op = sector_and_op % (1 << OP_BITS);
 	const struct disk_rules *disk = bpf_map_lookup_elem(&rules, &name);
 
 	if (!disk)
@@ -57,17 +62,16 @@ __noinline int apply_rules(__u64 first, __u64 second, __u64 third, __u64 sector,
 }
 
 /* False if the device is not measured. */
-static __always_inline bool key_of(struct row_key *key, struct gendisk *disk, __u64 sector,
+static __always_inline bool key_of(struct row_key *key, const void *disk_name, __u64 sector,
 				   enum op op)
 {
-	const __u64 *name = (const __u64 *)disk->disk_name;
+	const __u64 *name = disk_name, *words = key->disk.words;
 
-	*key = (struct row_key){ .disk = { { name[0], name[1], name[2] } }, .op = op };
+	*key = (struct row_key){ .disk = { { name[0], name[1], name[2], name[3] } }, .op = op };
 	if (!is_following || !has_rules)
 		return is_following;
 
-	__u32 verdict =
-		apply_rules(key->disk.words[0], key->disk.words[1], key->disk.words[2], sector, op);
+	__u32 verdict = apply_rules(words[0], words[1], words[2], words[3], sector << OP_BITS | op);
 
 	key->partition = verdict >> VERDICT_PARTITION_SHIFT;
 	key->beneath = verdict / VERDICT_BENEATH & 1;
@@ -78,12 +82,12 @@ static __always_inline bool key_of_request(struct row_key *key, struct request *
 {
 	struct gendisk *disk = request_disk(request);
 
-	return disk &&
-	       key_of(key, disk, request->__sector, op_of(request->cmd_flags, request->__data_len));
+	return disk && key_of(key, disk->disk_name, request->__sector,
+			      op_of(request->cmd_flags, request->__data_len));
 }
 
 static __always_inline bool key_of_bio(struct row_key *key, struct bio *bio)
 {
-	return key_of(key, bio_disk(bio), bio->bi_iter.bi_sector,
+	return key_of(key, bio_disk(bio)->disk_name, bio->bi_iter.bi_sector,
 		      op_of(bio->bi_opf, bio->bi_iter.bi_size));
 }

@@ -7,24 +7,62 @@
 
 const volatile bool over_is_size;
 bool left_out_workers;
+bool bios_may_be_passed_on; /* see passed_bios.h */
 __u64 opened_at;
 
 /* What changes as the I/O moves on shares one cache line: it may end on another CPU. */
 struct io {
 	__u64 issued; /* 0 until that is seen */
 	__u32 bytes;
-	__u32 done; /* by partial completions */
+	__u32 done; /* by partial completions, or by the pieces of a bio */
 	bool is_bio;
 	bool failed;
 	bool early;     /* began before the window */
 	bool uncounted; /* has been counted, or only waits for a flush that will be */
 	bool unlisted;  /* another entry stands for it in in_flight */
 	bool ended_late;
+	bool passed_on; /* this very bio has ended in a request, and waits for its pieces */
 	struct owner owner;
 	struct row_key key;
 };
 
 #include "io_table.h"
+
+/* The caller fills in the owner. */
+static __always_inline struct io_slot *fill(int index, const struct row_key *key, __u32 bytes,
+					    bool early)
+{
+	struct io_slot *slot = index == NO_SLOT ? NULL : io_slot_at(index);
+
+	if (!slot) {
+		lose(LOST_NO_MEMORY); /* its owner and times: its end still counts it */
+		return NULL;
+	}
+
+	const __u64 *new = (const __u64 *)key, *old = (const __u64 *)&slot->io.key;
+
+	__builtin_memset(&slot->io, 0, offsetof(struct io, owner));
+	slot->io.bytes = bytes;
+	slot->io.early = early;
+	/*
+	 * Seldom true, and a write would take the line from the CPU that ends the I/O. A weakly
+	 * ordered CPU may have read the old key before it had the claim.
+	 */
+	if (IS_WEAKLY_ORDERED || (new[0] ^ old[0]) | (new[1] ^ old[1]) | (new[2] ^ old[2]) |
+					 (new[3] ^ old[3]) | (new[4] ^ old[4]))
+		slot->io.key = *key;
+	return slot;
+}
+
+static __always_inline int spare_slot(__u32 spare)
+{
+	return (int)(io_slot_mask + 1 + bpf_get_smp_processor_id() * SPARE_SLOTS + spare);
+}
+
+static __always_inline bool is_early(__u64 since)
+{
+	return since && (!opened_at || since < opened_at);
+}
 
 static __always_inline bool has_size(const struct io *io)
 {
@@ -54,13 +92,13 @@ static __always_inline __u64 age_at(const struct io *io, __u64 now)
 	return since && now > since ? now - since : 0;
 }
 
-/* A disk ends all its I/O in one hook, which then has the disk's rows to itself. */
-static __always_inline void measure(struct row *row, __u32 series, __u64 value)
+/* Most disks end all their I/O in one hook, which then has the disk's rows to itself. */
+static __always_inline void measure(struct row *row, const struct io *io, __u32 series, __u64 value)
 {
-	if (config.by & BY_DEVICE && !config.strict)
-		row_measure(row, series, value, ONE_WRITER);
-	else
-		row_measure(row, series, value, ANY_WRITER);
+	bool is_alone =
+		config.by & BY_DEVICE && !config.strict && !(io->is_bio & bios_may_be_passed_on);
+
+	row_measure(row, series, value, is_alone ? ONE_WRITER : ANY_WRITER);
 }
 
 /* `now` is 0 if its end was not seen. */
@@ -94,16 +132,16 @@ __noinline int add_to_row(__u32 index, __u32 epoch, __u64 now)
 			return 0;
 	}
 	if (has_size(io))
-		measure(&row, SERIES_SIZE, io->bytes);
+		measure(&row, io, SERIES_SIZE, io->bytes);
 	else
 		row_count(&row, COUNTER_UNSIZED, 1);
 	if (io->issued && now >= io->issued)
-		measure(&row, SERIES_LATENCY, now - io->issued);
+		measure(&row, io, SERIES_LATENCY, now - io->issued);
 
 	__u64 queued = queue_time(io);
 
 	if (queued != NO_VALUE)
-		measure(&row, SERIES_QUEUE, queued);
+		measure(&row, io, SERIES_QUEUE, queued);
 	if (io->failed)
 		row_count(&row, COUNTER_ERRORS, 1);
 	if (config.by & (BY_PROCESS | BY_THREAD | BY_COMM) && io->owner.is_worker)
@@ -152,7 +190,7 @@ static __always_inline void record(const struct io *io, int index, const struct 
 		add_to_lists(index, window->epoch, now);
 }
 
-/* It has ended unseen: the kernel skipped a hook, or a driver passed the bio on as its own. */
+/* It has ended unseen, because the kernel skipped a hook. */
 static __always_inline void record_unmatched(struct io *io, int index, const struct window *window)
 {
 	if (window_is_open(window) && io->owner.wanted && !io->uncounted)
@@ -163,15 +201,11 @@ static __always_inline void record_unmatched(struct io *io, int index, const str
 struct listed_io under_way[MAX_UNDER_WAY];
 __u32 under_way_count;
 
-/* BIO_TRACE_COMPLETION, which the kernel clears when a bio ends; 0 if BTF does not have it. */
-const volatile __u32 bio_traced_flag;
-
-static __always_inline bool is_under_way(const struct io_slot *slot)
+static __always_inline bool is_under_way(const struct io_slot *slot, __u64 address)
 {
-	struct bio *bio = (struct bio *)slot->address;
-
-	if (slot->io.is_bio ? (BPF_CORE_READ(bio, bi_flags) & bio_traced_flag) == bio_traced_flag
-			    : request_is_in_use(slot->address))
+	if (slot->io.is_bio
+		    ? bio_has_flag(address, slot->io.passed_on ? bio_chain_flag : bio_traced_flag)
+		    : request_is_in_use(address))
 		return true;
 	return ONCE(slot->io.ended_late);
 }
@@ -179,14 +213,18 @@ static __always_inline bool is_under_way(const struct io_slot *slot)
 __noinline int scan_slot(__u32 index)
 {
 	struct io_slot *slot = io_slot_at(index);
+	__u64 address = slot ? ONCE(slot->address) : 0;
 
-	if (!slot || !ONCE(slot->live) || !slot->io.owner.wanted)
+	if (!address)
+		return 0;
+	order_memory();
+	if (!slot->io.owner.wanted)
 		return 0;
 
 	struct window window = window_of_scan();
 	struct io *io = &slot->io;
 
-	if (!is_under_way(slot)) {
+	if (!is_under_way(slot, address)) {
 		if (gate.scan_kind == SCAN_FINAL)
 			record_unmatched(io, (int)index, &window);
 		return 0;
@@ -208,7 +246,8 @@ __noinline int scan_slot(__u32 index)
 	if (config.by & BY_CGROUP && io->owner.cgroup_address)
 		cgroup_remember(window.epoch, io->owner.cgroup_address);
 	/* Hooks go on meanwhile, and may have given the slot to another. */
-	if (ONCE(slot->live) && age_at(io, gate.scan_time) == age)
+	order_memory();
+	if (ONCE(slot->address) == address && age_at(io, gate.scan_time) == age)
 		under_way_count++;
 	return 0;
 }

@@ -11,12 +11,12 @@
 #define NO_SLOT (-1)
 
 const volatile __u32 io_slot_mask;
-bool io_slot_was_contended;
 
 struct io_slot {
-	__u64 address; /* stays after its release: the kernel soon uses the same one again */
+	__u64 address; /* 0 unless the rest is filled in */
 	__u64 claims;
-	__u64 live;
+	__u32 displaced; /* how many that hash to this slot have a later one */
+	__u32 probe;     /* how far this one is from the slot that it hashes to */
 	struct io io;
 } __attribute__((aligned(64)));
 
@@ -41,10 +41,10 @@ static __always_inline __u32 io_index(__u64 address, __u32 probe)
 /* Global, like the next, so that the loop is verified once. */
 __noinline int io_search(__u64 address)
 {
-	for (__u32 probe = 0; probe < IO_PROBES; probe++) {
+	for (__u32 probe = 1; probe < IO_PROBES; probe++) {
 		struct io_slot *slot = io_slot_at(io_index(address, probe));
 
-		if (slot && ONCE(slot->live) && ONCE(slot->address) == address)
+		if (slot && ONCE(slot->address) == address)
 			return (int)io_index(address, probe);
 	}
 	return NO_SLOT;
@@ -52,57 +52,61 @@ __noinline int io_search(__u64 address)
 
 __noinline int io_claim_any(__u64 address)
 {
-	for (__u32 probe = 0; probe < IO_PROBES; probe++) {
+	struct io_slot *home = io_slot_at(io_index(address, 0));
+
+	for (__u32 probe = 1; home && probe < IO_PROBES; probe++) {
 		struct io_slot *slot = io_slot_at(io_index(address, probe));
 
 		if (slot && take_claim(&slot->claims)) {
-			ONCE(slot->address) = address;
+			__sync_fetch_and_add(&home->displaced, 1);
+			slot->probe = probe;
 			return (int)io_index(address, probe);
 		}
 	}
 	return NO_SLOT;
 }
 
-/* The index of the address's live slot, or NO_SLOT. */
+/* The index of the slot of this address, which is not 0, or NO_SLOT. */
 static __always_inline int io_find(__u64 address)
 {
 	__u32 index = io_index(address, 0);
 	struct io_slot *home = io_slot_at(index);
 
-	/* Had it gone further last time, its home would hold another address. */
-	if (__builtin_expect(home && ONCE(home->address) == address, 1))
-		return ONCE(home->live)        ? (int)index
-		       : io_slot_was_contended ? io_search(address)
-					       : NO_SLOT;
-	return io_search(address);
+	if (LIKELY(home) && LIKELY(ONCE(home->address) == address))
+		return (int)index;
+	return home && ONCE(home->displaced) ? io_search(address) : NO_SLOT;
 }
 
-/* For an address without a live slot. The caller fills the slot in, and then publishes it. */
+/* For an address without a slot. The caller fills the slot in, and then publishes it. */
 static __always_inline int io_claim(__u64 address)
 {
 	__u32 index = io_index(address, 0);
 	struct io_slot *home = io_slot_at(index);
 
-	if (__builtin_expect(home && take_claim(&home->claims), 1)) {
-		ONCE(home->address) = address;
+	if (LIKELY(home) && LIKELY(take_claim(&home->claims)))
 		return (int)index;
-	}
-	/* Two that race for a home may both fail, and leave it with the address of one. */
-	if (home && ONCE(home->address) == address)
-		io_slot_was_contended = true;
 	return io_claim_any(address);
 }
 
-static __always_inline void io_publish(struct io_slot *slot)
+static __always_inline void io_publish(struct io_slot *slot, __u64 address)
 {
-	barrier();
-	ONCE(slot->live) = 1;
+	order_memory();
+	ONCE(slot->address) = address;
 }
 
 static __always_inline void io_release(struct io_slot *slot)
 {
-	if (!slot->live)
+	__u64 address = slot->address;
+
+	if (!address)
 		return;
-	ONCE(slot->live) = 0;
-	__sync_fetch_and_add(&slot->claims, -1);
+	ONCE(slot->address) = 0;
+	if (UNLIKELY(slot->probe)) {
+		struct io_slot *home = io_slot_at(io_index(address, 0));
+
+		slot->probe = 0;
+		if (home)
+			__sync_fetch_and_add(&home->displaced, -1);
+	}
+	give_up_claim(&slot->claims);
 }

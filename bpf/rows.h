@@ -10,6 +10,10 @@
 
 _Static_assert(sizeof(struct row_key) % 8 == 0, "the key is hashed in whole words");
 
+#ifndef ROWS_READ_TASKS /* false in a command without row_of_task(), which saves it stack */
+#define ROWS_READ_TASKS true
+#endif
+
 struct row_record {
 	struct row_head head;
 	struct row_key key;
@@ -231,6 +235,7 @@ __noinline int row_create(__u64 row, __u32 epoch, __u64 task_address, __u64 task
 {
 	struct epoch_usage *usage = epoch_usage(epoch);
 
+	barrier_var(task_address); /* callers do not pass an argument that is unused */
 	/* The last cells are kept for the rows that exist, which stay whole that way. */
 	if (usage->rows >= config.max_rows || usage->cells >= config.max_cells / 8 * 7 ||
 	    bpf_map_update_elem(&rows, &row, zeros, BPF_NOEXIST))
@@ -241,7 +246,7 @@ __noinline int row_create(__u64 row, __u32 epoch, __u64 task_address, __u64 task
 	if (!record)
 		return 0;
 	__sync_fetch_and_add(&usage->rows, 1);
-	if (task_address && config.by & (BY_TASK | BY_CPU)) {
+	if (ROWS_READ_TASKS && task_address && config.by & (BY_TASK | BY_CPU)) {
 		who_read_as(&record->head.who, (struct task_struct *)task_address,
 			    config.by & BY_THREAD, epoch, false);
 		task_id = record->head.who.task.id;

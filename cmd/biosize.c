@@ -175,6 +175,10 @@ static int store_rules(struct biosize *state, struct error *error)
 				       state->words.count, error);
 
 	state->skel->bss->has_rules = result > 0;
+	for (size_t i = 0; i < state->devices.count; i++)
+		if (state->devices.items[i].namespace && state->devices.items[i].beneath)
+			state->skel->bss->has_namespaces = state->skel->bss->bios_may_be_passed_on =
+				true;
 	return result < 0 ? -1 : 0;
 }
 
@@ -222,17 +226,24 @@ static void fill_event(struct probe *probe, struct row *row, const struct event_
 			row_set(row, column_of[i], from->values[i]);
 }
 
+static uint32_t flag_named(const struct btf_source *source, const char *name)
+{
+	int bit = btf_enumerator(source, name);
+
+	return bit < 0 ? 0 : 1U << bit;
+}
+
 static int choose_hooks(struct biosize_bpf *skel, struct error *error)
 {
 	struct btf_source source;
 	int result = btf_source_open(&source);
 	bool has_io_start = btf_argument_count(&source, "block_io_start") > 0;
-	int traced_bit = btf_enumerator(&source, "BIO_TRACE_COMPLETION");
 
 	skel->rodata->has_io_start = has_io_start;
 	skel->rodata->issue_has_queue = btf_argument_count(&source, "block_rq_issue") > 1;
 	skel->rodata->bio_hooks_have_queue = btf_argument_count(&source, "block_bio_queue") > 1;
-	skel->rodata->bio_traced_flag = traced_bit < 0 ? 0 : 1U << traced_bit;
+	skel->rodata->bio_traced_flag = flag_named(&source, "BIO_TRACE_COMPLETION");
+	skel->rodata->bio_chain_flag = flag_named(&source, "BIO_CHAIN");
 	btf_source_close(&source);
 	if (result)
 		return fail(error, STATUS_UNSUPPORTED, "cannot read the kernel's BTF: %s",
@@ -299,8 +310,9 @@ static int open_biosize(struct probe *probe, struct error *error)
 		return -1;
 	}
 	size_maps(skel);
-	bpf_program__set_autoload(skel->progs.on_bio, needs_bio_hooks(state));
-	bpf_program__set_autoload(skel->progs.on_bio_complete, needs_bio_hooks(state));
+	skel->rodata->follows_bios = needs_bio_hooks(state);
+	bpf_program__set_autoload(skel->progs.on_bio, skel->rodata->follows_bios);
+	bpf_program__set_autoload(skel->progs.on_bio_complete, skel->rodata->follows_bios);
 	skel->rodata->over_is_size = state->over_is_size;
 	skel->rodata->only_chosen_devices = state->words.count;
 	if (!state->over_is_size)
@@ -330,7 +342,7 @@ static void add_stall(const struct probe *probe, struct report *report,
 		if (same_side && !row_number(row, COL_FINISHED) &&
 		    strcmp(row_text(row, COL_DEVICE), stall->device) == 0 &&
 		    row_number(row, COL_AGE) >= stall->age_ns)
-			unseen--;
+			unseen = stall->counts_pieces && row_has(row, COL_COMM) ? 0 : unseen - 1;
 	}
 	if (!unseen || table->omitted)
 		return;

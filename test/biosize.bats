@@ -3,37 +3,17 @@
 
 load helpers
 load devices
+load biosize
 
 setup() {
 	common_setup
 	need_bpf biosize
 }
 
-# Sets LOOP, and NAME to its name in the kernel.
-make_disk() {
-	make_loop 64M "$@"
-	NAME=${LOOP#/dev/}
-	settle
-}
-
-# udev reads every new device.
-settle() {
-	[[ ! -S /run/udev/control ]] || udevadm settle
-}
-
 # A disk whose writes hang while $MOUNT is frozen.
 make_freezable_disk() {
 	make_filesystem ext4 128M
 	make_disk "$MOUNT"
-}
-
-freeze() {
-	fsfreeze --freeze "$MOUNT"
-	at_end thaw
-}
-
-thaw() {
-	fsfreeze --unfreeze "$MOUNT" 2>/dev/null
 }
 
 make_zram() {
@@ -49,78 +29,8 @@ remove_zram() {
 	[[ ! -e /sys/block/$1 ]] || echo "${1#zram}" 2>/dev/null >/sys/class/zram-control/hot_remove
 }
 
-# Splits $LOOP into two partitions of 16 MiB.
-make_partitions() {
-	printf '2048,32768\n34816,32768\n' | sfdisk --quiet --no-reread --no-tell-kernel "$LOOP"
-	partx --update "$LOOP"
-	at_end partx --delete --nr 1:2 "$LOOP"
-	settle
-}
-
-# stack_on DEVICE: sets UPPER to the name of a loop device that passes its I/O to it.
-stack_on() {
-	UPPER=$(losetup --find --show --direct-io=on "$1")
-	at_end losetup --detach "$UPPER"
-	UPPER=${UPPER#/dev/}
-	settle
-}
-
-# tune NAME VALUE: sets an attribute of $NAME's queue, which outlives the test's use of the device.
-tune() {
-	local file=/sys/block/$NAME/queue/$1
-
-	at_end sh -c 'echo "$1" >"$2"' - "$(sed 's/.*\[\(.*\)\].*/\1/' "$file")" "$file"
-	echo "$2" >"$file"
-}
-
-has_scheduler() {
-	modprobe -q mq-deadline 2>/dev/null || true
-	grep -qw mq-deadline "/sys/block/$NAME/queue/scheduler"
-}
-
-use_scheduler() {
-	has_scheduler || skip "the kernel has no mq-deadline for loop devices"
-	tune scheduler mq-deadline
-}
-
-has_writes_under_way() {
-	(($(awk '{ print $2 }' "/sys/block/$NAME/inflight") >= $1))
-}
-
 has_reported() {
 	jq -se "any(.[]; $1)" "$REPORT" >/dev/null 2>&1
-}
-
-# Reports on $NAME while the workload runs, and adds the growth of its stat file to the truth.
-observe() {
-	local before
-
-	start_rztool biosize --json --device "$NAME" "$@"
-	before=$(<"/sys/class/block/$NAME/stat")
-	finish_workload
-	eventually is_quiet
-	stop_rztool
-	echo "$before" | cat - "/sys/class/block/$NAME/stat" | awk '
-		NR == 1 { split($0, old); next }
-		{ for (i = 1; i <= NF; i++) $i -= old[i] }
-		{ printf "{\"read\": [%d, %d], \"write\": [%d, %d], \"discard\": [%d, %d],", \
-			$1, $3 * 512, $5, $7 * 512, $12, $14 * 512
-		  printf "\"merges\": %d, \"flushes\": %d}\n", $6, $16 }' >>"$TRUTH"
-}
-
-# The kernel books a request after waking its owner.
-is_quiet() {
-	awk '{ exit $1 + $2 > 0 }' "/sys/class/block/$NAME/inflight"
-}
-
-# check_equals_stat OP...
-check_equals_stat() {
-	local op
-
-	for op; do
-		check '[sum(.rows[] | select(.op == $op).count), sum(.rows[] | select(.op == $op).size_bytes.sum)]
-			== $truth[$op] and $truth[$op][0] > 0' --arg op "$op"
-	done
 }
 
 @test "biosize: sizes and counts are exactly the device's stat file, reads and writes apart" {
@@ -275,6 +185,17 @@ check_equals_stat() {
 	blocks run "${LOOP}p1" write 4 4096
 	stop_rztool
 	check 'row(.device == $name).count == 34 and .total.count == 34' --arg name "$NAME"
+}
+
+@test "biosize: more than 32 partitions of one disk are told apart" {
+	make_disk
+	{ echo 'label: gpt' && yes ,1024 | head -n 40; } | sfdisk --quiet --no-reread --no-tell-kernel "$LOOP"
+	partx --update "$LOOP"
+	at_end partx --delete --nr 1:40 "$LOOP"
+	settle
+	measure biosize --device "$(seq --separator , --format "${NAME}p%g" 40)" -- \
+		blocks run "${LOOP}p40" write 5 4096
+	check '.rows | only | .device == $name + "p40" and .count == 5' --arg name "$NAME"
 }
 
 @test "biosize: a device-mapper volume matches its stat file, and counts once" {

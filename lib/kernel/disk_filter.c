@@ -11,6 +11,17 @@ static void replace_all(char *text, char old, char new)
 		*text = new;
 }
 
+static struct disk_name name_in_kernel(const char *in_sysfs)
+{
+	char text[sizeof(struct disk_name)] = "";
+	struct disk_name name;
+
+	strncpy(text, in_sysfs, sizeof(text) - 1);
+	replace_all(text, '!', '/');
+	memcpy(&name, text, sizeof(name));
+	return name;
+}
+
 static int rules_of_disk(const struct block_devices *devices, const struct block_device *disk,
 			 struct disk_rules *rules, struct error *error)
 {
@@ -45,19 +56,19 @@ int disk_filter_store(int map, const struct block_devices *devices, bool only_ch
 	for (size_t i = 0; i < devices->count; i++) {
 		const struct block_device *disk = &devices->items[i];
 		struct disk_rules rules = { 0 };
-		char name[sizeof(struct disk_name) + 1] = "";
+		struct disk_name name = name_in_kernel(disk->name);
 
 		if (disk->partition)
 			continue;
 		if (rules_of_disk(devices, disk, &rules, error))
 			return -1;
-		strncpy(name, disk->name, sizeof(name) - 1);
-		replace_all(name, '!', '/');
-		if (only_chosen ? !rules.flushes.wanted : !rules.flushes.beneath) {
-			bpf_map_delete_elem(map, name);
+		if (disk->namespace && disk->beneath) {
+			rules.namespace = name_in_kernel(disk->namespace);
+		} else if (only_chosen ? !rules.flushes.wanted : !rules.flushes.beneath) {
+			bpf_map_delete_elem(map, &name);
 			continue;
 		}
-		if (bpf_map_update_elem(map, name, &rules, BPF_ANY))
+		if (bpf_map_update_elem(map, &name, &rules, BPF_ANY))
 			return fail(error, STATUS_FAILED, "cannot store the devices to measure: %s",
 				    strerror(errno));
 		any = true;

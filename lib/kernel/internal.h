@@ -22,7 +22,7 @@ struct kernel {
 	struct bpf_object_skeleton *skeleton;
 	struct bpf_object *object;
 	VECTOR(struct bpf_link *) links;
-	struct bpf_link *scan; /* one of the links, or NULL */
+	struct bpf_link *scan;          /* one of the links, or NULL */
 	struct bpf_program *is_in_hook; /* NULL if the CPUs need no interrupt between epochs */
 	struct ring_buffer *rings;
 	uint32_t cpus;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <glob.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -82,6 +83,25 @@ static struct block_device describe(const char *name)
 	return device;
 }
 
+/* nvme0c1n2 is a path to the namespace nvme0n2. */
+static void link_to_namespace(const struct block_devices *devices, struct block_device *path)
+{
+	int controller = 0, rest = 0;
+
+	sscanf(path->name, "nvme%*[0-9]%nc%*[0-9]%n", &controller, &rest);
+	if (!rest)
+		return;
+
+	char *name = xasprintf("%.*s%s", controller, path->name, path->name + rest);
+	struct block_device *namespace = block_device_named(devices, name);
+
+	if (namespace) {
+		namespace->has_paths = true;
+		path->namespace = namespace->name;
+	}
+	free(name);
+}
+
 void block_devices_read(struct block_devices *devices)
 {
 	struct strings names = { 0 };
@@ -89,6 +109,8 @@ void block_devices_read(struct block_devices *devices)
 	list_names(&names, SYSFS "/*");
 	for (size_t i = 0; i < names.count; i++)
 		VECTOR_ADD(*devices, describe(names.items[i]));
+	for (size_t i = 0; i < devices->count; i++)
+		link_to_namespace(devices, &devices->items[i]);
 	strings_free(&names);
 }
 
@@ -252,28 +274,13 @@ int block_devices_choose(struct block_devices *devices, const char *word, struct
 	return 0;
 }
 
-/* nvme0c1n2 is a path to the namespace nvme0n2. */
-static bool is_nvme_path(const char *path, const char *namespace)
-{
-	static const char digits[] = "0123456789";
-
-	if (!text_starts_with(path, "nvme"))
-		return false;
-
-	size_t subsystem = strlen("nvme") + strspn(path + strlen("nvme"), digits);
-	const char *controller = path + subsystem;
-
-	return *controller == 'c' && strncmp(path, namespace, subsystem) == 0 &&
-	       strcmp(controller + 1 + strspn(controller + 1, digits), namespace + subsystem) == 0;
-}
-
 static void list_lower(const struct block_devices *devices, const char *disk, struct strings *names)
 {
 	char path[PATH_MAX];
 
 	list_names(names, SYSFS "/%s/slaves/*", disk);
 	for (size_t i = 0; i < devices->count; i++)
-		if (is_nvme_path(devices->items[i].name, disk))
+		if (devices->items[i].namespace && strcmp(devices->items[i].namespace, disk) == 0)
 			strings_add(names, devices->items[i].name);
 	/* Only nodes are looked at: the filesystem of an image may be the one that hangs. */
 	if (text_starts_with(attribute(path, disk, "loop/backing_file"), "/dev/")) {

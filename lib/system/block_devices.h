@@ -10,6 +10,8 @@ struct block_device {
 	char *name;
 	char *disk;             /* its own name, or that of the disk that holds the partition */
 	unsigned int partition; /* 0 for a disk */
+	const char *namespace;  /* the name of the NVMe namespace that it is a path to, or NULL */
+	bool has_paths;         /* it is such a namespace */
 	dev_t number;           /* 0 if it has none, as a path to an NVMe namespace */
 	uint64_t start;
 	uint64_t sectors;

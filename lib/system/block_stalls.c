@@ -12,11 +12,13 @@ uint64_t block_stalls_open(struct block_stalls *stalls, const struct block_devic
 		if (!device->chosen || !device->sectors)
 			continue;
 
+		const struct block_device *disk = block_device_named(devices, device->disk);
 		struct block_activity now = block_activity_read(device->name);
 
 		VECTOR_ADD(stalls->watched,
-			   (struct watched_device){ xstrdup(device->name), now, now });
-		if (!device->takes_requests)
+			   (struct watched_device){ xstrdup(device->name), now, now,
+						    !device->takes_requests });
+		if (!device->takes_requests && !(disk && disk->has_paths))
 			bios += now.under_way[0] + now.under_way[1];
 	}
 	return bios;
@@ -33,7 +35,9 @@ void block_stalls_update(struct block_stalls *stalls, uint64_t window_ns)
 			uint64_t at_first = device->first.under_way[side];
 			uint64_t ended = now.ended[side] - device->first.ended[side];
 			uint64_t old = at_first > ended ? at_first - ended : 0;
-			struct block_stall stall = { .device = device->name, .writes = side };
+			struct block_stall stall = { .device = device->name,
+						     .writes = side,
+						     .counts_pieces = device->counts_pieces };
 
 			/* Fewer have ended than were under way at first, so the rest still are. */
 			stall.count = old < now.under_way[side] ? old : now.under_way[side];

@@ -8,7 +8,8 @@
 
 struct block_stall {
 	const char *device;
-	bool writes; /* and all else that is not a read */
+	bool writes;        /* and all else that is not a read */
+	bool counts_pieces; /* a bio that the device has split may count many times */
 	uint64_t count;
 	uint64_t age_ns; /* at least; 0 if it is not known */
 };
@@ -17,6 +18,7 @@ struct watched_device {
 	char *name;
 	struct block_activity first;
 	struct block_activity last;
+	bool counts_pieces;
 };
 
 struct block_stalls {
@@ -24,7 +26,10 @@ struct block_stalls {
 	VECTOR(struct block_stall) found;
 };
 
-/* Watches the chosen devices. Returns how many bios are under way on those without requests. */
+/*
+ * Watches the chosen devices. Returns how many bios are under way on those without requests, but
+ * for NVMe namespaces, which count the requests of their paths.
+ */
 uint64_t block_stalls_open(struct block_stalls *stalls, const struct block_devices *devices);
 
 /* Replaces `found`. Ages are as of `window_ns` after the opening. */
