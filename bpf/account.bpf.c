@@ -85,7 +85,7 @@ static __noinline void adopt(struct task_struct *task)
 	bool can_run = task_run_state(task) == TASK_RUNNING;
 
 	state->woken = can_run ? state->since : 0;
-	barrier();
+	order_memory();
 	state->place = task_is_on_cpu(task) ? ON_CPU : can_run ? RUNNABLE : BLOCKED;
 }
 

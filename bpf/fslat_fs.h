@@ -206,7 +206,13 @@ int on_fs_exit(__u64 *ctx)
 	struct frame *frame = frame_end(state, address_of(ctx));
 	struct ending *ending = ending_of(user);
 
-	if (!frame || !ending || window.epoch == EPOCH_BEFORE)
+	if (!frame || !ending)
+		return 0;
+
+	__u64 since = frame->since;
+
+	forget_start(&frame->since);
+	if (window.epoch == EPOCH_BEFORE)
 		return 0;
 	if (op > OP_WRITE) {
 		result = (int)result;
@@ -221,7 +227,7 @@ int on_fs_exit(__u64 *ctx)
 	*ending = (struct ending){
 		.window = { .epoch = window.epoch, .cpu = window.cpu },
 		.key.op = op,
-		.latency = now > frame->since ? now - frame->since : 1,
+		.latency = now > since ? now - since : 1,
 		.result = result,
 	};
 	name_place(ending, state, &frame->place, user);

@@ -194,6 +194,7 @@ int on_exit(__u64 *ctx)
 	ending->early_age = !state->seen && state->early_since ? now - state->early_since : 0;
 	ending->result = result;
 	state->in_call = 0;
+	forget_start(&state->since);
 	state->seen = 1;
 	if (window.epoch == EPOCH_BEFORE)
 		return 0;

@@ -117,9 +117,14 @@ static __always_inline bool is_blocked(struct task_struct *task)
 /* The first moments of an epoch pass before user space has published its start. */
 static __always_inline __u64 start_of_epoch(__u32 epoch, __u64 now)
 {
-	if (ONCE(unread_epoch) == epoch)
-		return ONCE(unread_since);
-	return epoch > 1 && ONCE(gate.scan_epoch) + 1 == epoch ? ONCE(gate.scan_time) : now;
+	__u32 known = ONCE(unread_epoch);
+	__u64 *start = after_load(&unread_since, known);
+
+	if (known == epoch)
+		return ONCE(*start);
+	known = ONCE(gate.scan_epoch);
+	start = after_load(&gate.scan_time, known);
+	return epoch > 1 && known + 1 == epoch ? ONCE(*start) : now;
 }
 
 static __always_inline void charge(const struct window *window, struct task_struct *task,
@@ -224,7 +229,7 @@ static __always_inline void adopt_sleeper(struct task_struct *task)
 		capture_sleeper(scratch, task, scan_may_sleep);
 		stack = call_stack_save(scratch, PATH_USER_SCAN, 1, task, BY_ADDRESSES);
 	}
-	barrier();
+	order_memory();
 	if (!ONCE(state->current.since) && is_blocked(task) && switches == switches_of(task))
 		begin_wait(state, stack, switches, gate.scan_time);
 }

@@ -29,6 +29,16 @@ struct task_state {
 
 #include "task_state.h"
 
+/* Returns when it began. */
+static __always_inline __u64 leave_call(struct task_state *state)
+{
+	__u64 since = state->since;
+
+	state->in_call = 0;
+	forget_start(&state->since);
+	return since;
+}
+
 static __always_inline __u32 traits_of(struct syscall_id call)
 {
 	__u64 index = (__u64)call.abi * SYSCALL_NUMBERS + (__u32)call.number;
@@ -89,7 +99,7 @@ static __noinline void enter_unusually(struct task_state *state, struct task_str
 
 	if (counts && state->in_call)
 		count_untimed(&window, task, state->call.word);
-	state->in_call = 0;
+	leave_call(state);
 	state->seen = 1;
 	if (counts && !returns)
 		count_untimed(&window, task, call);
@@ -245,7 +255,7 @@ static __always_inline int call_ends(struct pt_regs *regs, long result, __u64 no
 
 		/* Or a call whose exit was skipped would look like a hang. */
 		if (state && state->in_call) {
-			state->in_call = 0;
+			leave_call(state);
 			if (window_is_open(&copy) && !errors_only)
 				count_untimed(&copy, task, state->call.word);
 		}
@@ -258,7 +268,9 @@ static __always_inline int call_ends(struct pt_regs *regs, long result, __u64 no
 		}
 		return 0;
 	}
-	state->in_call = 0;
+
+	__u64 since = leave_call(state);
+
 	if (window.epoch == EPOCH_BEFORE ||
 	    (errors_only && !error_of(state->call.key.traits, result)))
 		return 0;
@@ -269,7 +281,7 @@ static __always_inline int call_ends(struct pt_regs *regs, long result, __u64 no
 	state->call.word = call_as_it_ended(state->call.word, result);
 	row_of_call(&row, &window, task, state->call.word);
 	if (timed) {
-		latency = (now ? now : bpf_ktime_get_ns()) - state->since;
+		latency = (now ? now : bpf_ktime_get_ns()) - since;
 		row_measure(&row, SERIES_LATENCY, latency, ONE_WRITER);
 	} else {
 		row_count(&row, COUNTER_UNTIMED, 1);

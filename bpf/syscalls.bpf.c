@@ -100,7 +100,7 @@ static __always_inline bool exit_quickly(const __u64 *ctx, __u64 now)
 	row_of_key_alone(&row, &window, &(union call){ .word = slot->state.call.word }.key);
 	if (!row_try_measure(row.id, &window, SERIES_LATENCY, latency))
 		return false;
-	slot->state.in_call = 0;
+	leave_call(&slot->state);
 	return true;
 }
 
@@ -267,7 +267,7 @@ int scan(struct bpf_iter__task *ctx)
 	struct window window = window_of_scan();
 	struct event event;
 
-	if ((!entered && (state->seen || !since)) || since > gate.scan_time)
+	if ((entered ? timed && !since : state->seen || !since) || since > gate.scan_time)
 		return 0;
 	event_fill(&event, &window, task, &call.key, since ? gate.scan_time - since : 0,
 		   waits_for_work(task, call) ? EVENT_IDLE : 0);

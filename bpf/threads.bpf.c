@@ -100,7 +100,7 @@ static __always_inline void read_stack(struct task_struct *task, __u64 switches)
 		task, frames, query.details & BY_KSTACK ? sizeof(frames) : sizeof(*frames), 0);
 
 	/* The stack of a task that ran meanwhile is a mixture. */
-	barrier();
+	order_memory();
 	if (size > 0 && !task_is_on_cpu(task) && switches_of(task) == switches)
 		record.frame_count = (__u64)size / sizeof(*frames);
 }

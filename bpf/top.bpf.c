@@ -165,7 +165,7 @@ static __always_inline __u64 wait_so_far(struct task_struct *task)
 
 	__u64 now = task->se.cfs_rq->rq->clock;
 
-	barrier();
+	order_memory();
 
 	__u64 queued = task->sched_info.last_queued;
 

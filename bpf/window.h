@@ -33,6 +33,8 @@ struct {
  *   full barrier there. Hooks need none.
  * - From hooks to a scan, which follows those interrupts, and so sees all that was stored before
  *   them. It may see half of what is stored later, so it goes by one word: see forget_start().
+ * - From user space to hooks, with a release there, and after_load() where two words belong
+ * together.
  * - With a task or an I/O, from one CPU to the next. The kernel's own locks order that.
  * - With a slot that passes to another task or I/O. That takes order_memory().
  */
@@ -70,6 +72,15 @@ static __always_inline void forget_start(__u64 *since)
 {
 	if (IS_WEAKLY_ORDERED)
 		ONCE(*since) = 0;
+}
+
+/* Returns the pointer, such that a load through it comes after the load that gave `earlier`. */
+static __always_inline __u64 *after_load(__u64 *pointer, __u64 earlier)
+{
+	if (!IS_WEAKLY_ORDERED)
+		return pointer;
+	__asm__ volatile("%0 &= 0" : "+r"(earlier));
+	return (__u64 *)((char *)pointer + earlier);
 }
 
 /* User space runs this on each CPU in turn, in an interrupt. */

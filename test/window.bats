@@ -26,6 +26,19 @@ setup() {
 		and sum(.[].total.count) <= 800001'
 }
 
+@test "window: under --strict each CPU is interrupted between epochs, and the intervals add up" {
+	need_two_cpus
+	start_workload calls threads 2 100000
+	RZTOOL_UNDER=(strace --output trace --trace bpf --daemonize)
+	start_rztool syscalls --json --strict --pid "$WORKLOAD_PID" --syscall getppid --interval 20ms
+	finish_workload
+	await_rztool
+	check_all 'length > 1 and sum(.[].total.count) == 200000 and all(.[].notes[]; contains("held up") | not)'
+	for cpu in 0 1; do
+		(($(grep -c "BPF_F_TEST_RUN_ON_CPU, cpu=$cpu}.* = 0$" trace) >= $(wc -l <"$REPORT")))
+	done
+}
+
 @test "window: reports abut, and cover the duration" {
 	measure syscalls --comm nobody-here --interval 100ms --duration 350ms
 	check_all 'def ms: (.[:19] + "Z" | fromdate) * 1000 + (.[20:23] | tonumber);

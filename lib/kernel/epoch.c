@@ -114,6 +114,7 @@ void kernel_end_epoch(struct kernel *kernel, bool last)
 	kernel->ended_epoch = kernel->live_epoch;
 	move_gate(kernel, last ? EPOCH_AFTER : next);
 	kernel->gate->scan_time = monotonic_ns() + kernel->clock_offset;
+	atomic_thread_fence(memory_order_release);
 	kernel->gate->scan_epoch = kernel->ended_epoch;
 }
 
