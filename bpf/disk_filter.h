@@ -37,6 +37,23 @@ enum {
 	VERDICT_PARTITION_SHIFT = 2,
 };
 
+/* Older NVMe drivers leave the remains of their stack after a name's NUL. */
+static __always_inline const struct disk_rules *rules_of(struct disk_name *name)
+{
+	__u64 kept = ~0ULL;
+
+#pragma unroll
+	for (__u32 i = 0; i < sizeof(name->words) / sizeof(*name->words); i++) {
+		__u64 word = name->words[i] & kept;
+		/* Its lowest bit is in the word's first NUL. */
+		__u64 nuls = (word - 0x0101010101010101ULL) & ~word & 0x8080808080808080ULL;
+
+		name->words[i] = word & (nuls ^ (nuls - 1));
+		kept = (__u64)((__s64)((nuls - 1) & ~nuls) >> 63);
+	}
+	return bpf_map_lookup_elem(&rules, name);
+}
+
 #define OP_BITS 3
 
 /* Partitions go by sector, since not every kernel keeps them in the bio. */
@@ -45,7 +62,7 @@ __noinline int apply_rules(__u64 first, __u64 second, __u64 third, __u64 fourth,
 {
 	struct disk_name name = { { first, second, third, fourth } };
 	__u64 sector = sector_and_op >> OP_BITS, op = sector_and_op % (1 << OP_BITS);
-	const struct disk_rules *disk = bpf_map_lookup_elem(&rules, &name);
+	const struct disk_rules *disk = rules_of(&name);
 
 	if (!disk)
 		return only_chosen_devices ? 0 : VERDICT_WANTED;

@@ -54,7 +54,7 @@ __noinline int adopt_passed_bio(__u64 bio_address, __u64 request_address, __u32 
 
 	bpf_core_read(&key.disk, sizeof(key.disk), &path->disk_name);
 
-	const struct disk_rules *of_path = bpf_map_lookup_elem(&rules, &key.disk);
+	const struct disk_rules *of_path = rules_of(&key.disk);
 
 	if (!bytes || op == OP_OTHER || !of_path || !of_path->namespace.words[0] ||
 	    !key_of(&key, &of_path->namespace, BPF_CORE_READ(bio, bi_iter.bi_sector), op))

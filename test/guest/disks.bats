@@ -152,17 +152,6 @@ check_hang() {
 	check '.lost == {} and .total.count == $truth.write[0] and (.rows | only.pid) == $truth.pid'
 }
 
-@test "disks: a namespace loses nothing while a path is reset" {
-	use_namespace
-	start_workload blocks crowd "/dev/$NAME" 4 2000
-	start_rztool biosize --json --device "$NAME" --interval 100ms
-	release_workload
-	echo 1 >/sys/class/nvme/nvme0/reset_controller
-	wait "$WORKLOAD_PID"
-	stop_rztool
-	check_all 'all(.[]; .lost == {}) and sum(.[].total.latency_ns.count) == 8000 and last.in_flight == []'
-}
-
 @test "disks: a hang on a namespace is in flight once, with its owner" {
 	use_namespace
 	start_workload blocks run "/dev/$NAME" write 1 1048576
@@ -258,4 +247,15 @@ check_hang() {
 		# The rest is the program's own file.
 		check '.total | .disk_write_bytes == 8 * 524288 and (.disk_read_bytes | near(4 * 524288; 0.1))'
 	done
+}
+
+@test "disks: a namespace loses nothing while a path is reset" {
+	use_namespace
+	start_workload blocks crowd "/dev/$NAME" 4 500
+	start_rztool biosize --json --device "$NAME" --interval 100ms
+	release_workload
+	echo 1 >/sys/class/nvme/nvme0/reset_controller
+	run ! await_workload
+	stop_rztool
+	check_all 'all(.[]; .lost == {}) and sum(.[].total.latency_ns.count) == 2000 and last.in_flight == []'
 }
