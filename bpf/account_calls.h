@@ -29,8 +29,8 @@ struct sender {
 };
 
 struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 16384);
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 65536);
 	__type(key, __u64);
 	__type(value, struct sender);
 } senders SEC(".maps");
@@ -38,6 +38,7 @@ struct {
 const volatile __u16 call_traits[ABI_COUNT * SYSCALL_NUMBERS];
 const volatile bool retransmits_have_result;
 bool saw_io_uring;
+bool lacks_senders;
 
 static __always_inline void call_begin(struct task_state *state, struct syscall_id call)
 {
@@ -99,8 +100,8 @@ static __always_inline void use_socket(struct task_state *state, struct task_str
 
 	if (known)
 		*known = sender;
-	else
-		bpf_map_update_elem(&senders, &sock, &sender, BPF_ANY);
+	else if (bpf_map_update_elem(&senders, &sock, &sender, BPF_ANY) && !lacks_senders)
+		lacks_senders = true;
 }
 
 /* For a call of the current thread whose descriptor matters. Global, to be verified once. */

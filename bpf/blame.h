@@ -75,6 +75,7 @@ struct {
 EPOCH_MAP(charges, struct charge, 1);
 
 bool blame_cut_short;
+bool quota_is_too_far;
 
 static __always_inline struct cpu_runner *runner_of(__u32 cpu)
 {
@@ -183,9 +184,14 @@ __noinline int charge_quota(__u32 epoch, __u64 owner, __u64 task_address, int le
 {
 	if (!kernel_has_quotas())
 		return 0;
+	if (level < 0)
+		level = throttle_level(task_address);
+	if (level >= MAX_QUOTA_DEPTH) {
+		quota_is_too_far = true;
+		return 0;
+	}
 
-	struct task_group *group =
-		throttle_group(task_address, level < 0 ? throttle_level(task_address) : level);
+	struct task_group *group = throttle_group(task_address, level);
 	struct cgroup *cgroup = BPF_CORE_READ(group, css.cgroup);
 	__u64 id = cgroup_id(cgroup, false);
 	__u64 quota = BPF_CORE_READ(group, cfs_bandwidth.quota);

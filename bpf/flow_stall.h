@@ -4,7 +4,8 @@
 #include "socket.h"
 
 #define FIRST_SYNACK_TIMEOUT_NS 1000000000ULL
-#define MOST_BACKOFFS 6
+#define MOST_BACKOFFS 6 /* one more would pass the longest timeout */
+#define LONGEST_TIMEOUT_NS 120000000000ULL
 
 struct inet_connection_sock___stall {
 	__u32 icsk_rto;
@@ -62,6 +63,10 @@ static __always_inline __u64 stall_before_synack(const struct request_sock *requ
 			<< (timeouts < MOST_BACKOFFS ? timeouts : MOST_BACKOFFS);
 	__u64 due = 2 * timeout - FIRST_SYNACK_TIMEOUT_NS;
 
+	if (timeouts > MOST_BACKOFFS) {
+		timeout = LONGEST_TIMEOUT_NS;
+		due += (timeouts - MOST_BACKOFFS) * timeout;
+	}
 	return BPF_CORE_READ(own, num_retrans) <= timeouts &&
 			       bpf_ktime_get_ns() - first_sent >= due - due / 8
 		       ? timeout

@@ -10,7 +10,7 @@
 
 #define NAME_BYTES 256
 #define MOST_PATH_STEPS 256
-#define MOST_HASHED_FOLDERS 24
+#define MOST_HASHED_FOLDERS 64 /* the folder above these goes by its address */
 #define HASHED_BLOCK_BYTES 128
 
 struct qstr {

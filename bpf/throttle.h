@@ -4,7 +4,7 @@
 #include "who.h"
 
 #define FIRST_FAIR_PRIO 100
-#define MAX_QUOTA_DEPTH 12
+#define MAX_QUOTA_DEPTH 64
 #define NO_QUOTA (~0ULL)
 
 /* A reading of the kernel's own throttle clock, taken when a wait begins. */
@@ -43,9 +43,30 @@ static __always_inline bool kernel_has_quotas(void)
 	return bpf_core_field_exists(struct cfs_rq, throttle_count);
 }
 
+#define QUOTA_HAS_RUN_OUT 0
+
+/* The part of a CPU that the entity's cgroup may use, or NO_QUOTA, or QUOTA_HAS_RUN_OUT. */
+__noinline __u64 quota_share(__u64 entity)
+{
+	if (!kernel_has_quotas())
+		return NO_QUOTA;
+
+	struct cfs_rq *queue = BPF_CORE_READ((struct sched_entity *)entity, cfs_rq);
+	struct task_group *group = BPF_CORE_READ(queue, tg);
+
+	if (BPF_CORE_READ_BITFIELD_PROBED(queue, throttled))
+		return QUOTA_HAS_RUN_OUT;
+
+	__u64 quota = BPF_CORE_READ(group, cfs_bandwidth.quota);
+
+	if (quota == NO_QUOTA)
+		return NO_QUOTA;
+	return quota / ((__u64)BPF_CORE_READ(group, cfs_bandwidth.period) / 1024 + 1) + 1;
+}
+
 /*
  * How many levels above the task's own the limiting cgroup is: the one throttled now, or else the
- * tightest. Global, so that the loop is verified once.
+ * tightest; MAX_QUOTA_DEPTH if it may lie beyond that. Global, so that the loop is verified once.
  */
 __noinline int throttle_level(__u64 task_address)
 {
@@ -57,24 +78,18 @@ __noinline int throttle_level(__u64 task_address)
 	__u64 least_share = NO_QUOTA;
 	int tightest = 0;
 
-	for (int level = 0; entity && level < MAX_QUOTA_DEPTH; level++) {
-		struct cfs_rq *queue = BPF_CORE_READ(entity, cfs_rq);
-		struct task_group *group = BPF_CORE_READ(queue, tg);
+	for (int level = 0; level < MAX_QUOTA_DEPTH; level++) {
+		__u64 share = quota_share((__u64)entity);
 
-		if (BPF_CORE_READ_BITFIELD_PROBED(queue, throttled))
-			return level;
-
-		__u64 quota = BPF_CORE_READ(group, cfs_bandwidth.quota);
-		__u64 share =
-			quota / ((__u64)BPF_CORE_READ(group, cfs_bandwidth.period) / 1024 + 1);
-
-		if (quota != NO_QUOTA && share < least_share) {
+		if (share < least_share) {
 			least_share = share;
 			tightest = level;
 		}
 		entity = BPF_CORE_READ(entity, parent);
+		if (!entity || share == QUOTA_HAS_RUN_OUT)
+			return tightest;
 	}
-	return tightest;
+	return MAX_QUOTA_DEPTH;
 }
 
 static __always_inline struct task_group *throttle_group(__u64 task_address, int level)

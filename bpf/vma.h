@@ -13,7 +13,7 @@
 #define RT_LOCK_IS_FREE (1U << 31)
 
 #define MOST_RB_LEVELS 40
-#define MOST_MAPLE_LEVELS 8
+#define MOST_MAPLE_LEVELS 12
 #define MAPLE_NODE_MASK 0xffULL
 
 struct rb_node {

@@ -336,6 +336,12 @@ static int read_fslat(struct probe *probe, struct report *report, struct error *
 	    state->layer == LAYER_SYSCALL)
 		report_note(report, "opens that failed on another namespace's mount may be "
 				    "missing; without --mount they are all counted");
+	if (state->wants[OP_OPEN] && state->layer == LAYER_SYSCALL &&
+	    mount_filter_misjudges_paths(&state->filter))
+		report_note(report,
+			    "opens that failed under a mount point of %d bytes or more are "
+			    "chosen as if they were on the mount above it",
+			    MOUNT_PREFIX_BYTES);
 	state->lacks_names = false;
 	if (paths_read(&state->paths, probe, state->skel->obj,
 		       &state->skel->data_paths->path_globals, error) ||

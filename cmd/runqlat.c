@@ -253,7 +253,11 @@ static int read_runqlat(struct probe *probe, struct report *report, struct error
 		report_note(report,
 			    "there were too many switches to explain every wait, so the causes "
 			    "cover only a part of the time; a target or --strict may explain more");
-	state->skel->bss->blame_cut_short = false;
+	if (state->skel->bss->quota_is_too_far)
+		report_note(report,
+			    "a thread was throttled in cgroups too deeply nested to find the "
+			    "quota, so throttled_by leaves that time out");
+	state->skel->bss->blame_cut_short = state->skel->bss->quota_is_too_far = false;
 	return kernel_read(probe, report, error);
 }
 

@@ -35,7 +35,7 @@ setup() {
 	await_rztool
 	check_all 'length > 1 and sum(.[].total.count) == 200000 and all(.[].notes[]; contains("held up") | not)'
 	for cpu in 0 1; do
-		(($(grep -c "BPF_F_TEST_RUN_ON_CPU, cpu=$cpu}.* = 0$" trace) >= $(wc -l <"$REPORT")))
+		(($(grep -c "BPF_F_TEST_RUN_ON_CPU, cpu=${cpu}[,}].* = 0$" trace) >= $(wc -l <"$REPORT")))
 	done
 }
 

@@ -71,6 +71,7 @@ static void configure(struct account_bpf *skel, const struct probe *probe, bool 
 				 with_marks ? RING_BYTES_WITH_MARKS : RING_BYTES);
 	bpf_map__set_max_entries(skel->maps.files, kernel_map_size(probe, rows));
 	bpf_map__set_max_entries(skel->maps.known_files, 2 * kernel_map_size(probe, rows));
+	kernel_grow_on_demand(probe, skel->maps.senders);
 	paths_configure(probe, skel->obj, &skel->data_paths->path_globals, rows);
 }
 
@@ -203,6 +204,9 @@ int account_hooks_report(struct account_hooks *hooks, struct probe *probe, struc
 		if (probe->unmeasured & column_bit(needs[i].column))
 			report_note(report, "%s is null: this kernel lacks %s",
 				    account_columns[needs[i].column].name, needs[i].option);
+	if (skel->bss->lacks_senders)
+		report_note(report, "there was no room for the senders of some TCP sockets, so "
+				    "retransmits may be too low");
 	if (skel->bss->saw_io_uring)
 		report_note(
 			report,

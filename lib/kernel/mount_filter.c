@@ -245,6 +245,20 @@ static bool is_chosen(const struct mount_filter *filter, const struct mount *mou
 	return by_device && has_wanted_fstype(filter, mount->type);
 }
 
+bool mount_filter_misjudges_paths(const struct mount_filter *filter)
+{
+	for (size_t i = 0; i < filter->mounts.count; i++) {
+		const struct mount *mount = &filter->mounts.items[i];
+		const struct mount *above = strlen(mount->point) >= MOUNT_PREFIX_BYTES
+						    ? mount_above(&filter->mounts, mount->point)
+						    : NULL;
+
+		if (above && is_chosen(filter, above) != is_chosen(filter, mount))
+			return true;
+	}
+	return false;
+}
+
 static int put(struct bpf_object *object, const char *map, const void *key, uint8_t value)
 {
 	return bpf_map_update_elem(bpf_object__find_map_fd_by_name(object, map), key, &value,

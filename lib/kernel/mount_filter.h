@@ -30,4 +30,8 @@ void mount_filter_configure(const struct mount_filter *filter, struct bpf_object
 int mount_filter_fill(const struct mount_filter *filter, struct bpf_object *object,
 		      struct error *error);
 
+/* Whether a mount point that is too long for the hooks is chosen, or not, unlike the one above it.
+ */
+bool mount_filter_misjudges_paths(const struct mount_filter *filter);
+
 void mount_filter_free(struct mount_filter *filter);
