@@ -291,6 +291,22 @@ static void list_lower(const struct block_devices *devices, const char *disk, st
 	}
 }
 
+/* Adds all that lies beneath those in the list, which grows as it is walked. */
+static void list_deeper(const struct block_devices *devices, struct strings *lower)
+{
+	struct strings walked = { 0 };
+
+	for (size_t i = 0; i < lower->count; i++) {
+		const struct block_device *device = block_device_named(devices, lower->items[i]);
+
+		if (device && !strings_have(&walked, device->disk)) {
+			strings_add(&walked, device->disk);
+			list_lower(devices, device->disk, lower);
+		}
+	}
+	strings_free(&walked);
+}
+
 void block_devices_mark_beneath(struct block_devices *devices)
 {
 	struct strings lower = { 0 };
@@ -298,16 +314,31 @@ void block_devices_mark_beneath(struct block_devices *devices)
 	for (size_t i = 0; i < devices->count; i++)
 		if (devices->items[i].chosen && devices->items[i].sectors)
 			list_lower(devices, devices->items[i].disk, &lower);
-	/* The list grows as it is walked. */
+	list_deeper(devices, &lower);
 	for (size_t i = 0; i < lower.count; i++) {
 		struct block_device *device = block_device_named(devices, lower.items[i]);
 
-		if (device && !device->beneath) {
+		if (device)
 			device->beneath = true;
-			list_lower(devices, device->disk, &lower);
-		}
 	}
 	strings_free(&lower);
+}
+
+bool block_disk_lies_beneath(const struct block_devices *devices, const char *disk,
+			     const char *upper)
+{
+	struct strings lower = { 0 };
+	bool found = false;
+
+	list_lower(devices, upper, &lower);
+	list_deeper(devices, &lower);
+	for (size_t i = 0; !found && i < lower.count; i++) {
+		const struct block_device *device = block_device_named(devices, lower.items[i]);
+
+		found = device && strcmp(device->disk, disk) == 0;
+	}
+	strings_free(&lower);
+	return found;
 }
 
 struct block_activity block_activity_read(const char *name)

@@ -44,6 +44,10 @@ int block_devices_choose(struct block_devices *devices, const char *word, struct
 /* Sets `beneath` on all that a chosen device passes its I/O to, at any depth. */
 void block_devices_mark_beneath(struct block_devices *devices);
 
+/* Whether `upper` passes its I/O to the disk, or to a partition of it, at any depth. */
+bool block_disk_lies_beneath(const struct block_devices *devices, const char *disk,
+			     const char *upper);
+
 /* The kernel's own counts, of reads and then of all else. */
 struct block_activity {
 	uint64_t under_way[2];

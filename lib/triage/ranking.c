@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "system/block_devices.h"
 
 static uint64_t party_key(struct party party)
 {
@@ -89,6 +90,17 @@ static bool is_explained_burst(const struct findings *all, const struct finding 
 	return false;
 }
 
+/* Each layer of a stack times the same wait. `devices` is read when it is first needed. */
+static bool is_slow_beneath(const struct finding *cause, const struct finding *symptom,
+			    struct block_devices *devices)
+{
+	if (cause == symptom || cause->kind != DISK_LATENCY || symptom->kind != DISK_LATENCY)
+		return false;
+	if (!devices->count)
+		block_devices_read(devices);
+	return block_disk_lies_beneath(devices, cause->disk, symptom->disk);
+}
+
 static bool explains(const struct finding *cause, const struct finding *symptom)
 {
 	bool share_disk = cause->disk && symptom->disk && strcmp(cause->disk, symptom->disk) == 0;
@@ -113,6 +125,8 @@ static struct finding *root_of(struct finding *finding)
 /* A cause weighs as much as its worst symptom. */
 static void link_causes(struct findings *findings)
 {
+	struct block_devices devices = { 0 };
+
 	for (size_t i = 0; i < findings->count; i++) {
 		struct finding *symptom = findings->items[i];
 
@@ -120,11 +134,14 @@ static void link_causes(struct findings *findings)
 			struct finding *cause = findings->items[c];
 
 			/* A trifle does not explain a disaster. */
-			if (cause->lost_ns >= symptom->lost_ns / 4 && explains(cause, symptom) &&
+			if (cause->lost_ns >= symptom->lost_ns / 4 &&
+			    (explains(cause, symptom) ||
+			     is_slow_beneath(cause, symptom, &devices)) &&
 			    root_of(cause) != symptom)
 				symptom->cause = cause;
 		}
 	}
+	block_devices_free(&devices);
 	for (size_t i = 0; i < findings->count; i++)
 		for (struct finding *cause = findings->items[i]->cause; cause; cause = cause->cause)
 			if (cause->weight_ns < findings->items[i]->lost_ns)

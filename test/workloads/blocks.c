@@ -7,8 +7,7 @@
 #include "workload.h"
 
 #define KIB 1024L
-#define MOST_AT_ONCE 1024
-#define SECTOR 512
+#define MOST_AT_ONCE 256
 
 static _Alignas(4096) char buffer[4096 * KIB];
 
@@ -62,20 +61,26 @@ static void run(char **arguments)
 	report(began);
 }
 
-static struct iocb blocks[MOST_AT_ONCE];
-
-/* Submits the first `count` of `blocks` together, as writes, and waits for them. */
-static void write_together(const char *path, long rounds, long count)
+/* batch DEVICE ROUNDS COUNT STRIDE: writes of 4 KiB, submitted together. A stride may go back. */
+static void batch(char **arguments)
 {
-	static struct iocb *list[MOST_AT_ONCE];
+	static struct iocb blocks[MOST_AT_ONCE], *list[MOST_AT_ONCE];
 	static struct io_event ended[MOST_AT_ONCE];
-	int fd = open_direct(path, 0);
+	long rounds = number(arguments[1]), count = number(arguments[2]);
+	long stride = number(arguments[3]), first = stride < 0 ? -stride * count : 0;
+	int fd = open_direct(arguments[0], 0);
 	aio_context_t context = 0;
 
-	CHECK(syscall(SYS_io_setup, count, &context) == 0);
+	CHECK(count <= MOST_AT_ONCE && syscall(SYS_io_setup, count, &context) == 0);
 	for (long i = 0; i < count; i++) {
-		blocks[i].aio_lio_opcode = IOCB_CMD_PWRITE;
-		blocks[i].aio_fildes = (uint32_t)fd;
+		/* With a fifth argument, the odd ones come last and join their neighbours up. */
+		long place = !arguments[4] ? i : i < count / 2 ? 2 * i : 2 * (i - count / 2) + 1;
+
+		blocks[i] = (struct iocb){ .aio_lio_opcode = IOCB_CMD_PWRITE,
+					   .aio_fildes = (uint32_t)fd,
+					   .aio_buf = (uintptr_t)buffer,
+					   .aio_nbytes = 4 * KIB,
+					   .aio_offset = first + place * stride };
 		list[i] = &blocks[i];
 	}
 	hold();
@@ -87,37 +92,6 @@ static void write_together(const char *path, long rounds, long count)
 		CHECK(syscall(SYS_io_getevents, context, count, count, ended, NULL) == count);
 	}
 	report(began);
-}
-
-/* batch DEVICE ROUNDS COUNT STRIDE: writes of 4 KiB, submitted together. A stride may go back. */
-static void batch(char **arguments)
-{
-	long count = number(arguments[2]);
-	long stride = number(arguments[3]), first = stride < 0 ? -stride * count : 0;
-
-	CHECK(count <= MOST_AT_ONCE);
-	for (long i = 0; i < count; i++) {
-		/* With a fifth argument, the odd ones come last and join their neighbours up. */
-		long place = !arguments[4] ? i : i < count / 2 ? 2 * i : 2 * (i - count / 2) + 1;
-
-		blocks[i] = (struct iocb){ .aio_buf = (uintptr_t)buffer,
-					   .aio_nbytes = 4 * KIB,
-					   .aio_offset = first + place * stride };
-	}
-	write_together(arguments[0], number(arguments[1]), count);
-}
-
-/* sectors DEVICE COUNT: writes of one sector each, which follow each other in memory too. */
-static void sectors(char **arguments)
-{
-	long count = number(arguments[1]);
-
-	CHECK(count <= MOST_AT_ONCE);
-	for (long i = 0; i < count; i++)
-		blocks[i] = (struct iocb){ .aio_buf = (uintptr_t)&buffer[i * SECTOR],
-					   .aio_nbytes = SECTOR,
-					   .aio_offset = i * SECTOR };
-	write_together(arguments[0], 1, count);
 }
 
 /* crowd DEVICE PROCESSES WRITES */
@@ -138,7 +112,9 @@ static void crowd(char **arguments)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "run", run }, { "batch", batch }, { "sectors", sectors }, { "crowd", crowd },
+		{ "run", run },
+		{ "batch", batch },
+		{ "crowd", crowd },
 		{ 0 },
 	};
 
