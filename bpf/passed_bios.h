@@ -11,8 +11,9 @@
 /* Each layer of a stack can split a piece again. */
 #define MOST_SPLITS 16
 
-/* The square of this is a request of 32 MiB in bios of one sector. The rest end as unmatched. */
-#define BIO_STEP 256
+/* Enough for a request of 8 MiB in bios of one sector. Further ones count as unmatched. */
+#define BIOS_PER_STEP 64
+#define MOST_BIO_STEPS 256
 
 #define ALL_SECTORS (~0ULL)
 
@@ -159,7 +160,7 @@ __noinline __u64 end_passed_bio(__u64 bio, __u64 request, __u64 end_sector, __u3
 __noinline __u64 end_some_passed_bios(__u64 bio, __u64 request, __u64 end_sector, __u32 epoch,
 				      __u32 failed)
 {
-	for (int i = 0; i < BIO_STEP && bio; i++)
+	for (int i = 0; i < BIOS_PER_STEP && bio; i++)
 		bio = end_passed_bio(bio, request, end_sector, epoch, failed);
 	return bio;
 }
@@ -172,6 +173,6 @@ static __always_inline void end_passed_bios(struct request *request, __u32 bytes
 	__u64 end_sector = bytes < request->__data_len ? request->__sector + (bytes >> SECTOR_SHIFT)
 						       : ALL_SECTORS;
 
-	for (int i = 0; i < BIO_STEP && bio; i++)
+	for (int i = 0; i < MOST_BIO_STEPS && bio; i++)
 		bio = end_some_passed_bios(bio, address, end_sector, epoch, failed);
 }

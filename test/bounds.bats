@@ -61,7 +61,7 @@ spin_beneath_quota() {
 	measure fslat --mount "$MOUNT" --duration 10ms
 	check 'any(.notes[]; contains("a mount point of 256 bytes"))'
 	measure fslat --mount /proc --duration 10ms
-	check 'all(.notes[]; contains("mount point") | not)'
+	check 'none(.notes[]; contains("mount point"))'
 }
 
 # crowd_sockets COUNT: accounts for a connection that gets no answer, and for that many sockets more.
@@ -75,7 +75,7 @@ crowd_sockets() {
 # bats test_tags=host
 @test "bounds: account has the retransmits of the oldest of 40,000 sockets" {
 	crowd_sockets 40000
-	check '.total.retransmits == $truth.retransmits and all(.notes[]; contains("senders") | not)'
+	check '.total.retransmits == $truth.retransmits and none(.notes[]; contains("senders"))'
 }
 
 # bats test_tags=host

@@ -33,7 +33,7 @@ setup() {
 	start_rztool syscalls --json --strict --pid "$WORKLOAD_PID" --syscall getppid --interval 20ms
 	finish_workload
 	await_rztool
-	check_all 'length > 1 and sum(.[].total.count) == 200000 and all(.[].notes[]; contains("held up") | not)'
+	check_all 'length > 1 and sum(.[].total.count) == 200000 and none(.[].notes[]; contains("held up"))'
 	for cpu in 0 1; do
 		(($(grep -c "BPF_F_TEST_RUN_ON_CPU, cpu=${cpu}[,}].* = 0$" trace) >= $(wc -l <"$REPORT")))
 	done

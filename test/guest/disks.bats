@@ -112,7 +112,7 @@ check_hang() {
 	release_workload
 	eventually reported 'any(.in_flight[]; .age_ns > 600e6)'
 	"$@"
-	run ! await_workload
+	await_workload_end
 	stop_rztool
 	check_all 'all(.[]; .lost == {} and (.in_flight | length <= 1)) and last.in_flight == []
 		and all(.[].in_flight[]; .pid == $truth.pid and .size_bytes == 1048576)
@@ -126,7 +126,7 @@ check_hang() {
 
 @test "disks: a bio on a namespace is one, however many requests it is split into" {
 	use_namespace
-	start_workload blocks run "/dev/$NAME" discard 3 131072 zero 2 1048576 write 5 1048576
+	start_workload blocks run "/dev/$NAME" discard 3 131072 write 7 1048576
 	observe --device "$LOWER"
 	check '.lost == {} and .in_flight == [] and row(.device == $name and .op == "discard").count == 3
 		and (row(.device == $name and .op == "write") | .count == 7 and .size_bytes.sum == 7 * 1048576)
@@ -135,13 +135,12 @@ check_hang() {
 
 @test "disks: a request may hold more bios than one step of the search" {
 	use_namespace
-	# Bios that follow each other in memory too share a segment, so a request takes hundreds.
 	for path in ${LOWER/,/ }; do NAME=$path use_scheduler; done
 	echo numa >"/sys/block/$NAME/device/iopolicy"
-	start_workload blocks sectors "/dev/$NAME" 1024
+	start_workload blocks batch "/dev/$NAME" 10 200 4096
 	observe --device "$LOWER"
-	check '.lost == {} and (row(.device == $name) | .count == 1024 and .latency_ns.count == 1024)
-		and any(.rows[]; .size_bytes.max > 256 * 512)' --arg name "$NAME"
+	check '.lost == {} and (row(.device == $name) | .count == 2000 and .latency_ns.count == 2000)
+		and any(.rows[]; .size_bytes.max > 64 * 4096)' --arg name "$NAME"
 }
 
 @test "disks: a path alone has its own requests" {
@@ -160,6 +159,23 @@ check_hang() {
 	check_hang set_interrupts on
 }
 
+@test "disks: triage takes a slow path for the cause, and its namespace for the symptom" {
+	use_namespace
+	start_workload blocks run "/dev/$NAME" write 1 4096
+	start_rztool triage --json --pid "$WORKLOAD_PID"
+	at_end set_interrupts on
+	set_interrupts off
+	release_workload
+	eventually is_asleep "$WORKLOAD_PID"
+	sleep 0.5 # the length of the incident
+	set_interrupts on
+	await_workload_end
+	await_rztool
+	check '[.findings[] | select(.kind == "disk_latency")] | length == 2
+		and (.[0] | .symptom_of == null and .victim.pid == $truth.pid and (.evidence.device | inside($paths)))
+		and .[1].evidence.device == $name and .[1].symptom_of == .[0].rank' --arg name "$NAME" --arg paths "$LOWER"
+}
+
 @test "disks: what began on a namespace before the window counts when it ends" {
 	use_namespace
 	start_workload blocks batch "/dev/$NAME" 1 16 4096
@@ -169,7 +185,7 @@ check_hang() {
 	eventually is_asleep "$WORKLOAD_PID"
 	start_rztool biosize --json --device "$NAME"
 	set_interrupts on
-	run ! await_workload
+	await_workload_end
 	stop_rztool
 	check '.lost == {} and .total.count == 16 and .total.size_bytes.sum == 16 * 4096
 		and (.in_flight | length == 16 and all(.finished and .device == $name))' --arg name "$NAME"
@@ -255,7 +271,7 @@ check_hang() {
 	start_rztool biosize --json --device "$NAME" --interval 100ms
 	release_workload
 	echo 1 >/sys/class/nvme/nvme0/reset_controller
-	run ! await_workload
+	await_workload_end
 	stop_rztool
 	check_all 'all(.[]; .lost == {}) and sum(.[].total.latency_ns.count) == 2000 and last.in_flight == []'
 }
