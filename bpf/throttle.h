@@ -43,25 +43,31 @@ static __always_inline bool kernel_has_quotas(void)
 	return bpf_core_field_exists(struct cfs_rq, throttle_count);
 }
 
-#define QUOTA_HAS_RUN_OUT 0
+/* A rank is a cgroup's share of a CPU, or 0 if that has run out, and below it the level. */
+#define RANK_LEVELS 256
+#define NO_RANK (~0ULL / RANK_LEVELS * RANK_LEVELS)
 
-/* The part of a CPU that the entity's cgroup may use, or NO_QUOTA, or QUOTA_HAS_RUN_OUT. */
-__noinline __u64 quota_share(__u64 entity)
+/* Of `least` and the entity's cgroup. Global, because in a loop its branches would multiply. */
+__noinline __u64 least_rank(__u64 least, __u64 entity, __u32 level)
 {
 	if (!kernel_has_quotas())
-		return NO_QUOTA;
+		return least;
 
 	struct cfs_rq *queue = BPF_CORE_READ((struct sched_entity *)entity, cfs_rq);
 	struct task_group *group = BPF_CORE_READ(queue, tg);
+	__u64 share = 0;
 
-	if (BPF_CORE_READ_BITFIELD_PROBED(queue, throttled))
-		return QUOTA_HAS_RUN_OUT;
+	if (!BPF_CORE_READ_BITFIELD_PROBED(queue, throttled)) {
+		__u64 quota = BPF_CORE_READ(group, cfs_bandwidth.quota);
 
-	__u64 quota = BPF_CORE_READ(group, cfs_bandwidth.quota);
+		if (quota == NO_QUOTA)
+			return least;
+		share = quota / ((__u64)BPF_CORE_READ(group, cfs_bandwidth.period) / 1024 + 1) + 1;
+	}
 
-	if (quota == NO_QUOTA)
-		return NO_QUOTA;
-	return quota / ((__u64)BPF_CORE_READ(group, cfs_bandwidth.period) / 1024 + 1) + 1;
+	__u64 rank = share * RANK_LEVELS + level;
+
+	return rank < least ? rank : least;
 }
 
 /*
@@ -75,21 +81,13 @@ __noinline int throttle_level(__u64 task_address)
 
 	struct sched_entity *entity =
 		(void *)task_address + bpf_core_field_offset(struct task_struct, se);
-	__u64 least_share = NO_QUOTA;
-	int tightest = 0;
+	__u64 least = NO_RANK;
 
-	for (int level = 0; level < MAX_QUOTA_DEPTH; level++) {
-		__u64 share = quota_share((__u64)entity);
-
-		if (share < least_share) {
-			least_share = share;
-			tightest = level;
-		}
+	for (__u32 level = 0; entity && level < MAX_QUOTA_DEPTH; level++) {
+		least = least_rank(least, (__u64)entity, level);
 		entity = BPF_CORE_READ(entity, parent);
-		if (!entity || share == QUOTA_HAS_RUN_OUT)
-			return tightest;
 	}
-	return MAX_QUOTA_DEPTH;
+	return entity && least >= RANK_LEVELS ? MAX_QUOTA_DEPTH : (int)(least % RANK_LEVELS);
 }
 
 static __always_inline struct task_group *throttle_group(__u64 task_address, int level)
