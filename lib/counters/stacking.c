@@ -13,9 +13,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "counters/procfs.h"
+#include "system/block_devices.h"
 
 #define NETLINK_BUFFER 32768
-#define DIGITS "0123456789"
 
 static bool has_slaves(const char *name)
 {
@@ -58,19 +58,15 @@ static uint64_t multipath_head_key(const char *name)
 	return hash_text(1, name);
 }
 
-/* nvme0c1n2 is a path of the head nvme0n2. The paths count, since older heads keep no figures. */
+/* The paths count, since older heads keep no figures. */
 void disk_index_add(struct index *disks, const char *name)
 {
-	int controller = 0, space = 0;
+	char *head = block_namespace_of(name);
 
 	index_put(disks, hash_text(0, name), disks);
-	sscanf(name, "nvme%*[" DIGITS "]%nc%*[" DIGITS "]%n", &controller, &space);
-	if (space) {
-		char *head = xasprintf("%.*s%s", controller, name, name + space);
-
+	if (head)
 		index_put(disks, multipath_head_key(head), disks);
-		free(head);
-	}
+	free(head);
 }
 
 bool disk_is_stacked(const char *name, const struct index *disks)

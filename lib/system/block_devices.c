@@ -83,17 +83,18 @@ static struct block_device describe(const char *name)
 	return device;
 }
 
-/* nvme0c1n2 is a path to the namespace nvme0n2. */
-static void link_to_namespace(const struct block_devices *devices, struct block_device *path)
+char *block_namespace_of(const char *path)
 {
 	int controller = 0, rest = 0;
 
-	sscanf(path->name, "nvme%*[0-9]%nc%*[0-9]%n", &controller, &rest);
-	if (!rest)
-		return;
+	sscanf(path, "nvme%*[0-9]%nc%*[0-9]%n", &controller, &rest);
+	return rest ? xasprintf("%.*s%s", controller, path, path + rest) : NULL;
+}
 
-	char *name = xasprintf("%.*s%s", controller, path->name, path->name + rest);
-	struct block_device *namespace = block_device_named(devices, name);
+static void link_to_namespace(const struct block_devices *devices, struct block_device *path)
+{
+	char *name = block_namespace_of(path->name);
+	struct block_device *namespace = name ? block_device_named(devices, name) : NULL;
 
 	if (namespace) {
 		namespace->has_paths = true;

@@ -26,6 +26,9 @@ struct block_devices {
 	size_t capacity;
 };
 
+/* nvme0n2 for its path nvme0c1n2, or NULL if the disk is no path. The caller frees the result. */
+char *block_namespace_of(const char *path);
+
 /* Lists all that exist now, by name. */
 void block_devices_read(struct block_devices *devices);
 void block_devices_free(struct block_devices *devices);

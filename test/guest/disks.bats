@@ -265,6 +265,24 @@ check_hang() {
 	done
 }
 
+@test "disks: counters and top count once what is written through a stack" {
+	local -A pids=()
+
+	use_namespace
+	make_array 0 "$NAME"
+	start_workload blocks run "/dev/$NAME" write 64 262144
+	for command in counters top; do
+		REPORT=$command ERRORS=$command.errors start_rztool "$command" --json
+		pids[$command]=$RZTOOL_PID
+	done
+	finish_workload
+	for command in counters top; do RZTOOL_PID=${pids[$command]} stop_rztool; done
+	REPORT=top check 'row(.pid == $truth.pid).write_bytes == 64 * 262144'
+	# The guest's own disk is the only other one.
+	REPORT=counters check '[.rows[] | select(.name == "disk.write_bytes")]
+		| (map(select(.device == null)) | only.total) - sum(.[] | select(.device == "vda").total) == 64 * 262144'
+}
+
 @test "disks: a namespace loses nothing while a path is reset" {
 	use_namespace
 	start_workload blocks crowd "/dev/$NAME" 4 500
