@@ -14,7 +14,7 @@
 #define FEWEST_SLOTS 16384
 #define MOST_SLOTS 131072
 #define SLOTS_PER_CPU 1024
-#define MOST_DISKS 16384
+#define MOST_NEW_DISKS 1024 /* that are stacked on during a run */
 
 enum {
 	COL_DEVICE = COL_OWN,
@@ -264,7 +264,7 @@ static bool needs_bio_hooks(const struct biosize *state)
 	return !state->words.count;
 }
 
-static void size_maps(struct biosize_bpf *skel)
+static void size_maps(struct biosize_bpf *skel, size_t devices)
 {
 	uint32_t cpus = (uint32_t)libbpf_num_possible_cpus(), slots = FEWEST_SLOTS;
 
@@ -272,7 +272,7 @@ static void size_maps(struct biosize_bpf *skel)
 		slots *= 2;
 	skel->rodata->io_slot_mask = slots - 1;
 	bpf_map__set_max_entries(skel->maps.io_slots, slots + cpus * SPARE_SLOTS);
-	bpf_map__set_max_entries(skel->maps.rules, MOST_DISKS);
+	bpf_map__set_max_entries(skel->maps.rules, (uint32_t)devices + MOST_NEW_DISKS);
 	if (!skel->rodata->has_io_start)
 		bpf_map__set_max_entries(skel->maps.bio_owners, slots);
 }
@@ -309,7 +309,7 @@ static int open_biosize(struct probe *probe, struct error *error)
 		biosize_bpf__destroy(skel);
 		return -1;
 	}
-	size_maps(skel);
+	size_maps(skel, state->devices.count);
 	skel->rodata->follows_bios = needs_bio_hooks(state);
 	bpf_program__set_autoload(skel->progs.on_bio, skel->rodata->follows_bios);
 	bpf_program__set_autoload(skel->progs.on_bio_complete, skel->rodata->follows_bios);
