@@ -254,7 +254,9 @@ watch_replacement() {
 	for when in 'dup2 before' 'open during'; do
 		# shellcheck disable=SC2086
 		watch_replacement $when triage
-		check_all 'length >= 3 and none(.[].findings[]; .evidence.syscall == "read")'
+		# On a slow machine it waits long enough to be hung on its own pipe, which is true.
+		check_all 'length >= 3 and none(.[].findings[].evidence;
+			.syscall == "read" and (.path // "" | startswith("pipe:") | not))'
 		# shellcheck disable=SC2086
 		watch_replacement $when fslat --by file,op
 		check_all 'length >= 3 and none(.[] | .rows[], .in_flight[]; .op == "read")'
