@@ -56,6 +56,7 @@ make_array() {
 	done
 	echo 32768 >"$md/component_size"
 	echo active >"$md/array_state"
+	: <"/dev/$NAME" # the first to open it reads it for partitions
 }
 
 remove_array() {
@@ -260,8 +261,8 @@ check_hang() {
 	make_array_of_loops 5 3
 	for device in "$namespace" "$NAME"; do
 		measure account -- blocks run "/dev/$device" write 8 524288 read 4 524288
-		# The rest is the program's own file.
-		check '.total | .disk_write_bytes == 8 * 524288 and (.disk_read_bytes | near(4 * 524288; 0.1))'
+		# The program also writes a page or two of output.
+		check '.total | .disk_read_bytes == 4 * 524288 and (.disk_write_bytes - 8 * 524288 | IN(0, 4096, 8192))'
 	done
 }
 
