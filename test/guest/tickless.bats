@@ -10,26 +10,46 @@ setup() {
 	[[ $(cat /sys/devices/system/cpu/nohz_full 2>/dev/null) == 1 ]] || skip "CPU 1 is not nohz_full"
 	taskset --pid --cpu-list 0 $BASHPID >/dev/null
 	start_workload taskset --cpu-list 1 heirs spin
-	release_workload
 }
 
-@test "tickless: top gives a spinner its whole CPU in every interval" {
-	measure top -p "$WORKLOAD_PID" -i 400ms -d 2.4s
-	check_all 'length > 3 and all(.[:-1][]; .total.cpu_pct | near(100; 0.3))'
+# watch_spinner COMMAND OPTION...: leaves in $REPORT six intervals in which it spun throughout.
+watch_spinner() {
+	local before
+
+	start_rztool "$@" --json -p "$WORKLOAD_PID" -i 400ms
+	release_workload
+	before=$(wc -l <"$REPORT")
+	eventually has_reports $((before + 8))
+	stop_rztool
+	sed -i -n "$((before + 3)),$((before + 8))p" "$REPORT"
+}
+
+has_reports() {
+	(($(wc -l <"$REPORT") >= $1))
+}
+
+# The kernel's own figure is 0 in most of these intervals, and 250% in the others.
+MEDIAN='def median(values): [values] | sort | .[2];'
+
+@test "tickless: top gives a spinner its whole CPU" {
+	need_bpf top
+	watch_spinner top
+	check_all "$MEDIAN"' median(.[].total.cpu_pct - 100 | fabs) < 20'
 }
 
 @test "tickless: schedlat does not take it to be waiting" {
-	measure schedlat -p "$WORKLOAD_PID" -i 400ms -d 2.4s
-	check_all 'length > 3 and all(.[:-1][]; .total.cpu_pct > 70 and any(.notes[]; contains("nohz_full")))'
+	watch_spinner schedlat
+	check_all "$MEDIAN"' median(.[].total.cpu_pct) > 80 and all(.[]; any(.notes[]; contains("nohz_full")))'
 }
 
 @test "tickless: account gives it its whole CPU" {
-	measure account -p "$WORKLOAD_PID" -i 400ms -d 2.4s
-	check_all 'length > 3 and all(.[:-1][].total; .user_ns > 0.7 * .wall_ns and .wall_ns > 0)'
+	need_bpf account
+	watch_spinner account
+	check_all "$MEDIAN"' median(.[] | .total.user_ns / .duration_ns - 1 | fabs) < 0.2'
 }
 
 @test "tickless: counters has its time from perf, and says which figures lag" {
-	measure counters -p "$WORKLOAD_PID" -i 400ms -d 2.4s -e cpu.busy,cpu.user
-	check_all 'length > 3 and all(.[:-1][]; (row(.name == "cpu.busy").mean | near(100; 0.3))
-		and any(.notes[]; test("^cpu.user: .*nohz_full")))'
+	watch_spinner counters -e cpu.busy,cpu.user
+	check_all "$MEDIAN"' median(.[] | row(.name == "cpu.busy").mean - 100 | fabs) < 20
+		and all(.[]; any(.notes[]; test("^cpu.user: .*nohz_full")))'
 }

@@ -121,8 +121,12 @@ static void spin(char **arguments)
 {
 	(void)arguments;
 	hold();
-	for (;;)
-		;
+	for (;;) {
+#ifdef __x86_64__
+		/* An emulator then gives its other CPUs a turn. */
+		__builtin_ia32_pause();
+#endif
+	}
 }
 
 int main(int argc, char **argv)
