@@ -209,3 +209,12 @@ diskstats() {
 	measure counters -e cpu.cycles,cpu.busy -- true
 	expect 'counter("cpu.cycles").total == null and says("hybrid") and counter("cpu.busy").total > 0'
 }
+
+@test "counters: -t of a main thread is not charged the past of the thread that takes its id" {
+	start_workload heirs usurp 500 0 heirs work 0
+	start_rztool counters --json -t "$WORKLOAD_PID" -e cpu.user,cpu.system
+	step_workload
+	kill -INT "$RZTOOL_PID" 2>/dev/null || true
+	await_rztool
+	expect 'sum(.rows[].total) < 300e6'
+}

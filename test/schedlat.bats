@@ -107,3 +107,27 @@ time calls 0.0 0.0 1"
 		check '.total.cpu_ns | . > 370e6 and . < 520e6'
 	done
 }
+
+@test "schedlat and counters: a process that takes over a chosen pid is not measured" {
+	[[ -e /proc/sys/kernel/ns_last_pid ]] || skip "the kernel cannot choose pids (CHECKPOINT_RESTORE)"
+	cat >inside <<-'END'
+		mkfifo ready
+		echo 499 >/proc/sys/kernel/ns_last_pid
+		sleep 100 &
+		rztool "$@" --json -p 1,500 --ready-fd 9 9>ready &
+		measurer=$!
+		read -r _ <ready
+		kill 500
+		wait 500
+		# Start times are in ticks, and the second must not share one with the choice of the first.
+		sleep 0.02
+		echo 499 >/proc/sys/kernel/ns_last_pid
+		heirs work 500
+		kill -TERM $measurer
+		wait $measurer
+	END
+	unshare --pid --fork --mount-proc --kill-child bash inside schedlat -i 1h >"$REPORT"
+	check 'any(.rows[]; .pid == 1) and all(.rows[]; .comm != "heirs")'
+	unshare --pid --fork --mount-proc --kill-child bash inside counters -e cpu.busy,cpu.user,cpu.system >"$REPORT"
+	check 'row(.name == "cpu.user").total + row(.name == "cpu.system").total < 300e6'
+}

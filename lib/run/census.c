@@ -3,7 +3,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "run/program.h"
+
+/* The tasks of -p and -t existed by then, so one that started later has only taken over an id. */
+static uint64_t chosen_by_ns = FOREVER;
 
 static int check_visible(const struct pids *ids, struct error *error)
 {
@@ -22,6 +26,7 @@ static int check_visible(const struct pids *ids, struct error *error)
 
 int census_check(const struct target *target, struct error *error)
 {
+	chosen_by_ns = clock_ns(CLOCK_BOOTTIME);
 	if (!procfs_is_ours()) {
 		fail(error, STATUS_UNSUPPORTED,
 		     "/proc is missing, or belongs to another pid namespace");
@@ -35,6 +40,11 @@ bool census_is_partial(void)
 	struct thread_stat stat;
 
 	return thread_stat_read(1, 1, &stat);
+}
+
+static bool is_chosen(const struct pids *ids, pid_t id, const struct thread_stat *stat)
+{
+	return pids_have(ids, id) && stat->started_ns <= chosen_by_ns;
 }
 
 static void list_candidates(const struct target *target, struct pids *pids)
@@ -62,7 +72,8 @@ static void visit_process(const struct target *target, pid_t pid,
 	if (pid == getpid() || thread_stat_read(pid, pid, &process))
 		return;
 
-	bool all_ids = !target->tids.count || pids_have(&target->pids, pid);
+	bool all_ids = (!target->pids.count && !target->tids.count) ||
+		       is_chosen(&target->pids, pid, &process);
 	bool all_names = target_wants_comm(target, process.comm);
 	bool whole = all_ids && all_names &&
 		     (!target->cgroups.count || cgroups_hold(&target->cgroups, pid, pid));
@@ -74,6 +85,7 @@ static void visit_process(const struct target *target, pid_t pid,
 		stat = process;
 		if ((!all_ids && !pids_have(&target->tids, tid)) ||
 		    (tid != pid && thread_stat_read(pid, tid, &stat)) ||
+		    (!all_ids && !is_chosen(&target->tids, tid, &stat)) ||
 		    (!all_names && !target_wants_comm(target, stat.comm)))
 			continue;
 		if (target->cgroups.count && !cgroups_hold(&target->cgroups, pid, tid))
