@@ -119,8 +119,7 @@ static int find_marks(struct account *account, struct error *error)
 		     "finding marks needs the /proc of this pid namespace");
 		return error_advise(error, "Mount one, or leave out --by action and --over.");
 	}
-	/* A target that runs already needs its probes now. */
-	account->files.uprobes.semaphores.may_wait = program && !account->unsearched.count;
+	account->files.uprobes.semaphores.may_wait = program;
 	for (size_t i = 0; i < account->named_files.count; i++)
 		if (marked_files_add(&account->files, account->named_files.items[i], error))
 			return -1;

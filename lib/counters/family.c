@@ -13,6 +13,7 @@
 
 #include "counters/catalog.h"
 #include "run/program.h"
+#include "system/cpu_list.h"
 #include "system/file.h"
 #include "system/process.h"
 
@@ -140,10 +141,14 @@ static bool sum_family(struct family_totals *totals, struct pids *members)
 int family_open(struct family *family)
 {
 	struct pids none = { 0 };
+	struct cpu_list online;
 	int cause = 0;
 
+	/* A virtual machine can have room for hundreds of CPUs that it never gets. */
+	cpu_list_read(&online, "online");
 	for (int cpu = 0, count = get_nprocs_conf(); !cause && cpu < count; cpu++)
-		cause = open_ring(family, cpu);
+		if (cpu_list_is_empty(&online) || cpu_list_has(&online, cpu))
+			cause = open_ring(family, cpu);
 	sum_family(&family->before, &none);
 	free(none.items);
 	return cause;
@@ -266,7 +271,8 @@ struct family_news family_end_report(struct family *family)
 	/* After the listing, so that the birth of each member that has events is known. */
 	family_collect(family);
 	news.has_uncounted = family->has_uncounted;
-	news.has_overflowed = family->has_overflowed;
+	news.may_be_incomplete =
+		family->has_overflowed || (size_t)get_nprocs() > family->rings.count;
 	family->has_overflowed = false;
 	family->has_uncounted &= !news.has_totals;
 	for (size_t i = 0; news.has_uncounted && i < members.count; i++)

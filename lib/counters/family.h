@@ -30,7 +30,7 @@ struct family {
 /* What became of the family in one report. */
 struct family_news {
 	bool has_uncounted;
-	bool has_overflowed; /* records were lost, so there may have been such a process */
+	bool may_be_incomplete; /* records were lost, so there may have been such a process */
 	bool has_totals;
 	struct family_totals growth;
 };

@@ -166,8 +166,8 @@ void notes_add(const struct sampler *sampler, struct report *report)
 	report->lost[LOST_SAMPLES_MISSED] += sampler->ticks_missed + sampler->may_have_uncounted;
 	if (sampler->may_have_uncounted)
 		report_note(report,
-			    "the program's processes came too fast to see whether one was set-id, "
-			    "and so went uncounted; a higher --rate keeps up");
+			    "a set-id program may have gone uncounted and unnoticed: processes "
+			    "came faster than --rate can follow, or a CPU came online");
 	if (sampler->ticks_missed)
 		report_note(report,
 			    "rztool was late for some samples: totals are whole, but a peak "

@@ -284,7 +284,7 @@ static void check_family(struct sampler *sampler)
 {
 	struct family_news news = family_end_report(&sampler->family);
 
-	sampler->may_have_uncounted = news.has_overflowed;
+	sampler->may_have_uncounted = news.may_be_incomplete;
 	for (size_t i = 0; news.has_uncounted && i < sampler->sources.count; i++)
 		if (has_perf_events(sampler->sources.items[i]))
 			replace_figures(sampler->sources.items[i], &sampler->family, &news);
