@@ -96,7 +96,9 @@ nobody_workload() {
 	step_workload
 	await_reports
 	stop_rztool 6
-	check_all "$DEFINITIONS"' last | all(.rows[]; .total == null) and says("/io: Permission denied")'
+	# Where perf is closed to nobody from the start, CPU time comes from a file that stays readable.
+	check_all "$DEFINITIONS"' last | counter("disk.write_bytes").total == null and says("/io: Permission denied")
+		and (counter("cpu.busy").total == null or says("in ticks"))'
 }
 
 @test "counters: a cgroup that is made again is followed" {
