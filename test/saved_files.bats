@@ -104,6 +104,8 @@ check_same() {
 	assert_equal "$(cut -c 9- counted)" "$(cat wanted)"
 	assert_equal "$(awk '{ print $1 }' counted)" "$(wc -l <spliced)"
 	{ jq . "$triage" | head -c 999 && head -n 1 clean | jq .; } | check_same
+	{ jq -S . "$triage" | head -n 20 && head -n 1 clean | jq -S .; } | check_same
+	{ jq . "$triage" | head -n 20 | sed 's/^/db2: /' && head -n 1 clean | jq . | sed 's/^/db1: /'; } | check_same
 	{ head -n 1 clean && tail -n 1 clean | sed 's/"count":/"count"/'; } | check_same
 	grep -q 'standard input:2: this report is not valid JSON' "$ERRORS"
 }
@@ -122,9 +124,12 @@ check_same() {
 		yes "$event" | head -n 260000 | paste -sd , | tr -d '\n'
 		echo ']}'
 	} >large
-	rztool report --json large <(tail -n 1 clean) >merged
+	(ulimit -v 614400 && rztool report --json large <(tail -n 1 clean) >merged)
 	(($(stat -c %s merged) > 64 << 20))
 	assert_equal "$(rztool report -f csv merged | wc -l)" 260001
+	# One bad entry leaves out its report, and not only the rest of that.
+	{ head -c 5M large | sed 's/}[^}]*$/},{"pid"}]}\n/' && cat clean; } | check_same
+	grep -q ':1: this report is not valid JSON' "$ERRORS"
 }
 
 @test "saved files: a wrong file is refused, with its name and line" {
@@ -168,5 +173,9 @@ check_same() {
 }
 
 @test "saved files: damaged samples are read or refused, and never crash" {
-	"$BATS_TEST_DIRNAME/saved/damage.py" rztool-sanitized 150 "$BATS_TEST_DIRNAME"/samples/*/*.json
+	for by in comm process; do
+		for host in a b; do sed "s/^/$host: /" "$BATS_TEST_DIRNAME/samples/schema1/top.json"; done |
+			rztool report --json --by "$by" >"$by.json"
+	done
+	"$BATS_TEST_DIRNAME/saved/damage.py" rztool-sanitized 150 "$BATS_TEST_DIRNAME"/samples/*/*.json ./*.json
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "saved/long_tables.h"
 #include "saved/page.h"
 
 struct collection *live_page_new(const struct settings *settings)
@@ -18,7 +19,7 @@ struct collection *live_page_new(const struct settings *settings)
 int live_page_add(struct collection *page, const char *json, size_t size, struct error *error)
 {
 	uint64_t lines;
-	json_t *value = decode_json(json, size, &lines, error);
+	json_t *value = long_tables_parse(json, size, &lines, error);
 	int result = value ? collection_add(page, value, NULL, error) : -1;
 
 	json_decref(value);

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "format/json.h"
+#include "saved/long_tables.h"
 #include "saved/rates.h"
 #include "saved/state.h"
 
@@ -254,9 +255,11 @@ static int add_log(struct arrival *arrival, struct merged_table *merged, json_t 
 	struct table *entries = table_new(merged->sheet.layout);
 
 	for (size_t i = 0; i < json_array_size(array); i++) {
-		struct row *row = decode_row(&arrival->decoding, &merged->sheet,
-					     json_array_get(array, i), arrival->error);
+		json_t *entry = long_tables_entry(array, i);
+		struct row *row =
+			decode_row(&arrival->decoding, &merged->sheet, entry, arrival->error);
 
+		json_decref(entry);
 		if (!row) {
 			table_free(entries);
 			return error_prefix(arrival->error, "%s[%zu]", merged->sheet.layout->name,
@@ -279,8 +282,10 @@ static int add_table(struct arrival *arrival, struct merged_table *merged, json_
 	if (merged->is_log)
 		return add_log(arrival, merged, array);
 	for (size_t i = 0; i < json_array_size(array); i++) {
-		struct row *row = read_row(arrival, &merged->sheet, json_array_get(array, i), NULL);
+		json_t *entry = long_tables_entry(array, i);
+		struct row *row = read_row(arrival, &merged->sheet, entry, NULL);
 
+		json_decref(entry);
 		if (!row || add_keyed_row(arrival, merged, row, sorts_out_idle))
 			return error_prefix(arrival->error, "%s[%zu]", merged->sheet.layout->name,
 					    i);
@@ -318,7 +323,10 @@ static int add_total_as_row(struct arrival *arrival, json_t *total, const struct
 {
 	struct row *row = read_row(arrival, &arrival->merge->tables[0].sheet, total, host);
 
-	return row ? add_row(arrival, row) : -1;
+	if (!row)
+		return -1;
+	row_unset(row, added_column(row->layout, ADDED_LEVELS));
+	return add_row(arrival, row);
 }
 
 static int add_totals_as_rows(struct arrival *arrival)
@@ -340,16 +348,18 @@ static int add_rows(struct arrival *arrival, const struct row *total)
 	struct merge *merge = arrival->merge;
 	struct merged_table *rows = &merge->tables[0];
 	json_t *array = json_object_get(arrival->envelope->json, "rows");
-	json_t *first = json_array_get(array, 0);
+	json_t *first = long_tables_entry(array, 0);
+	bool has_rows = json_is_object(first);
+	uint64_t members = decode_members(rows->sheet.layout, first);
 	uint64_t omitted = omitted_of(arrival, "rows");
-	bool sorts_out_idle = total && first && may_set_idle_aside(merge, omitted);
+	bool sorts_out_idle = total && has_rows && may_set_idle_aside(merge, omitted);
 
+	json_decref(first);
 	if (!json_is_array(array))
 		return fail(arrival->error, STATUS_USAGE, "'rows' is missing, or is no array");
 	rows->was_saved = true;
-	if (json_is_object(first) &&
-	    grouping_admit(&merge->grouping, merge->command, &rows->sheet,
-			   decode_members(rows->sheet.layout, first), arrival->error))
+	if (has_rows &&
+	    grouping_admit(&merge->grouping, merge->command, &rows->sheet, members, arrival->error))
 		return -1;
 	if (total && merge->rules->is_idle && !sorts_out_idle)
 		fold_row(&merge->busy_total, as_total(merge, total));

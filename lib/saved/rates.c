@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "saved/long_tables.h"
 
 #define SAMPLES "samples"
 #define FEWEST_TELLING 10 /* samples, in a report that did not last a whole interval */
@@ -65,12 +66,13 @@ void rates_see_report(struct merge *merge, const struct envelope *envelope)
 	if (!merge->rules->has_sampled_percentiles || envelope->reports > 1)
 		return;
 	for (size_t i = 0; i < json_array_size(rows); i++) {
-		const json_t *row = json_array_get(rows, i);
+		json_t *row = long_tables_entry(rows, i);
 
 		/* A device may have been there for only a part of the report. */
 		if (!json_is_string(json_object_get(row, "device")) &&
 		    decode_number(json_object_get(row, SAMPLES), &samples) && samples > most)
 			most = samples;
+		json_decref(row);
 	}
 	if (most >= FEWEST_TELLING || (most && envelope->ended == ENDED_INTERVAL))
 		rates_see_period(merge, envelope->duration_ns / most);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "saved/envelope.h"
+#include "saved/long_tables.h"
 
 #define MOST_WARNINGS 20 /* of each kind */
 #define QUOTED_WIDTH 60
@@ -85,7 +86,7 @@ static int take_object(struct reading *reading, struct progress *progress, struc
 {
 	struct scanner *scanner = &progress->scanner;
 	uint64_t lines = 0;
-	json_t *json = decode_json(scanner->text.items, scanner->text.count, &lines, error);
+	json_t *json = long_tables_parse(scanner->text.items, scanner->text.count, &lines, error);
 	int result = 0;
 
 	scanner->first_line += lines;

@@ -151,6 +151,32 @@ static bool sees_report(struct scanner *scanner, const char *before, size_t leng
 	return !length || !drop_suffix(before, &length, key + (length < size ? size - length : 0));
 }
 
+/* Passes over "host: ", if that is next. */
+static void pass_prefix(struct scanner *scanner, size_t *ahead)
+{
+	size_t at = *ahead;
+
+	for (int byte; at < LEAD_SIZE && (byte = peek(scanner, at)) > ' ' && !strchr("\"{", byte);)
+		at++;
+	if (at > *ahead + 1 && sees(scanner, at - 1, ": "))
+		*ahead = at;
+}
+
+/* A report within another stands after its key, and no row starts with these members. */
+static bool line_opens_report(struct scanner *scanner)
+{
+	size_t ahead = 0;
+
+	pass_prefix(scanner, &ahead);
+	if (!sees_token(scanner, &ahead, "{"))
+		return false;
+	ahead += sees(scanner, ahead, "\r");
+	ahead += sees(scanner, ahead, "\n");
+	pass_prefix(scanner, &ahead);
+	return sees_token(scanner, &ahead, "\"schema\":") ||
+	       sees_token(scanner, &ahead, "\"command\":");
+}
+
 static bool line_has_report(struct scanner *scanner)
 {
 	int byte = 0;
@@ -480,7 +506,7 @@ static enum scanned take_object(struct scanner *scanner, struct error *error)
 		if (byte != '\n')
 			continue;
 		scanner->newlines++;
-		if (nesting.in_string || line_has_report(scanner))
+		if (nesting.in_string || line_has_report(scanner) || line_opens_report(scanner))
 			break;
 		begin_inner_line(scanner);
 	}
