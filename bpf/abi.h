@@ -95,7 +95,8 @@ struct gate {
 	__u64 scan_time; /* when the scanned epoch ended, or the opening scan began */
 	__u64 introduced_at;
 	__u64 program; /* the process id of PROGRAM */
-	__u32 pad[2];  /* the line above is read on every event, so keep writes off it */
+	__u64 own_mm;  /* rztool's address space, which its workers share */
+	/* The cache line above is read on every event, so the counters below are kept off it. */
 	struct epoch_usage usage[2];
 	__u8 busy[MAX_FLAGGED_CPUS][MAX_HOOKS];
 };

@@ -119,7 +119,7 @@ static __noinline bool task_is_targeted(struct task_struct *task)
 /* Takes the task, because at a wake-up or a completion the current one is a bystander. */
 static __always_inline bool task_is_wanted(struct task_struct *task)
 {
-	if ((__u32)READ(task, tgid) == gate.self)
+	if ((__u64)READ(task, mm) == gate.own_mm)
 		return false;
 	return !config.filters || task_is_targeted(task);
 }

@@ -128,6 +128,7 @@ struct task_struct {
 	struct task_group *sched_task_group;
 	bool throttled; /* since 6.18 */
 	struct sched_info sched_info;
+	struct mm_struct *mm;
 	int pid;
 	int tgid;
 	struct task_struct *real_parent;

@@ -19,6 +19,7 @@ int introduce(void *ctx)
 			    (__u64)level * bpf_core_type_size(struct upid);
 
 	gate.self = bpf_get_current_pid_tgid() >> 32;
+	gate.own_mm = (__u64)BPF_CORE_READ(task, mm);
 	gate.introduced_at = bpf_ktime_get_ns();
 	gate.pidns_level = level;
 	gate.pidns = (__u64)BPF_CORE_READ(upid, ns);

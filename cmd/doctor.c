@@ -6,10 +6,13 @@
 #include "base/text.h"
 #include "format/json.h"
 #include "kernel/kernel.h"
+#include "run/watchdog.h"
+#include "system/priority.h"
 
 struct doctor {
 	bool json;
 	bool verbose;
+	bool no_boost;
 };
 
 struct verdict {
@@ -77,6 +80,9 @@ static int run_doctor(void *state, const struct strings *names)
 	for (size_t i = 0; i < names->count; i++)
 		if (!command_find(names->items[i], &error))
 			return error_print(&error);
+	if (!doctor->no_boost)
+		priority_raise();
+	watchdog_start();
 	uname(&system);
 	if (!doctor->json)
 		printf("What works on Linux %s, %s\n\n", system.release, system.machine);
@@ -130,6 +136,9 @@ static const struct option_spec options[] = {
 	  .letter = 'j',
 	  .offset = offsetof(struct doctor, json),
 	  .help = "The same as --format json" },
+	{ .name = "no-boost",
+	  .offset = offsetof(struct doctor, no_boost),
+	  .help = "Leave rztool's own scheduling priority as it is" },
 	{ .name = "verbose",
 	  .letter = 'v',
 	  .offset = offsetof(struct doctor, verbose),

@@ -5,6 +5,7 @@
 #include "cli/arguments.h"
 #include "cli/options.h"
 #include "run/output.h"
+#include "run/watchdog.h"
 #include "saved/files.h"
 #include "saved/job.h"
 
@@ -125,6 +126,7 @@ static int run_report(void *state, const struct strings *operands)
 	struct error error;
 	int status = STATUS_OK;
 
+	watchdog_start();
 	if (report_on(reader, operands, &error))
 		status = error_print(&error);
 	else if (reader->job.tripped)

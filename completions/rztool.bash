@@ -31,7 +31,7 @@ _rztool() {
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --marks --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --marks --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:biosize)
@@ -53,7 +53,7 @@ _rztool() {
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --device --latency --queue --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --device --latency --queue --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:counters)
@@ -73,13 +73,13 @@ _rztool() {
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --event --rate --list --duration --interval --pid --tid --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --event --rate --list --duration --interval --pid --tid --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:doctor)
 		case $previous in
 		--format | -f) words='text json' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --format --json --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --format --json --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:fslat)
@@ -104,7 +104,7 @@ _rztool() {
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --mount --fstype --op --layer --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --mount --fstype --op --layer --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:kmalloc)
@@ -125,7 +125,7 @@ _rztool() {
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --slab --pages --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --slab --pages --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:profile)
@@ -147,7 +147,7 @@ _rztool() {
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --rate --off-cpu --output-dir --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --rate --off-cpu --output-dir --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:report)
@@ -181,7 +181,7 @@ _rztool() {
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:schedlat)
@@ -201,7 +201,7 @@ _rztool() {
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --max-rows --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:syscalls)
@@ -223,7 +223,7 @@ _rztool() {
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --syscall --errors --count-only --paths --all --list --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --syscall --errors --count-only --paths --all --list --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:tcpretrans)
@@ -246,7 +246,7 @@ _rztool() {
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --duration --interval --pid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --duration --interval --pid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:threads)
@@ -270,7 +270,7 @@ _rztool() {
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --rate --all --state --match --samples --output-dir --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --rate --all --state --match --samples --output-dir --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:top)
@@ -290,7 +290,7 @@ _rztool() {
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --no-kernel --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --no-kernel --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:triage)
@@ -308,7 +308,7 @@ _rztool() {
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	esac

@@ -24,6 +24,7 @@ complete -c rztool -n '__fish_seen_subcommand_from account' -l strict -d 'Prefer
 complete -c rztool -n '__fish_seen_subcommand_from account' -l overhead -d 'Also report what each of this runs BPF programs cost'
 complete -c rztool -n '__fish_seen_subcommand_from account' -l max-rows -x -a '' -d 'Rows per report (10000); the rest go to one row, "other"'
 complete -c rztool -n '__fish_seen_subcommand_from account' -l ready-fd -x -a '' -d 'Write a newline to this descriptor, and close it, once measuring has begun'
+complete -c rztool -n '__fish_seen_subcommand_from account' -l no-boost -d 'Leave rztools own scheduling priority as it is'
 complete -c rztool -n '__fish_seen_subcommand_from account' -l verbose -s v -d 'Show the kernels whole answer if it refuses a program'
 complete -c rztool -n '__fish_seen_subcommand_from account' -l help -s h -d 'Show this help'
 
@@ -51,6 +52,7 @@ complete -c rztool -n '__fish_seen_subcommand_from biosize' -l strict -d 'Prefer
 complete -c rztool -n '__fish_seen_subcommand_from biosize' -l overhead -d 'Also report what each of this runs BPF programs cost'
 complete -c rztool -n '__fish_seen_subcommand_from biosize' -l max-rows -x -a '' -d 'Rows per report (10000); the rest go to one row, "other"'
 complete -c rztool -n '__fish_seen_subcommand_from biosize' -l ready-fd -x -a '' -d 'Write a newline to this descriptor, and close it, once measuring has begun'
+complete -c rztool -n '__fish_seen_subcommand_from biosize' -l no-boost -d 'Leave rztools own scheduling priority as it is'
 complete -c rztool -n '__fish_seen_subcommand_from biosize' -l verbose -s v -d 'Show the kernels whole answer if it refuses a program'
 complete -c rztool -n '__fish_seen_subcommand_from biosize' -l help -s h -d 'Show this help'
 
@@ -74,12 +76,14 @@ complete -c rztool -n '__fish_seen_subcommand_from counters' -l output -s o -r -
 complete -c rztool -n '__fish_seen_subcommand_from counters' -l fail-if -x -a '' -d 'Exit 5 if the total passes a limit, such as count>0'
 complete -c rztool -n '__fish_seen_subcommand_from counters' -l strict -d 'Prefer exact to cheap, and exit 6 if anything was lost'
 complete -c rztool -n '__fish_seen_subcommand_from counters' -l ready-fd -x -a '' -d 'Write a newline to this descriptor, and close it, once measuring has begun'
+complete -c rztool -n '__fish_seen_subcommand_from counters' -l no-boost -d 'Leave rztools own scheduling priority as it is'
 complete -c rztool -n '__fish_seen_subcommand_from counters' -l verbose -s v -d 'Show the kernels whole answer if it refuses a program'
 complete -c rztool -n '__fish_seen_subcommand_from counters' -l help -s h -d 'Show this help'
 
 complete -c rztool -n __fish_use_subcommand -a doctor -d 'Which commands work here, and if not, why and what to do'
 complete -c rztool -n '__fish_seen_subcommand_from doctor' -l format -s f -x -a 'text json' -d 'How to write the answer'
 complete -c rztool -n '__fish_seen_subcommand_from doctor' -l json -s j -d 'The same as --format json'
+complete -c rztool -n '__fish_seen_subcommand_from doctor' -l no-boost -d 'Leave rztools own scheduling priority as it is'
 complete -c rztool -n '__fish_seen_subcommand_from doctor' -l verbose -s v -d 'Show the kernels whole answer if it refuses a program'
 complete -c rztool -n '__fish_seen_subcommand_from doctor' -l help -s h -d 'Show this help'
 
@@ -108,6 +112,7 @@ complete -c rztool -n '__fish_seen_subcommand_from fslat' -l strict -d 'Prefer e
 complete -c rztool -n '__fish_seen_subcommand_from fslat' -l overhead -d 'Also report what each of this runs BPF programs cost'
 complete -c rztool -n '__fish_seen_subcommand_from fslat' -l max-rows -x -a '' -d 'Rows per report (10000); the rest go to one row, "other"'
 complete -c rztool -n '__fish_seen_subcommand_from fslat' -l ready-fd -x -a '' -d 'Write a newline to this descriptor, and close it, once measuring has begun'
+complete -c rztool -n '__fish_seen_subcommand_from fslat' -l no-boost -d 'Leave rztools own scheduling priority as it is'
 complete -c rztool -n '__fish_seen_subcommand_from fslat' -l verbose -s v -d 'Show the kernels whole answer if it refuses a program'
 complete -c rztool -n '__fish_seen_subcommand_from fslat' -l help -s h -d 'Show this help'
 
@@ -134,6 +139,7 @@ complete -c rztool -n '__fish_seen_subcommand_from kmalloc' -l strict -d 'Prefer
 complete -c rztool -n '__fish_seen_subcommand_from kmalloc' -l overhead -d 'Also report what each of this runs BPF programs cost'
 complete -c rztool -n '__fish_seen_subcommand_from kmalloc' -l max-rows -x -a '' -d 'Rows per report (10000); the rest go to one row, "other"'
 complete -c rztool -n '__fish_seen_subcommand_from kmalloc' -l ready-fd -x -a '' -d 'Write a newline to this descriptor, and close it, once measuring has begun'
+complete -c rztool -n '__fish_seen_subcommand_from kmalloc' -l no-boost -d 'Leave rztools own scheduling priority as it is'
 complete -c rztool -n '__fish_seen_subcommand_from kmalloc' -l verbose -s v -d 'Show the kernels whole answer if it refuses a program'
 complete -c rztool -n '__fish_seen_subcommand_from kmalloc' -l help -s h -d 'Show this help'
 
@@ -160,6 +166,7 @@ complete -c rztool -n '__fish_seen_subcommand_from profile' -l strict -d 'Prefer
 complete -c rztool -n '__fish_seen_subcommand_from profile' -l overhead -d 'Also report what each of this runs BPF programs cost'
 complete -c rztool -n '__fish_seen_subcommand_from profile' -l max-rows -x -a '' -d 'Rows per report (10000); the rest go to one row, "other"'
 complete -c rztool -n '__fish_seen_subcommand_from profile' -l ready-fd -x -a '' -d 'Write a newline to this descriptor, and close it, once measuring has begun'
+complete -c rztool -n '__fish_seen_subcommand_from profile' -l no-boost -d 'Leave rztools own scheduling priority as it is'
 complete -c rztool -n '__fish_seen_subcommand_from profile' -l verbose -s v -d 'Show the kernels whole answer if it refuses a program'
 complete -c rztool -n '__fish_seen_subcommand_from profile' -l help -s h -d 'Show this help'
 
@@ -202,6 +209,7 @@ complete -c rztool -n '__fish_seen_subcommand_from runqlat' -l strict -d 'Prefer
 complete -c rztool -n '__fish_seen_subcommand_from runqlat' -l overhead -d 'Also report what each of this runs BPF programs cost'
 complete -c rztool -n '__fish_seen_subcommand_from runqlat' -l max-rows -x -a '' -d 'Rows per report (10000); the rest go to one row, "other"'
 complete -c rztool -n '__fish_seen_subcommand_from runqlat' -l ready-fd -x -a '' -d 'Write a newline to this descriptor, and close it, once measuring has begun'
+complete -c rztool -n '__fish_seen_subcommand_from runqlat' -l no-boost -d 'Leave rztools own scheduling priority as it is'
 complete -c rztool -n '__fish_seen_subcommand_from runqlat' -l verbose -s v -d 'Show the kernels whole answer if it refuses a program'
 complete -c rztool -n '__fish_seen_subcommand_from runqlat' -l help -s h -d 'Show this help'
 
@@ -224,6 +232,7 @@ complete -c rztool -n '__fish_seen_subcommand_from schedlat' -l fail-if -x -a ''
 complete -c rztool -n '__fish_seen_subcommand_from schedlat' -l strict -d 'Prefer exact to cheap, and exit 6 if anything was lost'
 complete -c rztool -n '__fish_seen_subcommand_from schedlat' -l max-rows -x -a '' -d 'Rows per report (10000); the rest go to one row, "other"'
 complete -c rztool -n '__fish_seen_subcommand_from schedlat' -l ready-fd -x -a '' -d 'Write a newline to this descriptor, and close it, once measuring has begun'
+complete -c rztool -n '__fish_seen_subcommand_from schedlat' -l no-boost -d 'Leave rztools own scheduling priority as it is'
 complete -c rztool -n '__fish_seen_subcommand_from schedlat' -l verbose -s v -d 'Show the kernels whole answer if it refuses a program'
 complete -c rztool -n '__fish_seen_subcommand_from schedlat' -l help -s h -d 'Show this help'
 
@@ -254,6 +263,7 @@ complete -c rztool -n '__fish_seen_subcommand_from syscalls' -l strict -d 'Prefe
 complete -c rztool -n '__fish_seen_subcommand_from syscalls' -l overhead -d 'Also report what each of this runs BPF programs cost'
 complete -c rztool -n '__fish_seen_subcommand_from syscalls' -l max-rows -x -a '' -d 'Rows per report (10000); the rest go to one row, "other"'
 complete -c rztool -n '__fish_seen_subcommand_from syscalls' -l ready-fd -x -a '' -d 'Write a newline to this descriptor, and close it, once measuring has begun'
+complete -c rztool -n '__fish_seen_subcommand_from syscalls' -l no-boost -d 'Leave rztools own scheduling priority as it is'
 complete -c rztool -n '__fish_seen_subcommand_from syscalls' -l verbose -s v -d 'Show the kernels whole answer if it refuses a program'
 complete -c rztool -n '__fish_seen_subcommand_from syscalls' -l help -s h -d 'Show this help'
 
@@ -280,6 +290,7 @@ complete -c rztool -n '__fish_seen_subcommand_from tcpretrans' -l strict -d 'Pre
 complete -c rztool -n '__fish_seen_subcommand_from tcpretrans' -l overhead -d 'Also report what each of this runs BPF programs cost'
 complete -c rztool -n '__fish_seen_subcommand_from tcpretrans' -l max-rows -x -a '' -d 'Rows per report (10000); the rest go to one row, "other"'
 complete -c rztool -n '__fish_seen_subcommand_from tcpretrans' -l ready-fd -x -a '' -d 'Write a newline to this descriptor, and close it, once measuring has begun'
+complete -c rztool -n '__fish_seen_subcommand_from tcpretrans' -l no-boost -d 'Leave rztools own scheduling priority as it is'
 complete -c rztool -n '__fish_seen_subcommand_from tcpretrans' -l verbose -s v -d 'Show the kernels whole answer if it refuses a program'
 complete -c rztool -n '__fish_seen_subcommand_from tcpretrans' -l help -s h -d 'Show this help'
 
@@ -309,6 +320,7 @@ complete -c rztool -n '__fish_seen_subcommand_from threads' -l strict -d 'Prefer
 complete -c rztool -n '__fish_seen_subcommand_from threads' -l overhead -d 'Also report what each of this runs BPF programs cost'
 complete -c rztool -n '__fish_seen_subcommand_from threads' -l max-rows -x -a '' -d 'Rows per report (10000); the rest go to one row, "other"'
 complete -c rztool -n '__fish_seen_subcommand_from threads' -l ready-fd -x -a '' -d 'Write a newline to this descriptor, and close it, once measuring has begun'
+complete -c rztool -n '__fish_seen_subcommand_from threads' -l no-boost -d 'Leave rztools own scheduling priority as it is'
 complete -c rztool -n '__fish_seen_subcommand_from threads' -l verbose -s v -d 'Show the kernels whole answer if it refuses a program'
 complete -c rztool -n '__fish_seen_subcommand_from threads' -l help -s h -d 'Show this help'
 
@@ -333,6 +345,7 @@ complete -c rztool -n '__fish_seen_subcommand_from top' -l strict -d 'Prefer exa
 complete -c rztool -n '__fish_seen_subcommand_from top' -l overhead -d 'Also report what each of this runs BPF programs cost'
 complete -c rztool -n '__fish_seen_subcommand_from top' -l max-rows -x -a '' -d 'Rows per report (10000); the rest go to one row, "other"'
 complete -c rztool -n '__fish_seen_subcommand_from top' -l ready-fd -x -a '' -d 'Write a newline to this descriptor, and close it, once measuring has begun'
+complete -c rztool -n '__fish_seen_subcommand_from top' -l no-boost -d 'Leave rztools own scheduling priority as it is'
 complete -c rztool -n '__fish_seen_subcommand_from top' -l verbose -s v -d 'Show the kernels whole answer if it refuses a program'
 complete -c rztool -n '__fish_seen_subcommand_from top' -l help -s h -d 'Show this help'
 
@@ -354,5 +367,6 @@ complete -c rztool -n '__fish_seen_subcommand_from triage' -l strict -d 'Prefer 
 complete -c rztool -n '__fish_seen_subcommand_from triage' -l overhead -d 'Also report what each of this runs BPF programs cost'
 complete -c rztool -n '__fish_seen_subcommand_from triage' -l max-rows -x -a '' -d 'Rows per report (10000); the rest go to one row, "other"'
 complete -c rztool -n '__fish_seen_subcommand_from triage' -l ready-fd -x -a '' -d 'Write a newline to this descriptor, and close it, once measuring has begun'
+complete -c rztool -n '__fish_seen_subcommand_from triage' -l no-boost -d 'Leave rztools own scheduling priority as it is'
 complete -c rztool -n '__fish_seen_subcommand_from triage' -l verbose -s v -d 'Show the kernels whole answer if it refuses a program'
 complete -c rztool -n '__fish_seen_subcommand_from triage' -l help -s h -d 'Show this help'

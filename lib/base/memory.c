@@ -2,11 +2,16 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static _Noreturn void out_of_memory(void)
 {
-	fputs("rztool: out of memory\n", stderr);
-	exit(STATUS_FAILED);
+	static const char message[] = "rztool: out of memory\n";
+	/* Not through stdio, which may allocate, and which a worker must not use. */
+	ssize_t written = write(STDERR_FILENO, message, sizeof(message) - 1);
+
+	(void)written;
+	_exit(STATUS_FAILED);
 }
 
 static void *checked(void *memory)
@@ -69,6 +74,13 @@ void *vector_reserve(void *items, size_t *capacity, size_t needed, size_t size)
 		return items;
 	*capacity = needed > 2 * *capacity ? needed : 2 * *capacity;
 	return checked(reallocarray(items, *capacity ? *capacity : 1, size));
+}
+
+void bytes_add(struct bytes *bytes, const char *more, size_t size)
+{
+	bytes->items = vector_reserve(bytes->items, &bytes->capacity, bytes->count + size + 1, 1);
+	memcpy(bytes->items + bytes->count, more, size);
+	bytes->count += size;
 }
 
 void strings_add(struct strings *strings, const char *text)

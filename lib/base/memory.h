@@ -41,6 +41,15 @@ void *vector_reserve(void *items, size_t *capacity, size_t needed, size_t size) 
 		(vector).count++;                                                              \
 	} while (0)
 
+/* Like a VECTOR, and not ended by a NUL. */
+struct bytes {
+	char *items;
+	size_t count;
+	size_t capacity;
+};
+
+void bytes_add(struct bytes *bytes, const char *more, size_t size);
+
 struct strings {
 	char **items;
 	size_t count;

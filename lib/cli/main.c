@@ -7,6 +7,9 @@
 #include "cli/arguments.h"
 #include "cli/help.h"
 #include "run/measure.h"
+#include "run/watchdog.h"
+#include "system/priority.h"
+#include "system/worker.h"
 
 static bool is_one_of(const char *word, const char *name, const char *option, const char *letter)
 {
@@ -21,6 +24,18 @@ static void reserve_standard_streams(void)
 			exit(STATUS_FAILED);
 }
 
+static int run_parsed(struct probe *probe, const struct strings *operands)
+{
+	struct error error;
+
+	if (probe->command->run)
+		return probe->command->run(probe->state, operands);
+	if (!probe->settings->no_boost)
+		priority_raise();
+	watchdog_start();
+	return probe_configure(probe, &error) ? error_print(&error) : measure(probe);
+}
+
 static int run_command(const struct command *command, int argc, char **argv)
 {
 	struct settings settings = SETTINGS_DEFAULT;
@@ -31,14 +46,14 @@ static int run_command(const struct command *command, int argc, char **argv)
 	struct error error;
 	int status = STATUS_OK;
 
+	if (!command->run)
+		workers_enable();
 	if (arguments_parse(&arguments, argc, argv, &error))
 		status = error_print(&error);
 	else if (arguments.wants_help)
 		help_command(stdout, command);
-	else if (command->run)
-		status = command->run(probe->state, &arguments.operands);
 	else
-		status = probe_configure(probe, &error) ? error_print(&error) : measure(probe);
+		status = run_parsed(probe, &arguments.operands);
 	probe_free(probe);
 	strings_free(&arguments.operands);
 	settings_free(&settings);
@@ -87,8 +102,11 @@ int main(int argc, char **argv)
 
 	int status = dispatch(argc, argv);
 
-	if (fflush(stdout) == 0 && !ferror(stdout))
-		return status;
-	fail(&error, STATUS_FAILED, "cannot write to standard output: %s", strerror(errno));
-	return error_print(&error);
+	if (fflush(stdout) || ferror(stdout)) {
+		fail(&error, STATUS_FAILED, "cannot write to standard output: %s", strerror(errno));
+		status = error_print(&error);
+	}
+	priority_finish();
+	workers_finish(status);
+	return status;
 }

@@ -218,6 +218,9 @@ const struct option_spec common_options[] = {
 	  SETTING(ready_fd),
 	  .help = "Write a newline to this descriptor, and close it, once measuring has "
 		  "begun" },
+	{ .name = "no-boost",
+	  SETTING(no_boost),
+	  .help = "Leave rztool's own scheduling priority as it is" },
 	{ .name = "verbose",
 	  .letter = 'v',
 	  SETTING(verbose),

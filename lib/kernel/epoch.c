@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "kernel/internal.h"
-#include "system/realtime.h"
+#include "system/priority.h"
 
 #define BATCH 512
 #define LONGEST_HOOK_NS NS_PER_S

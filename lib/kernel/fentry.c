@@ -9,6 +9,7 @@
 
 #include "kernel/internal.h"
 #include "kernel/kernel_functions.h"
+#include "system/priority.h"
 
 #define MOST_HELPER_THREADS 7
 #define LOG_BYTES (16 << 20)
@@ -123,7 +124,7 @@ static void load_in_parallel(struct fentry_hooks *hooks)
 	long cpus = sysconf(_SC_NPROCESSORS_ONLN), count = 0;
 
 	while (count < MOST_HELPER_THREADS && count + 1 < cpus &&
-	       pthread_create(&threads[count], NULL, load_copies, &loading) == 0)
+	       thread_start(&threads[count], load_copies, &loading) == 0)
 		count++;
 	load_copies(&loading);
 	while (count > 0)

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "kernel/internal.h"
-#include "system/file.h"
 #include "system/tickless.h"
 
 #define DEFAULT_CELLS_PER_ROW 6
@@ -115,23 +114,12 @@ static void size_tables(struct kernel *kernel, struct config *config)
 	resize(kernel, "finished", at_least(FINISHED_RING_BYTES, kernel->plan.finished_ring_bytes));
 }
 
-static uint32_t threads_on_machine(void)
-{
-	char text[128];
-
-	file_read(text, sizeof(text), "/proc/loadavg");
-
-	const char *slash = strchr(text, '/');
-
-	return slash ? (uint32_t)strtoul(slash + 1, NULL, 10) : 0;
-}
-
 static void size_task_state(struct kernel *kernel, struct config *config)
 {
 	if (!kernel_map(kernel, "task_slots"))
 		return;
 
-	uint32_t threads = threads_on_machine(), slots = FEWEST_TASK_SLOTS;
+	uint32_t threads = (uint32_t)machine_threads().all, slots = FEWEST_TASK_SLOTS;
 	uint32_t most = must_spare_memory(kernel) ? SPARING_TASK_SLOTS : MOST_TASK_SLOTS;
 
 	while (slots < 4 * threads && slots < most)

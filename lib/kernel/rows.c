@@ -5,7 +5,7 @@
 
 #include "grid.h"
 #include "kernel/internal.h"
-#include "system/realtime.h"
+#include "system/priority.h"
 
 struct reading {
 	struct kernel *kernel;

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "kernel/internal.h"
+#include "system/priority.h"
 
 #define SMALLEST_WORTH_A_THREAD 500 /* instructions */
 #define LOG_BYTES (16 << 20)
@@ -53,7 +54,7 @@ struct verification *verification_start(struct bpf_program *program,
 	/* A shared libbpf may be newer than its header, and its options longer. */
 	memcpy(&job->options, options, sizeof(job->options));
 	job->options.sz = sizeof(job->options);
-	if (pthread_create(&job->thread, NULL, load, job)) {
+	if (thread_start(&job->thread, load, job)) {
 		free(job->code);
 		free(job);
 		return NULL;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "run/program.h"
+#include "system/worker.h"
 
 /* The tasks of -p and -t existed by then, so one that started later has only taken over an id. */
 static uint64_t chosen_by_ns = FOREVER;
@@ -69,7 +70,7 @@ static void visit_process(const struct target *target, pid_t pid,
 	struct thread_stat process, stat;
 	struct pids tids = { 0 };
 
-	if (pid == getpid() || thread_stat_read(pid, pid, &process))
+	if (is_own_process(pid) || thread_stat_read(pid, pid, &process))
 		return;
 
 	bool all_ids = (!target->pids.count && !target->tids.count) ||

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "format/text.h"
 #include "report/limits.h"
+#include "run/messages.h"
 #include "run/output.h"
 #include "run/redraw.h"
 #include "saved/live.h"
@@ -14,6 +15,7 @@
 struct session {
 	struct probe *probe;
 	const struct settings *settings;
+	struct signals signals;
 	struct output output;
 	struct page page;
 	struct report sum; /* for Prometheus */
@@ -225,14 +227,17 @@ static int write_listing(struct session *session, struct error *error)
 static int run_session(struct session *session, struct program *program, struct error *error)
 {
 	const struct settings *settings = session->settings;
-	struct signals signals;
+	struct signals *signals = &session->signals;
 	struct error later;
 
 	if ((session->probe->listing && check_listing(settings, error)) ||
 	    parse_limits(session, error) || choose_table(session, error) ||
-	    signals_open(&signals, error) || probe_open(session->probe, error) ||
+	    signals_open(signals, error))
+		return -1;
+	messages_open(signals, !settings->output);
+	if (probe_open(session->probe, error) ||
 	    output_open(&session->output, settings->output, settings->format == FORMAT_PROM,
-			&signals, error))
+			signals, error))
 		return -1;
 	output_describe(&session->output, settings->wide, &session->page);
 	session->page.top = settings->top                     ? settings->top
@@ -250,7 +255,7 @@ static int run_session(struct session *session, struct program *program, struct 
 		.probes = &session->probe,
 		.probe_count = 1,
 		.interval_ns = session->probe->interval_ns,
-		.signals = &signals,
+		.signals = signals,
 		.reader_fd = session->output.is_pipe ? session->output.fd : -1,
 		.deliver = session->html ? collect : deliver,
 		.context = session,
@@ -281,6 +286,7 @@ int measure(struct probe *probe)
 		status = STATUS_LOST;
 	else if (program.state == PROGRAM_ENDED && !program.stopped_by_us)
 		status = program.status;
+	messages_close();
 	report_clear(&session.sum);
 	strings_free(&session.notes_shown);
 	live_page_free(session.html);

@@ -1,169 +1,192 @@
+/*
+ * A pipe, a terminal or standard output has a reader, and the run waits for it. The file of -o must
+ * not hold the run back: while it is stalled, reports gather in memory. If it is still stalled at
+ * the end, they go to standard output.
+ */
 #include "run/output.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "run/output_file.h"
+#include "run/stream.h"
+#include "system/file.h"
 
-/* After a signal, a reader that takes nothing for this long is given up on. */
-#define PATIENCE_MS 3000
+#define STALL_AT_OPEN_NS NS_PER_S
+#define STALL_DURING_RUN_NS (200 * NS_PER_MS)
+#define MOST_UNWRITTEN_BYTES (64 << 20)
 
 static int fail_to_write(const struct output *output, int cause, struct error *error)
 {
 	return fail(error, STATUS_FAILED, "cannot write to %s: %s",
-		    output->path ? output->path : "standard output", strerror(cause));
+		    output->path ? output->path : "standard output",
+		    strerror(cause == STREAM_STALLED ? ETIMEDOUT : cause));
 }
 
-/* Beside the file, for the rename, and not ending in .prom, which collectors would read. */
-static int open_replacement(const char *path, char **name)
+static void use_descriptor(struct output *output, int fd)
 {
-	mode_t mask = umask(0);
-	struct stat old;
-
-	umask(mask);
-	*name = xasprintf("%s.XXXXXX", path);
-
-	int fd = mkostemp(*name, O_CLOEXEC);
-
-	if (fd >= 0)
-		fchmod(fd, stat(path, &old) ? 0666 & ~mask : old.st_mode & 0777);
-	return fd;
+	output->fd = fd;
+	output->is_pipe = file_is_pipe(fd);
+	output->is_terminal = file_is_terminal(fd);
 }
 
-static int check_replaceable(const struct output *output, struct error *error)
+/* A file that a worker is still blocked on is left to that worker. */
+static void drop_file(struct output *output)
 {
-	char *name;
-	int fd = open_replacement(output->path, &name);
-	int result = fd < 0 ? fail_to_write(output, errno, error) : 0;
+	struct output_file *file = output->file;
 
-	if (fd >= 0) {
-		unlink(name);
-		close(fd);
+	if (io_job_is_done(&file->job)) {
+		free(file->bytes);
+		free(file->path);
+		free(file);
 	}
-	free(name);
-	return result;
+	output->file = NULL;
+	free(output->unwritten.items);
+	output->unwritten = (struct bytes){ 0 };
 }
 
 int output_open(struct output *output, const char *path, bool replace_whole,
 		struct signals *signals, struct error *error)
 {
-	struct stat status;
+	*output = (struct output){ .path = path, .fd = -1, .signals = signals };
+	if (!path) {
+		use_descriptor(output, STDOUT_FILENO);
+		return 0;
+	}
 
-	*output = (struct output){ .path = path,
-				   .fd = path ? -1 : STDOUT_FILENO,
-				   .signals = signals };
-	/* Another name for an open stream: what is already in it is not ours to remove. */
-	bool is_stream =
-		path && (text_starts_with(path, "/dev/std") || text_starts_with(path, "/dev/fd/"));
+	struct output_file *file = output->file = xcalloc(1, sizeof(*file));
 
-	/* A device or a FIFO must be written to, and never renamed over. */
-	if (path && replace_whole && !is_stream && (stat(path, &status) || S_ISREG(status.st_mode)))
-		return check_replaceable(output, error);
-	if (path)
-		output->fd =
-			open(path,
-			     O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | (is_stream ? O_APPEND : 0),
-			     0666);
-	if (output->fd < 0 || fstat(output->fd, &status))
-		return fail_to_write(output, errno, error);
-	output->must_truncate = path && !is_stream && S_ISREG(status.st_mode);
-	output->is_pipe = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
-	output->is_terminal = isatty(output->fd);
-	return 0;
+	file->path = xstrdup(path);
+	file->replaces_whole = output->keeps_only_latest = replace_whole;
+	output_file_open(file);
+
+	bool is_open = io_job_await(&file->job, &(struct patience){ FOREVER, STALL_AT_OPEN_NS });
+
+	if (!is_open && !__atomic_load_n(&file->awaits_reader, __ATOMIC_RELAXED))
+		return 0;
+
+	int cause = is_open || stream_await(&file->job, signals) ? file->cause : STREAM_STALLED;
+
+	if (!cause) {
+		use_descriptor(output, file->fd);
+		return 0;
+	}
+	drop_file(output);
+	fail_to_write(output, cause, error);
+	return cause == STREAM_STALLED ? error_advise(error, "Nobody reads that FIFO.") : -1;
 }
 
-/* Signals are blocked, so a plain write to a stopped reader could be ended only by SIGKILL. */
-static int wait_for_room(struct output *output, int fd)
+/* Returns 0 once all is written, an errno, or STREAM_STALLED. */
+static int write_file(struct output *output, struct patience patience)
 {
-	for (;;) {
-		struct pollfd fds[] = {
-			{ .fd = fd, .events = POLLOUT },
-			{ .fd = output->signals->fd, .events = POLLIN },
-		};
+	struct output_file *file = output->file;
 
-		if (!poll(fds, COUNT_OF(fds), output->signals->stop_asked ? PATIENCE_MS : -1))
-			return ETIMEDOUT;
-		if (fds[0].revents)
+	while (io_job_await(&file->job, &patience)) {
+		if (file->cause)
+			return file->cause;
+		free(file->bytes);
+		file->bytes = output->unwritten.items;
+		file->size = output->unwritten.count;
+		output->unwritten = (struct bytes){ 0 };
+		if (!file->bytes)
 			return 0;
-		signals_poll(output->signals);
+		output_file_write(file);
 	}
+	return STREAM_STALLED;
 }
 
-/* Returns 0 or an errno. */
-static int write_all(struct output *output, int fd, const char *bytes, size_t size)
+/* Gives the file up, and prints the reports that it may lack. */
+static int fall_back(struct output *output, int cause, struct error *error)
 {
-	while (size) {
-		int cause = wait_for_room(output, fd);
+	const struct output_file *file = output->file;
+	const struct bytes *unwritten = &output->unwritten;
+	bool is_outdated = output->keeps_only_latest && unwritten->count;
 
-		if (cause)
-			return cause;
-
-		ssize_t written =
-			write(fd, bytes, output->is_pipe && size > PIPE_BUF ? PIPE_BUF : size);
-
-		if (written < 0 && errno != EINTR && errno != EAGAIN)
-			return errno;
-		if (written > 0) {
-			bytes += written;
-			size -= (size_t)written;
-		}
+	if (cause == STREAM_STALLED) {
+		fail(error, STATUS_FAILED, "cannot write to %s: its filesystem does not answer",
+		     output->path);
+		output->signals->has_given_up = true;
+	} else {
+		fail_to_write(output, cause, error);
 	}
-	return 0;
+	if ((file->size || unwritten->count) &&
+	    (is_outdated ||
+	     !stream_write(STDOUT_FILENO, file->bytes, file->size, output->signals)) &&
+	    !stream_write(STDOUT_FILENO, unwritten->items, unwritten->count, output->signals))
+		error_advise(error, "The report went to standard output instead.");
+	drop_file(output);
+	return -1;
 }
 
-static int replace_file(struct output *output, const char *bytes, size_t size)
+static enum delivery write_to_reader(struct output *output, const char *bytes, size_t size,
+				     struct error *error)
 {
-	/* Through a symbolic link, replace what it points to. */
-	char *real = realpath(output->path, NULL);
-	const char *path = real ? real : output->path;
-	char *name;
-	int fd = open_replacement(path, &name);
-	int cause = fd < 0 ? errno : write_all(output, fd, bytes, size);
+	int cause = stream_write(output->fd, bytes, size, output->signals);
 
-	if (fd >= 0 && close(fd) && !cause)
-		cause = errno;
-	if (!cause && rename(name, path))
-		cause = errno;
-	if (cause && fd >= 0)
-		unlink(name);
-	free(name);
-	free(real);
-	return cause;
-}
-
-enum delivery output_write(struct output *output, const char *bytes, size_t size,
-			   struct error *error)
-{
-	int cause = output->must_truncate && ftruncate(output->fd, 0) ? errno : 0;
-
-	output->must_truncate = false;
-	if (!cause)
-		cause = output->fd < 0 ? replace_file(output, bytes, size)
-				       : write_all(output, output->fd, bytes, size);
 	if (!cause)
 		return DELIVERED;
 	if (cause == EPIPE)
 		return READER_GONE;
 	fail_to_write(output, cause, error);
-	if (cause == ETIMEDOUT)
+	if (cause == STREAM_STALLED)
 		error_advise(error, "The reader has stopped reading.");
-	else if (output->path && !write_all(output, STDOUT_FILENO, bytes, size))
+	else if (output->path && !stream_write(STDOUT_FILENO, bytes, size, output->signals))
 		error_advise(error, "The report went to standard output instead.");
 	return DELIVERY_FAILED;
 }
 
+enum delivery output_write(struct output *output, const char *bytes, size_t size,
+			   struct error *error)
+{
+	if (!output->path || output->is_pipe || output->is_terminal)
+		return write_to_reader(output, bytes, size, error);
+	if (!output->file) {
+		fail_to_write(output, EBADF, error);
+		return DELIVERY_FAILED;
+	}
+	if (output->keeps_only_latest)
+		output->unwritten.count = 0;
+
+	bool is_full = output->unwritten.count > MOST_UNWRITTEN_BYTES;
+
+	bytes_add(&output->unwritten, bytes, size);
+
+	int cause = write_file(
+		output, is_full ? (struct patience){ STALL_NS, FOREVER }
+				: (struct patience){ STALL_DURING_RUN_NS, STALL_DURING_RUN_NS });
+
+	if (cause == STREAM_STALLED && output->file->job.stalled_ns > STALL_NS &&
+	    !output->has_warned) {
+		fputs("rztool: note: the file of -o is stalled, so reports wait in memory\n",
+		      stderr);
+		output->has_warned = true;
+	}
+	if (!cause || (cause == STREAM_STALLED && !is_full))
+		return DELIVERED;
+	fall_back(output, cause, error);
+	return cause == EPIPE ? READER_GONE : DELIVERY_FAILED;
+}
+
 int output_close(struct output *output, struct error *error)
 {
-	/* Network filesystems report a full disk only now. */
-	if (output->path && output->fd >= 0 && close(output->fd))
-		return fail_to_write(output, errno, error);
+	struct patience patience = { signals_patience_ns(output->signals), FOREVER };
+
+	if (!output->file)
+		return 0;
+
+	int cause = write_file(output, patience);
+
+	if (!cause) {
+		output_file_close(output->file);
+		cause = write_file(output, patience);
+	}
+	if (cause)
+		return fall_back(output, cause, error);
+	drop_file(output);
 	return 0;
 }
 

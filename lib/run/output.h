@@ -5,11 +5,15 @@
 
 struct output {
 	const char *path; /* NULL for standard output */
-	int fd;           /* -1 when each write replaces the file */
-	bool must_truncate;
+	int fd;           /* -1 if there is none to keep, or none yet */
 	bool is_pipe;
 	bool is_terminal;
 	struct signals *signals;
+
+	struct output_file *file; /* NULL without a path, and once it is given up */
+	struct bytes unwritten;   /* what came while the file was stalled */
+	bool keeps_only_latest;
+	bool has_warned;
 };
 
 /* Fails now if it could not write later. An existing file is kept until the first write. */

@@ -9,7 +9,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "run/messages.h"
+#include "system/priority.h"
 #include "system/process.h"
+#include "system/worker.h"
 
 #define TIME_TO_END_NS NS_PER_S
 
@@ -22,6 +25,8 @@ static _Noreturn void become(char **arguments, bool output_to_stderr, const stru
 
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	signals_restore_in_child(signals);
+	messages_restore_in_child();
+	priority_restore_in_child();
 	if (output_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	execvp(arguments[0], arguments);
@@ -58,6 +63,9 @@ void program_list_family(struct pids *pids)
 	if (!family_root)
 		return;
 	list_descendants(family_root, pids);
+	for (size_t i = pids->count; i--;)
+		if (is_own_process(pids->items[i]))
+			pids->items[i] = pids->items[--pids->count];
 	if (family_root != getpid())
 		VECTOR_ADD(*pids, family_root);
 }

@@ -28,6 +28,7 @@ struct settings {
 	bool strict;
 	bool overhead;
 	bool verbose;
+	bool no_boost;
 	bool is_part; /* of a command that loads several, so it must be sparing with memory */
 	uint32_t max_rows;
 	int ready_fd; /* -1 for none */

@@ -5,6 +5,8 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+static bool stop_was_read;
+
 int signals_open(struct signals *signals, struct error *error)
 {
 	struct sigaction ignore = { .sa_handler = SIG_IGN }, standard = { .sa_handler = SIG_DFL };
@@ -22,7 +24,7 @@ int signals_open(struct signals *signals, struct error *error)
 	sigaction(SIGPIPE, &ignore, &signals->old_pipe);
 	sigaction(SIGXFSZ, &ignore, &signals->old_file_size);
 	sigaction(SIGCHLD, &standard, &signals->old_child);
-	signals->stop_asked = false;
+	signals->stop_asked = signals->has_given_up = false;
 	signals->fd = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (signals->fd < 0)
 		return fail(error, STATUS_FAILED, "cannot watch for signals: %s", strerror(errno));
@@ -35,7 +37,17 @@ bool signals_poll(struct signals *signals)
 
 	while (read(signals->fd, &info, sizeof(info)) == sizeof(info))
 		signals->stop_asked |= info.ssi_signo != SIGCHLD;
+	__atomic_store_n(&stop_was_read, signals->stop_asked, __ATOMIC_RELAXED);
 	return signals->stop_asked;
+}
+
+bool signals_ask_to_stop(void)
+{
+	sigset_t pending;
+
+	sigpending(&pending);
+	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+	       sigismember(&pending, SIGHUP) || __atomic_load_n(&stop_was_read, __ATOMIC_RELAXED);
 }
 
 void signals_restore_in_child(const struct signals *signals)

@@ -4,11 +4,17 @@
 #include <signal.h>
 #include <stdbool.h>
 
+#include "base/clock.h"
 #include "base/error.h"
+
+/* How long a file or a reader may stall before it is given up on, and any further one then. */
+#define STALL_NS (3 * NS_PER_S)
+#define BRIEF_STALL_NS (300 * NS_PER_MS)
 
 struct signals {
 	int fd;
 	bool stop_asked;
+	bool has_given_up; /* on something that stalled */
 	/* What a child must get back. */
 	sigset_t old_mask;
 	struct sigaction old_pipe, old_file_size, old_child;
@@ -20,3 +26,11 @@ int signals_open(struct signals *signals, struct error *error);
 /* Reads what has arrived, and returns whether a stop was ever asked for. */
 bool signals_poll(struct signals *signals);
 void signals_restore_in_child(const struct signals *signals);
+
+/* For any thread: whether a stop was asked for, even if nobody has read that yet. */
+bool signals_ask_to_stop(void);
+
+static inline uint64_t signals_patience_ns(const struct signals *signals)
+{
+	return signals->has_given_up ? BRIEF_STALL_NS : STALL_NS;
+}

@@ -17,15 +17,13 @@
 
 static int read_schedstat(pid_t pid, pid_t tid, struct thread_sample *sample)
 {
-	uint64_t *const fields[] = { &sample->cpu_ns, &sample->wait_ns, &sample->runs };
-	char text[128], *at = text, *end;
+	struct schedstat stat;
 
-	file_read(text, sizeof(text), "/proc/%d/task/%d/schedstat", pid, tid);
-	for (size_t i = 0; i < COUNT_OF(fields); i++, at = end) {
-		*fields[i] = strtoull(at, &end, 10);
-		if (end == at)
-			return -1;
-	}
+	if (schedstat_read(pid, tid, &stat))
+		return -1;
+	sample->cpu_ns = stat.cpu_ns;
+	sample->wait_ns = stat.wait_ns;
+	sample->runs = stat.runs;
 	sample->time_ns = clock_ns(CLOCK_BOOTTIME);
 	return 0;
 }

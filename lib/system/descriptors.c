@@ -3,9 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <unistd.h>
+
+#include "system/file.h"
 
 #define KEPT_SPARE 8
 #define USUAL_LIMIT 1024
+#define HIGHEST_IN_USE 65535 /* the limit itself can be a billion */
 
 static unsigned long long current_limit(void)
 {
@@ -38,4 +42,13 @@ int descriptors_need(size_t count, struct error *error)
 		return 0;
 	fail(error, STATUS_FAILED, "too few file descriptors are left to measure with");
 	return descriptors_advise(error);
+}
+
+void descriptors_close_all_but_files(void)
+{
+	unsigned long long limit = current_limit();
+
+	for (int fd = 0; (unsigned long long)fd < limit && fd <= HIGHEST_IN_USE; fd++)
+		if (fcntl(fd, F_GETFD) >= 0 && !file_is_regular(fd))
+			close(fd);
 }

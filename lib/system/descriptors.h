@@ -18,3 +18,6 @@ int descriptors_need(size_t count, struct error *error);
 
 /* Adds that remedy to an error. Returns -1. */
 int descriptors_advise(struct error *error);
+
+/* For the very end. Regular files are left, because closing one can block. */
+void descriptors_close_all_but_files(void);

@@ -131,6 +131,34 @@ uint64_t process_cpu_ns(pid_t pid)
 	return clock_getcpuclockid(pid, &clock) ? 0 : clock_ns(clock);
 }
 
+int schedstat_read(pid_t pid, pid_t tid, struct schedstat *stat)
+{
+	uint64_t *const fields[] = { &stat->cpu_ns, &stat->wait_ns, &stat->runs };
+	char text[128], *at = text, *end;
+
+	file_read(text, sizeof(text), "/proc/%d/task/%d/schedstat", pid, tid);
+	for (size_t i = 0; i < COUNT_OF(fields); i++, at = end) {
+		*fields[i] = strtoull(at, &end, 10);
+		if (end == at)
+			return -1;
+	}
+	return 0;
+}
+
+struct thread_counts machine_threads(void)
+{
+	char text[128];
+
+	file_read(text, sizeof(text), "/proc/loadavg");
+
+	const char *slash = strchr(text, '/');
+	const char *space = slash ? memrchr(text, ' ', (size_t)(slash - text)) : NULL;
+
+	if (!space)
+		return (struct thread_counts){ 0 };
+	return (struct thread_counts){ strtol(space, NULL, 10), strtol(slash + 1, NULL, 10) };
+}
+
 long long thread_status_number(pid_t tid, const char *name)
 {
 	char text[16384];

@@ -48,6 +48,22 @@ pid_t living_thread(pid_t pid);
 /* Of all its threads, the exited too; 0 if it has gone. */
 uint64_t process_cpu_ns(pid_t pid);
 
+struct schedstat {
+	uint64_t cpu_ns;
+	uint64_t wait_ns; /* for a CPU */
+	uint64_t runs;
+};
+
+int schedstat_read(pid_t pid, pid_t tid, struct schedstat *stat);
+
+/* From /proc/loadavg; both are 0 without it. */
+struct thread_counts {
+	long runnable;
+	long all;
+};
+
+struct thread_counts machine_threads(void);
+
 /* A number in /proc/TID/status, or -1. */
 long long thread_status_number(pid_t tid, const char *name);
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "system/worker.h"
 #include "triage/sleeper.h"
 #include "triage/stalls.h"
 #include "triage/storage.h"
@@ -148,7 +149,7 @@ static enum peer find_peer(struct hang_search *search, const struct row *row, co
 	for (size_t i = 0; i < holders.count; i++) {
 		pid_t holder = holders.items[i];
 
-		if (holder == pid || holder == getpid())
+		if (holder == pid || is_own_process(holder))
 			continue;
 		if (is_awaited_member(search, holder, pid))
 			verdict = PEER_AT_WORK;
