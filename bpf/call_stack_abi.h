@@ -56,6 +56,7 @@ struct module_record {
 	__u64 size;
 	__s64 modified_s;
 	__u32 modified_ns;
+	__u32 device;
 
 	__u32 witnesses[WITNESSES];
 	__u64 started_ns;

@@ -97,7 +97,9 @@ static __always_inline __u64 module_identify_file(struct module_record *record, 
 		record->modified_ns = BPF_CORE_READ(inode, i_mtime.tv_nsec);
 	}
 
-	__u64 id = mix(BPF_CORE_READ(inode, i_sb, s_dev), record->size);
+	record->device = BPF_CORE_READ(inode, i_sb, s_dev);
+
+	__u64 id = mix(record->device, record->size);
 
 	return mix(mix(mix(id, record->inode), record->modified_s), record->modified_ns);
 }

@@ -26,7 +26,7 @@
 struct profile {
 	uint64_t rate;
 	bool is_off_cpu;
-	const char *folder;
+	struct profile_archive archive;
 
 	struct profile_bpf *skel;
 	struct cpu_clocks clocks;
@@ -47,7 +47,7 @@ static void choose_keys(struct probe *probe)
 
 	if (!settings->by.count && (state->is_off_cpu || settings->format == FORMAT_HTML))
 		probe->by |= BY_STACK;
-	if (!settings->by.count && (probe->by & BY_STACK || state->folder))
+	if (!settings->by.count && (probe->by & BY_STACK || state->archive.folder))
 		probe->by |= BY_COMM;
 	if (probe->by & BY_STACK)
 		probe->by &= ~(unsigned int)BY_FUNCTION;
@@ -63,15 +63,16 @@ static int configure_profile(struct probe *probe, struct error *error)
 
 	if (state->is_off_cpu && state->rate)
 		return fail(error, STATUS_USAGE, "--off-cpu times every wait, so it has no --rate");
-	if (state->folder && !*state->folder)
+	if (state->archive.folder && !*state->archive.folder)
 		return fail(error, STATUS_USAGE, "--output-dir: the folder's name is empty");
-	if (state->folder && probe->settings->format == FORMAT_SVG)
+	if (state->archive.folder && probe->settings->format == FORMAT_SVG)
 		return fail(error, STATUS_USAGE,
 			    "-f svg is one picture, and --output-dir reports by interval");
-	if (state->folder && probe->settings->format == FORMAT_PROM && !probe->settings->output)
+	if (state->archive.folder && probe->settings->format == FORMAT_PROM &&
+	    !probe->settings->output)
 		return fail(error, STATUS_USAGE,
 			    "-f prom with --output-dir needs -o FILE, to replace each time");
-	if (state->folder && !probe->interval_ns)
+	if (state->archive.folder && !probe->interval_ns)
 		probe->interval_ns = ARCHIVE_INTERVAL_NS;
 	choose_keys(probe);
 	probe->unmeasured = state->is_off_cpu ? of_samples : of_waits;
@@ -83,14 +84,15 @@ static int configure_profile(struct probe *probe, struct error *error)
 		state->rows.period_ns = period_of(state->rate);
 	}
 	state->rows.stacks = &state->stacks;
-	state->rows.keeps_folded = state->folder;
+	state->rows.keeps_folded = state->archive.folder;
 	state->stacks.ends_in_scheduler = state->is_off_cpu;
 	return 0;
 }
 
 static bool names_stacks(const struct probe *probe)
 {
-	return probe->by & (BY_FUNCTION | BY_STACK) || ((struct profile *)probe->state)->folder;
+	return probe->by & (BY_FUNCTION | BY_STACK) ||
+	       ((struct profile *)probe->state)->archive.folder;
 }
 
 static void fill_key(struct probe *probe, struct row *row, const void *key)
@@ -153,7 +155,7 @@ static int open_profile(struct probe *probe, struct error *error)
 	struct profile *state = probe->state;
 	uint64_t period = state->rows.period_ns;
 
-	if (state->folder && archive_check(state->folder, error))
+	if (state->archive.folder && archive_check(&state->archive, error))
 		return -1;
 
 	struct profile_bpf *skel = state->skel = profile_bpf__open_opts(kernel_open_options());
@@ -198,7 +200,7 @@ static void tick_profile(struct probe *probe)
 	struct profile *state = probe->state;
 
 	cpu_clocks_follow(&state->clocks);
-	stacks_collect(&state->stacks);
+	stacks_collect(&state->stacks, false);
 }
 
 static void add_notes(const struct probe *probe, struct report *report)
@@ -219,14 +221,14 @@ static int read_profile(struct probe *probe, struct report *report, struct error
 	struct profile *state = probe->state;
 
 	publish_unread(state, state->skel->data_gate->gate.scan_time);
-	tick_profile(probe);
+	cpu_clocks_follow(&state->clocks);
+	stacks_collect(&state->stacks, true);
 	if (profile_rows_read(&state->rows, probe, report, error))
 		return -1;
 	cpu_clocks_explain(&state->clocks, report);
 	add_notes(probe, report);
-	if (state->folder)
-		archive_write(state->folder, report->start_ns, &state->rows.folded,
-			      &probe->failure);
+	if (state->archive.folder)
+		archive_write(&state->archive, report, &state->rows.folded, &probe->failure);
 	folded_free(&state->rows.folded);
 	return stacks_retire(&state->stacks, probe->kernel, error);
 }
@@ -258,7 +260,7 @@ static const struct option_spec options[] = {
 	  .help = "Time blocked threads instead, by the stack that they wait in" },
 	{ .name = "output-dir",
 	  .value = "DIR",
-	  STATE(folder),
+	  STATE(archive.folder),
 	  .completion = COMPLETE_DIRECTORY,
 	  .help = "Also write a file of folded stacks there for each interval (60s)" },
 	{ 0 },

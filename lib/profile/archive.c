@@ -9,45 +9,40 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "run/signals.h"
+#include "system/file.h"
+#include "system/worker.h"
 
-static int fail_in(const char *folder, int cause, struct error *error)
-{
-	return fail(error, STATUS_FAILED, "cannot write to %s: %s", folder, strerror(cause));
-}
+#define MOST_WAITING_BYTES (64 << 20)
+#define STALL_DURING_RUN_NS (200 * NS_PER_MS)
+
+struct profile_file {
+	struct io_job job;
+	char *folder;
+	uint64_t start_ns; /* 0 if the folder is only to be checked */
+	char *bytes;
+	size_t size;
+	int cause;
+	struct profile_file *next; /* the caller's, even while the job runs */
+};
 
 /* Hidden from `*.folded`. Returns 0 or an errno; the caller removes the file and frees its name. */
-static int write_draft(const char *folder, const struct folded *folded, char **path)
+static int write_draft(const struct profile_file *file, char **path)
 {
 	mode_t mask = umask(0);
 
 	umask(mask);
-	*path = xasprintf("%s/.profile-XXXXXX", folder);
+	*path = xasprintf("%s/.profile-XXXXXX", file->folder);
 
 	int fd = mkostemp(*path, O_CLOEXEC);
-	FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
 
-	if (!out)
+	if (fd < 0)
 		return errno;
 	fchmod(fd, 0666 & ~mask);
-	folded_write(folded, out);
 
-	int cause = ferror(out) ? errno : 0;
+	int cause = file_write_all(fd, file->bytes, file->size);
 
-	return fclose(out) ? errno : cause;
-}
-
-int archive_check(const char *folder, struct error *error)
-{
-	char *draft;
-
-	if (mkdir(folder, 0777) && errno != EEXIST)
-		return fail_in(folder, errno, error);
-
-	int cause = write_draft(folder, &(struct folded){ 0 }, &draft);
-
-	unlink(draft);
-	free(draft);
-	return cause ? fail_in(folder, cause, error) : 0;
+	return close(fd) ? errno : cause;
 }
 
 /* Without colons, which scp and tar take for a host's name. The caller frees it. */
@@ -60,22 +55,95 @@ static char *path_for(const char *folder, uint64_t start_ns)
 	return xasprintf("%s/profile-%s.folded", folder, time.text);
 }
 
-int archive_write(const char *folder, uint64_t start_ns, const struct folded *folded,
-		  struct error *error)
+static int publish(const struct profile_file *file, const char *draft)
 {
-	char *draft, *path = path_for(folder, start_ns);
-	int cause = write_draft(folder, folded, &draft);
+	uint64_t start_ns = file->start_ns;
+	char *path = path_for(file->folder, start_ns);
 
 	/* A last, short interval or another run can start in the same millisecond. */
-	while (!cause && access(path, F_OK) == 0) {
+	while (access(path, F_OK) == 0) {
 		free(path);
-		path = path_for(folder, start_ns += NS_PER_MS);
+		path = path_for(file->folder, start_ns += NS_PER_MS);
 	}
-	if (!cause && rename(draft, path))
-		cause = errno;
-	if (cause)
+
+	int cause = rename(draft, path) ? errno : 0;
+
+	free(path);
+	return cause;
+}
+
+static void store(struct io_job *job)
+{
+	struct profile_file *file = (struct profile_file *)job;
+	char *draft;
+
+	if (!file->start_ns && mkdir(file->folder, 0777) && errno != EEXIST) {
+		file->cause = errno;
+		return;
+	}
+	file->cause = write_draft(file, &draft);
+	if (!file->cause && file->start_ns)
+		file->cause = publish(file, draft);
+	if (file->cause || !file->start_ns)
 		unlink(draft);
 	free(draft);
-	free(path);
-	return cause ? fail_in(folder, cause, error) : 0;
+}
+
+static struct profile_file *enqueue(struct profile_archive *archive, uint64_t start_ns)
+{
+	struct profile_file **end = &archive->queue;
+
+	while (*end)
+		end = &(*end)->next;
+	*end = xcalloc(1, sizeof(**end));
+	(*end)->folder = xstrdup(archive->folder);
+	(*end)->start_ns = start_ns;
+	return *end;
+}
+
+/* Stores the files in turn. If they need not be done yet, a stall is no failure. */
+static int work_off(struct profile_archive *archive, bool must_finish, struct error *error)
+{
+	struct patience patience = { STALL_DURING_RUN_NS, STALL_DURING_RUN_NS };
+	int cause = 0;
+
+	if (must_finish)
+		patience = (struct patience){ STALL_NS, FOREVER };
+	for (struct profile_file *file; (file = archive->queue);) {
+		if (!file->job.run)
+			io_job_start(&file->job, store);
+		if (!io_job_await(&file->job, &patience))
+			break;
+		cause = cause ? cause : file->cause;
+		archive->queue = file->next;
+		archive->waiting_bytes -= file->size;
+		free(file->folder);
+		free(file->bytes);
+		free(file);
+	}
+	if (!cause && !(must_finish && archive->queue))
+		return 0;
+	return fail(error, STATUS_FAILED, "cannot write to %s: %s", archive->folder,
+		    cause ? strerror(cause) : "its filesystem does not answer");
+}
+
+int archive_check(struct profile_archive *archive, struct error *error)
+{
+	enqueue(archive, 0);
+	return work_off(archive, true, error);
+}
+
+int archive_write(struct profile_archive *archive, const struct report *report,
+		  const struct folded *folded, struct error *error)
+{
+	struct profile_file *file = enqueue(archive, report->start_ns);
+	FILE *out = memory_stream(&file->bytes, &file->size);
+
+	folded_write(folded, out);
+	memory_stream_close(out);
+	archive->waiting_bytes += file->size;
+	return work_off(archive,
+			report->ended != ENDED_INTERVAL ||
+				archive->waiting_bytes > MOST_WAITING_BYTES,
+			error);
 }

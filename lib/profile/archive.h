@@ -3,9 +3,15 @@
 
 #include "format/folded.h"
 
-/* Makes the folder if need be, and fails now if it could not be written to later. */
-int archive_check(const char *folder, struct error *error);
+struct profile_archive {
+	const char *folder;
+	struct profile_file *queue; /* not empty only while the folder is stalled */
+	size_t waiting_bytes;
+};
 
-/* The file appears whole or not at all, and replaces none. */
-int archive_write(const char *folder, uint64_t start_ns, const struct folded *folded,
-		  struct error *error);
+/* Makes the folder if need be, and fails now if it could not be written to later. */
+int archive_check(struct profile_archive *archive, struct error *error);
+
+/* The file appears whole or not at all, and replaces none. Only the last report waits for it. */
+int archive_write(struct profile_archive *archive, const struct report *report,
+		  const struct folded *folded, struct error *error);

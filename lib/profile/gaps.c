@@ -27,6 +27,8 @@ static void add_to_gap(struct gap *gap, const char *module, uint64_t weight)
 
 static enum gap_kind why_unnamed(const struct module *module)
 {
+	if (module->step)
+		return GAP_STALLED;
 	if (module->record.module_kind == MODULE_GENERATED)
 		return GAP_NO_PERF_MAP;
 	if (module->record.module_kind != MODULE_FILE)
@@ -102,6 +104,9 @@ void gaps_explain(struct gaps *gaps, const struct stacks *stacks, struct report 
 			"generated code, shown as %s, is not listed in /tmp/perf-PID.map; "
 			"see node --perf-basic-prof, python -X perf or jcmd PID "
 			"Compiler.perfmap",
+		[GAP_STALLED] =
+			"the symbols of %s are left out: reading them did not finish in time, "
+			"so their filesystem may be stalled",
 	};
 
 	for (int kind = 0; kind < GAP_KINDS; kind++) {

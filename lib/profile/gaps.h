@@ -9,6 +9,7 @@ enum gap_kind {
 	GAP_BROKEN,
 	GAP_NOT_FOUND,
 	GAP_NO_PERF_MAP,
+	GAP_STALLED,
 	GAP_KINDS,
 };
 

@@ -73,8 +73,9 @@ int stacks_open(struct stacks *stacks, const struct bpf_map *records,
 	return 0;
 }
 
-void stacks_collect(struct stacks *stacks)
+void stacks_collect(struct stacks *stacks, bool is_for_report)
 {
+	modules_begin(&stacks->modules, is_for_report);
 	stacks->budget = MOST_RECORDS_AT_ONCE;
 	ring_buffer__consume(stacks->ring);
 	modules_read(&stacks->modules);

@@ -38,7 +38,7 @@ int stacks_open(struct stacks *stacks, const struct bpf_map *records,
 		const struct bpf_map *announced, struct error *error);
 
 /* Takes what was sent. The sooner it runs, the more files of short-lived processes it can reach. */
-void stacks_collect(struct stacks *stacks);
+void stacks_collect(struct stacks *stacks, bool is_for_report);
 void stacks_name(struct stacks *stacks, uint64_t id, struct named_stack *named);
 
 /* "root;caller;leaf". The caller frees it. */

@@ -153,6 +153,19 @@ bool elf_symbols_read_debug(struct elf_symbols *symbols, int fd)
 	return matches;
 }
 
+void elf_symbols_add(struct elf_symbols *symbols, const struct elf_symbols *debug)
+{
+	for (size_t i = 0; i < debug->table.symbols.count; i++) {
+		const struct symbol *symbol = &debug->table.symbols.items[i];
+
+		symbol_table_add(&symbols->table, symbol->start, symbol->size, symbol->rank,
+				 debug->table.names.items + symbol->name);
+	}
+	symbol_table_sort(&symbols->table);
+	symbols->is_stripped = debug->is_stripped;
+	symbols->is_broken |= debug->is_broken;
+}
+
 void elf_symbols_read_vdso(struct elf_symbols *symbols)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);

@@ -25,6 +25,9 @@ void elf_symbols_read(struct elf_symbols *symbols, int fd);
 /* Adds those of a debug file, unless its build id is another. Returns whether it did. */
 bool elf_symbols_read_debug(struct elf_symbols *symbols, int fd);
 
+/* Adds what was read from a debug file into a table of its own. */
+void elf_symbols_add(struct elf_symbols *symbols, const struct elf_symbols *debug);
+
 /* The kernel maps the same vDSO into every 64-bit process, this one included. */
 void elf_symbols_read_vdso(struct elf_symbols *symbols);
 

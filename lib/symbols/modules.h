@@ -1,10 +1,7 @@
 /* The files and generated code that user stacks pass through, each with its symbols. */
 #pragma once
 
-#include <sys/stat.h>
-
-#include "call_stack_abi.h"
-#include "symbols/elf_symbols.h"
+#include "symbols/module_job.h"
 
 struct module {
 	struct module_record record; /* the latest; its path ends with a NUL */
@@ -13,9 +10,9 @@ struct module {
 	bool was_found;
 	struct elf_symbols elf; /* of generated code, only the table is used */
 
-	int fd; /* of a file until it is read; of a perf map for as long as the module lives */
+	enum module_step step; /* what it waits for; in a report, what did not finish in time */
+	struct module_job *job;
 	unsigned int tries;
-	struct stat map_status; /* of the perf map, when it was read */
 	uint64_t map_checked_at;
 	uint64_t used_at;
 };
@@ -23,9 +20,15 @@ struct module {
 /* All zero is empty. */
 struct modules {
 	struct index by_id;
-	VECTOR(struct module *) unread;
+	VECTOR(struct module *) unfinished; /* those that have a step */
+	VECTOR(struct module *) started;    /* those whose step has gone to a worker */
+	size_t unread;
+	struct patience patience;
 	uint64_t now; /* of the last modules_read() */
 };
+
+/* Renews the time that the calls below may spend waiting on files. A report gets more. */
+void modules_begin(struct modules *modules, bool is_for_report);
 
 /*
  * Takes a record of `size` bytes, and opens its file while that can still be done. Returns false
