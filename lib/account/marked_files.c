@@ -1,52 +1,30 @@
+/*
+ * A search goes through the steps of mark_search.h, and normally each is waited for. One that
+ * stalls is set aside, and goes on from marked_files_resume() if its file ever answers.
+ */
 #include "account/marked_files.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "system/rights.h"
 
 #define SHELL_SEPARATORS " \t\n;&|()'\""
-#define LOCAL_LIBRARIES "/usr/local/lib"
 #define MOST_GUESSES 256
-
-/* Whoever owns the path may have put a FIFO or a device there, so look before opening. */
-static int open_if_new(struct marked_files *files, const char *path)
-{
-	int handle = open(path, O_PATH | O_CLOEXEC), fd = -1, cause = errno;
-	struct stat status;
-
-	if (handle >= 0 && fstat(handle, &status) == 0) {
-		/* A file with probes keeps its inode, but a rebuild may take over that of another.
-		 */
-		uint64_t inode = hash_word(hash_word(0, status.st_dev), status.st_ino);
-		uint64_t version = hash_word(inode, timespec_ns(status.st_ctim));
-		char again[32];
-
-		cause = S_ISREG(status.st_mode) ? EEXIST : ENOEXEC;
-		if (cause == EEXIST && !index_get(&files->seen, inode) &&
-		    !index_get(&files->seen, version)) {
-			snprintf(again, sizeof(again), "/proc/self/fd/%d", handle);
-			fd = open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-			cause = errno;
-		}
-		if (fd >= 0)
-			index_put(&files->seen, version, files);
-	}
-	if (handle >= 0)
-		close(handle);
-	errno = cause;
-	return fd;
-}
+#define MOST_NOTES 32
+#define PATIENCE ((struct patience){ 500 * NS_PER_MS, 3 * NS_PER_S })
+#define PATIENCE_IF_NAMED ((struct patience){ 3 * NS_PER_S, FOREVER })
+#define BRIEF_PATIENCE ((struct patience){ 100 * NS_PER_MS, NS_PER_S })
+#define STALLED_NOTE                                                                              \
+	"the marks of %s are left out: reading it did not finish in time, so its filesystem may " \
+	"be stalled"
 
 static void add_note(struct marked_files *files, char *note)
 {
-	strings_add(&files->notes, note);
+	if (files->notes.count < MOST_NOTES && !strings_have(&files->notes, note))
+		strings_add(&files->notes, note);
 	free(note);
 }
 
@@ -77,181 +55,204 @@ static void refuse(struct marked_files *files, const char *name, int cause)
 	strings_add(&files->notes, error.message);
 }
 
-static void attach(struct marked_files *files, int fd, const char *name,
-		   const struct elf_marks *marks)
-{
-	struct stat status;
+static void finish(struct marked_files *files, struct mark_search *search);
 
-	if (marks->unusable)
-		add_note(files,
-			 xasprintf("%zu probes in %s have an unknown name, or arguments that "
-				   "cannot be read, and are left out",
-				   marks->unusable, name));
-	if (!marks->sites.count || fstat(fd, &status))
+static uint64_t device_of(const struct mark_search *search)
+{
+	return __atomic_load_n(&search->file.device, __ATOMIC_RELAXED);
+}
+
+static struct mark_search *new_search(const struct marked_files *files, const char *path,
+				      const char *name)
+{
+	struct mark_search *search = xcalloc(1, sizeof(*search));
+
+	search->file.path = xstrdup(path);
+	search->file.name = xstrdup(name);
+	for (size_t i = 0; i < files->stalled.count && i < MOST_STALLED_SEARCHES; i++)
+		search->stalled_devices[i] = device_of(files->stalled.items[i]);
+	return search;
+}
+
+static bool attaching_is_stalled(const struct marked_files *files)
+{
+	for (size_t i = 0; i < files->stalled.count; i++)
+		if (files->stalled.items[i]->step == ATTACH_MARKS &&
+		    !io_job_is_done(&files->stalled.items[i]->job))
+			return true;
+	return false;
+}
+
+static bool may_start(const struct marked_files *files, const struct mark_search *search)
+{
+	for (size_t i = 0; search->file.device && i < MOST_STALLED_SEARCHES; i++)
+		if (search->stalled_devices[i] == search->file.device)
+			return false;
+	return files->stalled.count < MOST_STALLED_SEARCHES && !attaching_is_stalled(files);
+}
+
+/* Returns false, and keeps or frees the search, if the step did not finish in time. */
+static bool take_step(struct marked_files *files, struct mark_search *search, enum search_step step)
+{
+	struct patience patience = files->stalled.count ? BRIEF_PATIENCE : PATIENCE;
+
+	if (step != ATTACH_MARKS && !may_start(files, search)) {
+		add_note(files, xasprintf(STALLED_NOTE, search->file.name));
+		mark_search_free(search);
+		return false;
+	}
+	mark_search_start(search, step);
+	if (io_job_await(&search->job, &patience))
+		return true;
+	files->has_stalled = true;
+	VECTOR_ADD(files->stalled, search);
+	return false;
+}
+
+static void read_candidate(struct marked_files *files, const struct candidate *candidate)
+{
+	if (index_get(&files->seen, candidate->inode) ||
+	    index_get(&files->seen, candidate->version))
 		return;
 
-	int cause = uprobes_attach(&files->uprobes, fd, marks);
+	struct mark_search *search = new_search(files, candidate->path, candidate->name);
 
-	if (cause) {
-		refuse(files, name, cause);
+	search->file.is_guessed = candidate->is_guessed;
+	search->file.device = candidate->device;
+	search->file.inode = candidate->inode;
+	search->file.version = candidate->version;
+	if (may_start(files, search))
+		index_put(&files->seen, candidate->version, files);
+	if (take_step(files, search, READ_MARKS))
+		finish(files, search);
+}
+
+static void finish_attaching(struct marked_files *files, struct mark_search *search)
+{
+	if (search->cause) {
+		refuse(files, search->file.name, search->cause);
 		return;
 	}
 	files->attached++;
-	index_put(&files->seen, hash_word(hash_word(0, status.st_dev), status.st_ino), files);
+	index_put(&files->seen, search->file.inode, files);
 	if (files->is_late)
 		add_note(files,
 			 xasprintf("the marks of %s were found only once it ran, so its first "
 				   "actions may be missing; name it with --marks",
-				   name));
+				   search->file.name));
 }
 
-/* Returns 0 or an errno, which is EEXIST for a file that was searched before. */
-static int search_file(struct marked_files *files, const char *path, const char *name,
-		       struct elf_marks *marks)
+/* Acts on a step that is over, takes the steps that follow from it, and frees the search. */
+static void finish(struct marked_files *files, struct mark_search *search)
 {
-	int fd = open_if_new(files, path);
-
-	if (fd < 0)
-		return errno;
-	elf_marks_read(marks, fd);
-	attach(files, fd, name, marks);
-	close(fd);
-	return 0;
+	/* This stands if the file was searched before, and so is not read again. */
+	if (search->step == LIST_NAMED)
+		files->last_read = (struct read_result){ search->cause, true };
+	if (search->step == READ_MARKS) {
+		files->last_read = (struct read_result){ search->cause, search->marks.sites.count };
+		if (search->cause) {
+			index_remove(&files->seen, search->file.version);
+			files->unsearched++;
+		}
+		if (search->marks.unusable)
+			add_note(files,
+				 xasprintf("%zu probes in %s have an unknown name, or arguments "
+					   "that cannot be read, and are left out",
+					   search->marks.unusable, search->file.name));
+	}
+	if (search->step == READ_MARKS && search->marks.sites.count) {
+		search->uprobes = &files->uprobes;
+		if (!take_step(files, search, ATTACH_MARKS))
+			return;
+	}
+	if (search->step == ATTACH_MARKS)
+		finish_attaching(files, search);
+	files->unsearched += search->unreadable;
+	for (size_t i = 0; i < search->left_out.count; i++)
+		add_note(files, xasprintf(STALLED_NOTE, search->left_out.items[i]));
+	for (size_t i = 0; i < search->found.count; i++)
+		read_candidate(files, &search->found.items[i]);
+	mark_search_free(search);
 }
 
 int marked_files_add(struct marked_files *files, const char *path, struct error *error)
 {
-	struct elf_marks marks = { 0 };
-	int cause = search_file(files, path, path, &marks);
-	bool has_marks = marks.sites.count;
+	struct mark_search *search = new_search(files, path, path);
 
-	elf_marks_free(&marks);
-	if (cause && cause != EEXIST)
+	if (take_step(files, search, LIST_NAMED))
+		finish(files, search);
+	while (files->stalled.count &&
+	       io_job_await(&files->stalled.items[0]->job, &PATIENCE_IF_NAMED))
+		marked_files_resume(files);
+
+	int cause = files->last_read.cause;
+
+	if (files->stalled.count)
+		return fail(error, STATUS_FAILED, "--marks: the filesystem of '%s' does not answer",
+			    path);
+	if (cause)
 		return fail(error, cause == EACCES ? STATUS_DENIED : STATUS_USAGE,
 			    "--marks: cannot read '%s': %s", path,
 			    cause == ENOEXEC ? "not a regular file" : strerror(cause));
-	if (!cause && !has_marks)
+	if (!files->last_read.has_marks)
 		return fail(error, STATUS_USAGE, "--marks: '%s' has no marks of rztool.h", path);
 	return 0;
 }
 
-/* Adds the first file of that name in a list such as PATH. Returns whether there was one. */
-static bool find_in(struct strings *found, const char *name, const char *list, const char *origin)
+static void guess(struct marked_files *files, const char *word)
 {
-	for (size_t length; list && *list; list += length + (list[length] == ':')) {
-		size_t skipped = text_starts_with(list, "$ORIGIN")     ? strlen("$ORIGIN")
-				 : text_starts_with(list, "${ORIGIN}") ? strlen("${ORIGIN}")
-								       : 0;
+	struct mark_search *search = new_search(files, word, word);
 
-		length = strcspn(list, ":");
-
-		char *path = xasprintf("%s%.*s/%s",
-				       skipped  ? origin
-				       : length ? ""
-						: ".",
-				       (int)(length - skipped), list + skipped, name);
-		bool exists = access(path, F_OK) == 0;
-
-		if (exists)
-			strings_add(found, path);
-		free(path);
-		if (exists)
-			return true;
-	}
-	return false;
-}
-
-/* The system's own folders are left out: what is missed here is found once it is mapped. */
-static void find_libraries(struct strings *found, const char *path, const struct elf_marks *marks)
-{
-	char *origin = realpath(path, NULL);
-
-	if (!origin)
-		return;
-	*strrchr(origin, '/') = '\0';
-	for (size_t i = 0; i < marks->libraries.count; i++) {
-		const char *name = marks->libraries.items[i];
-		bool is_found = find_in(found, name, getenv("LD_LIBRARY_PATH"), origin);
-
-		for (size_t f = 0; !is_found && f < marks->folders.count; f++)
-			is_found = find_in(found, name, marks->folders.items[f], origin);
-		if (strchr(name, '/'))
-			strings_add(found, name);
-		else if (!is_found)
-			find_in(found, name, LOCAL_LIBRARIES, origin);
-	}
-	free(origin);
-}
-
-static void find_program(struct strings *found, const char *word)
-{
-	if (!strchr(word, '/'))
-		find_in(found, word, getenv("PATH"), "");
-	else if (access(word, X_OK) == 0)
-		strings_add(found, word);
+	search->file.is_guessed = true;
+	if (take_step(files, search, LIST_PROGRAM))
+		finish(files, search);
 }
 
 void marked_files_guess(struct marked_files *files, char *const *arguments)
 {
-	struct strings found = { 0 };
-
 	/* The real program often stands behind env, taskset or sh -c. */
 	for (size_t i = 0; arguments[i] && i < MOST_GUESSES; i++) {
 		char *words = xstrdup(arguments[i]), *rest = words;
 
 		if (strpbrk(words, SHELL_SEPARATORS))
-			find_program(&found, words);
-		for (char *word; found.count < MOST_GUESSES &&
+			guess(files, words);
+		for (char *word; files->seen.count < MOST_GUESSES &&
 				 (word = strtok_r(rest, SHELL_SEPARATORS, &rest));)
-			find_program(&found, word);
+			guess(files, word);
 		free(words);
 	}
-	for (size_t i = 0; i < found.count; i++) {
-		struct elf_marks marks = { 0 };
-
-		if (!search_file(files, found.items[i], found.items[i], &marks))
-			find_libraries(&found, found.items[i], &marks);
-		elf_marks_free(&marks);
-	}
-	strings_free(&found);
-}
-
-static void search_mapping(struct marked_files *files, pid_t pid, char *line)
-{
-	char *rest, *name = strchr(line, '/');
-	unsigned long long start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
-	struct elf_marks marks = { 0 };
-
-	if (!name || rest[strlen(" rw")] != 'x')
-		return;
-	name[strcspn(name, "\n")] = '\0';
-
-	/* The first reaches a file that was deleted or replaced, but needs more rights. */
-	char *paths[] = { xasprintf("/proc/%d/map_files/%llx-%llx", pid, start, end),
-			  xasprintf("/proc/%d/root%s", pid, name) };
-	int cause = search_file(files, paths[0], name, &marks);
-
-	if (cause == EPERM || cause == EACCES)
-		cause = search_file(files, paths[1], name, &marks);
-	files->unsearched += cause && cause != EEXIST && cause != ENOEXEC;
-	elf_marks_free(&marks);
-	free(paths[0]);
-	free(paths[1]);
 }
 
 void marked_files_search(struct marked_files *files, pid_t pid)
 {
-	char *path = xasprintf("/proc/%d/maps", pid), *line = NULL;
-	FILE *maps = fopen(path, "re");
-	size_t size, lines = 0;
+	char *name = xasprintf("process %d", pid);
 
-	for (; maps && getline(&line, &size, maps) > 0; lines++)
-		search_mapping(files, pid, line);
-	files->unsearched += !lines;
-	if (maps)
-		fclose(maps);
-	free(line);
-	free(path);
+	/* If one of its files stalls, the next round passes over that filesystem. */
+	for (bool is_over = false; !is_over;) {
+		struct mark_search *search = new_search(files, "", name);
+		size_t stalled = files->stalled.count;
+
+		search->pid = pid;
+		is_over = take_step(files, search, LIST_MAPPED);
+		if (is_over)
+			finish(files, search);
+		else
+			is_over = files->stalled.count == stalled ||
+				  !device_of(files->stalled.items[stalled]);
+	}
+	free(name);
+}
+
+void marked_files_resume(struct marked_files *files)
+{
+	for (size_t i = files->stalled.count; i--;) {
+		struct mark_search *search = files->stalled.items[i];
+
+		if (!io_job_is_done(&search->job) || attaching_is_stalled(files))
+			continue;
+		files->stalled.items[i] = files->stalled.items[--files->stalled.count];
+		finish(files, search);
+	}
 }
 
 void marked_files_report(struct marked_files *files, struct report *report)
@@ -259,7 +260,13 @@ void marked_files_report(struct marked_files *files, struct report *report)
 	for (size_t i = 0; i < files->notes.count; i++)
 		report_note(report, "%s", files->notes.items[i]);
 	strings_free(&files->notes);
-	if (files->attached || files->failure.status)
+	for (size_t i = 0; i < files->stalled.count; i++) {
+		const struct mark_search *search = files->stalled.items[i];
+
+		if (search->step != LIST_MAPPED || !device_of(search))
+			report_note(report, STALLED_NOTE, search->file.name);
+	}
+	if (files->attached || files->failure.status || files->has_stalled)
 		return;
 	report_note(report,
 		    "no marks were found: the program must mark its actions with rztool.h. Without "
@@ -271,9 +278,12 @@ void marked_files_report(struct marked_files *files, struct report *report)
 			"not be read; --marks names their files in advance");
 }
 
+/* A search that is still blocked is left to its worker. */
 void marked_files_free(struct marked_files *files)
 {
-	uprobes_free(&files->uprobes);
+	if (!attaching_is_stalled(files))
+		uprobes_free(&files->uprobes);
 	index_free(&files->seen, NULL);
 	strings_free(&files->notes);
+	free(files->stalled.items);
 }

@@ -45,6 +45,7 @@ static void search_now(struct account *account)
 		marked_files_search(&account->files, thread ? thread : pid);
 	}
 	account->unsearched.count = 0;
+	marked_files_resume(&account->files);
 }
 
 static void take_reading(void *context, const struct record_head *record)
