@@ -10,6 +10,7 @@
 #include "kernel/in_flight.h"
 #include "system/block_devices.h"
 #include "system/block_stalls.h"
+#include "system/worker.h"
 
 #define FEWEST_SLOTS 16384
 #define MOST_SLOTS 131072
@@ -478,6 +479,8 @@ static void close_biosize(struct probe *probe)
 /* A path may hold spaces and commas, so only what is no path is split. */
 static int parse_devices(void *field, const char *value, struct error *error)
 {
+	if (path_check_answers(value, error))
+		return -1;
 	if (access(value, F_OK))
 		return option_list(field, value, error);
 	strings_add(field, value);

@@ -23,6 +23,18 @@ make_filesystem() {
 	at_end eventually unmount "$MOUNT"
 }
 
+# mount_fuse FOLDER MOUNT [OPTIONS]: shows the folder there, and sets DAEMON. By default nothing is
+# cached, so that every use reaches the daemon.
+mount_fuse() {
+	grep -qw fuse /proc/filesystems || modprobe -q fuse || skip "the kernel has no FUSE"
+	mkdir -p "$1" "$2"
+	bindfs -f -o "${3:-attr_timeout=0,entry_timeout=0}" "$1" "$2" 3>&- &
+	DAEMON=$!
+	at_end umount --lazy --no-canonicalize "$(realpath "$2")"
+	at_end end_job "$DAEMON"
+	eventually mountpoint -q "$2"
+}
+
 unmount() {
 	! mountpoint -q "$1" || umount "$1" 2>/dev/null
 }

@@ -31,13 +31,8 @@ check_forms() {
 }
 
 make_bindfs() {
-	grep -qw fuse /proc/filesystems || modprobe -q fuse || skip "the kernel has no FUSE"
 	MOUNT=$PWD/fuse
-	mkdir lower fuse
-	bindfs -f -o subtype=bindfs lower "$MOUNT" 3>&- &
-	at_end end_job $!
-	at_end umount --lazy "$MOUNT"
-	eventually mountpoint -q "$MOUNT"
+	mount_fuse lower "$MOUNT" subtype=bindfs
 }
 
 @test "fslat: every form counts exactly on ext4, and nothing that is not a file" {

@@ -20,17 +20,11 @@ kernel_names_functions() {
 	grep -qw bpf_snprintf /proc/kallsyms
 }
 
-# Sets MOUNT and DAEMON. Nothing is cached, so that every use reaches the daemon.
+# Sets MOUNT and DAEMON.
 make_fuse() {
-	[[ -c /dev/fuse ]] || skip "the kernel has no FUSE"
 	MOUNT=$PWD/fuse
-	mkdir lower "$MOUNT"
+	mount_fuse lower "$MOUNT"
 	for name in file fault copy sendfile; do cp /bin/true "lower/$name"; done
-	bindfs -f -o attr_timeout=0,entry_timeout=0 lower "$MOUNT" 3>&- &
-	DAEMON=$!
-	at_end umount --lazy "$MOUNT"
-	at_end end_job "$DAEMON"
-	eventually mountpoint -q "$MOUNT"
 }
 
 # all_threads_are STATES PID...: each has a state among these letters.

@@ -9,6 +9,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "system/file.h"
+#include "system/worker.h"
 
 #define MOST_LISTED_BYTES 700
 
@@ -137,6 +138,10 @@ static int choose_mount(struct mount_filter *filter, const char *typed, struct e
 
 	/* By its spelling first: to resolve a path on a hung filesystem is to hang as well. */
 	const struct mount *mount = mount_at(&filter->mounts, typed);
+
+	if (!mount && path_check_answers(typed, error))
+		return -1;
+
 	char *real = mount ? NULL : realpath(typed, NULL);
 	int result = 0;
 

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "system/file.h"
 #include "system/mounts.h"
+#include "system/worker.h"
 
 /* One line of /proc/PID/cgroup, split in place. */
 struct membership {
@@ -111,6 +112,9 @@ static void add_path(struct cgroups *cgroups, const struct mount *mount, int hie
 
 int cgroups_add(struct cgroups *cgroups, const char *name, struct error *error)
 {
+	if (path_check_answers(name, error))
+		return -1;
+
 	struct mounts mounts = { 0 };
 	struct membership line;
 	size_t before = cgroups->count;

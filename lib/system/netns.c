@@ -15,6 +15,7 @@
 #include "system/file.h"
 #include "system/mounts.h"
 #include "system/process.h"
+#include "system/worker.h"
 
 #define NAMED_FOLDER "/run/netns/"
 #define OWN_NETNS "/proc/thread-self/ns/net"
@@ -126,6 +127,9 @@ static int fail_unknown_netns(const char *name, const struct netns_list *list, s
 
 int netns_resolve(const char *name, uint32_t *inode, struct error *error)
 {
+	if (strchr(name, '/') && path_check_answers(name, error))
+		return -1;
+
 	char *path = xasprintf("%s%s", strchr(name, '/') ? "" : NAMED_FOLDER, name);
 	int fd = open_netns(path, inode), cause = errno;
 	struct netns_list list = { 0 };

@@ -10,7 +10,9 @@
 
 #include "base/clock.h"
 #include "system/file.h"
+#include "system/priority.h"
 #include "system/process.h"
+#include "system/worker.h"
 
 #define PROGRAMS_LAST_NS NS_PER_S
 #define CMDLINE_BYTES 4096
@@ -32,17 +34,41 @@ struct program_names {
 	bool was_refused;
 };
 
-/* Static glibc has no NSS, so a user who is not in the file keeps the number. */
-static char *read_user(uid_t uid)
-{
-	FILE *file = fopen("/etc/passwd", "re");
-	char *name = NULL;
+struct user_lookup {
+	struct io_job job;
+	uid_t uid;
+	char *name;
+};
 
-	for (const struct passwd *entry; file && !name && (entry = fgetpwent(file));)
-		if (entry->pw_uid == uid)
-			name = xstrdup(entry->pw_name);
+static void look_up_user(struct io_job *job)
+{
+	struct user_lookup *lookup = (struct user_lookup *)job;
+	FILE *file = fopen("/etc/passwd", "re");
+
+	for (const struct passwd *entry; file && !lookup->name && (entry = fgetpwent(file));)
+		if (entry->pw_uid == lookup->uid)
+			lookup->name = xstrdup(entry->pw_name);
 	if (file)
 		fclose(file);
+}
+
+/* Static glibc has no NSS, so a user who is not in the file keeps the number. */
+static char *read_user(struct identities *identities, uid_t uid)
+{
+	char *name = NULL;
+
+	if (!identities->passwd_has_stalled) {
+		struct user_lookup *lookup = xcalloc(1, sizeof(*lookup));
+
+		lookup->uid = uid;
+		io_job_start(&lookup->job, look_up_user);
+		identities->passwd_has_stalled =
+			!io_job_await(&lookup->job, &(struct patience){ NS_PER_S, NS_PER_S });
+		if (!identities->passwd_has_stalled) {
+			name = lookup->name;
+			free(lookup);
+		}
+	}
 	return name ? name : xasprintf("%u", uid);
 }
 
@@ -85,7 +111,7 @@ static void ask_for_arguments(struct identities *identities, struct program_name
 
 	reader->tid = tid;
 	if (identities->stuck >= MOST_STUCK_READERS ||
-	    pthread_create(&reader->thread, NULL, read_arguments, reader)) {
+	    thread_start(&reader->thread, read_arguments, reader)) {
 		identities->was_stuck = true;
 		free(reader);
 		return;
@@ -121,7 +147,8 @@ void identities_fill(struct identities *identities, unsigned int details, struct
 {
 	if (thread->has_uid) {
 		if (!index_get(&identities->users, thread->uid))
-			index_put(&identities->users, thread->uid, read_user(thread->uid));
+			index_put(&identities->users, thread->uid,
+				  read_user(identities, thread->uid));
 		thread->user = index_get(&identities->users, thread->uid);
 	}
 	if (!(details & (BY_EXE | BY_CMDLINE)) || thread->state == STATE_ZOMBIE)
@@ -185,6 +212,9 @@ void identities_report(struct identities *identities, struct report *report)
 				    ? "exe is null for processes that the caller may not trace"
 				    : "exe and cmdline are null: /proc is missing, or belongs "
 				      "to another pid namespace");
+	if (identities->passwd_has_stalled)
+		report_note(report, "some users are shown as numbers: reading /etc/passwd did not "
+				    "finish in time");
 	if (identities->was_stuck)
 		report_note(report, "cmdline is null where reading it did not return in time; the "
 				    "process may hold a lock on its memory");

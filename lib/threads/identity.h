@@ -14,6 +14,7 @@ struct identities {
 	size_t stuck; /* readers that have not come back */
 	bool was_stuck;
 	bool was_refused;
+	bool passwd_has_stalled;
 };
 
 /* Before each sample: a process can exec, or rewrite its arguments. */

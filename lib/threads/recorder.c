@@ -7,13 +7,14 @@
 
 #include "base/units.h"
 #include "format/format.h"
+#include "run/signals.h"
+#include "system/worker.h"
 #include "threads/archive.h"
 #include "threads/columns.h"
 
 /* Samples are gathered for this long at most, to spare the disk. */
 #define GATHER_NS (400 * NS_PER_MS)
 #define MOST_WAITING_BYTES (64 << 20)
-#define PATIENCE_NS (10 * NS_PER_S)
 
 struct parcel {
 	struct batch batch;
@@ -21,9 +22,11 @@ struct parcel {
 };
 
 struct recorder {
-	struct archive archive; /* the writer's, once that runs */
-	pthread_t writer;
-	bool has_writer;
+	struct io_job job;
+	struct archive archive; /* the job's, as are the next three */
+	const char *folder;
+	char *header;
+	uint64_t first_hour;
 	struct layout *layout;
 
 	struct word time; /* of the sample being taken */
@@ -34,26 +37,27 @@ struct recorder {
 	bool is_full;
 
 	pthread_mutex_t lock; /* covers the rest */
-	pthread_cond_t changed;
 	struct parcel *queue;
 	size_t waiting_bytes;
-	bool must_finish;
 	struct error failure;
 };
 
-static void *keep_writing(void *context)
+static void open_files(struct io_job *job)
 {
-	struct recorder *recorder = context;
-	struct error error = { 0 };
+	struct recorder *recorder = (struct recorder *)job;
+
+	archive_open(&recorder->archive, recorder->folder, recorder->header, recorder->first_hour,
+		     &recorder->failure);
+}
+
+static void write_queue(struct io_job *job)
+{
+	struct recorder *recorder = (struct recorder *)job;
 
 	pthread_mutex_lock(&recorder->lock);
-	while (recorder->queue || !recorder->must_finish) {
-		struct parcel *parcel = recorder->queue;
+	for (struct parcel *parcel; (parcel = recorder->queue);) {
+		struct error error = recorder->failure;
 
-		if (!parcel) {
-			pthread_cond_wait(&recorder->changed, &recorder->lock);
-			continue;
-		}
 		pthread_mutex_unlock(&recorder->lock);
 		if (!error.status)
 			archive_store(&recorder->archive, &parcel->batch, &error);
@@ -66,7 +70,17 @@ static void *keep_writing(void *context)
 		free(parcel);
 	}
 	pthread_mutex_unlock(&recorder->lock);
-	return NULL;
+}
+
+static void close_files(struct io_job *job)
+{
+	archive_close(&((struct recorder *)job)->archive);
+}
+
+/* Returns false, from then on at once, if the disk has stalled for too long. */
+static bool await_writer(struct recorder *recorder)
+{
+	return io_job_await(&recorder->job, &(struct patience){ STALL_NS, FOREVER });
 }
 
 /* The columns of --samples, with an id in place of the stack, which is the last. */
@@ -86,23 +100,28 @@ static char *samples_header(void)
 struct recorder *recorder_open(const char *folder, uint64_t time_ns, struct error *error)
 {
 	struct recorder *recorder = xcalloc(1, sizeof(*recorder));
-	char *header = samples_header();
 
+	recorder->folder = folder;
+	recorder->header = samples_header();
+	recorder->first_hour = time_ns / NS_PER_HOUR;
 	recorder->layout = layout_of_shape(&samples_shape);
 	pthread_mutex_init(&recorder->lock, NULL);
-	pthread_cond_init(&recorder->changed, NULL);
-	if (!archive_open(&recorder->archive, folder, header, time_ns / NS_PER_HOUR, error)) {
-		int cause = pthread_create(&recorder->writer, NULL, keep_writing, recorder);
-
-		recorder->has_writer = !cause;
-		if (cause)
-			fail(error, STATUS_FAILED, "cannot start a thread: %s", strerror(cause));
-	}
-	free(header);
-	if (recorder->has_writer)
+	io_job_start(&recorder->job, open_files);
+	if (!await_writer(recorder))
+		fail(error, STATUS_FAILED, "cannot write to %s: its filesystem does not answer",
+		     folder);
+	else if (recorder->failure.status)
+		*error = recorder->failure;
+	else
 		return recorder;
 	recorder_free(recorder);
 	return NULL;
+}
+
+static void start_writer(struct recorder *recorder)
+{
+	if (io_job_is_done(&recorder->job) && recorder->queue)
+		io_job_start(&recorder->job, write_queue);
 }
 
 static void hand_over(struct recorder *recorder)
@@ -118,7 +137,6 @@ static void hand_over(struct recorder *recorder)
 		end = &(*end)->next;
 	*end = parcel;
 	recorder->waiting_bytes += parcel->batch.size;
-	pthread_cond_signal(&recorder->changed);
 	pthread_mutex_unlock(&recorder->lock);
 }
 
@@ -161,6 +179,7 @@ int recorder_end_sample(struct recorder *recorder, uint64_t next_at, struct erro
 	if (next_at > recorder->gathered_since + GATHER_NS ||
 	    monotonic_ns() > recorder->gathered_since + GATHER_NS)
 		hand_over(recorder);
+	start_writer(recorder);
 	return check_writer(recorder, error);
 }
 
@@ -221,18 +240,13 @@ bool recorder_owns(const struct recorder *recorder, const struct sighting *threa
 
 int recorder_finish(struct recorder *recorder, struct error *error)
 {
-	struct timespec deadline = ns_timespec(monotonic_ns() + PATIENCE_NS);
-
 	hand_over(recorder);
-	pthread_mutex_lock(&recorder->lock);
-	recorder->must_finish = true;
-	pthread_cond_signal(&recorder->changed);
-	pthread_mutex_unlock(&recorder->lock);
-	if (pthread_clockjoin_np(recorder->writer, NULL, CLOCK_MONOTONIC, &deadline))
+	while (await_writer(recorder) && recorder->queue)
+		start_writer(recorder);
+	if (!io_job_is_done(&recorder->job))
 		return fail(error, STATUS_FAILED,
 			    "the last samples are lost: a write to %s has not returned for %s",
-			    recorder->archive.path, show_round_ns(PATIENCE_NS).text);
-	recorder->has_writer = false;
+			    recorder->folder, show_round_ns(STALL_NS).text);
 	return check_writer(recorder, error);
 }
 
@@ -240,12 +254,13 @@ void recorder_free(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
-	if (recorder->has_writer && !recorder->must_finish)
-		recorder_finish(recorder, &(struct error){ 0 });
-	/* A writer that is stuck keeps its memory, and ends with rztool. */
-	if (recorder->has_writer)
+	recorder_finish(recorder, &(struct error){ 0 });
+	if (io_job_is_done(&recorder->job))
+		io_job_start(&recorder->job, close_files);
+	/* A worker that is still blocked keeps its memory. */
+	if (!await_writer(recorder))
 		return;
-	archive_close(&recorder->archive);
 	layout_free(recorder->layout);
+	free(recorder->header);
 	free(recorder);
 }

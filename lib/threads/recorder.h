@@ -1,5 +1,5 @@
 /*
- * The flight recorder. A thread of its own writes the files, because the moments worth recording
+ * The flight recorder. A worker writes the files, because the moments worth recording
  * are those in which the disk stalls.
  */
 #pragma once
