@@ -108,7 +108,8 @@ struct cpu_status {
 enum target_kind {
 	TARGET_PID,
 	TARGET_TID,
-	TARGET_CGROUP, /* plus the hierarchy's number, which is 0 for v2 */
+	TARGET_CGROUP,            /* plus the hierarchy's number, which is 0 for v2 */
+	TARGET_ON_PATH = 1 << 30, /* the same, for a target cgroup's ancestors; see path_step */
 };
 
 struct target_key {
@@ -174,6 +175,21 @@ struct name_record {
 
 #define CGROUP_NAME_SIZE 256
 #define CGROUP_NAMES_SIZE 512
+
+/*
+ * One folder on the way to a target cgroup. A cgroup that is made again has a new id, so the hooks
+ * know it by its name and by the hash of its parent's path.
+ */
+struct path_step_key {
+	__u64 parent_path;
+	char name[CGROUP_NAME_SIZE];
+};
+
+struct path_step {
+	__u64 path;
+	__u64 is_target;
+	__u64 latest_ids[2]; /* the work of the one before may outlast it */
+};
 
 struct cgroup_record {
 	__u32 epoch;

@@ -4,13 +4,22 @@
 #include "who.h"
 
 #define MAX_HIERARCHIES 24
+#define LEVELS_PER_SEARCH 16
+#define MOST_SEARCHES 16
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
 	__type(key, struct target_key);
-	__type(value, __u8);
+	__type(value, __u64); /* for TARGET_ON_PATH, the hash of its path */
 } targets SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, struct path_step_key);
+	__type(value, struct path_step);
+} path_steps SEC(".maps");
 
 /* PROGRAM and its living descendants, by process id. */
 struct {
@@ -32,8 +41,11 @@ static __always_inline bool is_family(__u64 process)
 	return bpf_map_lookup_elem(&family, &process);
 }
 
-/* Whether the cgroup or an ancestor is a target. Id 0 marks a hierarchy that has any. */
-__noinline int cgroup_is_wanted(__u64 cgroup_address)
+/*
+ * Looks at the cgroup and its nearest ancestors. Returns 1 for a target, 0 if there is none, or the
+ * address of the ancestor to go on from. Id 0 marks a hierarchy that has any targets.
+ */
+__noinline __u64 cgroup_search(__u64 cgroup_address)
 {
 	if (!(config.filters & (FILTER_CGROUP_V1 | FILTER_CGROUP_V2)))
 		return 0;
@@ -43,13 +55,26 @@ __noinline int cgroup_is_wanted(__u64 cgroup_address)
 
 	if (!is_target(kind, 0))
 		return 0;
-	for (int depth = 0; cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
+	for (int depth = 0; cgroup && depth < LEVELS_PER_SEARCH; depth++) {
 		if (is_target(kind, BPF_CORE_READ(cgroup, kn, id)))
 			return 1;
 		/* A cgroup begins with its own css. */
 		cgroup = (struct cgroup *)BPF_CORE_READ(cgroup, self.parent);
 	}
-	return 0;
+	return (__u64)cgroup;
+}
+
+/* Whether the cgroup or an ancestor is a target. The verifier walks the inner loop only once. */
+static __always_inline bool cgroup_is_wanted(__u64 cgroup_address)
+{
+	__u64 found = cgroup_search(cgroup_address);
+
+#pragma nounroll
+	for (int i = 1; found > 1 && i < MOST_SEARCHES; i++)
+		found = cgroup_search(found);
+	if (found > 1)
+		lose(LOST_UNMATCHED);
+	return found == 1;
 }
 
 /* The list of links is the only way to hierarchies without a controller, such as systemd's. */
@@ -165,5 +190,57 @@ int family_free(__u64 *ctx)
 	__u64 id = thread_id((struct task_struct *)ctx[0]);
 
 	bpf_map_delete_elem(&family, &id);
+	return 0;
+}
+
+static __always_inline void forget_target(__u64 kind, __u64 id)
+{
+	struct target_key key = { .kind = kind, .id = id };
+
+	bpf_map_delete_elem(&targets, &key);
+}
+
+/* A new task that gets the id of a target that has exited is somebody else. */
+SEC("tp_btf/sched_process_fork")
+int target_id_reused(__u64 *ctx)
+{
+	__u32 id = task_tid((struct task_struct *)ctx[1]);
+
+	if (is_target(TARGET_PID, id) || is_target(TARGET_TID, id)) {
+		forget_target(TARGET_PID, id);
+		forget_target(TARGET_TID, id);
+	}
+	return 0;
+}
+
+/* This runs before any task can enter the cgroup, and never on two CPUs at once. */
+SEC("tp_btf/cgroup_mkdir")
+int target_cgroup_made(__u64 *ctx)
+{
+	struct cgroup *cgroup = (struct cgroup *)ctx[0];
+	struct cgroup *parent = (struct cgroup *)BPF_CORE_READ(cgroup, self.parent);
+	__u64 hierarchy = BPF_CORE_READ(cgroup, root, hierarchy_id);
+	struct target_key key = { TARGET_ON_PATH + hierarchy, BPF_CORE_READ(parent, kn, id) };
+	const __u64 *parent_path = bpf_map_lookup_elem(&targets, &key);
+
+	if (!parent_path)
+		return 0;
+
+	struct path_step_key name = { .parent_path = *parent_path };
+
+	bpf_probe_read_kernel_str(name.name, sizeof(name.name), BPF_CORE_READ(cgroup, kn, name));
+
+	struct path_step *step = bpf_map_lookup_elem(&path_steps, &name);
+
+	if (!step)
+		return 0;
+	key.kind = (step->is_target ? TARGET_CGROUP : TARGET_ON_PATH) + hierarchy;
+	key.id = BPF_CORE_READ(cgroup, kn, id);
+	if (step->latest_ids[1])
+		forget_target(key.kind, step->latest_ids[1]);
+	step->latest_ids[1] = step->latest_ids[0];
+	step->latest_ids[0] = key.id;
+	if (bpf_map_update_elem(&targets, &key, &step->path, BPF_ANY))
+		lose(LOST_NO_MEMORY);
 	return 0;
 }

@@ -157,3 +157,114 @@ check_cgroup_filter() {
 	await_rztool
 	check_all 'length > 2 and all(.[] | .rows[], .in_flight[]; .pid != $own)' --argjson own "$RZTOOL_PID"
 }
+
+@test "targets: -p does not pass to a process that gets the pid again" {
+	[[ -e /proc/sys/kernel/ns_last_pid ]] || skip "the kernel cannot choose pids (CHECKPOINT_RESTORE)"
+	# rztool is stopped meanwhile, as it is when its reader stalls.
+	cat >inside <<-'END'
+		mkfifo ready
+		sleep 100 & first=$!
+		sleep 100 & lasting=$!
+		rztool syscalls --json --syscall getppid --pid "$first,$lasting" --ready-fd 9 9>ready & own=$!
+		read -r _ <ready
+		kill -STOP $own
+		kill $first; wait $first
+		echo $((first - 1)) >/proc/sys/kernel/ns_last_pid
+		calls named 100 second >/dev/null & wait $!
+		echo "{\"first\":$first,\"second\":$!}" >truth
+		kill -CONT $own; kill $lasting; wait $own
+	END
+	unshare --pid --fork --mount-proc --kill-child bash inside >"$REPORT"
+	check '$truth.first == $truth.second and .ended == "exit" and .total.count == 0'
+}
+
+# calls_in DIRECTORY COUNT
+calls_in() {
+	sh -c 'echo $$ >"$1/cgroup.procs" && exec calls named "$2" one' sh "$@" >/dev/null
+}
+
+check_restarts() {
+	mkdir -p "$CGROUP/slice/service"
+	start_rztool syscalls --json --syscall getppid --comm one --cgroup "$CGROUP/slice/service"
+	calls_in "$CGROUP/slice/service" 1
+	for _ in {1..10}; do
+		rmdir "$CGROUP/slice/service"
+		mkdir "$CGROUP/slice/service"
+		calls_in "$CGROUP/slice/service" 10
+	done
+	rmdir "$CGROUP/slice/service" "$CGROUP/slice"
+	mkdir -p "$CGROUP"/{slice/service/inner,slice/service2,service}
+	calls_in "$CGROUP/slice/service/inner" 1000
+	for other in slice slice/service2 service; do calls_in "$CGROUP/$other" 5000; done
+	stop_rztool
+	check '. as $report | .total.count | counted(1101; $report)'
+}
+
+@test "targets: --cgroup follows a v2 cgroup that is made again, with its parent or alone" {
+	make_cgroup v2
+	check_restarts
+}
+
+@test "targets: --cgroup follows a v1 cgroup that is made again" {
+	findmnt -nf -t cgroup -O cpu >/dev/null || skip "the cpu controller is not on cgroup v1"
+	make_cgroup cpu
+	check_restarts
+}
+
+@test "targets: --cgroup reaches 200 levels down, and reports a task that lies deeper still" {
+	local deep
+
+	make_cgroup v2
+	deep=$CGROUP$(printf '/d%.0s' {1..200})
+	mkdir -p "$deep$(printf '/d%.0s' {1..100})"
+	start_rztool syscalls --json --syscall getppid --comm one --cgroup "$CGROUP"
+	calls_in "$deep" 100
+	stop_rztool
+	check '. as $report | (.total.count | counted(100; $report)) and .lost.unmatched == null'
+	start_rztool syscalls --json --syscall getppid --comm one --cgroup "$CGROUP"
+	calls_in "$deep$(printf '/d%.0s' {1..100})" 100
+	stop_rztool
+	check '.total.count == 0 and .lost.unmatched >= 100'
+}
+
+# Starts a workload in each of box/inner and beside, and runs rztool in a namespace whose root is box.
+# With an argument, the hierarchy is mounted anew there, as a container's is.
+enter_cgroup_namespace() {
+	make_cgroup v2
+	mkdir -p "$CGROUP"/{box/inner,beside}
+	for place in box/inner beside; do
+		cp "$(command -v calls)" "${place#*/}"
+		start_workload "./${place#*/}" named 1 one
+		echo "$WORKLOAD_PID" >"$CGROUP/$place/cgroup.procs"
+	done
+	RZTOOL_UNDER=(sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$CGROUP/box" unshare --cgroup --mount)
+	(($# == 0)) || RZTOOL_UNDER+=(sh -c 'umount -l "$0" && mount -t cgroup2 none "$0" && exec "$@"' "${CGROUP%/*}")
+}
+
+# check_chooses CGROUP NAMES: with hooks, and through procfs.
+check_chooses() {
+	for command in 'threads --all' schedlat; do
+		# shellcheck disable=SC2086
+		measure $command --by process --duration 100ms --cgroup "$1" --comm inner --comm beside
+		check '([.rows[].comm] | sort | join(" ")) == $names' --arg names "$2"
+	done
+}
+
+@test "targets: in a cgroup namespace, the host's mount takes a path however it is spelled" {
+	enter_cgroup_namespace
+	check_chooses "$CGROUP/beside" beside
+	check_chooses "$CGROUP_PATH/beside" beside
+	check_chooses 0::/../beside beside
+	check_chooses 0::/inner inner
+	check_chooses 0::/ inner
+	check_chooses "$CGROUP" 'beside inner'
+}
+
+@test "targets: a cgroup namespace with a mount of its own is named as what hides the rest" {
+	enter_cgroup_namespace mounted
+	check_chooses 0::/ inner
+	check_chooses /inner inner
+	check_fails 2 'cgroup namespace' syscalls --cgroup "$CGROUP_PATH/beside"
+	measure threads --all --by cgroup --duration 100ms --comm beside
+	check '(.rows | only.cgroup) == $path and any(.notes[]; test("cgroup namespace"))' --arg path "$CGROUP_PATH/beside"
+}

@@ -1,10 +1,14 @@
 /* The target, as bpf/filter.h wants it. */
 #include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "kernel/internal.h"
 
 #define MOST_DESCENDANTS_ALIVE 32768
+#define IDS_PER_STEP 4 /* two from before the hooks, and the two latest */
 
 static void add_comm(struct config *config, const char *pattern)
 {
@@ -15,11 +19,29 @@ static void add_comm(struct config *config, const char *pattern)
 	memset(filter->mask, 0xff, length);
 }
 
+static void choose_hook(const struct kernel *kernel, const char *name, bool is_needed)
+{
+	bpf_program__set_autoload(bpf_object__find_program_by_name(kernel->object, name),
+				  is_needed);
+}
+
+static size_t count_steps(const struct cgroups *cgroups)
+{
+	size_t steps = 0;
+
+	for (size_t i = 0; i < cgroups->count; i++)
+		for (const char *at = cgroups->items[i].inside; *at; at++)
+			steps += *at == '/';
+	return steps;
+}
+
 void filter_configure(struct kernel *kernel, struct config *config)
 {
 	static const char *const family_hooks[] = { "family_exec", "family_fork", "family_free" };
 	const struct target *target = &kernel->probe->settings->target;
-	size_t entries = target->pids.count + target->tids.count + 2 * target->cgroups.count;
+	size_t steps = count_steps(&target->cgroups);
+	size_t entries = target->pids.count + target->tids.count + 3 * target->cgroups.count +
+			 IDS_PER_STEP * steps;
 
 	config->filters =
 		(target->pids.count ? FILTER_PID : 0) | (target->tids.count ? FILTER_TID : 0) |
@@ -33,14 +55,21 @@ void filter_configure(struct kernel *kernel, struct config *config)
 	if (target->program)
 		bpf_map__set_max_entries(kernel_map(kernel, "family"), MOST_DESCENDANTS_ALIVE);
 	for (size_t i = 0; i < COUNT_OF(family_hooks); i++)
-		bpf_program__set_autoload(
-			bpf_object__find_program_by_name(kernel->object, family_hooks[i]),
-			target->program);
+		choose_hook(kernel, family_hooks[i], target->program);
+	choose_hook(kernel, "target_id_reused", target->pids.count || target->tids.count);
+	choose_hook(kernel, "target_cgroup_made", steps);
+	bpf_map__set_autocreate(kernel_map(kernel, "path_steps"), steps);
+	bpf_map__set_max_entries(kernel_map(kernel, "path_steps"), (uint32_t)steps + 1);
+}
+
+static int put_target(int map, uint64_t kind, uint64_t id, uint64_t path)
+{
+	return bpf_map_update_elem(map, &(struct target_key){ kind, id }, &path, BPF_ANY);
 }
 
 static int add_target(int map, uint64_t kind, uint64_t id)
 {
-	return bpf_map_update_elem(map, &(struct target_key){ kind, id }, &(uint8_t){ 1 }, BPF_ANY);
+	return put_target(map, kind, id, 0);
 }
 
 int filter_fill(struct kernel *kernel, struct error *error)
@@ -63,9 +92,51 @@ int filter_fill(struct kernel *kernel, struct error *error)
 	return result ? fail_in_kernel(error, "store the target", result) : 0;
 }
 
-void kernel_forget_task(struct kernel *kernel, pid_t id, bool is_thread)
+/* Tells the hooks what is at that path now, if anything is. */
+static int add_folder(const struct kernel *kernel, const struct cgroup *cgroup, const char *path)
 {
-	bpf_map_delete_elem(
-		bpf_map__fd(kernel_map(kernel, "targets")),
-		&(struct target_key){ is_thread ? TARGET_TID : TARGET_PID, (uint64_t)id });
+	bool is_target = strcmp(path, cgroup->directory) == 0;
+	struct stat status;
+
+	if (stat(path, &status))
+		return 0;
+	return put_target(bpf_map__fd(kernel_map(kernel, "targets")),
+			  (is_target ? TARGET_CGROUP : TARGET_ON_PATH) + cgroup->hierarchy,
+			  status.st_ino, hash_text(0, path));
+}
+
+/* From the top down, so that a folder that is made meanwhile is seen here or by the hook. */
+static int follow_cgroup(const struct kernel *kernel, const struct cgroup *cgroup)
+{
+	int steps = bpf_map__fd(kernel_map(kernel, "path_steps"));
+	char *path = xstrndup(cgroup->directory, (size_t)(cgroup->inside - cgroup->directory));
+	int result = add_folder(kernel, cgroup, path);
+
+	for (const char *slash = cgroup->inside, *end; !result && *slash; slash = end) {
+		struct path_step_key key = { .parent_path = hash_text(0, path) };
+
+		end = strchrnul(slash + 1, '/');
+		snprintf(key.name, sizeof(key.name), "%.*s", (int)(end - slash - 1), slash + 1);
+		free(path);
+		path = xstrndup(cgroup->directory, (size_t)(end - cgroup->directory));
+
+		struct path_step step = { .path = hash_text(0, path), .is_target = !*end };
+
+		/* A target holds all below it, so it takes the place of a mere ancestor. */
+		result = bpf_map_update_elem(steps, &key, &step, *end ? BPF_NOEXIST : BPF_ANY);
+		if (!result || result == -EEXIST)
+			result = add_folder(kernel, cgroup, path);
+	}
+	free(path);
+	return result;
+}
+
+int filter_follow_cgroups(struct kernel *kernel, struct error *error)
+{
+	const struct cgroups *cgroups = &kernel->probe->settings->target.cgroups;
+	int result = 0;
+
+	for (size_t i = 0; !result && i < cgroups->count; i++)
+		result = follow_cgroup(kernel, &cgroups->items[i]);
+	return result ? fail_in_kernel(error, "store the target", result) : 0;
 }

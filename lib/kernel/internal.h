@@ -61,6 +61,8 @@ int verification_finish(struct verification *job, bool wanted);
 /* filter.c */
 void filter_configure(struct kernel *kernel, struct config *config);
 int filter_fill(struct kernel *kernel, struct error *error);
+/* Once the hooks are attached: from then on they know a target cgroup that is made again. */
+int filter_follow_cgroups(struct kernel *kernel, struct error *error);
 
 /* diagnose.c */
 void log_verifier_refusal(char *log);

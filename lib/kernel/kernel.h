@@ -90,7 +90,6 @@ int kernel_check(struct error *error);
 int kernel_prepare(struct kernel *kernel, struct error *error);
 void kernel_open_gate(struct kernel *kernel);
 void kernel_collect(struct kernel *kernel);
-void kernel_forget_task(struct kernel *kernel, pid_t id, bool is_thread);
 void kernel_end_epoch(struct kernel *kernel, bool last);
 int kernel_settle(struct kernel *kernel, struct error *error);
 void kernel_free(struct kernel *kernel);

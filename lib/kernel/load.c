@@ -235,9 +235,9 @@ int kernel_load(struct probe *probe, void *skel, struct bpf_object_skeleton *ske
 		probe->tick_ns = COLLECT_EVERY_NS;
 	if (map_array(kernel, "cpu_status", &kernel->cpu_status, error) ||
 	    map_array(kernel, "other_cells", &kernel->other_cells, error) ||
-	    events_open(kernel, error) || filter_fill(kernel, error))
+	    events_open(kernel, error) || filter_fill(kernel, error) || attach(kernel, error))
 		return -1;
-	return attach(kernel, error);
+	return filter_follow_cgroups(kernel, error);
 }
 
 void kernel_free(struct kernel *kernel)

@@ -10,6 +10,7 @@
 #include "kernel/ring_alarm.h"
 #include "run/countdown.h"
 #include "run/watch.h"
+#include "system/cgroup_namespace.h"
 
 struct window {
 	struct run *run;
@@ -145,14 +146,9 @@ static void run_ticks(struct window *window, uint64_t now)
 	}
 }
 
-/* Takes the exited out of the kernel's filter too, so that a reused pid is not measured. */
 static bool all_tasks_exited(struct window *window)
 {
-	for (struct watched task; watch_next_exit(&window->watch, &task);)
-		for (size_t i = 0; window->watch.living.count && i < window->probes.count; i++)
-			if (window->probes.items[i]->kernel)
-				kernel_forget_task(window->probes.items[i]->kernel, task.id,
-						   task.is_thread);
+	watch_drop_exited(&window->watch);
 	return window->ends_with_tasks && !window->watch.living.count;
 }
 
@@ -261,6 +257,9 @@ static int read_reports(struct window *window, enum ending ended, struct report 
 			result = fail_unless_part(window, i, error);
 		overhead_read(probe->overhead, report);
 		recall_skipped_hooks(probe, report);
+		if (probe->kernel && probe->by & BY_CGROUP && in_cgroup_namespace())
+			report_note(report, "cgroups have the host's paths, which are not those of "
+					    "rztool's cgroup namespace");
 	}
 	window->report_start = now;
 	return result;

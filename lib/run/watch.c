@@ -61,18 +61,17 @@ static bool has_exited(const struct watched *task)
 		(task->is_thread || thread_status_number(task->id, "Threads") <= 1));
 }
 
-bool watch_next_exit(struct watch *watch, struct watched *exited)
+void watch_drop_exited(struct watch *watch)
 {
-	for (size_t i = 0; i < watch->living.count; i++) {
-		if (!has_exited(&watch->living.items[i]))
+	for (size_t i = watch->living.count; i--;) {
+		struct watched *task = &watch->living.items[i];
+
+		if (!has_exited(task))
 			continue;
-		*exited = watch->living.items[i];
-		watch->living.items[i] = watch->living.items[--watch->living.count];
-		if (exited->fd >= 0)
-			close(exited->fd);
-		return true;
+		if (task->fd >= 0)
+			close(task->fd);
+		*task = watch->living.items[--watch->living.count];
 	}
-	return false;
 }
 
 void watch_close(struct watch *watch)

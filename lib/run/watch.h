@@ -20,6 +20,5 @@ struct watch {
 
 void watch_open(struct watch *watch, const struct target *target);
 
-/* Takes one task that has exited off the list, if there is any. */
-bool watch_next_exit(struct watch *watch, struct watched *exited);
+void watch_drop_exited(struct watch *watch);
 void watch_close(struct watch *watch);

@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "system/cgroup_namespace.h"
 #include "system/file.h"
 #include "system/mounts.h"
 #include "system/worker.h"
@@ -44,38 +45,51 @@ static const char *path_below(const char *path, const char *top)
 	return path + length;
 }
 
-/* The number of the hierarchy that is mounted, or -1 if it is no cgroup filesystem. */
-static int hierarchy_of(const struct mount *mount)
-{
-	char text[16384];
-	char *rest = text;
-	int found = -1;
+struct hierarchy {
+	const struct mount *mount;
+	int number; /* -1 if the mount is no cgroup filesystem */
+	char *namespace_root;
+};
 
-	if (strcmp(mount->type, "cgroup") != 0)
-		return strcmp(mount->type, "cgroup2") == 0 ? 0 : -1;
-	file_read(text, sizeof(text), "/proc/self/cgroup");
+static bool is_mounted(const struct membership *membership, const struct mount *mount)
+{
+	if (!membership->hierarchy)
+		return strcmp(mount->type, "cgroup2") == 0;
 
 	char *options = xasprintf(",%s,", mount->options);
+	char *option = xasprintf(",%.*s,", (int)strcspn(membership->controllers, ","),
+				 membership->controllers);
+	bool matches = strcmp(mount->type, "cgroup") == 0 && strstr(options, option);
 
-	for (char *line; found < 0 && (line = strsep(&rest, "\n"));) {
-		struct membership membership;
-
-		if (!membership_parse(line, &membership) || !membership.hierarchy)
-			continue;
-
-		char *option = xasprintf(",%s,", strsep(&membership.controllers, ","));
-
-		if (strstr(options, option))
-			found = (int)membership.hierarchy;
-		free(option);
-	}
+	free(option);
 	free(options);
+	return matches;
+}
+
+static struct hierarchy hierarchy_of(const struct mount *mount)
+{
+	struct hierarchy found = { .mount = mount, .number = -1 };
+	char text[16384];
+	char *rest = text;
+
+	if (!text_starts_with(mount->type, "cgroup"))
+		return found;
+	file_read(text, sizeof(text), "/proc/self/cgroup");
+	for (char *line; found.number < 0 && (line = strsep(&rest, "\n"));) {
+		struct membership own;
+
+		if (membership_parse(line, &own) && is_mounted(&own, mount)) {
+			found.number = (int)own.hierarchy;
+			found.namespace_root = cgroup_namespace_root(mount, own.path);
+		}
+	}
 	return found;
 }
 
-static void add_directory(struct cgroups *cgroups, const struct mount *mount, int hierarchy,
+static void add_directory(struct cgroups *cgroups, const struct hierarchy *hierarchy,
 			  const char *directory)
 {
+	const struct mount *mount = hierarchy->mount;
 	char real[PATH_MAX];
 	struct stat status;
 
@@ -89,25 +103,57 @@ static void add_directory(struct cgroups *cgroups, const struct mount *mount, in
 		return;
 
 	const char *root = strcmp(mount->root, "/") == 0 && *inside ? "" : mount->root;
-
 	/* A cgroup's inode number is its id. */
-	VECTOR_ADD(*cgroups, (struct cgroup){ (unsigned int)hierarchy, status.st_ino,
-					      xasprintf("%s%s", root, inside) });
+	struct cgroup cgroup = { .hierarchy = (unsigned int)hierarchy->number,
+				 .id = status.st_ino,
+				 .path = xasprintf("%s%s", root, inside),
+				 .directory = xstrdup(real) };
+
+	cgroup.inside = cgroup.directory + (inside - real);
+	if (hierarchy->namespace_root)
+		cgroup.namespace_root = xstrdup(hierarchy->namespace_root);
+	VECTOR_ADD(*cgroups, cgroup);
 }
 
-static void add_path(struct cgroups *cgroups, const struct mount *mount, int hierarchy,
-		     const char *path)
+/* The ways to read a name, in the order in which they are tried. */
+enum spelling {
+	AS_DIRECTORY,
+	AS_IN_PROCFS,
+	AS_ON_HOST, /* as the hooks spell it, which differs only in a cgroup namespace */
+	SPELLINGS,
+};
+
+static void add_path(struct cgroups *cgroups, const struct hierarchy *hierarchy, const char *path,
+		     enum spelling spelling)
 {
+	const char *root = hierarchy->namespace_root;
 	char *absolute = xasprintf("%s%s", *path == '/' ? "" : "/", path);
-	const char *inside = path_below(absolute, mount->root);
+	char *resolved = root ? cgroup_namespace_resolve(root, absolute) : NULL;
+	const char *inside = spelling == AS_ON_HOST ? (root ? absolute : NULL)
+			     : root                 ? resolved
+						    : path_below(absolute, hierarchy->mount->root);
 
 	if (inside) {
-		char *directory = xasprintf("%s%s", mount->point, inside);
+		char *directory = xasprintf("%s%s", hierarchy->mount->point, inside);
 
-		add_directory(cgroups, mount, hierarchy, directory);
+		add_directory(cgroups, hierarchy, directory);
 		free(directory);
 	}
+	free(resolved);
 	free(absolute);
+}
+
+static int fail_unknown_cgroup(const char *name, struct error *error)
+{
+	fail(error, STATUS_USAGE, "no such cgroup: '%s'", name);
+	if (in_cgroup_namespace())
+		return error_advise(
+			error,
+			"rztool is in a cgroup namespace, which hides the cgroups outside "
+			"it and renames those inside. Run it in the host's (--cgroupns=host), "
+			"or mount the host's /sys/fs/cgroup here.");
+	return error_advise(
+		error, "Give a directory under /sys/fs/cgroup, or a path from /proc/PID/cgroup.");
 }
 
 int cgroups_add(struct cgroups *cgroups, const char *name, struct error *error)
@@ -122,25 +168,38 @@ int cgroups_add(struct cgroups *cgroups, const char *name, struct error *error)
 	bool is_line = membership_parse(copy, &line);
 
 	mounts_read(&mounts, "/proc/self/mountinfo");
-	for (int as_path = 0; *name && as_path < 2 && cgroups->count == before; as_path++)
+	for (enum spelling spelling = 0; *name && spelling < SPELLINGS && cgroups->count == before;
+	     spelling++)
 		for (size_t i = 0; i < mounts.count; i++) {
-			int hierarchy = hierarchy_of(&mounts.items[i]);
+			struct hierarchy hierarchy = hierarchy_of(&mounts.items[i]);
+			bool fits = is_line ? hierarchy.number == (int)line.hierarchy
+					    : hierarchy.number >= 0;
 
-			if (hierarchy < 0 || (is_line && (unsigned int)hierarchy != line.hierarchy))
-				continue;
-			if (as_path)
-				add_path(cgroups, &mounts.items[i], hierarchy,
-					 is_line ? line.path : name);
-			else
-				add_directory(cgroups, &mounts.items[i], hierarchy, name);
+			if (fits && spelling == AS_DIRECTORY)
+				add_directory(cgroups, &hierarchy, name);
+			else if (fits)
+				add_path(cgroups, &hierarchy, is_line ? line.path : name, spelling);
+			free(hierarchy.namespace_root);
 		}
 	mounts_free(&mounts);
 	free(copy);
-	if (cgroups->count > before)
-		return 0;
-	fail(error, STATUS_USAGE, "no such cgroup: '%s'", name);
-	return error_advise(
-		error, "Give a directory under /sys/fs/cgroup, or a path from /proc/PID/cgroup.");
+	return cgroups->count > before ? 0 : fail_unknown_cgroup(name, error);
+}
+
+static bool cgroup_holds(const struct cgroup *cgroup, const char *path)
+{
+	if (!cgroup->namespace_root) {
+		const char *below = path_below(path, cgroup->path);
+
+		/* What lies outside the namespace begins with a slash too. */
+		return below && !path_below(below, "/..");
+	}
+
+	char *inside = cgroup_namespace_resolve(cgroup->namespace_root, path);
+	bool holds = inside && path_below(inside, cgroup->inside);
+
+	free(inside);
+	return holds;
 }
 
 bool cgroups_hold(const struct cgroups *cgroups, pid_t pid, pid_t tid)
@@ -156,7 +215,7 @@ bool cgroups_hold(const struct cgroups *cgroups, pid_t pid, pid_t tid)
 			continue;
 		for (size_t i = 0; i < cgroups->count; i++)
 			if (cgroups->items[i].hierarchy == membership.hierarchy &&
-			    path_below(membership.path, cgroups->items[i].path))
+			    cgroup_holds(&cgroups->items[i], membership.path))
 				return true;
 	}
 	return false;
@@ -164,8 +223,11 @@ bool cgroups_hold(const struct cgroups *cgroups, pid_t pid, pid_t tid)
 
 void cgroups_free(struct cgroups *cgroups)
 {
-	for (size_t i = 0; i < cgroups->count; i++)
+	for (size_t i = 0; i < cgroups->count; i++) {
 		free(cgroups->items[i].path);
+		free(cgroups->items[i].directory);
+		free(cgroups->items[i].namespace_root);
+	}
 	free(cgroups->items);
 	*cgroups = (struct cgroups){ 0 };
 }

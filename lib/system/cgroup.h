@@ -9,8 +9,11 @@
 
 struct cgroup {
 	unsigned int hierarchy; /* as /proc/PID/cgroup numbers it; 0 for v2 */
-	uint64_t id;
-	char *path; /* as /proc/PID/cgroup spells it */
+	uint64_t id;            /* when it was named; one that is made again has another */
+	char *path;             /* its mount's root, as /proc spells that, and then `inside` */
+	char *directory;
+	const char *inside;   /* the end of `directory`, past the mount point */
+	char *namespace_root; /* see cgroup_namespace_root() */
 };
 
 struct cgroups {
