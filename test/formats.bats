@@ -117,3 +117,37 @@ print(json.dumps(list(csv.DictReader(open(sys.argv[1], newline="", encoding="utf
 	assert_output --partial '###'
 	refute_output --regexp $'[\x80-\xff]'
 }
+
+@test "formats: --expire drops the series of cgroups that have gone, and the sum stays" {
+	local rows='^rztool_syscalls_count_total{'
+
+	make_cgroup v2
+	start_rztool syscalls --strict -f prom -o metrics -i 20ms --expire 100ms --syscall getppid \
+		--cgroup "$CGROUP" --by cgroup
+	for n in {1..20}; do
+		mkdir "$CGROUP/job$n"
+		sh -c 'echo $$ >"$1/cgroup.procs" && exec calls named 10 one' sh "$CGROUP/job$n" >/dev/null
+		rmdir "$CGROUP/job$n"
+	done
+	eventually grep -qsx "${rows}other=\"true\"} 200" metrics
+	stop_rztool
+	assert_equal "$(grep -c "$rows" metrics)" 1
+	grep -qx 'rztool_syscalls_all_count_total 200' metrics
+	check_fails 2 '--expire needs -f prom and -i' syscalls --expire 1m
+}
+
+@test "formats: the manual's node_exporter recipe writes no more rows than it says" {
+	local line
+
+	need_bpf runqlat
+	make_cgroup v2
+	mkdir "$CGROUP"/job{1..300}
+	read -ra line < <(sed -n '/^rztool runqlat --by cgroup/ { N; s/\\\n//; s/^rztool //; p }' \
+		"$BATS_TEST_DIRNAME/../docs/scripting.md")
+	start_rztool "${line[@]}" -i 100ms -o metrics --cgroup "$CGROUP"
+	sh -c 'for job in "$1"/job*; do echo $$ >"$job/cgroup.procs"; sleep 0.001; done' sh "$CGROUP"
+	stop_rztool
+	run grep -c '^rztool_runqlat_count_total{cgroup=' metrics
+	((output > 0 && output <= 200))
+	grep -q '^rztool_runqlat_count_total{other="true"}' metrics
+}

@@ -146,6 +146,10 @@ static int check_together(const struct settings *settings, struct error *error)
 	if (settings->format == FORMAT_PROM && settings->interval_ns && !settings->output)
 		return fail(error, STATUS_USAGE,
 			    "-f prom with -i needs -o FILE, to replace each time");
+	if (settings->expire_ns && (settings->format != FORMAT_PROM || !settings->interval_ns))
+		return fail(error, STATUS_USAGE,
+			    "--expire needs -f prom and -i; other reports keep nothing of earlier "
+			    "ones");
 	if (settings->format == FORMAT_PROM && settings->over)
 		return fail(error, STATUS_USAGE, "-f prom cannot list the single events of --over");
 	if (settings->table && settings->format != FORMAT_CSV)

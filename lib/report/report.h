@@ -98,8 +98,5 @@ bool report_has_losses(const struct report *report);
  */
 void report_arrange(struct report *report, const struct field *order, size_t top);
 
-/* Adds a later report to a running one. Rows that have gone quiet make room for new ones. */
-void report_accumulate(struct report *sum, const struct report *later);
-
 /* Frees what it holds. */
 void report_clear(struct report *report);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "format/text.h"
 #include "report/limits.h"
+#include "report/running_sum.h"
 #include "run/messages.h"
 #include "run/output.h"
 #include "run/redraw.h"
@@ -18,7 +19,8 @@ struct session {
 	struct signals signals;
 	struct output output;
 	struct page page;
-	struct report sum; /* for Prometheus */
+	struct report sum;    /* for Prometheus */
+	struct report recent; /* the part of it since rows last expired */
 	struct collection *html;
 	struct limits limits;
 	struct strings notes_shown;
@@ -91,13 +93,29 @@ static int choose_table(struct session *session, struct error *error)
 	return error_prefix(error, "--table");
 }
 
+static void accumulate(struct session *session, const struct report *report)
+{
+	const struct settings *settings = session->settings;
+
+	report_accumulate(&session->sum, report, settings->max_rows);
+	if (!settings->expire_ns)
+		return;
+	if (!session->recent.table_count)
+		probe_start_report(session->probe, &session->recent);
+	report_accumulate(&session->recent, report, settings->max_rows);
+	if (session->recent.duration_ns >= settings->expire_ns) {
+		report_retire_quiet(&session->sum, &session->recent);
+		report_clear(&session->recent);
+	}
+}
+
 static void render(struct session *session, struct report *report)
 {
 	const struct field *order = &session->probe->order;
 	struct page *page = &session->page;
 
 	if (session->settings->format == FORMAT_PROM) {
-		report_accumulate(&session->sum, report);
+		accumulate(session, report);
 		report_arrange(&session->sum, order, SIZE_MAX);
 	} else {
 		report_arrange(report, order, session->html ? SIZE_MAX : page->top);
@@ -288,6 +306,7 @@ int measure(struct probe *probe)
 		status = program.status;
 	messages_close();
 	report_clear(&session.sum);
+	report_clear(&session.recent);
 	strings_free(&session.notes_shown);
 	live_page_free(session.html);
 	limits_free(&session.limits);

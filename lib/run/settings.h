@@ -31,7 +31,8 @@ struct settings {
 	bool no_boost;
 	bool is_part; /* of a command that loads several, so it must be sparing with memory */
 	uint32_t max_rows;
-	int ready_fd; /* -1 for none */
+	uint64_t expire_ns; /* 0 if not given */
+	int ready_fd;       /* -1 for none */
 };
 
 #define SETTINGS_DEFAULT ((struct settings){ .max_rows = DEFAULT_MAX_ROWS, .ready_fd = -1 })
