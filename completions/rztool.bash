@@ -30,8 +30,9 @@ _rztool() {
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
+		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --marks --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --marks --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:biosize)
@@ -52,8 +53,9 @@ _rztool() {
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
+		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --device --latency --queue --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --device --latency --queue --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:counters)
@@ -72,8 +74,9 @@ _rztool() {
 		--table) words='rows bursts' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
+		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --event --rate --list --duration --interval --pid --tid --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --event --rate --list --duration --interval --pid --tid --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:doctor)
@@ -103,8 +106,9 @@ _rztool() {
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
+		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --mount --fstype --op --layer --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --mount --fstype --op --layer --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:kmalloc)
@@ -124,8 +128,9 @@ _rztool() {
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
+		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --slab --pages --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --slab --pages --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:profile)
@@ -146,8 +151,9 @@ _rztool() {
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
+		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --rate --off-cpu --output-dir --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --rate --off-cpu --output-dir --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:report)
@@ -180,8 +186,9 @@ _rztool() {
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
+		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:schedlat)
@@ -200,8 +207,9 @@ _rztool() {
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
+		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --max-rows --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:syscalls)
@@ -222,8 +230,9 @@ _rztool() {
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
+		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --syscall --errors --count-only --paths --all --list --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --syscall --errors --count-only --paths --all --list --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:tcpretrans)
@@ -245,8 +254,9 @@ _rztool() {
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
+		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --duration --interval --pid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --duration --interval --pid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:threads)
@@ -269,8 +279,9 @@ _rztool() {
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
+		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --rate --all --state --match --samples --output-dir --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --rate --all --state --match --samples --output-dir --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:top)
@@ -289,8 +300,9 @@ _rztool() {
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
+		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --no-kernel --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --no-kernel --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:triage)
@@ -307,8 +319,9 @@ _rztool() {
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--max-rows) words='' ;;
+		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	esac
