@@ -52,9 +52,10 @@ check_named() {
 
 @test "profile: a stack runs from the program's root into the kernel" {
 	sample --by stack,process -- stacks kernel 200
+	# From glibc 2.41 read() leaves the system call to a function of its own.
 	check 'any(.rows[]; .comm == "stacks" and .module == "[kernel]" and .function == .stack[-1]
 		and (.stack[-.kernel_frames:] | index(["vfs_read"]) != null)
-		and (.stack[:-.kernel_frames] | index(["main"]) != null and last == "read"))'
+		and (.stack[:-.kernel_frames] | index(["main"]) != null and (last | IN("read", "__internal_syscall_cancel"))))'
 }
 
 @test "profile: a recursion counts once, and too deep a stack says that it is cut" {

@@ -20,8 +20,10 @@ UNORDERED='del(.. | .notes?) | walk(if type == "array" then sort else . end)'
 	become_nobody
 	for sample in "$BATS_TEST_DIRNAME"/samples/*/*.json; do
 		"${RZTOOL_UNDER[@]}" rztool report --json --each <"$sample" >"$REPORT"
-		# A column that was added since is null, or left out.
-		diff <(jq -S 'del(.. | nulls)' "$sample") <(jq -S 'del(.. | nulls)' "$REPORT")
+		# A column that was added since is null, or left out. Without the sum, jq 1.7 would
+		# print 100 and 100.0 differently.
+		plain='del(.. | nulls) | (.. | numbers) += 0'
+		diff <(jq -S "$plain" "$sample") <(jq -S "$plain" "$REPORT")
 	done
 }
 
