@@ -13,7 +13,7 @@ for goal; do
 		programs="$programs perf"
 		packages="$packages git curl lintian dpkg-dev"
 		packages="$packages pdsh libxml2-utils openssh-client libwrap0"
-		programs="$programs sshd"
+		programs="$programs sshd ld.gold"
 		packages="$packages sqlite3"
 		packages="$packages systemtap-sdt-dev lld mold"
 		programs="$programs promtool prometheus-node-exporter"
@@ -83,6 +83,7 @@ for package in $wanted; do
 	@bpftool) if is_offered bpftool; then set -- "$@" bpftool; else set -- "$@" linux-tools-generic; fi ;;
 	@perf) if is_offered linux-perf; then set -- "$@" linux-perf; else set -- "$@" linux-tools-generic; fi ;;
 	@promtool) if is_offered promtool; then set -- "$@" promtool; else unpack prometheus promtool; fi ;;
+	@ld.gold) set -- "$@" binutils-gold ;;
 	@sshd) unpack_sshd ;;
 	@*) unpack "${package#@}" "${package#@}" ;;
 	*) set -- "$@" "$package" ;;
