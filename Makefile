@@ -49,9 +49,12 @@ LINKING = $(if $(filter 1,$(STATIC)),-static-pie $(PACKING) $(STATIC_LIBS),-pie 
 
 # Version 3 of the instruction set is faster, but from clang 20 it brings atomics that 5.10 lacks.
 BPF_CPU = $(shell echo __clang_major__ | $(CLANG) -E -P - | awk 'NF { print ($$1 < 20 ? "v3" : "v2") }')
+# Where clang finds the sources it copies their lines into the programs, which adds 100 kB. To have
+# the verifier's log quote them, use `make clean all BPF_SOURCE_FOLDER=.`.
+BPF_SOURCE_FOLDER ?= /rztool-source
 BPF_FLAGS = -target bpf -mcpu=$(BPF_CPU) -O2 -g -std=gnu11 -Wall -Wextra -Wno-unused-parameter \
 	-D__TARGET_ARCH_$(ARCH) -iquote bpf -idirafter /usr/include/$(shell uname -m)-linux-gnu \
-	-fdebug-prefix-map=$(CURDIR)=.
+	-gno-column-info -fdebug-prefix-map=$(CURDIR)=$(BPF_SOURCE_FOLDER)
 
 COMMANDS := $(sort $(basename $(notdir $(wildcard cmd/*.c))))
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
