@@ -170,6 +170,8 @@ check_same() {
 	check_fails 2 ':1: a report may have 64 MiB at most' report <(printf '{"a":"' && yes | tr -d '\n')
 	check_fails 2 ':1: no report in 64 MiB of JSON' report <(printf '{"a":[' && yes 1, | tr -d '\n')
 	check_fails 2 'no report in 16 MiB of text' report <(yes)
+	check_fails 2 'no report in 16 MiB of text' report <(yes '{}')
+	check_fails 2 'this is not text' report /dev/urandom
 }
 
 @test "saved files: damaged samples are read or refused, and never crash" {

@@ -32,7 +32,6 @@ static void warn(const struct reading *reading, const char *format, ...)
 struct progress {
 	const char *name;
 	struct scanner scanner;
-	uint64_t reports;
 	uint64_t cut;
 	uint64_t foreign; /* objects that are no reports */
 	uint64_t first_foreign_line;
@@ -60,6 +59,7 @@ static void keep_fault(struct progress *progress, const struct error *error)
 
 static void count_foreign(struct progress *progress)
 {
+	progress->scanner.fruitless += progress->scanner.text.count;
 	if (!progress->foreign++)
 		progress->first_foreign_line = progress->scanner.first_line;
 }
@@ -95,7 +95,7 @@ static int take_object(struct reading *reading, struct progress *progress, struc
 	if (json_object_get(json, "schema")) {
 		result = reading->take(reading->context, json,
 				       scanner->host[0] ? scanner->host : NULL, error);
-		progress->reports++;
+		scanner->has_given_report = true;
 		reading->was_stopped = result > 0;
 	} else {
 		fail_no_report(error);
@@ -196,7 +196,7 @@ static int scan_all(struct reading *reading, struct progress *progress, struct e
 		if (reading->was_stopped)
 			return 0;
 	}
-	if (!progress->reports)
+	if (!scanner->has_given_report)
 		return judge_lack(reading, progress, error);
 	warn_of_skipped(reading, progress);
 	return 0;

@@ -15,7 +15,7 @@
 #define BLANKS " \t\r\n"
 #define NAME_SIZE 32 /* of a command */
 
-#define MOST_STRAY_BYTES (UINT64_C(16) << 20)   /* before the first object */
+#define MOST_STRAY_BYTES (UINT64_C(16) << 20)   /* before the first report */
 #define MOST_PIPED_ZEROS (UINT64_C(4) << 30)    /* in a row */
 #define MOST_FOREIGN_BYTES (UINT64_C(64) << 20) /* of a string, or of JSON that is no report */
 
@@ -363,11 +363,11 @@ static enum scanned refuse_endless(const struct scanner *scanner, struct error *
 
 static enum scanned find_object(struct scanner *scanner, struct error *error)
 {
-	bool may_be_endless = scanner->stream.kind != STREAM_FILE && !scanner->has_seen_object;
+	bool may_be_endless = scanner->stream.kind != STREAM_FILE && !scanner->has_given_report;
 	struct line line = { 0 };
 
 	scanner->host[0] = '\0';
-	for (uint64_t skipped = 0; !may_be_endless || skipped < MOST_STRAY_BYTES; skipped++) {
+	for (; !may_be_endless || scanner->fruitless < MOST_STRAY_BYTES; scanner->fruitless++) {
 		/* `cat` leaves one at the start of each file. */
 		if (!line.length && sees(scanner, 0, UTF8_MARK))
 			scanner->at += strlen(UTF8_MARK);
@@ -490,6 +490,7 @@ static enum scanned take_object(struct scanner *scanner, struct error *error)
 
 	scanner->text.count = 0;
 	scanner->has_seen_object = true;
+	scanner->fruitless += LEAD_SIZE;
 	scanner->is_at_report = false;
 	for (int byte; (byte = peek(scanner, 0)) != EOF && !is_binary(byte);) {
 		if (byte == '{' && nesting.depth &&

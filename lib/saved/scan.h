@@ -41,6 +41,8 @@ struct scanner {
 	char first_stray[LEAD_SIZE];
 	bool is_in_note; /* of rztool's own, which may run over several lines */
 	bool has_seen_object;
+	bool has_given_report; /* the caller sets it */
+	uint64_t fruitless;    /* bytes, roughly; the caller adds objects that are no reports */
 	bool starts_binary;
 	uint64_t damaged_bytes; /* zeros, and lines that are not text */
 	uint64_t first_damaged_line;
