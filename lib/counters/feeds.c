@@ -14,7 +14,6 @@
 #include "system/rights.h"
 
 #define MOST_ATTACH_TRIES 4
-#define CPU_CHECK_NS NS_PER_S
 
 struct places {
 	struct perf_place *items;
@@ -528,10 +527,10 @@ static void follow_cgroup(struct source *source, size_t at)
 
 void feeds_follow_places(struct source *source)
 {
-	bool checks_cpus = !source->origin->file && source->now_ns >= source->next_cpu_check_ns;
+	bool checks_cpus = !source->origin->file && source->now_ns >= source->next_check_ns;
 
 	if (checks_cpus)
-		source->next_cpu_check_ns = source->now_ns + CPU_CHECK_NS;
+		source->next_check_ns = source->now_ns + DEVICE_CHECK_NS;
 	for (size_t i = 0; source->feeds.count && i < source->places.count; i++) {
 		const struct source_place *place = &source->places.items[i];
 

@@ -120,8 +120,11 @@ static void choose_disks_to_sum(struct source *source)
 /* A device's first reading adds nothing, so this can wait until the pass has met them all. */
 static void choose_devices_to_sum(struct source *source)
 {
-	if (source->links && (links_refresh(source->links) || source->has_new_devices))
-		choose_links_to_sum(source);
+	if (source->links && (source->has_new_devices || source->now_ns >= source->next_check_ns)) {
+		source->next_check_ns = source->now_ns + DEVICE_CHECK_NS;
+		if (links_refresh(source->links) || source->has_new_devices)
+			choose_links_to_sum(source);
+	}
 	if (source->origin->devices == DEVICES_DISKS && source->has_new_devices)
 		choose_disks_to_sum(source);
 	source->has_new_devices = false;

@@ -7,6 +7,8 @@
 #include "counters/series.h"
 #include "counters/stacking.h"
 
+#define DEVICE_CHECK_NS NS_PER_S
+
 /* The last reading of a device, or of a whole file. */
 struct device {
 	struct record last;
@@ -63,7 +65,7 @@ struct source {
 	struct parser parser;
 	VECTOR(struct feed) feeds;
 	VECTOR(struct source_place) places;
-	uint64_t next_cpu_check_ns;
+	uint64_t next_check_ns; /* for CPUs that have come online, or links that have changed */
 	VECTOR(struct device *) devices;
 	struct links *links; /* NULL unless the devices are links, and are added up */
 	bool has_new_devices;
