@@ -1,4 +1,4 @@
-#include "report/report.h"
+#include "report/running_sum.h"
 #include "unit.h"
 
 static const struct column own[COL_OWN + 2] = {
@@ -42,7 +42,7 @@ TEST(a_running_sum_stays_bounded_and_exact_as_processes_come_and_go)
 			add(&later, 2 + interval * 5 + random_below(30), count);
 			truth += count;
 		}
-		report_accumulate(&sum, &later);
+		report_accumulate(&sum, &later, 16);
 		report_arrange(&sum, &(struct field){ .column = COL_OWN }, SIZE_MAX);
 		report_clear(&later);
 		ck_assert_uint_le(sum.rows->rows.count, 17);
