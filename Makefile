@@ -34,7 +34,7 @@ BPFTOOL ?= $(shell lib/packaging/find-bpftool.sh)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
 	-Wno-format-nonliteral
-INCLUDES := -std=gnu11 -D_GNU_SOURCE -Ilib -iquote bpf -isystem $(BUILD)/gen
+INCLUDES := -std=gnu11 -D_GNU_SOURCE -Ilib -iquote . -isystem $(BUILD)/gen
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_SOURCE \
 	-D_FORTIFY_SOURCE=2
 # Nothing unwinds at run time, and debuggers find the frames in rztool.debug.
@@ -53,17 +53,17 @@ BPF_CPU = $(shell echo __clang_major__ | $(CLANG) -E -P - | awk 'NF { print ($$1
 # the verifier's log quote them, use `make clean all BPF_SOURCE_FOLDER=.`.
 BPF_SOURCE_FOLDER ?= /rztool-source
 BPF_FLAGS = -target bpf -mcpu=$(BPF_CPU) -O2 -g -std=gnu11 -Wall -Wextra -Wno-unused-parameter \
-	-D__TARGET_ARCH_$(ARCH) -iquote bpf -idirafter /usr/include/$(shell uname -m)-linux-gnu \
+	-D__TARGET_ARCH_$(ARCH) -iquote . -idirafter /usr/include/$(shell uname -m)-linux-gnu \
 	-gno-column-info -fdebug-prefix-map=$(CURDIR)=$(BPF_SOURCE_FOLDER)
 
-COMMANDS := $(sort $(basename $(notdir $(wildcard cmd/*.c))))
-BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+COMMANDS := $(sort $(notdir $(wildcard cmd/*)))
+BPF_SOURCES := $(wildcard bpf/*/*.bpf.c)
 SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/gen/%.skel.h)
 GENERATED_HEADERS := $(SKELETONS) $(BUILD)/gen/commands.inc
 MAIN_SOURCE := lib/cli/main.c
 DOCGEN_SOURCES := $(wildcard lib/docgen/*.c)
 LIBELF_SOURCE := lib/packaging/static_libelf.c
-SOURCES := $(wildcard cmd/*.c lib/*/*.c)
+SOURCES := $(wildcard cmd/*/*.c cmd/*/*/*.c lib/*/*.c)
 CORE_SOURCES := $(filter-out $(MAIN_SOURCE) $(DOCGEN_SOURCES) $(LIBELF_SOURCE),$(SOURCES))
 objects = $(1:%.c=$(BUILD)/obj/%.o)
 
@@ -79,9 +79,9 @@ run: $(BUILD)/rztool
 
 include lib/packaging/deps.mk
 
-$(BUILD)/gen/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h) | tools
+$(BUILD)/gen/%.bpf.o: bpf/%.bpf.c | tools
 	$(call begin,BPF,$<)
-	$(CLANG) $(BPF_FLAGS) -c $< -o $@.debug
+	$(CLANG) $(BPF_FLAGS) -MD -MP -MT $@ -MF $@.d -c $< -o $@.debug
 	$(BPFTOOL) gen object $@ $@.debug
 
 $(BUILD)/gen/%.skel.h: $(BUILD)/gen/%.bpf.o lib/packaging/skeleton.sh

@@ -1,7 +1,7 @@
 # Tests, linters and the benchmark. The top Makefile includes this.
 
 .PHONY: test test-programs bench lint format check-format check-tidy check-shell check-types \
-	check-generated check-assertions
+	check-generated check-assertions check-layers
 
 WORKLOADS := $(patsubst %.c,$(BUILD)/%,$(wildcard test/workloads/*.c))
 UNIT_SOURCES := $(wildcard test/unit/*.c)
@@ -85,8 +85,9 @@ bench-top: $(BUILD)/rztool $(BUILD)/test/workloads/consumers
 triage-rates: $(BUILD)/rztool $(WORKLOADS)
 	BUILD=$(abspath $(BUILD)) test/bench/triage-rates
 
-C_FILES := $(wildcard bpf/*.[ch] cmd/*.c lib/*/*.[ch] test/*.c test/*/*.[ch])
-SHELL_FILES := .ci/run test/run test/bench/run test/bench/report \
+C_FILES := $(wildcard bpf/*/*.[ch] cmd/*/*.[ch] cmd/*/*/*.[ch] lib/*/*.[ch] test/*.c \
+	test/*/*.[ch])
+SHELL_FILES := .ci/run test/run test/check-layers test/bench/run test/bench/report \
 	$(wildcard lib/*/*.sh test/*.bats test/*.bash \
 	test/*/*.bash test/*/*.sh test/bench/*.case completions/*.bash) \
 	test/bench/instructions test/bench/redis test/bench/redis.rows test/bench/top \
@@ -109,6 +110,10 @@ check-shell:
 check-assertions:
 	test/check-assertions $(wildcard test/*.bats test/*.bash test/*/*.bats test/*/*.bash)
 
+check-layers:
+	$(call say,CHECK,the layers)
+	test/check-layers $(filter-out test/%,$(C_FILES))
+
 check-generated: $(BUILD)/docgen
 	$(call say,CHECK,man/ completions/)
 	@rm -rf $(BUILD)/generated && mkdir -p $(BUILD)/generated/man $(BUILD)/generated/completions
@@ -118,19 +123,21 @@ check-generated: $(BUILD)/docgen
 	mandoc -Tlint -Wwarning man/*.1
 
 # A stamp per file, so that `make -j` spreads the work and a second run repeats little.
-HEADERS := $(filter %.h,$(C_FILES))
+note_headers = -M -MP -MT $@ -MF $@.d $<
 stamps = $(2:%=$(BUILD)/checked/%.$1)
 
 check-types: $(call stamps,types,$(SOURCES) $(BPF_SOURCES))
 check-tidy: $(call stamps,tidy,$(SOURCES) $(TEST_SOURCES) $(BPF_SOURCES) $(BENCH_BPF))
 
-$(BUILD)/checked/%.bpf.c.types: %.bpf.c $(HEADERS) | tools
+$(BUILD)/checked/%.bpf.c.types: %.bpf.c | tools
 	$(call begin,CHECK,$<)
+	$(CLANG) $(BPF_FLAGS) $(note_headers)
 	$(CLANG) $(BPF_FLAGS) -Werror -fsyntax-only $<
 	@touch $@
 
-$(BUILD)/checked/%.c.types: %.c $(HEADERS) $(SKELETONS) | $(GENERATED_HEADERS)
+$(BUILD)/checked/%.c.types: %.c | $(GENERATED_HEADERS)
 	$(call begin,CHECK,$<)
+	$(CC) $(INCLUDES) $(note_headers)
 	gcc $(INCLUDES) $(WARNINGS) -Werror -O2 -S $< -o /dev/null
 	$(CLANG) $(INCLUDES) $(WARNINGS) -Werror -fsyntax-only $<
 	@touch $@
@@ -139,12 +146,14 @@ $(BUILD)/checked/%.c.types: %.c $(HEADERS) $(SKELETONS) | $(GENERATED_HEADERS)
 TIDY_FLAGS := -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=15000
 
 # It follows no calls here: the kernel's verifier walks every path anyway.
-$(BUILD)/checked/%.bpf.c.tidy: %.bpf.c $(HEADERS) .clang-tidy | tools
+$(BUILD)/checked/%.bpf.c.tidy: %.bpf.c .clang-tidy | tools
 	$(call begin,TIDY,$<)
+	$(CLANG) $(BPF_FLAGS) $(note_headers)
 	clang-tidy --quiet $< -- $(BPF_FLAGS) $(TIDY_FLAGS) -Xclang -analyzer-config -Xclang ipa=none
 	@touch $@
 
-$(BUILD)/checked/%.c.tidy: %.c $(HEADERS) $(SKELETONS) .clang-tidy | $(GENERATED_HEADERS)
+$(BUILD)/checked/%.c.tidy: %.c .clang-tidy | $(GENERATED_HEADERS)
 	$(call begin,TIDY,$<)
+	$(CC) $(INCLUDES) $(note_headers)
 	clang-tidy --quiet $< -- $(INCLUDES) $(TIDY_FLAGS)
 	@touch $@

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "run/runner.h"
+#include "loader/open.h"
 
 static const char *const names[] = { "runqlat", "syscalls", "schedlat" };
 

@@ -1,4 +1,4 @@
-/* What every BPF program and lib/kernel exchange. */
+/* What every BPF program and lib/loader exchange. */
 #pragma once
 
 #include <linux/types.h>

@@ -1,8 +1,8 @@
-/* What bpf/call_stack.h and bpf/module.h send to lib/symbols, each once per epoch. */
+/* What bpf/track/call_stack.h and bpf/track/module.h send to lib/symbols, each once per epoch. */
 #pragma once
 
-#include "path_abi.h"
-#include "stack_abi.h"
+#include "bpf/abi/path.h"
+#include "bpf/abi/stack.h"
 
 #define USER_FRAMES 127 /* the default of kernel.perf_event_max_stack */
 

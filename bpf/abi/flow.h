@@ -1,4 +1,4 @@
-/* Which flows the user chose, as the hooks and lib/kernel/flow_choice.c both see it. */
+/* Which flows the user chose, as the hooks and lib/loader/flow_choice.c both see it. */
 #pragma once
 
 #include <linux/types.h>

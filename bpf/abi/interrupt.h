@@ -1,4 +1,5 @@
-/* How bpf/interrupt.h tells an interrupt on this kernel. lib/kernel/interrupt.c works it out. */
+/* How bpf/track/interrupt.h tells an interrupt on this kernel. lib/loader/interrupt.c works it out.
+ */
 #pragma once
 
 #include <linux/types.h>

@@ -1,4 +1,4 @@
-/* What bpf/path.h and bpf/mount.h exchange with lib/kernel. */
+/* What bpf/track/path.h and bpf/track/mount.h exchange with lib/loader. */
 #pragma once
 
 #include <linux/types.h>

@@ -1,4 +1,4 @@
-/* A kernel stack, as bpf/stack.h saves it and lib/symbols reads it. */
+/* A kernel stack, as bpf/track/stack.h saves it and lib/symbols reads it. */
 #pragma once
 
 #include <linux/types.h>

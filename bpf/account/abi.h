@@ -1,8 +1,8 @@
-/* What the hooks of `account` exchange with lib/account. */
+/* What the hooks of `account` exchange with cmd/account. */
 #pragma once
 
-#include "abi.h"
-#include "syscall_abi.h"
+#include "bpf/abi/abi.h"
+#include "bpf/abi/syscall.h"
 
 #define BY_ACTION BY_OWN
 
@@ -89,7 +89,7 @@ enum record_kind {
 
 /*
  * Of a uprobe where a file starts to run: a semaphore's distance from there and the value that it
- * should have, or the number of an awaited file and 0. See lib/account/semaphores.h.
+ * should have, or the number of an awaited file and 0. See cmd/account/semaphores.h.
  */
 #define START_COOKIE(number, value) ((__u64)(number) << 16 | (value))
 #define START_COOKIE_NUMBER(cookie) ((__s64)(cookie) >> 16)

@@ -1,19 +1,19 @@
-#include "account_abi.h"
-#include "interrupt_abi.h"
-#include "path_abi.h"
+#include "bpf/account/abi.h"
+#include "bpf/abi/interrupt.h"
+#include "bpf/abi/path.h"
 
 struct row_key {
 };
 
-#include "probe.h"
+#include "bpf/core/probe.h"
 
 /* A thread can come to match these, or cease to. That is checked when it gets or leaves a CPU. */
 #define FILTERS_THAT_CHANGE (FILTER_COMM | FILTER_CGROUP_V1 | FILTER_CGROUP_V2)
 
-#include "account_calls.h"
-#include "account_marks.h"
-#include "held_file.h"
-#include "interrupt.h"
+#include "bpf/account/calls.h"
+#include "bpf/account/marks.h"
+#include "bpf/track/held_file.h"
+#include "bpf/track/interrupt.h"
 
 #define TASK_DEAD 0x80
 

@@ -1,8 +1,8 @@
 /* System calls: which subsystem each works in, and the bytes that it moves. */
 #pragma once
 
-#include "account_files.h"
-#include "saved_arguments.h"
+#include "bpf/account/files.h"
+#include "bpf/track/saved_arguments.h"
 
 #define SOCK_STREAM 1
 #define IPPROTO_TCP 6

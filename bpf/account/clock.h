@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "account_abi.h"
-#include "throttle.h"
+#include "bpf/account/abi.h"
+#include "bpf/track/throttle.h"
 
 enum place {
 	UNMEASURED,
@@ -51,7 +51,7 @@ struct task_state {
 	__u64 calls[CALLS_PER_MARK];
 };
 
-#include "task_state.h"
+#include "bpf/core/task_state.h"
 
 struct task_io_accounting {
 	__u64 read_bytes;

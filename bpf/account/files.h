@@ -3,8 +3,8 @@
 
 #include <linux/magic.h>
 
-#include "account_clock.h"
-#include "path.h"
+#include "bpf/account/clock.h"
+#include "bpf/track/path.h"
 
 #define S_IFMT 0170000
 #define S_IFSOCK 0140000

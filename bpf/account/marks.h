@@ -1,8 +1,8 @@
 /* The probes of rztool.h. Each sends a reading of the thread's ledger; user space pairs them. */
 #pragma once
 
-#include "account_clock.h"
-#include "saved_arguments.h"
+#include "bpf/account/clock.h"
+#include "bpf/track/saved_arguments.h"
 
 struct pt_regs___marks {
 	__u64 ip;

@@ -1,9 +1,9 @@
 /*
- * Raises a USDT semaphore as its program or library starts; see lib/account/semaphores.h. It is an
+ * Raises a USDT semaphore as its program or library starts; see cmd/account/semaphores.h. It is an
  * object of its own because a kernel may refuse a program that writes to a process, or log it.
  */
-#include "account_abi.h"
-#include "kernel.h"
+#include "bpf/account/abi.h"
+#include "bpf/kernel/types.h"
 
 /* Of the program counter in struct pt_regs, whose layout is part of the ABI. */
 #ifdef __TARGET_ARCH_arm64

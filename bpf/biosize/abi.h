@@ -1,4 +1,4 @@
-/* Which disks and partitions are measured, as user space tells bpf/disk_filter.h. */
+/* Which disks and partitions are measured, as user space tells bpf/biosize/disk_filter.h. */
 #pragma once
 
 #include <linux/types.h>

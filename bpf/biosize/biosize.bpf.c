@@ -1,5 +1,5 @@
-#include "abi.h"
-#include "disk_abi.h"
+#include "bpf/abi/abi.h"
+#include "bpf/biosize/abi.h"
 
 #define BY_DEVICE BY_OWN
 #define BY_OP (BY_OWN << 1)
@@ -55,10 +55,10 @@ struct listed_io {
 
 #define ROWS_READ_TASKS false
 
-#include "probe.h"
-#include "disk_filter.h"
-#include "io_record.h"
-#include "passed_bios.h"
+#include "bpf/core/probe.h"
+#include "bpf/biosize/disk_filter.h"
+#include "bpf/biosize/io_record.h"
+#include "bpf/biosize/passed_bios.h"
 
 const volatile bool has_io_start;
 const volatile bool follows_bios; /* a device without requests may be measured */

@@ -1,8 +1,8 @@
 /* biosize: from a bio or request to its row's key, if its device is measured. */
 #pragma once
 
-#include "block.h"
-#include "disk_abi.h"
+#include "bpf/kernel/block.h"
+#include "bpf/biosize/abi.h"
 
 const volatile bool only_chosen_devices;
 bool is_following; /* every hook is attached, and the rules are stored */

@@ -1,8 +1,8 @@
 /* Who submitted a bio, kept until its I/O ends: the task may be gone by then. */
 #pragma once
 
-#include "block.h"
-#include "filter.h"
+#include "bpf/kernel/block.h"
+#include "bpf/core/filter.h"
 
 #define PF_WQ_WORKER 0x20
 

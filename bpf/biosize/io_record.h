@@ -1,9 +1,9 @@
 /* biosize: what is known of one I/O, and how it becomes a row, an event or an entry in flight. */
 #pragma once
 
-#include "events.h"
-#include "io_owner.h"
-#include "rows.h"
+#include "bpf/core/events.h"
+#include "bpf/biosize/io_owner.h"
+#include "bpf/core/rows.h"
 
 const volatile bool over_is_size;
 bool left_out_workers;
@@ -26,7 +26,7 @@ struct io {
 	struct row_key key;
 };
 
-#include "io_table.h"
+#include "bpf/biosize/io_table.h"
 
 /* The caller fills in the owner. */
 static __always_inline struct io_slot *fill(int index, const struct row_key *key, __u32 bytes,

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "window.h"
+#include "bpf/core/window.h"
 
 #define IO_PROBES 8
 #define NO_SLOT (-1)

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "disk_filter.h"
-#include "io_record.h"
+#include "bpf/biosize/disk_filter.h"
+#include "bpf/biosize/io_record.h"
 
 /* Each layer of a stack can split a piece again. */
 #define MOST_SPLITS 16

@@ -1,7 +1,7 @@
 /* Single events for --over, and operations in flight. */
 #pragma once
 
-#include "who.h"
+#include "bpf/core/task_identity.h"
 
 struct event {
 	struct event_head head;

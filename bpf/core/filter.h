@@ -1,7 +1,7 @@
 /* Whether a task is one that the user asked about. */
 #pragma once
 
-#include "who.h"
+#include "bpf/core/task_identity.h"
 
 #define MAX_HIERARCHIES 24
 #define LEVELS_PER_SEARCH 16

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "events.h"
-#include "filter.h"
-#include "rows.h"
+#include "bpf/core/events.h"
+#include "bpf/core/filter.h"
+#include "bpf/core/rows.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

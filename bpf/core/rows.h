@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "grid.h"
-#include "who.h"
+#include "bpf/abi/grid.h"
+#include "bpf/core/task_identity.h"
 
 _Static_assert(sizeof(struct row_key) % 8 == 0, "the key is hashed in whole words");
 

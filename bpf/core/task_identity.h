@@ -1,7 +1,7 @@
 /* Who a task is: its ids, its pid in rztool's namespace, its name and its cgroup. */
 #pragma once
 
-#include "window.h"
+#include "bpf/core/window.h"
 
 #define MAX_CGROUP_DEPTH 24
 

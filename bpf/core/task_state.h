@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "who.h"
+#include "bpf/core/task_identity.h"
 
 /* Threads on different CPUs share no line, and the start of the state shares the owner's. */
 struct task_slot {

@@ -1,8 +1,8 @@
 /* The settings, the gate that opens and closes the window, and the counts of what was lost. */
 #pragma once
 
-#include "kernel.h"
-#include "abi.h"
+#include "bpf/kernel/types.h"
+#include "bpf/abi/abi.h"
 
 /* These keep a quick path in one straight line. Give each term of a condition its own. */
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)

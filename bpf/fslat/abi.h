@@ -1,9 +1,9 @@
 /* What the hooks of fslat exchange with user space. */
 #pragma once
 
-#include "abi.h"
-#include "path_abi.h"
-#include "syscall_abi.h"
+#include "bpf/abi/abi.h"
+#include "bpf/abi/path.h"
+#include "bpf/abi/syscall.h"
 
 #define BY_MOUNT BY_OWN
 #define BY_OP (BY_OWN << 1)
@@ -76,7 +76,7 @@ enum {
 
 #define MOST_FILESYSTEMS 16
 #define MOST_FS_FUNCTIONS 56 /* each takes one of the last of MAX_HOOKS flags */
-#define FS_FIRST_USER 2      /* and scratch space, after the users that bpf/path.h names */
+#define FS_FIRST_USER 2      /* and scratch space, after the users that bpf/track/path.h names */
 
 /* The kind of argument that leads a filesystem's function to its file. */
 enum holder {

@@ -1,12 +1,12 @@
 /*
  * One pair of programs for many kernel functions. The kernel binds a program to its function when
- * it loads, so lib/kernel/fentry.c loads a copy for each, with a constant of its own. The verifier
+ * it loads, so cmd/fslat/fentry.c loads a copy for each, with a constant of its own. The verifier
  * knows that constant, and drops the branches that are meant for other functions.
  */
 #pragma once
 
-#include "fentry_abi.h"
-#include "kernel.h"
+#include "bpf/fslat/fentry_abi.h"
+#include "bpf/kernel/types.h"
 
 static __always_inline __u64 fentry_constant(void)
 {

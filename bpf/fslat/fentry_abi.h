@@ -1,4 +1,4 @@
-/* What bpf/fentry.h exchanges with lib/kernel/fentry.c. */
+/* What bpf/fslat/fentry.h exchanges with cmd/fslat/fentry.c. */
 #pragma once
 
 #define FENTRY_SECTION "each_fentry"

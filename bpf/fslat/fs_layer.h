@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "fentry.h"
-#include "fslat_record.h"
-#include "stack_pointer.h"
+#include "bpf/fslat/fentry.h"
+#include "bpf/fslat/record.h"
+#include "bpf/kernel/stack_pointer.h"
 
 #define EIOCBQUEUED 529
 #define IOCB_DIRECT (1 << 17)

@@ -1,9 +1,9 @@
-#include "fslat_abi.h"
+#include "bpf/fslat/abi.h"
 
-#include "probe.h"
-#include "fslat_fs.h"
-#include "fslat_syscall.h"
-#include "held_file.h"
+#include "bpf/core/probe.h"
+#include "bpf/fslat/fs_layer.h"
+#include "bpf/fslat/syscall_layer.h"
+#include "bpf/track/held_file.h"
 
 /* The hooks are in those two files. This one finds the operations in flight. */
 

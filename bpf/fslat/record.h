@@ -1,10 +1,10 @@
 /* What both layers of fslat share: a thread's state, and recording or listing an operation. */
 #pragma once
 
-#include "fslat_abi.h"
-#include "probe.h"
-#include "mount.h"
-#include "syscall_regs.h"
+#include "bpf/fslat/abi.h"
+#include "bpf/core/probe.h"
+#include "bpf/track/mount.h"
+#include "bpf/kernel/syscall_regs.h"
 
 #define MOST_NESTED 3
 
@@ -44,7 +44,7 @@ struct task_state {
 	};
 };
 
-#include "task_state.h"
+#include "bpf/core/task_state.h"
 
 static __always_inline void row_of_key(struct row *row, const struct window *window,
 				       struct task_struct *task, const struct row_key *whole)

@@ -1,8 +1,8 @@
 /* The default layer of fslat: file operations as system calls. */
 #pragma once
 
-#include "fslat_record.h"
-#include "saved_arguments.h"
+#include "bpf/fslat/record.h"
+#include "bpf/track/saved_arguments.h"
 
 #define AT_FDCWD (-100)
 

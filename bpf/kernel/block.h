@@ -1,7 +1,7 @@
 /* The block layer's types, and the ways to a disk that differ between kernels. */
 #pragma once
 
-#include "kernel.h"
+#include "bpf/kernel/types.h"
 
 #define SECTOR_SHIFT 9
 

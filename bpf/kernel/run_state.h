@@ -1,7 +1,7 @@
 /* What the state of a task that is off its CPU means. The task must be a typed pointer. */
 #pragma once
 
-#include "kernel.h"
+#include "bpf/kernel/types.h"
 
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_STOPPED_OR_TRACED 0xc

@@ -1,7 +1,7 @@
 /* The kernel's TCP sockets, as far as rztool reads them. */
 #pragma once
 
-#include "kernel.h"
+#include "bpf/kernel/types.h"
 
 #define AF_INET 2
 #define AF_INET6 10

@@ -1,7 +1,7 @@
 /* Where the kernel's stack of a task ended when it last left a CPU. */
 #pragma once
 
-#include "kernel.h"
+#include "bpf/kernel/types.h"
 
 #if defined(__TARGET_ARCH_x86)
 struct task_struct___stack_pointer {

@@ -1,8 +1,8 @@
 /* Reading a system call from the registers saved at kernel entry, for each ABI. */
 #pragma once
 
-#include "kernel.h"
-#include "syscall_abi.h"
+#include "bpf/kernel/types.h"
+#include "bpf/abi/syscall.h"
 
 #define MAX_ERRNO 4095
 

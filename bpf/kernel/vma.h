@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "kernel.h"
+#include "bpf/kernel/types.h"
 
 #define VM_EXEC 0x4
 #define VM_MAYSHARE 0x80

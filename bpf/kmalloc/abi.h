@@ -1,4 +1,5 @@
-/* How bpf/allocator.h knows the kernel's allocators. lib/symbols/allocator.c fills it in. */
+/* How bpf/kmalloc/allocator.h knows the kernel's allocators. cmd/kmalloc/allocator.c fills it in.
+ */
 #pragma once
 
 #include <linux/types.h>

@@ -1,8 +1,8 @@
 /* Telling the allocators' own frames on a kernel stack from those of who wanted the memory. */
 #pragma once
 
-#include "allocator_abi.h"
-#include "stack.h"
+#include "bpf/kmalloc/abi.h"
+#include "bpf/track/stack.h"
 
 /* Enough for the frames of tracing, those of the allocators, and the consumer's. */
 #define ALLOCATOR_DEPTH 16

@@ -1,7 +1,7 @@
-#include "abi.h"
-#include "allocator_abi.h"
-#include "interrupt_abi.h"
-#include "stack_abi.h"
+#include "bpf/abi/abi.h"
+#include "bpf/kmalloc/abi.h"
+#include "bpf/abi/interrupt.h"
+#include "bpf/abi/stack.h"
 
 #define BY_SITE BY_OWN
 #define BY_CACHE (BY_OWN << 1)
@@ -41,9 +41,9 @@ enum {
 	VALUE_ALLOCATED,
 };
 
-#include "probe.h"
-#include "allocator.h"
-#include "interrupt.h"
+#include "bpf/core/probe.h"
+#include "bpf/kmalloc/allocator.h"
+#include "bpf/track/interrupt.h"
 
 /* What kmalloc(0) returns. Like NULL, it is no memory. */
 #define ZERO_SIZE_PTR 16

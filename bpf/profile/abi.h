@@ -1,7 +1,7 @@
-/* What bpf/profile.bpf.c and lib/profile exchange. */
+/* What bpf/profile/profile.bpf.c and cmd/profile exchange. */
 #pragma once
 
-#include "abi.h"
+#include "bpf/abi/abi.h"
 
 #define BY_FUNCTION BY_OWN
 #define BY_STACK (BY_OWN << 1)

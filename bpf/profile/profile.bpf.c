@@ -1,8 +1,8 @@
-#include "path_abi.h"
-#include "profile_abi.h"
+#include "bpf/abi/path.h"
+#include "bpf/profile/abi.h"
 
-#include "probe.h"
-#include "call_stack.h"
+#include "bpf/core/probe.h"
+#include "bpf/track/call_stack.h"
 
 #define TASK_DEAD 0x80
 
@@ -19,7 +19,7 @@ struct task_state {
 	__u64 spanning_epoch;
 };
 
-#include "task_state.h"
+#include "bpf/core/task_state.h"
 
 const volatile __u64 period_ns; /* 0 with --off-cpu */
 const volatile bool wants_stacks;

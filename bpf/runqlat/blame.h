@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "throttle.h"
+#include "bpf/track/throttle.h"
 
 /*
  * Brief runs of one thread share an entry, or two threads that switch every microsecond would

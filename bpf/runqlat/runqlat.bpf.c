@@ -1,4 +1,4 @@
-#include "abi.h"
+#include "bpf/abi/abi.h"
 
 #define RINGS_PER_CPU 2
 #define RUNS_PER_RING 256
@@ -38,8 +38,8 @@ struct charge {
 };
 
 #define TASKS_ARE_TYPED true
-#include "probe.h"
-#include "wait.h"
+#include "bpf/core/probe.h"
+#include "bpf/runqlat/wait.h"
 
 /* When the task that leaves the CPU got it, by the scheduler's record; 0 if it keeps none. */
 static __always_inline __u64 arrival_time(struct task_struct *task, __u64 now)

@@ -1,7 +1,7 @@
 /* One wait for a CPU: what a thread keeps of it, and how it is counted and explained at its end. */
 #pragma once
 
-#include "blame.h"
+#include "bpf/runqlat/blame.h"
 
 /* Below this, finding the cause would cost a good part of the wait itself. */
 #define SHORTEST_BLAMED_NS 50000
@@ -40,7 +40,7 @@ struct task_state {
 	struct leg legs[EARLIER_CPUS]; /* latest first */
 };
 
-#include "task_state.h"
+#include "bpf/core/task_state.h"
 
 static const struct row_key no_key;
 

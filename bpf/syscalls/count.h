@@ -1,8 +1,8 @@
 /* What the entry and the exit of a system call do in full, whichever hooks see them. */
 #pragma once
 
-#include "saved_arguments.h"
-#include "syscall_paths.h"
+#include "bpf/track/saved_arguments.h"
+#include "bpf/syscalls/paths.h"
 
 const volatile bool timed = true;
 const volatile bool errors_only;
@@ -27,7 +27,7 @@ struct task_state {
 	__u64 early_since; /* when the opening scan found it in a call; void once `seen` */
 };
 
-#include "task_state.h"
+#include "bpf/core/task_state.h"
 
 /* Returns when it began. */
 static __always_inline __u64 leave_call(struct task_state *state)

@@ -1,7 +1,7 @@
 /* The table of `syscalls --paths`: how often each path was given to each call, by result. */
 #pragma once
 
-#include "window.h"
+#include "bpf/core/window.h"
 
 const volatile bool with_paths;
 

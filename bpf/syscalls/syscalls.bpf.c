@@ -1,5 +1,5 @@
-#include "abi.h"
-#include "syscall_abi.h"
+#include "bpf/abi/abi.h"
+#include "bpf/abi/syscall.h"
 
 #define BY_SYSCALL BY_OWN
 
@@ -45,10 +45,10 @@ struct path_count {
 	char path[PATH_SIZE + 8];
 };
 
-#include "probe.h"
-#include "last_run.h"
-#include "syscall_count.h"
-#include "wchan.h"
+#include "bpf/core/probe.h"
+#include "bpf/track/last_run.h"
+#include "bpf/syscalls/count.h"
+#include "bpf/track/wchan.h"
 
 /*
  * User space loads one of three pairs of hooks. Exits come first, and so attach first: a call whose

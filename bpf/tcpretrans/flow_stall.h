@@ -1,7 +1,7 @@
 /* How long a flow stood still before a retransmit, from the socket's own timers. */
 #pragma once
 
-#include "socket.h"
+#include "bpf/kernel/socket.h"
 
 #define FIRST_SYNACK_TIMEOUT_NS 1000000000ULL
 #define MOST_BACKOFFS 6 /* one more would pass the longest timeout */

@@ -1,5 +1,5 @@
-#include "abi.h"
-#include "flow_abi.h"
+#include "bpf/abi/abi.h"
+#include "bpf/abi/flow.h"
 
 enum {
 	BY_LADDR = BY_OWN << 0,
@@ -56,9 +56,9 @@ struct doubts {
 /* An owner is remembered by its address, and read long after. */
 #define TASKS_ARE_TYPED false
 
-#include "probe.h"
-#include "flow_stall.h"
-#include "socket_owner.h"
+#include "bpf/core/probe.h"
+#include "bpf/tcpretrans/flow_stall.h"
+#include "bpf/track/socket_owner.h"
 
 const volatile bool reports_failures;
 const volatile struct choice choice;

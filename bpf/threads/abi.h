@@ -1,10 +1,10 @@
-/* What bpf/threads.bpf.c exchanges with lib/threads/iterator.c. */
+/* What bpf/threads/threads.bpf.c exchanges with cmd/threads/iterator.c. */
 #pragma once
 
-#include "abi.h"
-#include "path_abi.h"
-#include "stack_abi.h"
-#include "syscall_abi.h"
+#include "bpf/abi/abi.h"
+#include "bpf/abi/file.h"
+#include "bpf/abi/stack.h"
+#include "bpf/abi/syscall.h"
 
 enum thread_state {
 	STATE_RUNNING,
@@ -64,19 +64,4 @@ struct thread_record {
 	__u32 file_size;
 	__u16 state;
 	__u16 was_displaced; /* it would be running, but for this sample */
-};
-
-struct file_record {
-	__u64 inode;
-	__u16 kind;
-	__u16 start; /* enum path_start */
-	__u16 length;
-	__u16 family;
-	__u16 protocol;
-	__u16 local_port;
-	__u16 remote_port; /* in network order */
-	__u16 pad;
-	__u32 local[4]; /* IPv4 takes the first word */
-	__u32 remote[4];
-	char text[PATH_BYTES + 8];
 };

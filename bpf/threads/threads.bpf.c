@@ -1,17 +1,17 @@
 /* One pass over all tasks, run from user space. Nothing here runs on behalf of the workload. */
-#include "threads_abi.h"
+#include "bpf/threads/abi.h"
 
 struct row_key {
 	__u64 unused; /* user space does the counting */
 };
 
 #define TASKS_ARE_TYPED true
-#include "probe.h"
+#include "bpf/core/probe.h"
 
-#include "call_file.h"
-#include "last_run.h"
-#include "run_state.h"
-#include "saved_arguments.h"
+#include "bpf/track/call_file.h"
+#include "bpf/track/last_run.h"
+#include "bpf/kernel/run_state.h"
+#include "bpf/track/saved_arguments.h"
 
 struct cred___threads {
 	struct {

@@ -1,7 +1,7 @@
-/* What bpf/top.bpf.c says about one thread. It follows a `struct event_head`. */
+/* What bpf/top/top.bpf.c says about one thread. It follows a `struct event_head`. */
 #pragma once
 
-#include "abi.h"
+#include "bpf/abi/abi.h"
 
 /* The head's values: counts since the thread began. */
 enum top_value {
@@ -60,7 +60,7 @@ struct walk {
 	} threads[MOST_WALKED];
 };
 
-/* Kernel functions. They are compiled as helpers with these numbers, and lib/top links them. */
+/* Kernel functions. They are compiled as helpers with these numbers, and cmd/top links them. */
 #define WALK_FIRST_CALL 0x10000
 
 enum walk_call {

@@ -1,8 +1,8 @@
 /*
  * The kernel already counts each thread's CPU time, waiting and I/O. A task iterator reads the
- * counts of the living, and two hooks save those of the dying; lib/top subtracts.
+ * counts of the living, and two hooks save those of the dying; cmd/top subtracts.
  */
-#include "top_abi.h"
+#include "bpf/top/abi.h"
 
 struct row_key {
 	struct top_thread thread;
@@ -10,10 +10,10 @@ struct row_key {
 
 #define TASKS_ARE_TYPED true
 
-#include "probe.h"
+#include "bpf/core/probe.h"
 
-#include "run_state.h"
-#include "run_time.h"
+#include "bpf/kernel/run_state.h"
+#include "bpf/track/run_time.h"
 
 /* With less in the ring, rztool sleeps until the next report. */
 #define ALARM_AT_BYTES (256 << 10)
@@ -216,7 +216,7 @@ struct walk walked;
 
 _Static_assert(sizeof(struct walked_thread) == sizeof(struct event), "one is filled as the other");
 
-/* The same as `scan`, for all threads in one run; see lib/top/walk.h. */
+/* The same as `scan`, for all threads in one run; see cmd/top/walk.h. */
 SEC("syscall")
 int walk(void *ctx)
 {

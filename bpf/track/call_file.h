@@ -1,8 +1,8 @@
 /* The file, pipe or socket that another task's system call works on. */
 #pragma once
 
-#include "held_file.h"
-#include "threads_abi.h"
+#include "bpf/track/held_file.h"
+#include "bpf/abi/file.h"
 
 #define AF_INET 2
 #define AF_INET6 10

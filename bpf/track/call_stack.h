@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "module.h"
-#include "syscall_regs.h"
+#include "bpf/track/module.h"
+#include "bpf/kernel/syscall_regs.h"
 
 struct stack_scratch {
 	__u64 task; /* its address */

@@ -7,10 +7,10 @@
 
 #include <linux/magic.h>
 
-#include "path.h"
-#include "stack_abi.h"
-#include "stack_pointer.h"
-#include "syscall_regs.h"
+#include "bpf/track/path.h"
+#include "bpf/abi/stack.h"
+#include "bpf/kernel/stack_pointer.h"
+#include "bpf/kernel/syscall_regs.h"
 
 #define SEARCH_WORDS 64
 #define POINTER_FLAGS 3UL /* the kernel's struct fd keeps these in the pointer */

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "interrupt_abi.h"
-#include "kernel.h"
+#include "bpf/abi/interrupt.h"
+#include "bpf/kernel/types.h"
 
 #define SERVING_SOFTIRQ 0x100
 

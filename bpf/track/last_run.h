@@ -1,7 +1,7 @@
 /* How long ago a task last had a CPU, for a task iterator. */
 #pragma once
 
-#include "kernel.h"
+#include "bpf/kernel/types.h"
 
 struct sched_entity___last_run {
 	__u64 exec_start;

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "call_stack_abi.h"
-#include "path.h"
-#include "vma.h"
-#include "who.h"
+#include "bpf/abi/call_stack.h"
+#include "bpf/track/path.h"
+#include "bpf/kernel/vma.h"
+#include "bpf/core/task_identity.h"
 
 #define OVERLAYFS_SUPER_MAGIC 0x794c7630
 

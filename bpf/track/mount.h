@@ -1,7 +1,7 @@
 /* Which mount a file is on, whether the user asked about it, and its description for the report. */
 #pragma once
 
-#include "path.h"
+#include "bpf/track/path.h"
 
 #define MNT_NS_INTERNAL (-22L)
 #define S_IFMT 0170000

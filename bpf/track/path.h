@@ -1,12 +1,12 @@
 /*
  * From a descriptor to its file, and from a file to its full path. A hook puts the path's id in its
- * key and saves the text once per epoch; lib/kernel/paths.h gives it back. Mounts and dentries are
+ * key and saves the text once per epoch; lib/loader/paths.h gives it back. Mounts and dentries are
  * passed as plain addresses, so that the loops are global functions and are verified once.
  */
 #pragma once
 
-#include "path_abi.h"
-#include "window.h"
+#include "bpf/abi/path.h"
+#include "bpf/core/window.h"
 
 #define NAME_BYTES 256
 #define MOST_PATH_STEPS 256

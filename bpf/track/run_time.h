@@ -1,7 +1,7 @@
 /* A thread's CPU time, also on a nohz_full CPU, where the kernel books it only once a second. */
 #pragma once
 
-#include "window.h"
+#include "bpf/core/window.h"
 
 /* Longer than any tick. Less is left to the next one, as the kernel's own figures leave it. */
 #define LEAST_UNBOOKED_NS 11000000

@@ -1,7 +1,7 @@
 /* The arguments of the system call that another task is in, for a task iterator. */
 #pragma once
 
-#include "syscall_regs.h"
+#include "bpf/kernel/syscall_regs.h"
 
 /* As regs_argument(), for the first four, and for registers from task_regs(). */
 static __always_inline __u64 saved_argument(struct pt_regs *regs, __u32 abi, __u32 index)

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "filter.h"
-#include "socket.h"
+#include "bpf/core/filter.h"
+#include "bpf/kernel/socket.h"
 
 /* How an owner was learnt. Weaker evidence never replaces stronger. */
 enum evidence {

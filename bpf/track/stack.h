@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "stack_abi.h"
-#include "window.h"
+#include "bpf/abi/stack.h"
+#include "bpf/core/window.h"
 
 /* Hooks interrupt and preempt one another. */
 #define STACK_SLOTS 4

@@ -1,7 +1,7 @@
 /* How long a CPU quota has kept a task from running, and whose quota it is. */
 #pragma once
 
-#include "who.h"
+#include "bpf/core/task_identity.h"
 
 #define FIRST_FAIR_PRIO 100
 #define MAX_QUOTA_DEPTH 64

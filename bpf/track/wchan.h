@@ -1,8 +1,8 @@
 /* Whether another task sleeps inside a filesystem, for a task iterator. */
 #pragma once
 
-#include "kernel.h"
-#include "wchan_abi.h"
+#include "bpf/kernel/types.h"
+#include "bpf/abi/wchan.h"
 
 #define KNOWN_WCHANS 64
 

@@ -1,9 +1,9 @@
-/* What bpf/triage.bpf.c exchanges with lib/triage. */
+/* What bpf/triage/triage.bpf.c exchanges with cmd/triage. */
 #pragma once
 
-#include "abi.h"
-#include "path_abi.h"
-#include "syscall_abi.h"
+#include "bpf/abi/abi.h"
+#include "bpf/abi/path.h"
+#include "bpf/abi/syscall.h"
 
 /* What a row counts, or what a thread in flight is waiting for. */
 enum stall {

@@ -1,9 +1,9 @@
 /* What triage's hooks and its scan both know about a thread and the call that it is in. */
 #pragma once
 
-#include "mount.h"
-#include "saved_arguments.h"
-#include "triage_abi.h"
+#include "bpf/track/mount.h"
+#include "bpf/track/saved_arguments.h"
+#include "bpf/triage/abi.h"
 
 struct task_struct___triage {
 	unsigned int in_iowait : 1;
@@ -50,7 +50,7 @@ struct task_state {
 	__u64 still_since;
 };
 
-#include "task_state.h"
+#include "bpf/core/task_state.h"
 
 static __always_inline __u32 traits_of(struct syscall_id call)
 {

@@ -1,9 +1,9 @@
 /* When each process used a CPU, from the time that the scheduler has already booked. */
 #pragma once
 
-#include "path.h"
-#include "triage_abi.h"
-#include "who.h"
+#include "bpf/track/path.h"
+#include "bpf/triage/abi.h"
+#include "bpf/core/task_identity.h"
 
 /* Less than this waits for the thread's next switch, so most switches read no clock. */
 #define LEAST_BOOKED_NS 2000000

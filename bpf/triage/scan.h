@@ -1,13 +1,13 @@
 /* triage's pass over all threads: which are stuck, in what, and for how long. */
 #pragma once
 
-#include "cpu_history.h"
-#include "events.h"
-#include "held_file.h"
-#include "last_run.h"
-#include "run_time.h"
-#include "triage_calls.h"
-#include "wchan.h"
+#include "bpf/triage/cpu_history.h"
+#include "bpf/core/events.h"
+#include "bpf/track/held_file.h"
+#include "bpf/track/last_run.h"
+#include "bpf/track/run_time.h"
+#include "bpf/triage/calls.h"
+#include "bpf/track/wchan.h"
 
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_STOPPED 0x4

@@ -2,7 +2,7 @@
  * What triage needs of syscalls and fslat, for less than either costs: a call that neither failed
  * nor slept takes one reading of the clock and touches no table.
  */
-#include "triage_abi.h"
+#include "bpf/triage/abi.h"
 
 struct row_key {
 	__u64 mount;
@@ -30,10 +30,10 @@ enum {
 	VALUE_INODE, /* of a pipe or socket */
 };
 
-#include "probe.h"
-#include "cpu_history.h"
-#include "triage_calls.h"
-#include "triage_scan.h"
+#include "bpf/core/probe.h"
+#include "bpf/triage/cpu_history.h"
+#include "bpf/triage/calls.h"
+#include "bpf/triage/scan.h"
 
 /* Every program fails a few calls as it starts, and their rows would fill the table. */
 #define FAILURES_BEFORE_A_ROW 64

@@ -1,6 +1,6 @@
-#include "account/columns.h"
-#include "account/session.h"
-#include "account/views.h"
+#include "cmd/account/columns.h"
+#include "cmd/account/session.h"
+#include "cmd/account/views.h"
 
 static int add_file(void *files, const char *path, struct error *error)
 {

@@ -1,11 +1,11 @@
-#include "account/actions.h"
+#include "cmd/account/actions.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "account/columns.h"
-#include "kernel/kernel.h"
+#include "cmd/account/columns.h"
+#include "loader/kernel.h"
 
 #define VALUES_PER_ACTION 4
 #define MOST_EVENTS 50000 /* in one report, where they take about 100 MiB */

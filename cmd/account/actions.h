@@ -6,7 +6,7 @@
 
 #include <sys/queue.h>
 
-#include "account/groups.h"
+#include "cmd/account/groups.h"
 
 struct actions {
 	const struct probe *probe;

@@ -1,7 +1,7 @@
 /* The tables of an `account` report. */
 #pragma once
 
-#include "account_abi.h"
+#include "bpf/account/abi.h"
 #include "report/table.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "account/cost.h"
+#include "cmd/account/cost.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "account/faults.h"
+#include "cmd/account/faults.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

@@ -1,10 +1,10 @@
-#include "account/groups.h"
+#include "cmd/account/groups.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "account/columns.h"
-#include "grid.h"
+#include "cmd/account/columns.h"
+#include "bpf/abi/grid.h"
 
 struct group {
 	struct owner owner;

@@ -1,8 +1,8 @@
 /* The rows of the next report, as they grow. */
 #pragma once
 
-#include "account/rows.h"
-#include "run/probe.h"
+#include "cmd/account/rows.h"
+#include "probe/probe.h"
 
 struct group;
 

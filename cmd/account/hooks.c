@@ -1,16 +1,16 @@
-#include "account/hooks.h"
+#include "cmd/account/hooks.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "account.skel.h"
-#include "account/columns.h"
-#include "account/faults.h"
-#include "account/subsystems.h"
-#include "kernel/btf_query.h"
-#include "kernel/interrupt.h"
+#include "account/account.skel.h"
+#include "cmd/account/columns.h"
+#include "cmd/account/faults.h"
+#include "cmd/account/subsystems.h"
+#include "loader/btf_query.h"
+#include "loader/interrupt.h"
 #include "system/syscall_names.h"
 #include "system/rights.h"
 

@@ -1,8 +1,8 @@
 /* Loading the hooks of `account` for this kernel, and reading what they keep in maps. */
 #pragma once
 
-#include "account/uprobes.h"
-#include "kernel/paths.h"
+#include "cmd/account/uprobes.h"
+#include "loader/paths.h"
 
 struct account_bpf;
 

@@ -1,4 +1,4 @@
-#include "account/mark_search.h"
+#include "cmd/account/mark_search.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* All that touches a file that may have marks. Each step is a job: it may lie on a dead mount. */
 #pragma once
 
-#include "account/uprobes.h"
+#include "cmd/account/uprobes.h"
 #include "system/worker.h"
 
 #define MOST_STALLED_SEARCHES 16

@@ -2,7 +2,7 @@
  * A search goes through the steps of mark_search.h, and normally each is waited for. One that
  * stalls is set aside, and goes on from marked_files_resume() if its file ever answers.
  */
-#include "account/marked_files.h"
+#include "cmd/account/marked_files.h"
 
 #include <errno.h>
 #include <stdlib.h>

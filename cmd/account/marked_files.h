@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "account/mark_search.h"
+#include "cmd/account/mark_search.h"
 #include "base/index.h"
 #include "report/report.h"
 

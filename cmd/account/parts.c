@@ -1,11 +1,11 @@
-#include "account/parts.h"
+#include "cmd/account/parts.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "account/subsystems.h"
-#include "account/views.h"
+#include "cmd/account/subsystems.h"
+#include "cmd/account/views.h"
 #include "base/units.h"
 
 #define MOST_PARTS_IN_WORDS 4

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "account/columns.h"
+#include "cmd/account/columns.h"
 
 /* The subsystems come first, each with its CPU and its blocked time. */
 enum {

@@ -1,8 +1,8 @@
 /* The plots of `account` in an HTML page. */
 #include <stdlib.h>
 
-#include "account/parts.h"
-#include "account/views.h"
+#include "cmd/account/parts.h"
+#include "cmd/account/views.h"
 #include "html/plot.h"
 
 #define MOST_PLOTTED 8

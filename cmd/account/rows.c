@@ -1,11 +1,11 @@
-#include "account/rows.h"
+#include "cmd/account/rows.h"
 
 #include <string.h>
 
-#include "account/parts.h"
-#include "account/subsystems.h"
-#include "account/views.h"
-#include "run/probe.h"
+#include "cmd/account/parts.h"
+#include "cmd/account/subsystems.h"
+#include "cmd/account/views.h"
+#include "probe/probe.h"
 #include "system/syscall_names.h"
 
 _Static_assert(COL_WORK_ITEMS - COL_STEAL == ENTRY_WORK_ITEMS - ENTRY_STEAL,

@@ -1,7 +1,7 @@
 /* From costs to the rows of a report. */
 #pragma once
 
-#include "account/cost.h"
+#include "cmd/account/cost.h"
 #include "report/table.h"
 
 /* Whose cost it is. */

@@ -1,11 +1,11 @@
-#include "account/semaphores.h"
+#include "cmd/account/semaphores.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "report/report.h"
-#include "semaphores.skel.h"
+#include "account/semaphores.skel.h"
 
 #define REMEDY "attach once it runs, or link with -z separate-loadable-segments"
 

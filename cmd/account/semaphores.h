@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "account/usdt.h"
+#include "cmd/account/usdt.h"
 
 struct bpf_program;
 struct report;

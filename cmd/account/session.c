@@ -1,9 +1,9 @@
-#include "account/session.h"
+#include "cmd/account/session.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "account/columns.h"
+#include "cmd/account/columns.h"
 
 #define COLLECT_EVERY_NS (10 * NS_PER_MS)
 

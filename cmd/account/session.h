@@ -1,10 +1,10 @@
 /* The callbacks of `account`: they route the kernel's records to threads and actions. */
 #pragma once
 
-#include "account/actions.h"
-#include "account/hooks.h"
-#include "account/marked_files.h"
-#include "account/threads.h"
+#include "cmd/account/actions.h"
+#include "cmd/account/hooks.h"
+#include "cmd/account/marked_files.h"
+#include "cmd/account/threads.h"
 
 struct account {
 	struct strings named_files; /* by --marks */

@@ -1,4 +1,4 @@
-#include "account/subsystems.h"
+#include "cmd/account/subsystems.h"
 
 #include <fnmatch.h>
 #include <stdbool.h>

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "account_abi.h"
+#include "bpf/account/abi.h"
 
 extern const char *const subsystem_names[SUBSYSTEMS];
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "account/parts.h"
-#include "account/views.h"
+#include "cmd/account/parts.h"
+#include "cmd/account/views.h"
 #include "base/text.h"
 #include "format/text.h"
 

@@ -1,4 +1,4 @@
-#include "account/threads.h"
+#include "cmd/account/threads.h"
 
 #include <stdlib.h>
 

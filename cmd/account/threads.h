@@ -1,7 +1,7 @@
 /* From readings of each thread's ledger to what it has cost since the last one. */
 #pragma once
 
-#include "account/groups.h"
+#include "cmd/account/groups.h"
 
 /* All zero is empty. */
 struct thread_ledgers {

@@ -1,4 +1,4 @@
-#include "account/uprobes.h"
+#include "cmd/account/uprobes.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "kernel/btf_query.h"
+#include "loader/btf_query.h"
 
 #define COOKIE_HOOK "on_mark"
 #define START_HOOK "on_file_start"

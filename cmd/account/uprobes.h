@@ -3,9 +3,9 @@
 
 #include <bpf/libbpf.h>
 
-#include "account/semaphores.h"
-#include "account/usdt.h"
-#include "kernel/btf_excerpt.h"
+#include "cmd/account/semaphores.h"
+#include "cmd/account/usdt.h"
+#include "loader/btf_excerpt.h"
 
 /* All zero is empty. */
 struct uprobes {

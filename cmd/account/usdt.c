@@ -1,4 +1,4 @@
-#include "account/usdt.h"
+#include "cmd/account/usdt.h"
 
 #include <gelf.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "account_abi.h"
+#include "bpf/account/abi.h"
 #include "base/memory.h"
 
 struct mark_site {

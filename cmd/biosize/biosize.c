@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "base/parse.h"
-#include "biosize.skel.h"
-#include "kernel/btf_query.h"
-#include "kernel/disk_filter.h"
-#include "kernel/in_flight.h"
+#include "biosize/biosize.skel.h"
+#include "loader/btf_query.h"
+#include "cmd/biosize/disk_filter.h"
+#include "cmd/biosize/in_flight.h"
 #include "system/block_devices.h"
 #include "system/block_stalls.h"
 #include "system/worker.h"

@@ -1,4 +1,4 @@
-#include "kernel/disk_filter.h"
+#include "cmd/biosize/disk_filter.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

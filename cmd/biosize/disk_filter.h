@@ -1,7 +1,7 @@
-/* The devices to measure, as bpf/disk_filter.h wants them. */
+/* The devices to measure, as bpf/biosize/disk_filter.h wants them. */
 #pragma once
 
-#include "disk_abi.h"
+#include "bpf/biosize/abi.h"
 #include "system/block_devices.h"
 
 /*

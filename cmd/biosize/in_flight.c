@@ -1,8 +1,8 @@
-#include "kernel/in_flight.h"
+#include "cmd/biosize/in_flight.h"
 
 #include <string.h>
 
-#include "kernel/internal.h"
+#include "loader/internal.h"
 
 void kernel_add_in_flight(struct kernel *kernel, const void *events, size_t count)
 {

@@ -1,4 +1,4 @@
-#include "counters/bursts.h"
+#include "cmd/counters/bursts.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "counters/catalog.h"
+#include "cmd/counters/catalog.h"
 
 #include <linux/perf_event.h>
 

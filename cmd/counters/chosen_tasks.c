@@ -1,11 +1,11 @@
-#include "counters/chosen_tasks.h"
+#include "cmd/counters/chosen_tasks.h"
 
 #include <linux/perf_event.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "counters/perf.h"
+#include "cmd/counters/perf.h"
 
 static void close_event(struct chosen_task *task, struct pollfd *event)
 {

@@ -6,7 +6,7 @@
 
 #include <poll.h>
 
-#include "run/target.h"
+#include "probe/target.h"
 
 struct chosen_task {
 	pid_t id;

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/parse.h"
-#include "counters/feeds.h"
-#include "counters/notes.h"
-#include "counters/rows.h"
+#include "cmd/counters/feeds.h"
+#include "cmd/counters/notes.h"
+#include "cmd/counters/rows.h"
 
 #define DEFAULT_RATE 20
 #define HIGHEST_RATE 1000

@@ -1,4 +1,4 @@
-#include "counters/family.h"
+#include "cmd/counters/family.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -11,8 +11,8 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "counters/catalog.h"
-#include "run/program.h"
+#include "cmd/counters/catalog.h"
+#include "system/family.h"
 #include "system/cpu_list.h"
 #include "system/file.h"
 #include "system/process.h"
@@ -132,7 +132,7 @@ static bool sum_family(struct family_totals *totals, struct pids *members)
 		(uint64_t)waited_for.ru_majflt,
 	};
 	members->count = 0;
-	program_list_family(members);
+	family_list(members);
 	for (size_t i = 0; i < members->count; i++)
 		is_whole &= add_process(totals, members->items[i]);
 	return is_whole;

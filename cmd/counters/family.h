@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "abi.h"
+#include "bpf/abi/abi.h"
 #include "base/index.h"
 #include "base/memory.h"
 

@@ -1,4 +1,4 @@
-#include "counters/feeds.h"
+#include "cmd/counters/feeds.h"
 
 #include <errno.h>
 #include <fcntl.h>

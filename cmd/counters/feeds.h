@@ -1,8 +1,8 @@
 /* Opening a source's files and perf groups, for the machine or for a target. */
 #pragma once
 
-#include "counters/source.h"
-#include "run/target.h"
+#include "cmd/counters/source.h"
+#include "probe/target.h"
 
 /* How a counter's reason begins if no capability would help. */
 #define PERF_FORBIDDEN "perf events are not permitted: "

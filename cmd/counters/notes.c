@@ -1,4 +1,4 @@
-#include "counters/notes.h"
+#include "cmd/counters/notes.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* What a report of counters must say about its own gaps. */
 #pragma once
 
-#include "counters/sampler.h"
+#include "cmd/counters/sampler.h"
 #include "report/report.h"
 
 /* Call it once the series have ended the report. Also fills in what was lost. */

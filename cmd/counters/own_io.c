@@ -1,4 +1,4 @@
-#include "counters/own_io.h"
+#include "cmd/counters/own_io.h"
 
 #include <stdlib.h>
 #include <string.h>

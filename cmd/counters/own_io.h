@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 #include "base/index.h"
-#include "counters/procfs.h"
+#include "cmd/counters/procfs.h"
 
 #define IO_PICKS 2
 

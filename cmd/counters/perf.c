@@ -1,4 +1,4 @@
-#include "counters/perf.h"
+#include "cmd/counters/perf.h"
 
 #include <assert.h>
 #include <errno.h>

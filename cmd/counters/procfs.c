@@ -1,4 +1,4 @@
-#include "counters/procfs.h"
+#include "cmd/counters/procfs.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "counters/rows.h"
+#include "cmd/counters/rows.h"
 
 #include <stdlib.h>
 #include <string.h>

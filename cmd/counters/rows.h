@@ -1,8 +1,8 @@
 /* The tables of a report of counters. */
 #pragma once
 
-#include "counters/sampler.h"
-#include "run/probe.h"
+#include "cmd/counters/sampler.h"
+#include "probe/probe.h"
 
 #define BY_NAME BY_OWN
 #define BY_DEVICE (BY_OWN << 1)

@@ -1,4 +1,4 @@
-#include "counters/sampler.h"
+#include "cmd/counters/sampler.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
-#include "counters/feeds.h"
+#include "cmd/counters/feeds.h"
 
 /* The source that measures the counter or, if none does, the first that tried. */
 static const struct source *provider_of(const struct sampler *sampler, const char *name,

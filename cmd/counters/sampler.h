@@ -1,10 +1,10 @@
 /* All the sources of one run. */
 #pragma once
 
-#include "counters/chosen_tasks.h"
-#include "counters/family.h"
-#include "counters/source.h"
-#include "run/target.h"
+#include "cmd/counters/chosen_tasks.h"
+#include "cmd/counters/family.h"
+#include "cmd/counters/source.h"
+#include "probe/target.h"
 
 struct sampler {
 	struct selection selection;

@@ -1,4 +1,4 @@
-#include "counters/selection.h"
+#include "cmd/counters/selection.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

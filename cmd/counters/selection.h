@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
-#include "counters/catalog.h"
+#include "cmd/counters/catalog.h"
 
 struct selection {
 	struct strings patterns; /* none for the default set */

@@ -1,4 +1,4 @@
-#include "counters/series.h"
+#include "cmd/counters/series.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* One counter of one device over time: readings become samples, and samples statistics. */
 #pragma once
 
-#include "counters/catalog.h"
-#include "counters/sparkline.h"
-#include "grid.h"
+#include "cmd/counters/catalog.h"
+#include "cmd/counters/sparkline.h"
+#include "bpf/abi/grid.h"
 #include "report/hist.h"
 
 /* Two fields, each rounded to ticks, may be added up. */

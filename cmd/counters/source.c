@@ -1,4 +1,4 @@
-#include "counters/source.h"
+#include "cmd/counters/source.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "counters/feeds.h"
+#include "cmd/counters/feeds.h"
 
 #define FIRST_CAPACITY 8192
 #define LARGEST_FILE (64 << 20)

@@ -1,11 +1,11 @@
 /* One origin at work: its open files or perf groups, its devices, and their series. */
 #pragma once
 
-#include "counters/own_io.h"
-#include "counters/perf.h"
-#include "counters/selection.h"
-#include "counters/series.h"
-#include "counters/stacking.h"
+#include "cmd/counters/own_io.h"
+#include "cmd/counters/perf.h"
+#include "cmd/counters/selection.h"
+#include "cmd/counters/series.h"
+#include "cmd/counters/stacking.h"
 
 #define DEVICE_CHECK_NS NS_PER_S
 

@@ -1,4 +1,4 @@
-#include "counters/sparkline.h"
+#include "cmd/counters/sparkline.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* The shape of a report of any length, in fixed memory. It keeps peaks, never averages. */
 #pragma once
 
-#include "counters/bursts.h"
+#include "cmd/counters/bursts.h"
 
 #define SPARKLINE_CELLS 256
 

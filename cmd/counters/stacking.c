@@ -1,4 +1,4 @@
-#include "counters/stacking.h"
+#include "cmd/counters/stacking.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -12,7 +12,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "counters/procfs.h"
+#include "cmd/counters/procfs.h"
 #include "system/block_devices.h"
 
 #define NETLINK_BUFFER 32768

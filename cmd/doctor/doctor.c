@@ -5,9 +5,10 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "format/json.h"
-#include "kernel/kernel.h"
+#include "loader/kernel.h"
 #include "run/watchdog.h"
 #include "system/priority.h"
+#include "loader/open.h"
 
 struct doctor {
 	bool json;

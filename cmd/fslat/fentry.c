@@ -1,4 +1,4 @@
-#include "kernel/fentry.h"
+#include "cmd/fslat/fentry.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "kernel/internal.h"
-#include "kernel/kernel_functions.h"
+#include "loader/internal.h"
+#include "cmd/fslat/kernel_functions.h"
 #include "system/priority.h"
 
 #define MOST_HELPER_THREADS 7

@@ -1,10 +1,11 @@
-/* The user-space half of bpf/fentry.h: loads and attaches a pair of programs for each function. */
+/* The user-space half of bpf/fslat/fentry.h: loads and attaches a pair of programs for each
+ * function. */
 #pragma once
 
 #include <bpf/bpf.h>
 
-#include "fentry_abi.h"
-#include "kernel/kernel.h"
+#include "bpf/fslat/fentry_abi.h"
+#include "loader/kernel.h"
 
 /* In the order of attaching, so that no entry is seen without its exit. */
 enum {

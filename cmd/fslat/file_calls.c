@@ -1,4 +1,4 @@
-#include "kernel/file_calls.h"
+#include "cmd/fslat/file_calls.h"
 
 #include <string.h>
 

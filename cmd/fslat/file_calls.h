@@ -1,9 +1,9 @@
-/* The system calls that are file operations, for the table of bpf/fslat_syscall.h. */
+/* The system calls that are file operations, for the table of bpf/fslat/syscall_layer.h. */
 #pragma once
 
 #include <stdbool.h>
 
-#include "fslat_abi.h"
+#include "bpf/fslat/abi.h"
 
 /* Fills in the form of every call of every ABI, as far as its operations are wanted. */
 void file_calls_fill(__u32 forms[ABI_COUNT * SYSCALL_NUMBERS], const bool wants[OPS],

@@ -1,10 +1,10 @@
-#include "kernel/fs_layer.h"
+#include "cmd/fslat/fs_layer.h"
 
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernel/kernel_functions.h"
+#include "cmd/fslat/kernel_functions.h"
 
 #define DEFAULT_LAYER "Without --layer fs, fslat times the system calls, on every filesystem."
 #define FUNCTIONS_PER_OP 2

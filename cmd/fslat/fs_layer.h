@@ -1,9 +1,9 @@
-/* Which functions of which filesystems bpf/fslat_fs.h is attached to. */
+/* Which functions of which filesystems bpf/fslat/fs_layer.h is attached to. */
 #pragma once
 
-#include "fslat_abi.h"
-#include "kernel/fentry.h"
-#include "kernel/mount_filter.h"
+#include "bpf/fslat/abi.h"
+#include "cmd/fslat/fentry.h"
+#include "cmd/fslat/mount_filter.h"
 
 /* All zero is empty. */
 struct fs_layer {

@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "base/suggest.h"
-#include "fslat.skel.h"
-#include "kernel/btf_query.h"
-#include "kernel/file_calls.h"
-#include "kernel/fs_layer.h"
-#include "kernel/mount_filter.h"
-#include "kernel/paths.h"
+#include "fslat/fslat.skel.h"
+#include "loader/btf_query.h"
+#include "cmd/fslat/file_calls.h"
+#include "cmd/fslat/fs_layer.h"
+#include "cmd/fslat/mount_filter.h"
+#include "loader/paths.h"
 #include "system/syscall_names.h"
 
 #define FEWEST_PATHS 4096

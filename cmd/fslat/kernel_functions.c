@@ -1,4 +1,4 @@
-#include "kernel/kernel_functions.h"
+#include "cmd/fslat/kernel_functions.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "kernel/btf_excerpt.h"
-#include "kernel/internal.h"
+#include "loader/btf_excerpt.h"
+#include "loader/internal.h"
 
 int function_source_use(struct function_source *source, const char *module, struct error *error)
 {

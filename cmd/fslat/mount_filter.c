@@ -1,4 +1,4 @@
-#include "kernel/mount_filter.h"
+#include "cmd/fslat/mount_filter.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

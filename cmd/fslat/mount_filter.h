@@ -1,8 +1,8 @@
-/* --mount and --fstype, for the filter of bpf/mount.h. */
+/* --mount and --fstype, for the filter of bpf/track/mount.h. */
 #pragma once
 
-#include "kernel/kernel.h"
-#include "path_abi.h"
+#include "loader/kernel.h"
+#include "bpf/abi/path.h"
 #include "system/mounts.h"
 
 /* All zero chooses everything. */

@@ -1,4 +1,4 @@
-#include "symbols/allocator.h"
+#include "cmd/kmalloc/allocator.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
-/* The user-space half of bpf/allocator.h: which kernel functions only hand memory on. */
+/* The user-space half of bpf/kmalloc/allocator.h: which kernel functions only hand memory on. */
 #pragma once
 
-#include "allocator_abi.h"
+#include "bpf/kmalloc/abi.h"
 #include "symbols/kernel_symbols.h"
 
 /* Fills an empty table with their addresses. Returns false if it could not hold them all. */

@@ -3,11 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "kernel/btf_query.h"
-#include "kernel/interrupt.h"
-#include "kernel/kernel.h"
-#include "kmalloc.skel.h"
-#include "symbols/allocator.h"
+#include "loader/btf_query.h"
+#include "loader/interrupt.h"
+#include "loader/kernel.h"
+#include "kmalloc/kmalloc.skel.h"
+#include "cmd/kmalloc/allocator.h"
 
 #define MOST_CACHES 1024
 #define FEWEST_STACKS 1024

@@ -1,4 +1,4 @@
-#include "profile/archive.h"
+#include "cmd/profile/archive.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "run/signals.h"
+#include "system/signals.h"
 #include "system/file.h"
 #include "system/worker.h"
 

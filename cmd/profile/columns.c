@@ -1,6 +1,6 @@
-#include "profile/columns.h"
+#include "cmd/profile/columns.h"
 
-#include "profile_abi.h"
+#include "bpf/profile/abi.h"
 
 const struct column profile_columns[COL_END + 1] = {
 	[COL_FUNCTION] = { .name = "function",

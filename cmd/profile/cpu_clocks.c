@@ -1,4 +1,4 @@
-#include "profile/cpu_clocks.h"
+#include "cmd/profile/cpu_clocks.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>

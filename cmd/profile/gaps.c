@@ -1,4 +1,4 @@
-#include "profile/gaps.h"
+#include "cmd/profile/gaps.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* What a profile could not see, and the notes that say why and what to do. */
 #pragma once
 
-#include "profile/stacks.h"
+#include "cmd/profile/stacks.h"
 
 enum gap_kind {
 	GAP_CUT,

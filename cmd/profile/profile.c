@@ -2,12 +2,12 @@
 #include <unistd.h>
 
 #include "base/parse.h"
-#include "kernel/btf_query.h"
-#include "profile.skel.h"
-#include "profile/archive.h"
-#include "profile/columns.h"
-#include "profile/cpu_clocks.h"
-#include "profile/rows.h"
+#include "loader/btf_query.h"
+#include "profile/profile.skel.h"
+#include "cmd/profile/archive.h"
+#include "cmd/profile/columns.h"
+#include "cmd/profile/cpu_clocks.h"
+#include "cmd/profile/rows.h"
 
 #define DEFAULT_RATE 99
 #define HIGHEST_RATE 10000

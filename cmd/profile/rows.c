@@ -1,11 +1,11 @@
-#include "profile/rows.h"
+#include "cmd/profile/rows.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "profile/columns.h"
-#include "profile_abi.h"
+#include "cmd/profile/columns.h"
+#include "bpf/profile/abi.h"
 
 void profile_rows_name(struct profile_rows *rows, uint64_t stack)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/folded.h"
-#include "profile/gaps.h"
+#include "cmd/profile/gaps.h"
 
 struct profile_rows {
 	struct stacks *stacks;

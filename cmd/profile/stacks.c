@@ -1,4 +1,4 @@
-#include "profile/stacks.h"
+#include "cmd/profile/stacks.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

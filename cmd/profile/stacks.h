@@ -1,8 +1,9 @@
-/* The user-space half of bpf/call_stack.h: keeps the stacks that it sends, and names their frames.
+/* The user-space half of bpf/track/call_stack.h: keeps the stacks that it sends, and names their
+ * frames.
  */
 #pragma once
 
-#include "kernel/kernel.h"
+#include "loader/kernel.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/modules.h"
 

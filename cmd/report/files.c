@@ -1,4 +1,4 @@
-#include "saved/files.h"
+#include "cmd/report/files.h"
 
 #include <errno.h>
 #include <fcntl.h>

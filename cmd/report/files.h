@@ -1,7 +1,7 @@
 /* Reading files and pipes while signals are blocked. */
 #pragma once
 
-#include "run/signals.h"
+#include "system/signals.h"
 #include "saved/reading.h"
 
 /*

@@ -1,4 +1,4 @@
-#include "saved/job.h"
+#include "cmd/report/job.h"
 
 #include <stdlib.h>
 #include <string.h>

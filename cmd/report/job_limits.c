@@ -1,7 +1,7 @@
 /* --fail-if on a merge. Its columns are known only now, so the expressions are parsed for each. */
 #include "base/text.h"
 #include "report/limits.h"
-#include "saved/job.h"
+#include "cmd/report/job.h"
 
 /* The unit of a row's figures is known only from the row. Without one, nothing is compared. */
 static int parse_row_limit(const struct table *rows, const char *expression, struct limit *limit,

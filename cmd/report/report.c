@@ -6,8 +6,8 @@
 #include "cli/options.h"
 #include "run/output.h"
 #include "run/watchdog.h"
-#include "saved/files.h"
-#include "saved/job.h"
+#include "cmd/report/files.h"
+#include "cmd/report/job.h"
 
 struct reader {
 	struct settings settings;

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
 #include "base/units.h"
-#include "kernel/kernel.h"
-#include "runqlat.skel.h"
+#include "loader/kernel.h"
+#include "runqlat/runqlat.skel.h"
 
 #define FEWEST_CHARGES 4096
 

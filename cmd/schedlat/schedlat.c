@@ -1,6 +1,6 @@
-#include "run/census.h"
-#include "run/probe.h"
-#include "run/thread_sampler.h"
+#include "probe/proc_scan.h"
+#include "probe/probe.h"
+#include "cmd/schedlat/thread_sampler.h"
 #include "system/tickless.h"
 
 /* Sampling within a report catches waits that have not ended, and threads that soon will. */
@@ -172,7 +172,7 @@ static void note_blind_spots(struct thread_sampler *sampler, struct report *repo
 	sampler->has_met_tickless = false;
 	if (target->pids.count || target->tids.count)
 		return;
-	if (!target->program && census_is_partial())
+	if (!target->program && proc_scan_is_partial())
 		report_note(report, "/proc hides the processes of other users (hidepid)");
 	if (sampler->ended_children_cpu_ns > report->duration_ns / 20)
 		report_note(report,

@@ -1,10 +1,10 @@
-#include "run/thread_sampler.h"
+#include "cmd/schedlat/thread_sampler.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "run/census.h"
+#include "probe/proc_scan.h"
 #include "system/file.h"
 #include "system/tickless.h"
 
@@ -32,7 +32,7 @@ int thread_sampler_check(const struct target *target, struct error *error)
 {
 	struct thread_sample own;
 
-	if (census_check(target, error))
+	if (proc_scan_check(target, error))
 		return -1;
 	if (read_schedstat(getpid(), getpid(), &own) == 0 && own.runs)
 		return 0;
@@ -48,7 +48,7 @@ static bool is_newborn(const struct thread_sampler *sampler, const struct thread
 }
 
 static struct sampled_process *sample_process(struct thread_sampler *sampler,
-					      const struct census_thread *seen)
+					      const struct scanned_thread *seen)
 {
 	uint64_t key = hash_word(seen->process->started_ns, (uint64_t)seen->pid);
 	struct sampled_process *process = index_get(&sampler->processes, key);
@@ -106,7 +106,7 @@ static bool is_on_cpu(pid_t tid, const struct thread_sample *now)
 	return preemptions >= 0 && now->runs > now->sleeps + (uint64_t)preemptions;
 }
 
-static void read_switches(struct thread_sampler *sampler, const struct census_thread *seen,
+static void read_switches(struct thread_sampler *sampler, const struct scanned_thread *seen,
 			  const struct thread_sample *last, struct thread_sample *now)
 {
 	if (!now->runnable)
@@ -156,7 +156,7 @@ static void advance(struct sampled_thread *thread, struct thread_sample now)
 	thread_time_advance(&thread->time, &now);
 }
 
-static void sample_thread(void *context, const struct census_thread *seen)
+static void sample_thread(void *context, const struct scanned_thread *seen)
 {
 	struct thread_sampler *sampler = context;
 	uint64_t key = hash_word(seen->stat->started_ns, (uint64_t)seen->tid);
@@ -253,7 +253,7 @@ void thread_sampler_pass(struct thread_sampler *sampler)
 	uint64_t began = clock_ns(CLOCK_BOOTTIME), cpu_before = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
 	sampler->pass++;
-	census_take(sampler->target, sample_thread, sampler);
+	proc_scan(sampler->target, sample_thread, sampler);
 	settle_leaders(sampler);
 	sampler->last_pass_ns = began;
 	sampler->pass_cost_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;

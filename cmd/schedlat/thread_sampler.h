@@ -1,9 +1,9 @@
 /* Follows the threads of a target through repeated samples of their schedstat files. */
 #pragma once
 
-#include "abi.h"
+#include "bpf/abi/abi.h"
 #include "base/index.h"
-#include "run/target.h"
+#include "probe/target.h"
 #include "system/thread_time.h"
 
 struct sampled_process {

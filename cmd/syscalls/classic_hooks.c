@@ -1,4 +1,4 @@
-#include "syscalls/classic_hooks.h"
+#include "cmd/syscalls/classic_hooks.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "kernel/btf_excerpt.h"
+#include "loader/btf_excerpt.h"
 #include "system/tracefs.h"
 #include "system/rights.h"
 

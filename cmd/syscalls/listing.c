@@ -1,4 +1,4 @@
-#include "syscalls/listing.h"
+#include "cmd/syscalls/listing.h"
 
 #include <errno.h>
 #include <fnmatch.h>

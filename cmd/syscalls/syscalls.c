@@ -3,10 +3,10 @@
 
 #include "base/parse.h"
 #include "base/text.h"
-#include "kernel/kernel.h"
-#include "syscalls.skel.h"
-#include "syscalls/classic_hooks.h"
-#include "syscalls/listing.h"
+#include "loader/kernel.h"
+#include "syscalls/syscalls.skel.h"
+#include "cmd/syscalls/classic_hooks.h"
+#include "cmd/syscalls/listing.h"
 #include "system/syscall_kinds.h"
 #include "system/syscall_names.h"
 

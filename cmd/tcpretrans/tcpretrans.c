@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "kernel/flow_choice.h"
-#include "kernel/sockets.h"
+#include "loader/flow_choice.h"
+#include "loader/sockets.h"
 #include "system/address.h"
 #include "system/netns.h"
-#include "tcpretrans.skel.h"
+#include "tcpretrans/tcpretrans.skel.h"
 
 enum {
 	COL_LADDR = COL_OWN,

@@ -1,4 +1,4 @@
-#include "threads/archive.h"
+#include "cmd/threads/archive.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/index.h"
-#include "threads/line_file.h"
+#include "cmd/threads/line_file.h"
 
 #define NS_PER_HOUR (3600 * NS_PER_S)
 

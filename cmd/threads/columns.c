@@ -1,4 +1,4 @@
-#include "threads/columns.h"
+#include "cmd/threads/columns.h"
 
 #include "system/syscall_names.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/table.h"
-#include "threads/sighting.h"
+#include "cmd/threads/sighting.h"
 
 enum {
 	THREADS_USER = COL_OWN,

@@ -1,4 +1,4 @@
-#include "threads/descriptors.h"
+#include "cmd/threads/descriptors.h"
 
 #include <stdio.h>
 #include <string.h>

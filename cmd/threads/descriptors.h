@@ -2,7 +2,7 @@
 
 #include <stdbool.h>
 
-#include "syscall_abi.h"
+#include "bpf/abi/syscall.h"
 
 /* Whether the call works on the descriptor in its first argument. */
 bool call_takes_descriptor(struct syscall_id call);

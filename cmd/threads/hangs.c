@@ -1,11 +1,11 @@
-#include "threads/hangs.h"
+#include "cmd/threads/hangs.h"
 
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "system/syscall_kinds.h"
 #include "system/syscall_names.h"
-#include "threads/columns.h"
+#include "cmd/threads/columns.h"
 
 /* Shorter ones are a disk at work, and the rows have them. */
 #define SHORTEST_HANG_NS (10 * NS_PER_MS)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/report.h"
-#include "threads/sighting.h"
+#include "cmd/threads/sighting.h"
 
 /* All zero is empty. */
 struct hangs {

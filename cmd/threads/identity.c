@@ -1,4 +1,4 @@
-#include "threads/identity.h"
+#include "cmd/threads/identity.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -3,7 +3,7 @@
 
 #include "base/index.h"
 #include "report/report.h"
-#include "threads/sighting.h"
+#include "cmd/threads/sighting.h"
 
 /* All zero is empty. */
 struct identities {

@@ -1,4 +1,4 @@
-#include "threads/iterator.h"
+#include "cmd/threads/iterator.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -6,12 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "kernel/internal.h"
+#include "loader/internal.h"
 #include "symbols/kernel_symbols.h"
-#include "threads.skel.h"
-#include "threads/descriptors.h"
-#include "threads/file_name.h"
-#include "threads/waits.h"
+#include "threads/threads.skel.h"
+#include "cmd/threads/descriptors.h"
+#include "loader/file_name.h"
+#include "cmd/threads/waits.h"
 
 #define READ_BYTES 65536
 #define MOST_CGROUPS 8192

@@ -1,8 +1,8 @@
 /* Samples threads through a BPF task iterator. */
 #pragma once
 
-#include "run/probe.h"
-#include "threads/sighting.h"
+#include "probe/probe.h"
+#include "cmd/threads/sighting.h"
 
 struct iterator;
 

@@ -1,4 +1,4 @@
-#include "threads/line_file.h"
+#include "cmd/threads/line_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

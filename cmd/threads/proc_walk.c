@@ -1,4 +1,4 @@
-#include "threads/proc_walk.h"
+#include "cmd/threads/proc_walk.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -8,12 +8,12 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "run/census.h"
+#include "probe/proc_scan.h"
 #include "system/file.h"
 #include "system/thread_time.h"
 #include "system/tickless.h"
-#include "threads/descriptors.h"
-#include "threads/waits.h"
+#include "cmd/threads/descriptors.h"
+#include "cmd/threads/waits.h"
 
 struct runner {
 	struct thread_sample last;
@@ -180,7 +180,8 @@ static void read_wchan(struct sighting *thread, struct texts *texts)
 	thread->wchan_id = hash_text(0, name);
 }
 
-/* As bpf/who.h chooses: the v2 cgroup or, where that is the root, the v1 cpu controller's. */
+/* As bpf/core/task_identity.h chooses: the v2 cgroup or, where that is the root, the v1 cpu
+ * controller's. */
 static void read_cgroup(struct sighting *thread, struct texts *texts)
 {
 	char *rest = texts->cgroups;
@@ -215,7 +216,7 @@ static void read_uid(struct sighting *thread)
 	thread->has_uid = true;
 }
 
-static void visit_thread(void *context, const struct census_thread *seen)
+static void visit_thread(void *context, const struct scanned_thread *seen)
 {
 	struct proc_walk *walk = context;
 	const struct sight *sight = walk->sight;
@@ -268,7 +269,7 @@ void proc_walk_sample(struct proc_walk *walk)
 	index_free(&walk->earlier_files, free);
 	walk->earlier_files = walk->files;
 	walk->files = (struct index){ 0 };
-	census_take(walk->target, visit_thread, walk);
+	proc_scan(walk->target, visit_thread, walk);
 }
 
 void proc_walk_report(struct proc_walk *walk, struct report *report)
@@ -284,7 +285,8 @@ void proc_walk_report(struct proc_walk *walk, struct report *report)
 			    "caller may trace; those of others are null");
 	if (walk->sight->details & BY_KSTACK)
 		report_note(report, "kstack is null without BPF");
-	if (!target->program && !target->pids.count && !target->tids.count && census_is_partial())
+	if (!target->program && !target->pids.count && !target->tids.count &&
+	    proc_scan_is_partial())
 		report_note(report, "/proc hides the processes of other users (hidepid)");
 	walk->was_refused = false;
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "report/report.h"
-#include "run/target.h"
-#include "threads/sighting.h"
+#include "probe/target.h"
+#include "cmd/threads/sighting.h"
 
 /* All zero but for the first two, to begin with. */
 struct proc_walk {

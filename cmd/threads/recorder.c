@@ -1,4 +1,4 @@
-#include "threads/recorder.h"
+#include "cmd/threads/recorder.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -7,10 +7,10 @@
 
 #include "base/units.h"
 #include "format/format.h"
-#include "run/signals.h"
+#include "system/signals.h"
 #include "system/worker.h"
-#include "threads/archive.h"
-#include "threads/columns.h"
+#include "cmd/threads/archive.h"
+#include "cmd/threads/columns.h"
 
 /* Samples are gathered for this long at most, to spare the disk. */
 #define GATHER_NS (400 * NS_PER_MS)

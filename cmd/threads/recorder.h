@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "threads/sighting.h"
+#include "cmd/threads/sighting.h"
 
 struct recorder;
 

@@ -1,4 +1,4 @@
-#include "threads/schedule.h"
+#include "cmd/threads/schedule.h"
 
 #include "base/index.h"
 

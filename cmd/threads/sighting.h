@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "threads_abi.h"
+#include "bpf/threads/abi.h"
 
 /* A text is NULL if it is unknown or was not asked for, and lasts only for the visit. */
 struct sighting {

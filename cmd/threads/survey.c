@@ -1,10 +1,10 @@
-#include "threads/survey.h"
+#include "cmd/threads/survey.h"
 
 #include <string.h>
 
-#include "kernel/kernel.h"
-#include "run/census.h"
-#include "threads/columns.h"
+#include "loader/kernel.h"
+#include "probe/proc_scan.h"
+#include "cmd/threads/columns.h"
 
 /* Bounds the memory of one report, at about 200 MiB. */
 #define MOST_LISTED 300000
@@ -67,7 +67,7 @@ static int open_source(struct survey *survey, struct error *error)
 	error_prefix(&probe->limitation, "it reads procfs instead");
 	survey->walk.target = &probe->settings->target;
 	survey->walk.sight = &survey->sight;
-	return census_check(survey->walk.target, error);
+	return proc_scan_check(survey->walk.target, error);
 }
 
 int survey_open(struct survey *survey, struct error *error)

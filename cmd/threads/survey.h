@@ -3,13 +3,13 @@
 
 #include <regex.h>
 
-#include "threads/hangs.h"
-#include "threads/identity.h"
-#include "threads/iterator.h"
-#include "threads/proc_walk.h"
-#include "threads/recorder.h"
-#include "threads/schedule.h"
-#include "threads/tally.h"
+#include "cmd/threads/hangs.h"
+#include "cmd/threads/identity.h"
+#include "cmd/threads/iterator.h"
+#include "cmd/threads/proc_walk.h"
+#include "cmd/threads/recorder.h"
+#include "cmd/threads/schedule.h"
+#include "cmd/threads/tally.h"
 
 struct survey {
 	/* Set before survey_open(). */

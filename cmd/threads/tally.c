@@ -1,6 +1,6 @@
-#include "threads/tally.h"
+#include "cmd/threads/tally.h"
 
-#include "threads/columns.h"
+#include "cmd/threads/columns.h"
 
 /* Padded with zeros, so that it can be hashed as two words. */
 union name {

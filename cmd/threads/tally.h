@@ -1,8 +1,8 @@
 /* Counts sightings by the keys of --by, from one report to the next. */
 #pragma once
 
-#include "run/probe.h"
-#include "threads/sighting.h"
+#include "probe/probe.h"
+#include "cmd/threads/sighting.h"
 
 /* All zero is empty. */
 struct tally {

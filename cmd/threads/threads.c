@@ -3,8 +3,8 @@
 #include "base/parse.h"
 #include "base/suggest.h"
 #include "base/units.h"
-#include "threads/columns.h"
-#include "threads/survey.h"
+#include "cmd/threads/columns.h"
+#include "cmd/threads/survey.h"
 
 #define DEFAULT_RATE 20
 #define HIGHEST_RATE 1000

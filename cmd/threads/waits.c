@@ -1,4 +1,4 @@
-#include "threads/waits.h"
+#include "cmd/threads/waits.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "system/syscall_kinds.h"
 #include "system/syscall_names.h"
-#include "wchan_abi.h"
+#include "bpf/abi/wchan.h"
 
 #define MEMORY_DEVICES_MAJOR 1 /* /dev/null and its kin */
 

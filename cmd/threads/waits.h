@@ -1,7 +1,7 @@
 /* What the kernel function that a thread sleeps in says about its wait. */
 #pragma once
 
-#include "threads/sighting.h"
+#include "cmd/threads/sighting.h"
 
 /* Whether a sleeper awaits a filesystem's answer, and so is not idle. The wchan may be NULL. */
 bool waits_for_filesystem(const char *wchan, struct syscall_id call);

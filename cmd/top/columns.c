@@ -1,4 +1,4 @@
-#include "top/columns.h"
+#include "cmd/top/columns.h"
 
 #define MACHINE(name_, role_, unit_, help_)                                                \
 	{                                                                                  \

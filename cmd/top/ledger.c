@@ -1,4 +1,4 @@
-#include "top/ledger.h"
+#include "cmd/top/ledger.h"
 
 #include <stdlib.h>
 #include <string.h>

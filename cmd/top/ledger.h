@@ -8,7 +8,7 @@
 
 #include "base/index.h"
 #include "base/memory.h"
-#include "top_abi.h"
+#include "bpf/top/abi.h"
 
 /* One row to be. */
 struct usage {

@@ -1,4 +1,4 @@
-#include "top/machine.h"
+#include "cmd/top/machine.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "top/columns.h"
+#include "cmd/top/columns.h"
 
 static const char *const paths[MACHINE_FILES] = {
 	[MACHINE_STAT] = "/proc/stat",

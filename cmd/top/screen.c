@@ -1,4 +1,4 @@
-#include "top/screen.h"
+#include "cmd/top/screen.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "format/text.h"
-#include "top/columns.h"
-#include "top/shortlist.h"
+#include "cmd/top/columns.h"
+#include "cmd/top/shortlist.h"
 
 static struct word shown(const struct row *total, int column)
 {

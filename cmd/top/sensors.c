@@ -1,4 +1,4 @@
-#include "top/sensors.h"
+#include "cmd/top/sensors.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "system/file.h"
-#include "top/columns.h"
+#include "cmd/top/columns.h"
 
 /* Firmware can take milliseconds to answer, so quicker reports repeat the last reading. */
 #define SHORTEST_PERIOD_NS (250 * NS_PER_MS)

@@ -1,8 +1,8 @@
-#include "top/shortlist.h"
+#include "cmd/top/shortlist.h"
 
 #include <unistd.h>
 
-#include "top/columns.h"
+#include "cmd/top/columns.h"
 
 const struct ranking leader_rankings[LEADER_RANKINGS] = {
 	{ "cpu", { COL_CPU_NS, -1 } },

@@ -1,7 +1,7 @@
 /* Picks the few rows that will be shown, because building them all costs as much as the scan. */
 #pragma once
 
-#include "top/ledger.h"
+#include "cmd/top/ledger.h"
 
 #define LONGEST_SHORTLIST 100
 

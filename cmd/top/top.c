@@ -1,13 +1,13 @@
-#include "kernel/raw_events.h"
+#include "loader/raw_events.h"
 #include "system/tickless.h"
-#include "top.skel.h"
-#include "top/columns.h"
-#include "top/ledger.h"
-#include "top/machine.h"
-#include "top/screen.h"
-#include "top/sensors.h"
-#include "top/shortlist.h"
-#include "top/walk.h"
+#include "top/top.skel.h"
+#include "cmd/top/columns.h"
+#include "cmd/top/ledger.h"
+#include "cmd/top/machine.h"
+#include "cmd/top/screen.h"
+#include "cmd/top/sensors.h"
+#include "cmd/top/shortlist.h"
+#include "cmd/top/walk.h"
 
 /* Room for 13,000 exits while rztool waits for a CPU, or for its reader. */
 #define EXIT_RING_BYTES (4 << 20)

@@ -1,10 +1,10 @@
-#include "top/walk.h"
+#include "cmd/top/walk.h"
 
 #include <bpf/bpf.h>
 #include <string.h>
 
-#include "kernel/btf_excerpt.h"
-#include "kernel/internal.h"
+#include "loader/btf_excerpt.h"
+#include "loader/internal.h"
 
 static const char *const names[WALK_CALLS] = {
 	[WALK_RCU_LOCK] = "bpf_rcu_read_lock", [WALK_RCU_UNLOCK] = "bpf_rcu_read_unlock",

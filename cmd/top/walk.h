@@ -7,7 +7,7 @@
 
 #include <bpf/libbpf.h>
 
-#include "top_abi.h"
+#include "bpf/top/abi.h"
 
 /* Before the load. Returns false if it cannot be used here. */
 bool walk_link(struct bpf_program *program);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "triage/inquiry.h"
-#include "triage/history.h"
+#include "cmd/triage/inquiry.h"
+#include "cmd/triage/history.h"
 
 /* A slot is in a burst above this many times the median, plus this share of one CPU. */
 #define TIMES_USUAL 3

@@ -1,8 +1,8 @@
-#include "triage/call_traits.h"
+#include "cmd/triage/call_traits.h"
 
 #include "base/memory.h"
 #include "system/syscall_kinds.h"
-#include "triage_abi.h"
+#include "bpf/triage/abi.h"
 
 uint16_t call_traits(const char *name)
 {

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "triage/inquiry.h"
-#include "triage/history.h"
+#include "cmd/triage/inquiry.h"
+#include "cmd/triage/history.h"
 
 /* A process whose short waits add up to under a quarter of its CPU time is only busy. */
 #define CPU_TIME_PER_WAIT 4

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "triage/inquiry.h"
-#include "triage/stalls.h"
+#include "cmd/triage/inquiry.h"
+#include "cmd/triage/stalls.h"
 
 /* Of the errors that say a resource has run out, which no program meets by design. */
 #define LEAST_GRAVE_FAILURES 10

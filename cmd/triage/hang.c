@@ -9,9 +9,9 @@
 
 #include "base/text.h"
 #include "system/worker.h"
-#include "triage/sleeper.h"
-#include "triage/stalls.h"
-#include "triage/storage.h"
+#include "cmd/triage/sleeper.h"
+#include "cmd/triage/stalls.h"
+#include "cmd/triage/storage.h"
 
 #define LEAST_WINDOW_PCT 80
 #define MOST_NAMED_WAITERS 3

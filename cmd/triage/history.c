@@ -1,4 +1,4 @@
-#include "triage/history.h"
+#include "cmd/triage/history.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 
 #include "base/index.h"
 #include "base/memory.h"
-#include "triage_abi.h"
+#include "bpf/triage/abi.h"
 
 /* All zero is empty. Slots count from the report's first whole one. */
 struct history {

@@ -1,4 +1,4 @@
-#include "triage/inquiry.h"
+#include "cmd/triage/inquiry.h"
 
 #include <ctype.h>
 #include <signal.h>
@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "grid.h"
-#include "triage/sleeper.h"
+#include "bpf/abi/grid.h"
+#include "cmd/triage/sleeper.h"
 
 struct finding *inquiry_add(struct inquiry *inquiry, enum finding_kind kind, const char *subject)
 {

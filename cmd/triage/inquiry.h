@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/units.h"
-#include "triage/rules.h"
-#include "triage/tables.h"
+#include "cmd/triage/rules.h"
+#include "cmd/triage/tables.h"
 
 /* The name is NULL for nobody, and belongs to a report or to the inquiry. */
 struct party {

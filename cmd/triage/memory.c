@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "system/file.h"
-#include "triage/inquiry.h"
-#include "triage/sleeper.h"
-#include "triage/stalls.h"
+#include "cmd/triage/inquiry.h"
+#include "cmd/triage/sleeper.h"
+#include "cmd/triage/stalls.h"
 
 /* From here on, an allocation needs four contiguous pages or more. */
 #define LARGE_BYTES (16 << 10)

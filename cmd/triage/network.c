@@ -1,7 +1,7 @@
 /* tcp_loss, from tcpretrans's report. */
 #include <inttypes.h>
 
-#include "triage/inquiry.h"
+#include "cmd/triage/inquiry.h"
 
 /* Retransmits that cost little time are a finding only at this share of all segments sent. */
 #define LOSSY_PCT 1

@@ -1,4 +1,4 @@
-#include "triage/prose.h"
+#include "cmd/triage/prose.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "format/text.h"
 #include "saved/envelope.h"
-#include "triage/inquiry.h"
+#include "cmd/triage/inquiry.h"
 
 #define INDENT "   "
 

@@ -1,4 +1,4 @@
-#include "triage/ranking.h"
+#include "cmd/triage/ranking.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "triage/inquiry.h"
+#include "cmd/triage/inquiry.h"
 
 /*
  * Merges what the checks added, drops what is under the thresholds, and returns the rest in order.

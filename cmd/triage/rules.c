@@ -1,4 +1,4 @@
-#include "triage/rules.h"
+#include "cmd/triage/rules.h"
 
 #define MS NS_PER_MS
 #define OF(kind) (1U << (kind))

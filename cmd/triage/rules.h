@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "triage/sources.h"
+#include "cmd/triage/sources.h"
 
 enum finding_kind {
 	CPU_CONTENTION,

@@ -1,4 +1,4 @@
-#include "triage/sleeper.h"
+#include "cmd/triage/sleeper.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "abi.h"
+#include "bpf/abi/abi.h"
 #include "base/index.h"
 #include "system/process.h"
 

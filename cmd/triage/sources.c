@@ -1,11 +1,12 @@
-#include "triage/sources.h"
+#include "cmd/triage/sources.h"
 
 #include <stdlib.h>
 
 #include "cli/arguments.h"
 #include "cli/options.h"
 #include "format/json.h"
-#include "triage/stalls.h"
+#include "cmd/triage/stalls.h"
+#include "loader/open.h"
 
 #define MOST_WORDS 8
 #define MACHINE_COUNTERS "cpu.busy,pressure,mem.oom_kills,mem.major_faults,mem.available_bytes"

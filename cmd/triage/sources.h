@@ -1,7 +1,7 @@
 /* The probes that triage judges by. */
 #pragma once
 
-#include "run/probe.h"
+#include "probe/probe.h"
 
 enum source {
 	FROM_STALLS,

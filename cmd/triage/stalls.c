@@ -1,15 +1,15 @@
-#include "triage/stalls.h"
+#include "cmd/triage/stalls.h"
 
 #include <stdlib.h>
 
 #include "base/units.h"
-#include "kernel/btf_query.h"
-#include "kernel/paths.h"
+#include "loader/btf_query.h"
+#include "loader/paths.h"
 #include "system/syscall_names.h"
-#include "threads/file_name.h"
-#include "triage.skel.h"
-#include "triage/call_traits.h"
-#include "triage/rules.h"
+#include "loader/file_name.h"
+#include "triage/triage.skel.h"
+#include "cmd/triage/call_traits.h"
+#include "cmd/triage/rules.h"
 
 #define MOST_PATHS 4096
 #define CPU_BLOCKS_PER_ROW 4

@@ -1,8 +1,8 @@
 /* triage's own probe: slow file calls, failed calls, reclaim, stuck threads and CPU time. */
 #pragma once
 
-#include "run/probe.h"
-#include "triage/history.h"
+#include "probe/probe.h"
+#include "cmd/triage/history.h"
 
 enum {
 	STALLS_STALL = COL_OWN, /* enum stall */

@@ -1,5 +1,5 @@
 /* fs_stall, from triage's own probe, and disk_latency, from biosize's report. */
-#include "triage/storage.h"
+#include "cmd/triage/storage.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "triage/stalls.h"
+#include "cmd/triage/stalls.h"
 
 /* Less cannot keep a disk busy. */
 #define LEAST_CULPRIT_BYTES (16 << 20)

@@ -1,7 +1,7 @@
 /* What fs_stall and hung both say about a file. */
 #pragma once
 
-#include "triage/inquiry.h"
+#include "cmd/triage/inquiry.h"
 
 /* Whether a row of the stalls is of a real file, and not of /proc/kmsg or the like. */
 bool is_on_storage(const struct row *row);

@@ -1,4 +1,4 @@
-#include "triage/tables.h"
+#include "cmd/triage/tables.h"
 
 #define PID_HELP "The process; null outside the caller's pid namespace."
 

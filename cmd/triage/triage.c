@@ -1,7 +1,7 @@
-#include "triage/prose.h"
-#include "triage/rules.h"
-#include "triage/tables.h"
-#include "triage/verdict.h"
+#include "cmd/triage/prose.h"
+#include "cmd/triage/rules.h"
+#include "cmd/triage/tables.h"
+#include "cmd/triage/verdict.h"
 
 static int configure_triage(struct probe *probe, struct error *error)
 {

@@ -1,9 +1,9 @@
-#include "triage/verdict.h"
+#include "cmd/triage/verdict.h"
 
 #include <stdlib.h>
 
-#include "triage/ranking.h"
-#include "triage/stalls.h"
+#include "cmd/triage/ranking.h"
+#include "cmd/triage/stalls.h"
 
 static void add_party(struct row *row, int column, struct party party,
 		      const struct finding *finding)

@@ -1,8 +1,8 @@
 /* One command's command line. */
 #pragma once
 
-#include "run/settings.h"
-#include "run/command.h"
+#include "probe/settings.h"
+#include "probe/command.h"
 
 struct arguments {
 	const struct command *command;

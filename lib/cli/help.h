@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "run/command.h"
+#include "base/version.h"
+#include "probe/command.h"
 
-#define RZTOOL_VERSION "0.1.0"
 #define RZTOOL_SUMMARY "measure a struggling Linux host, and name the culprit"
 
 extern const struct example overview_examples[];

@@ -6,6 +6,7 @@
 
 #include "cli/arguments.h"
 #include "cli/help.h"
+#include "loader/open.h"
 #include "run/measure.h"
 #include "run/watchdog.h"
 #include "system/priority.h"

@@ -7,7 +7,7 @@
 
 #include "base/parse.h"
 #include "base/suggest.h"
-#include "run/settings.h"
+#include "probe/settings.h"
 
 #define MOST_ROWS 1000000
 

@@ -1,7 +1,7 @@
 /* The options that mean the same in every command. */
 #pragma once
 
-#include "run/command.h"
+#include "probe/command.h"
 
 /* Both end with an entry of zeros. The first is parsed into struct settings. */
 extern const struct option_spec common_options[];

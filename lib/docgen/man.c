@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "docgen/docgen.h"
-#include "kernel/overhead.h"
+#include "report/overhead_table.h"
 
 /* Not the day of the build, or the pages would drift by themselves. */
 #define MAN_DATE "2026-12-25"

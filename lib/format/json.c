@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "format/format.h"
-#include "grid.h"
+#include "bpf/abi/grid.h"
 
 #define JSON_STYLE (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
 

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "format/format.h"
-#include "grid.h"
+#include "bpf/abi/grid.h"
 
 /* The rows of one metric family, each with its labels. */
 struct series {

@@ -4,8 +4,6 @@
 #include "base/units.h"
 #include "format/aligned.h"
 
-struct word show_number(uint64_t number, enum unit unit);
-
 /* A bar for each power of two. */
 void text_histogram(const struct page *page, const struct hist *hist, enum unit unit);
 

@@ -1,22 +1,6 @@
 /* Rows as the cells of an aligned table. */
 #include "format/text.h"
 
-struct word show_number(uint64_t number, enum unit unit)
-{
-	switch (unit) {
-	case UNIT_NS:
-		return show_ns(number);
-	case UNIT_BYTES:
-		return show_bytes(number);
-	case UNIT_TIME:
-		return show_time_of_day(number, 3);
-	case UNIT_BOOL:
-		return number ? (struct word){ "yes" } : (struct word){ "no" };
-	default:
-		return show_count(number);
-	}
-}
-
 static bool is_wanted(const struct column *column, bool names_only)
 {
 	return !column_is_nested(column) && (!names_only || column_names_row(column));

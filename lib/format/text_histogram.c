@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "format/text.h"
-#include "grid.h"
+#include "bpf/abi/grid.h"
 
 #define POWERS (GRID_TOP_BIT + 2) /* zero, each power of two, and the open end */
 #define BAR_COLUMNS 44

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "cli/help.h"
+#include "base/version.h"
 #include "format/format.h"
 #include "html/plot.h"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "grid.h"
+#include "bpf/abi/grid.h"
 
 #define FEWEST_POWERS 4
 #define MOST_LEVELS 4

@@ -1,4 +1,4 @@
-#include "kernel/btf_excerpt.h"
+#include "loader/btf_excerpt.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "kernel/btf_query.h"
+#include "loader/btf_query.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Questions about the running kernel that must be answered before its programs are loaded. */
 #pragma once
 
-#include "kernel/btf_excerpt.h"
+#include "loader/btf_excerpt.h"
 
 bool btf_has_tracepoint(const struct btf_source *source, const char *name);
 

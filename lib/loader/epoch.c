@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernel/internal.h"
+#include "loader/internal.h"
 #include "system/priority.h"
 
 #define BATCH 512

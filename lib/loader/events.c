@@ -1,11 +1,11 @@
-/* From the rings and the task iterator of bpf/events.h to `events` and `in_flight`. */
+/* From the rings and the task iterator of bpf/core/events.h to `events` and `in_flight`. */
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "kernel/internal.h"
+#include "loader/internal.h"
 
 /* Bounds the memory of one report, at about 100 MiB. */
 #define MOST_EVENTS 200000

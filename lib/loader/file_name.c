@@ -1,4 +1,4 @@
-#include "threads/file_name.h"
+#include "loader/file_name.h"
 
 #include <inttypes.h>
 #include <string.h>

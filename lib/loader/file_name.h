@@ -2,7 +2,7 @@
 
 #include <stdint.h>
 
-#include "threads_abi.h"
+#include "bpf/abi/file.h"
 
 /* A path, pipe:[INODE], tcp:LOCAL->REMOTE and so on. The caller frees it. */
 char *file_name(const struct file_record *file);

@@ -1,11 +1,11 @@
-/* The target, as bpf/filter.h wants it. */
+/* The target, as bpf/core/filter.h wants it. */
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "kernel/internal.h"
+#include "loader/internal.h"
 
 #define MOST_DESCENDANTS_ALIVE 32768
 #define IDS_PER_STEP 4 /* two from before the hooks, and the two latest */

@@ -1,4 +1,4 @@
-#include "kernel/flow_choice.h"
+#include "loader/flow_choice.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "flow_abi.h"
+#include "bpf/abi/flow.h"
 
 int option_ports(void *choice, const char *list, struct error *error);
 int option_networks(void *choice, const char *list, struct error *error);

@@ -1,7 +1,7 @@
-/* What the files of lib/kernel share. */
+/* What the files of lib/loader share. */
 #pragma once
 
-#include "kernel/kernel.h"
+#include "loader/kernel.h"
 
 /* Copies of `struct event`, end to end. */
 struct event_list {

@@ -1,7 +1,7 @@
-#include "kernel/interrupt.h"
+#include "loader/interrupt.h"
 
 #include "base/text.h"
-#include "kernel/btf_query.h"
+#include "loader/btf_query.h"
 
 /* Serving a softirq, a hard interrupt or an NMI. Merely having disabled them does not count. */
 #define INTERRUPT_BITS 0x00ff0100U

@@ -1,10 +1,11 @@
-/* The user-space half of bpf/probe.h: loads a command's BPF object and reads it into reports. */
+/* The user-space half of bpf/core/probe.h: loads a command's BPF object and reads it into reports.
+ */
 #pragma once
 
 #include <bpf/libbpf.h>
 
-#include "abi.h"
-#include "run/probe.h"
+#include "bpf/abi/abi.h"
+#include "probe/probe.h"
 
 #define TABLE_WAS_FULL                                                                        \
 	"the table was full, so some events are in the row \"other\"; the totals are exact, " \

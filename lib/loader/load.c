@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "kernel/internal.h"
+#include "loader/internal.h"
 #include "system/tickless.h"
 
 #define DEFAULT_CELLS_PER_ROW 6

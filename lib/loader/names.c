@@ -1,9 +1,9 @@
-/* The names of tasks and the paths of cgroups, as bpf/who.h recorded them. */
+/* The names of tasks and the paths of cgroups, as bpf/core/task_identity.h recorded them. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernel/internal.h"
+#include "loader/internal.h"
 
 static void keep_name(void *context, uint64_t key, const void *value)
 {

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "kernel/btf_excerpt.h"
-#include "kernel/internal.h"
+#include "loader/btf_excerpt.h"
+#include "loader/internal.h"
 #include "system/descriptors.h"
 
 static const struct hook_kind {

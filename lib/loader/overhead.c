@@ -1,4 +1,4 @@
-#include "kernel/overhead.h"
+#include "loader/overhead.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -7,60 +7,9 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "kernel/internal.h"
+#include "loader/internal.h"
+#include "report/overhead_table.h"
 #include "system/rights.h"
-
-enum {
-	COST_PROGRAM,
-	COST_HOOK,
-	COST_RUNS,
-	COST_MEAN,
-	COST_CPU_NS,
-	COST_CPU_PCT,
-	COST_END,
-};
-
-static const struct column columns[COST_END + 1] = {
-	[COST_PROGRAM] = { .name = "program",
-			   .header = "PROGRAM",
-			   .role = ROLE_KEY,
-			   .unit = UNIT_TEXT,
-			   .help = "A BPF program, or rztool for the process itself, whose time "
-				   "includes that of the iterators that it runs." },
-	[COST_HOOK] = { .name = "hook",
-			.header = "HOOK",
-			.role = ROLE_LABEL,
-			.unit = UNIT_TEXT,
-			.help = "Where the program is attached; null for the process." },
-	[COST_RUNS] = { .name = "runs",
-			.header = "RUNS",
-			.role = ROLE_SUM,
-			.unit = UNIT_COUNT,
-			.help = "Times that the program ran, for any task, wanted or not." },
-	[COST_MEAN] = { .name = "mean_ns",
-			.header = "EACH",
-			.role = ROLE_GAUGE,
-			.unit = UNIT_NS,
-			.help = "The mean time of a run." },
-	[COST_CPU_NS] = { .name = "cpu_ns",
-			  .header = "CPU",
-			  .role = ROLE_SUM,
-			  .unit = UNIT_NS,
-			  .help = "Time spent in the program." },
-	[COST_CPU_PCT] = { .name = "cpu_pct",
-			   .header = "%CPU",
-			   .role = ROLE_GAUGE,
-			   .unit = UNIT_PERCENT,
-			   .help = "That time as a share of the report; one CPU is the whole." },
-};
-
-const struct shape overhead_shape = {
-	.name = "overhead",
-	.title = "Overhead of this run",
-	.help = "With --overhead: what rztool itself cost during the report.",
-	.columns = columns,
-	.sort = "cpu_ns",
-};
 
 struct cost {
 	uint64_t runs;

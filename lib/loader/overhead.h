@@ -1,9 +1,7 @@
 /* --overhead: what a run's own programs cost, by the kernel's BPF statistics. */
 #pragma once
 
-#include "run/probe.h"
-
-extern const struct shape overhead_shape;
+#include "probe/probe.h"
 
 /* After the probe has loaded its programs. Sets probe->overhead. */
 int overhead_open(struct probe *probe, struct error *error);

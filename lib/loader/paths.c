@@ -1,4 +1,4 @@
-#include "kernel/paths.h"
+#include "loader/paths.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,9 @@
-/* The user-space half of bpf/path.h and bpf/mount.h: the paths and mounts of one epoch, by id. */
+/* The user-space half of bpf/track/path.h and bpf/track/mount.h: the paths and mounts of one epoch,
+ * by id. */
 #pragma once
 
-#include "kernel/kernel.h"
-#include "path_abi.h"
+#include "loader/kernel.h"
+#include "bpf/abi/path.h"
 
 struct mount_name {
 	const char *point; /* NULL if it could not be saved */

@@ -1,6 +1,6 @@
-#include "kernel/raw_events.h"
+#include "loader/raw_events.h"
 
-#include "kernel/internal.h"
+#include "loader/internal.h"
 
 void kernel_take_events(struct kernel *kernel,
 			void (*visit)(void *context, const struct event_head *event), void *context)

@@ -1,7 +1,7 @@
 /* For a command that keeps its own books, in place of kernel_read(). */
 #pragma once
 
-#include "kernel/kernel.h"
+#include "loader/kernel.h"
 
 /* Hands over, oldest first, what `scan` wrote and what came through the ring `finished`. */
 void kernel_take_events(struct kernel *kernel,

@@ -1,9 +1,9 @@
-#include "kernel/ring_alarm.h"
+#include "loader/ring_alarm.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
 
-#include "kernel/internal.h"
+#include "loader/internal.h"
 
 int ring_alarm_add(int *fd, struct probe *probe, struct error *error)
 {

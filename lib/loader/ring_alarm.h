@@ -1,7 +1,7 @@
 /* Lets hooks call for a tick when their ring fills up, so that a quiet run needs no timer. */
 #pragma once
 
-#include "run/probe.h"
+#include "probe/probe.h"
 
 /* Does nothing unless the probe's plan has rings_alarm. `*fd` starts as -1, and can be polled. */
 int ring_alarm_add(int *fd, struct probe *probe, struct error *error);

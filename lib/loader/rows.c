@@ -1,10 +1,10 @@
-/* From the cells of bpf/rows.h to the rows of a report. */
+/* From the cells of bpf/core/rows.h to the rows of a report. */
 #include <bpf/bpf.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "grid.h"
-#include "kernel/internal.h"
+#include "bpf/abi/grid.h"
+#include "loader/internal.h"
 #include "system/priority.h"
 
 struct reading {

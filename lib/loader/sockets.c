@@ -1,4 +1,4 @@
-#include "kernel/sockets.h"
+#include "loader/sockets.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "kernel/btf_query.h"
-#include "kernel/internal.h"
+#include "loader/btf_query.h"
+#include "loader/internal.h"
 #include "system/file.h"
 
 #define FEWEST_OWNERS 65536

@@ -1,7 +1,7 @@
-/* The user-space half of bpf/socket_owner.h. */
+/* The user-space half of bpf/track/socket_owner.h. */
 #pragma once
 
-#include "kernel/kernel.h"
+#include "loader/kernel.h"
 
 /* What this kernel's TCP tracepoints offer. */
 struct tcp_hooks {

@@ -1,4 +1,4 @@
-#include "kernel/unpack.h"
+#include "loader/unpack.h"
 
 #include <endian.h>
 #include <stdint.h>

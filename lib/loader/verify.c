@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "kernel/internal.h"
+#include "loader/internal.h"
 #include "system/priority.h"
 
 #define SMALLEST_WORTH_A_THREAD 500 /* instructions */

@@ -2,7 +2,7 @@
 
 .PHONY: install uninstall deb dist
 
-VERSION = $(shell sed -n 's/^.define RZTOOL_VERSION "\(.*\)"/\1/p' lib/cli/help.h)
+VERSION = $(shell sed -n 's/^.define RZTOOL_VERSION "\(.*\)"/\1/p' lib/base/version.h)
 PREFIX ?= /usr/local
 # Debian's zsh looks in another folder under /usr than under /usr/local.
 ZSH_COMPLETIONS ?= share/zsh/site-functions

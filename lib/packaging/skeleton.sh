@@ -1,6 +1,7 @@
 #!/bin/sh
 # skeleton.sh BPFTOOL SOURCE OBJECT: prints the skeleton of a BPF object. It begins with the types
-# that stand above `#include "probe.h"`, and holds the object compressed, to a fifth of its size.
+# that stand above the include of core/probe.h, and holds the object compressed, to a fifth of its
+# size.
 set -eu
 
 name=$(basename "$2" .bpf.c)_bpf
@@ -12,15 +13,15 @@ if ! printf '%s\n' "$skeleton" | grep -qx "$bytes_function"; then
 	exit 1
 fi
 
-if grep -q '^#include "probe.h"' "$2"; then
-	sed '/^#include "probe.h"/,$d' "$2"
+if grep -q '^#include "bpf/core/probe.h"' "$2"; then
+	sed '\|^#include "bpf/core/probe.h"|,$d' "$2"
 fi
 echo '/* NOLINTBEGIN(clang-analyzer-unix.Malloc) */'
 printf '%s\n' "$skeleton" | sed "/^$bytes_function\$/,/^}\$/d"
 cat <<END
 /* NOLINTEND(clang-analyzer-unix.Malloc) */
 
-#include "kernel/unpack.h"
+#include "loader/unpack.h"
 
 static inline const void *${name}__elf_bytes(size_t *sz)
 {

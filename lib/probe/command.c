@@ -1,4 +1,4 @@
-#include "run/command.h"
+#include "probe/command.h"
 
 #include <string.h>
 

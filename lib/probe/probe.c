@@ -1,4 +1,4 @@
-#include "run/probe.h"
+#include "probe/probe.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -9,9 +9,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "format/folded.h"
-#include "kernel/kernel.h"
-#include "kernel/overhead.h"
-#include "system/descriptors.h"
+#include "report/overhead_table.h"
 
 struct probe *probe_new(const struct command *command, const struct settings *settings)
 {
@@ -159,37 +157,6 @@ int probe_configure(struct probe *probe, struct error *error)
 	hide_unmeasured(probe, probe->layouts[0]);
 	hide_unmeasured(probe, probe->total_layout);
 	return 0;
-}
-
-int probe_open(struct probe *probe, struct error *error)
-{
-	kernel_capture_log(probe->settings->verbose);
-	if (descriptors_need(0, error))
-		return -1;
-	if (probe->command->needs_bpf && !probe->listing && kernel_check(error))
-		return -1;
-	if (probe->command->open && probe->command->open(probe, error))
-		return -1;
-	if (probe->settings->overhead && overhead_open(probe, error))
-		return -1;
-	return descriptors_need(0, error);
-}
-
-void probe_free(struct probe *probe)
-{
-	if (!probe)
-		return;
-	if (probe->command->close)
-		probe->command->close(probe);
-	overhead_free(probe->overhead);
-	kernel_free(probe->kernel);
-	layout_free(probe->total_layout);
-	for (size_t i = 0; i < probe->layout_count; i++)
-		layout_free(probe->layouts[i]);
-	free(probe->target_words);
-	free(probe->parts.items);
-	free(probe->state);
-	free(probe);
 }
 
 static struct row *row_of_zeros(const struct probe *probe, const struct layout *layout)

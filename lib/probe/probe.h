@@ -1,8 +1,8 @@
 /* One command at work in a window. */
 #pragma once
 
-#include "run/command.h"
-#include "run/settings.h"
+#include "probe/command.h"
+#include "probe/settings.h"
 
 struct kernel;
 struct overhead;
@@ -60,8 +60,6 @@ struct probe *probe_new(const struct command *command, const struct settings *se
 
 /* Checks the settings against the command, and lays out its tables. */
 int probe_configure(struct probe *probe, struct error *error);
-int probe_open(struct probe *probe, struct error *error);
-void probe_free(struct probe *probe);
 
 /* For `configure`: gives the reports one more table. */
 void probe_add_table(struct probe *probe, const struct shape *shape);

@@ -1,10 +1,10 @@
-#include "run/census.h"
+#include "probe/proc_scan.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "run/program.h"
+#include "system/family.h"
 #include "system/worker.h"
 
 /* The tasks of -p and -t existed by then, so one that started later has only taken over an id. */
@@ -15,7 +15,8 @@ static int check_visible(const struct pids *ids, struct error *error)
 	struct thread_stat stat;
 
 	for (size_t i = 0; i < ids->count; i++)
-		if (thread_stat_read(ids->items[i], ids->items[i], &stat) && census_is_partial()) {
+		if (thread_stat_read(ids->items[i], ids->items[i], &stat) &&
+		    proc_scan_is_partial()) {
 			fail(error, STATUS_DENIED, "not permitted: /proc hides %d (hidepid)",
 			     ids->items[i]);
 			return error_advise(
@@ -25,7 +26,7 @@ static int check_visible(const struct pids *ids, struct error *error)
 	return 0;
 }
 
-int census_check(const struct target *target, struct error *error)
+int proc_scan_check(const struct target *target, struct error *error)
 {
 	chosen_by_ns = clock_ns(CLOCK_BOOTTIME);
 	if (!procfs_is_ours()) {
@@ -36,7 +37,7 @@ int census_check(const struct target *target, struct error *error)
 	return check_visible(&target->pids, error) || check_visible(&target->tids, error) ? -1 : 0;
 }
 
-bool census_is_partial(void)
+bool proc_scan_is_partial(void)
 {
 	struct thread_stat stat;
 
@@ -51,7 +52,7 @@ static bool is_chosen(const struct pids *ids, pid_t id, const struct thread_stat
 static void list_candidates(const struct target *target, struct pids *pids)
 {
 	if (target->program)
-		program_list_family(pids);
+		family_list(pids);
 	else if (!target->pids.count && !target->tids.count)
 		list_processes(pids);
 	for (size_t i = 0; i < target->pids.count; i++)
@@ -65,7 +66,7 @@ static void list_candidates(const struct target *target, struct pids *pids)
 }
 
 static void visit_process(const struct target *target, pid_t pid,
-			  void (*visit)(void *, const struct census_thread *), void *context)
+			  void (*visit)(void *, const struct scanned_thread *), void *context)
 {
 	struct thread_stat process, stat;
 	struct pids tids = { 0 };
@@ -92,13 +93,14 @@ static void visit_process(const struct target *target, pid_t pid,
 		if (target->cgroups.count && !cgroups_hold(&target->cgroups, pid, tid))
 			whole = false;
 		else
-			visit(context, &(struct census_thread){ pid, tid, &process, &stat, whole });
+			visit(context,
+			      &(struct scanned_thread){ pid, tid, &process, &stat, whole });
 	}
 	free(tids.items);
 }
 
-void census_take(const struct target *target,
-		 void (*visit)(void *context, const struct census_thread *thread), void *context)
+void proc_scan(const struct target *target,
+	       void (*visit)(void *context, const struct scanned_thread *thread), void *context)
 {
 	struct pids pids = { 0 };
 

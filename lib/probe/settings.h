@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "format/format.h"
-#include "run/target.h"
+#include "probe/target.h"
 
 #define DEFAULT_DURATION_NS (10 * NS_PER_S)
 #define DEFAULT_MAX_ROWS 10000

@@ -1,4 +1,4 @@
-#include "run/target.h"
+#include "probe/target.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "abi.h"
+#include "bpf/abi/abi.h"
 #include "base/parse.h"
 #include "base/text.h"
 

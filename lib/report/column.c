@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "abi.h"
+#include "bpf/abi/abi.h"
 #include "base/memory.h"
 
 const struct column shared_columns[COL_OWN] = {
@@ -178,4 +178,20 @@ int layout_first(const struct layout *layout, enum role role)
 		if (layout->columns[layout->shown[i]].role == role)
 			return layout->shown[i];
 	return -1;
+}
+
+struct word show_number(uint64_t number, enum unit unit)
+{
+	switch (unit) {
+	case UNIT_NS:
+		return show_ns(number);
+	case UNIT_BYTES:
+		return show_bytes(number);
+	case UNIT_TIME:
+		return show_time_of_day(number, 3);
+	case UNIT_BOOL:
+		return number ? (struct word){ "yes" } : (struct word){ "no" };
+	default:
+		return show_count(number);
+	}
 }

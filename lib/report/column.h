@@ -8,6 +8,7 @@
 #include <stddef.h>
 
 #include "base/memory.h"
+#include "base/units.h"
 #include "report/hist.h"
 
 struct row;
@@ -143,6 +144,8 @@ void layout_free(struct layout *layout);
 /* The number of a shown column, or -1. */
 int layout_find(const struct layout *layout, const char *name);
 int layout_first(const struct layout *layout, enum role role);
+
+struct word show_number(uint64_t number, enum unit unit);
 
 static inline bool column_is_nested(const struct column *column)
 {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "grid.h"
+#include "bpf/abi/grid.h"
 
 const char *const statistic_names[] = {
 	"count", "sum", "mean", "p50", "p90", "p99", "p999", "max", NULL,

@@ -1,4 +1,4 @@
-/* A distribution on the grid of bpf/grid.h. Only buckets in use take memory. */
+/* A distribution on the grid of bpf/abi/grid.h. Only buckets in use take memory. */
 #pragma once
 
 #include <stdbool.h>

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "format/text.h"
-
 int limit_parse_in_flight(bool has_in_flight, const char *expression, struct limit *limit,
 			  struct error *error)
 {

@@ -1,7 +1,7 @@
 /* What one command measured in one window: all that a format needs. */
 #pragma once
 
-#include "abi.h"
+#include "bpf/abi/abi.h"
 #include "base/memory.h"
 #include "report/field.h"
 

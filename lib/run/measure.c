@@ -12,6 +12,7 @@
 #include "run/output.h"
 #include "run/redraw.h"
 #include "saved/live.h"
+#include "loader/open.h"
 
 struct session {
 	struct probe *probe;

@@ -1,6 +1,6 @@
 /* One command from configured to exited: its reports, its warnings and its exit status. */
 #pragma once
 
-#include "run/probe.h"
+#include "probe/probe.h"
 
 int measure(struct probe *probe);

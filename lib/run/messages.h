@@ -1,7 +1,7 @@
 /* Standard error during a run. If it stalls, the run goes on and its messages wait in memory. */
 #pragma once
 
-#include "run/signals.h"
+#include "system/signals.h"
 
 /* Replaces `stderr`. Where the report goes to the same reader, that reader is waited for. */
 void messages_open(struct signals *signals, bool report_is_on_stdout);

@@ -10,14 +10,12 @@
 
 #include "base/clock.h"
 #include "run/messages.h"
+#include "system/family.h"
 #include "system/priority.h"
 #include "system/process.h"
 #include "system/worker.h"
 
 #define TIME_TO_END_NS NS_PER_S
-
-/* A process has one set of children, so this is global: the one below which they are PROGRAM's. */
-static pid_t family_root;
 
 static _Noreturn void become(char **arguments, bool output_to_stderr, const struct signals *signals)
 {
@@ -54,20 +52,8 @@ int program_start(struct program *program, char **arguments, bool output_to_stde
 	if (!program->pid)
 		become(arguments, output_to_stderr, signals);
 	program->state = PROGRAM_RUNNING;
-	family_root = has_children ? program->pid : getpid();
+	family_set_root(has_children ? program->pid : getpid());
 	return 0;
-}
-
-void program_list_family(struct pids *pids)
-{
-	if (!family_root)
-		return;
-	list_descendants(family_root, pids);
-	for (size_t i = pids->count; i--;)
-		if (is_own_process(pids->items[i]))
-			pids->items[i] = pids->items[--pids->count];
-	if (family_root != getpid())
-		VECTOR_ADD(*pids, family_root);
 }
 
 bool program_has_ended(struct program *program)
@@ -93,7 +79,7 @@ static void terminate_family(pid_t program)
 	struct pids all = { 0 };
 
 	if (procfs_is_ours())
-		program_list_family(&all);
+		family_list(&all);
 	kill(program, SIGTERM);
 	for (size_t i = 0; i < all.count; i++)
 		if (all.items[i] != program)

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "report/report.h"
-#include "run/signals.h"
+#include "system/signals.h"
 #include "system/process.h"
 
 struct program {
@@ -16,9 +16,6 @@ struct program {
 
 int program_start(struct program *program, char **arguments, bool output_to_stderr,
 		  const struct signals *signals, struct error *error);
-
-/* Fills an empty list with it and its descendants. */
-void program_list_family(struct pids *pids);
 
 /* Whether it has ended. It stays a zombie, so that procfs still shows its last figures. */
 bool program_has_ended(struct program *program);

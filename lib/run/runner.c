@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "kernel/kernel.h"
-#include "kernel/overhead.h"
-#include "kernel/ring_alarm.h"
+#include "loader/kernel.h"
+#include "loader/overhead.h"
+#include "loader/ring_alarm.h"
 #include "run/countdown.h"
 #include "run/watch.h"
 #include "system/cgroup_namespace.h"

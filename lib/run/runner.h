@@ -1,7 +1,7 @@
 /* The runner owns time: it drives any number of open probes through one window. */
 #pragma once
 
-#include "run/probe.h"
+#include "probe/probe.h"
 #include "run/program.h"
 
 enum delivery {

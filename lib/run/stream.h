@@ -1,7 +1,7 @@
 /* Writing to a reader that may stop: it is waited for until a signal has come, and then briefly. */
 #pragma once
 
-#include "run/signals.h"
+#include "system/signals.h"
 #include "system/worker.h"
 
 /* What stream_write() returns for a reader that was given up on. It is no errno. */

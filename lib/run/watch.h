@@ -1,7 +1,7 @@
 /* Noticing that the processes of -p and the threads of -t have exited. */
 #pragma once
 
-#include "run/target.h"
+#include "probe/target.h"
 
 struct watched {
 	pid_t id;

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "run/signals.h"
+#include "system/signals.h"
 #include "system/file.h"
 #include "system/priority.h"
 #include "system/process.h"

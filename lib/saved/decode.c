@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "grid.h"
+#include "bpf/abi/grid.h"
 #include "saved/packed.h"
 
 #define MOST_UNKNOWN 8

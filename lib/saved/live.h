@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "run/settings.h"
+#include "probe/settings.h"
 
 struct collection;
 

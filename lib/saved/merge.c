@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "kernel/overhead.h"
+#include "report/overhead_table.h"
 #include "saved/packed.h"
 #include "saved/state.h"
 

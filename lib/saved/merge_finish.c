@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "kernel/overhead.h"
+#include "report/overhead_table.h"
 #include "saved/rates.h"
 #include "saved/state.h"
 

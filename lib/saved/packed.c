@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "format/json.h"
-#include "grid.h"
+#include "bpf/abi/grid.h"
 
 #define MEMBER "buckets"
 #define OPENING "\"" MEMBER "\":[["

@@ -4,13 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "account/views.h"
+#include "cmd/account/views.h"
 #include "base/units.h"
-#include "counters/catalog.h"
-#include "profile/columns.h"
+#include "cmd/counters/catalog.h"
+#include "cmd/profile/columns.h"
 #include "saved/fold.h"
 #include "system/syscall_kinds.h"
-#include "top/screen.h"
+#include "cmd/top/screen.h"
 
 /* Saved reports know a column by its name, so these rules do too. */
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "run/command.h"
-#include "run/settings.h"
+#include "probe/command.h"
+#include "probe/settings.h"
 
 /* All but the name may be left out. The hooks get the rows of every table, and the total. */
 struct saved_rules {

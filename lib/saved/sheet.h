@@ -6,7 +6,7 @@
 
 #include <assert.h>
 
-#include "run/command.h"
+#include "probe/command.h"
 
 /*
  * These follow the command's own, in every table and list. JSON has the stamps as ages, counted

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "base/memory.h"
-#include "stack_abi.h"
+#include "bpf/abi/stack.h"
 
 struct kernel_symbol {
 	uint64_t start;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "call_stack_abi.h"
+#include "bpf/abi/call_stack.h"
 
 /* The places to look: the root of each witness, and then rztool's own. */
 #define ROOTS (WITNESSES + 1)

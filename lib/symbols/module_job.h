@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "call_stack_abi.h"
+#include "bpf/abi/call_stack.h"
 #include "symbols/elf_symbols.h"
 #include "system/worker.h"
 

@@ -1,4 +1,4 @@
-#include "run/signals.h"
+#include "system/signals.h"
 
 #include <errno.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "base/units.h"
-#include "syscall_abi.h"
+#include "bpf/abi/syscall.h"
 
 bool syscall_is_in(const char *list, const char *name)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "syscall_abi.h"
+#include "bpf/abi/syscall.h"
 
 const char *syscall_abi_name(unsigned int abi);
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "saved/job.h"
+#include "cmd/report/job.h"
 #include "saved/reading.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

@@ -1,8 +1,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "account/subsystems.h"
-#include "account/usdt.h"
+#include "cmd/account/subsystems.h"
+#include "cmd/account/usdt.h"
 #include "base/index.h"
 #include "include/rztool.h"
 #include "unit.h"

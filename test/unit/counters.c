@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "counters/perf.h"
-#include "counters/series.h"
-#include "counters/source.h"
+#include "cmd/counters/perf.h"
+#include "cmd/counters/series.h"
+#include "cmd/counters/source.h"
 #include "unit.h"
 
 static void keep_device(void *context, const struct record *record)

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "grid.h"
+#include "bpf/abi/grid.h"
 #include "report/hist.h"
 #include "unit.h"
 

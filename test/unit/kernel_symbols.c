@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "symbols/allocator.h"
+#include "cmd/kmalloc/allocator.h"
 #include "unit.h"
 
 static const char listing[] = "0000000000000000 A fixed_percpu_data\n"

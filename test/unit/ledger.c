@@ -1,5 +1,5 @@
-#include "top/columns.h"
-#include "top/shortlist.h"
+#include "cmd/top/columns.h"
+#include "cmd/top/shortlist.h"
 #include "unit.h"
 
 #define THREADS 500

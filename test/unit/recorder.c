@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "system/file.h"
-#include "threads/archive.h"
-#include "threads/recorder.h"
+#include "cmd/threads/archive.h"
+#include "cmd/threads/recorder.h"
 #include "unit.h"
 
 #define NEW_YEAR_NS (UINT64_C(1798761600) * NS_PER_S) /* 2027 */

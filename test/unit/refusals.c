@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "kernel/internal.h"
+#include "loader/internal.h"
 #include "unit.h"
 
 TEST(an_eacces_from_the_verifier_is_no_denial)

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "triage/ranking.h"
+#include "cmd/triage/ranking.h"
 #include "unit.h"
 
 static struct inquiry inquiry;

@@ -1,0 +1,38 @@
+#include "loader/open.h"
+
+#include <stdlib.h>
+
+#include "loader/kernel.h"
+#include "loader/overhead.h"
+#include "system/descriptors.h"
+
+int probe_open(struct probe *probe, struct error *error)
+{
+	kernel_capture_log(probe->settings->verbose);
+	if (descriptors_need(0, error))
+		return -1;
+	if (probe->command->needs_bpf && !probe->listing && kernel_check(error))
+		return -1;
+	if (probe->command->open && probe->command->open(probe, error))
+		return -1;
+	if (probe->settings->overhead && overhead_open(probe, error))
+		return -1;
+	return descriptors_need(0, error);
+}
+
+void probe_free(struct probe *probe)
+{
+	if (!probe)
+		return;
+	if (probe->command->close)
+		probe->command->close(probe);
+	overhead_free(probe->overhead);
+	kernel_free(probe->kernel);
+	layout_free(probe->total_layout);
+	for (size_t i = 0; i < probe->layout_count; i++)
+		layout_free(probe->layouts[i]);
+	free(probe->target_words);
+	free(probe->parts.items);
+	free(probe->state);
+	free(probe);
+}
