@@ -93,7 +93,7 @@ finish_runs() {
 	step_workload
 	for name; do
 		# A wrapper may have had to fork.
-		pkill -INT --parent "${RUN_PIDS[$name]}" || kill -INT "${RUN_PIDS[$name]}"
+		pkill -INT --exact rztool --parent "${RUN_PIDS[$name]}" || kill -INT "${RUN_PIDS[$name]}"
 	done
 	for name; do
 		use_run "$name"
