@@ -15,14 +15,19 @@ struct mapping {
 	size_t size;
 };
 
+struct attached_hook {
+	struct bpf_program *program;
+	struct bpf_link *link; /* NULL while it is paused */
+};
+
 struct kernel {
 	struct probe *probe;
 	struct kernel_plan plan;
 	void *skel;
 	struct bpf_object_skeleton *skeleton;
 	struct bpf_object *object;
-	VECTOR(struct bpf_link *) links;
-	struct bpf_link *scan;          /* one of the links, or NULL */
+	VECTOR(struct attached_hook) hooks;
+	struct bpf_link *scan;          /* the link of one of the hooks, or NULL */
 	struct bpf_program *is_in_hook; /* NULL if the CPUs need no interrupt between epochs */
 	struct ring_buffer *rings;
 	uint32_t cpus;

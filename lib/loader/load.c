@@ -207,7 +207,7 @@ static int attach(struct kernel *kernel, struct error *error)
 				 bpf_program__section_name(program));
 			return fail_in_kernel(error, action, cause);
 		}
-		VECTOR_ADD(kernel->links, link);
+		VECTOR_ADD(kernel->hooks, (struct attached_hook){ program, link });
 		if (strcmp(bpf_program__name(program), "scan") == 0)
 			kernel->scan = link;
 	}
@@ -244,8 +244,8 @@ void kernel_free(struct kernel *kernel)
 {
 	if (!kernel)
 		return;
-	for (size_t i = 0; i < kernel->links.count; i++)
-		bpf_link__destroy(kernel->links.items[i]);
+	for (size_t i = 0; i < kernel->hooks.count; i++)
+		bpf_link__destroy(kernel->hooks.items[i].link);
 	ring_buffer__free(kernel->rings);
 	if (kernel->cpu_status.memory)
 		munmap(kernel->cpu_status.memory, kernel->cpu_status.size);
@@ -255,7 +255,7 @@ void kernel_free(struct kernel *kernel)
 	names_free(kernel);
 	free(kernel->events.bytes);
 	free(kernel->in_flight.bytes);
-	free(kernel->links.items);
+	free(kernel->hooks.items);
 	free(kernel->skel);
 	free(kernel);
 }
