@@ -17,6 +17,8 @@ for goal; do
 		packages="$packages sqlite3"
 		packages="$packages systemtap-sdt-dev lld mold"
 		programs="$programs promtool prometheus-node-exporter"
+		packages="$packages redis-tools wrk fio stress-ng"
+		programs="$programs nginx redis-server postgres node go javac"
 		;;
 	lint | format) packages="$packages clang-format clang-tidy shellcheck mandoc check" ;;
 	dist) packages="$packages lld llvm" ;;
@@ -29,7 +31,6 @@ for goal; do
 		;;
 	esac
 	[ "$goal" != test-debian ] || packages="$packages debootstrap lld llvm"
-	[ "$goal" != stress ] || packages="$packages stress-ng"
 	[ "$goal" != test-kernels ] ||
 		packages="$packages qemu-system-x86 qemu-system-arm cpio xz-utils lld llvm"
 done
@@ -47,6 +48,9 @@ for package in $packages; do
 	is_installed "$package" || wanted="$wanted $package"
 done
 [ -n "$(lib/packaging/find-bpftool.sh)" ] || wanted="$wanted @bpftool"
+for folder in /usr/sbin /usr/lib/postgresql/*/bin; do
+	PATH=$PATH:$folder
+done
 for program in $programs; do
 	command -v "$program" >/dev/null || [ -x "build/tools/$program" ] || wanted="$wanted @$program"
 done
@@ -56,12 +60,12 @@ export DEBIAN_FRONTEND=noninteractive LC_ALL=C
 # One unreachable third-party source should not stop the rest.
 apt-get update -qq || echo "Some package lists could not be updated; going on." >&2
 
-# unpack PACKAGE PROGRAM: installing these packages would start a server.
+# unpack PACKAGE PROGRAM [FOLDER]: installing these packages would start a server.
 unpack() (
 	mkdir -p build/tools
 	cd build/tools
 	apt-get download -qq -o APT::Sandbox::User=root "$1"
-	dpkg-deb --fsys-tarfile "$1"_*.deb | tar -x --strip-components=3 "./usr/bin/$2"
+	dpkg-deb --fsys-tarfile "$1"_*.deb | tar -x --strip-components=3 ".${3:-/usr/bin}/$2"
 	rm "$1"_*.deb
 )
 
@@ -76,6 +80,22 @@ unpack_sshd() (
 	! is_offered libwtmpdb0 || apt-get install -y -qq --no-install-recommends libwtmpdb0
 )
 
+# Debian's redis-server is a link to a program of redis-tools, which looks at the name it was run by.
+link_redis_server() {
+	mkdir -p build/tools
+	ln -sf /usr/bin/redis-check-rdb build/tools/redis-server
+}
+
+# postgres does not run as root, so it cannot be unpacked into a checkout that only root may enter.
+# It is installed without the cluster that the package would create and start.
+install_postgres() (
+	setting=/etc/postgresql-common/createcluster.d/rztool.conf
+	trap 'rm -f "$setting"' EXIT
+	mkdir -p "${setting%/*}"
+	echo 'create_main_cluster = off' >"$setting"
+	apt-get install -y -qq --no-install-recommends postgresql
+)
+
 # Releases differ in which package holds these programs.
 set --
 for package in $wanted; do
@@ -85,6 +105,12 @@ for package in $wanted; do
 	@promtool) if is_offered promtool; then set -- "$@" promtool; else unpack prometheus promtool; fi ;;
 	@ld.gold) set -- "$@" binutils-gold ;;
 	@sshd) unpack_sshd ;;
+	@nginx) unpack nginx nginx /usr/sbin ;;
+	@redis-server) link_redis_server ;;
+	@postgres) install_postgres ;;
+	@node) set -- "$@" nodejs ;;
+	@go) set -- "$@" golang-go ;;
+	@javac) set -- "$@" default-jdk-headless ;;
 	@*) unpack "${package#@}" "${package#@}" ;;
 	*) set -- "$@" "$package" ;;
 	esac
