@@ -66,6 +66,7 @@ const struct command account_command = {
 	.default_by = BY_PROCESS,
 	.columns = account_columns,
 	.default_sort = "wall_ns",
+	.merge_rules = &(const struct merge_rules){ .derive = account_summarize_tail },
 	.tables = (const struct shape *const[]){ &account_files_shape, NULL },
 	.over_unit = UNIT_NS,
 	.needs_bpf = true,

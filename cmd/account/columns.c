@@ -137,6 +137,7 @@ const struct column account_columns[COL_END + 1] = {
 			       .role = ROLE_LABEL,
 			       .unit = UNIT_TEXT,
 			       OF_TAIL,
+			       .rule = GAUGE_NONE,
 			       .help = "What sets the tail apart from the median, in words; null "
 				       "if nothing does." },
 	[COL_COUNT] = { .name = "count",

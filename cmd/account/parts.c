@@ -179,6 +179,9 @@ char *tail_in_words(const struct row *row)
 
 void account_summarize_tail(struct row *row)
 {
+	if (!row->layout->is_shown[COL_TAIL_SUMMARY])
+		return;
+
 	char *words = tail_in_words(row);
 
 	row_unset(row, COL_TAIL_SUMMARY);

@@ -279,17 +279,12 @@ static void size_maps(struct biosize_bpf *skel, size_t devices)
 }
 
 /* Of too many events, a report keeps those that are largest in the first of their numbers. */
-static void put_latency_first(struct probe *probe)
+static void put_latency_first(struct layout *events)
 {
-	for (size_t i = 0; i < probe->layout_count; i++) {
-		struct layout *layout = probe->layouts[i];
-
-		for (int j = 0; strcmp(layout->name, "events") == 0 && j < layout->shown_count; j++)
-			if (layout->shown[j] >= COL_SIZE && layout->shown[j] <= COL_QUEUE)
-				layout->shown[j] = layout->shown[j] == COL_QUEUE
-							   ? COL_SIZE
-							   : layout->shown[j] + 1;
-	}
+	for (int i = 0; i < events->shown_count; i++)
+		if (events->shown[i] >= COL_SIZE && events->shown[i] <= COL_QUEUE)
+			events->shown[i] =
+				events->shown[i] == COL_QUEUE ? COL_SIZE : events->shown[i] + 1;
 }
 
 static int open_biosize(struct probe *probe, struct error *error)
@@ -316,8 +311,8 @@ static int open_biosize(struct probe *probe, struct error *error)
 	bpf_program__set_autoload(skel->progs.on_bio_complete, skel->rodata->follows_bios);
 	skel->rodata->over_is_size = state->over_is_size;
 	skel->rodata->only_chosen_devices = state->words.count;
-	if (!state->over_is_size)
-		put_latency_first(probe);
+	if (probe->lists_events && !state->over_is_size)
+		put_latency_first(probe->layouts[1]);
 	if (kernel_load(probe, skel, skel->skeleton, &plan, error) || store_rules(state, error))
 		return -1;
 	skel->bss->is_following = true;
@@ -554,6 +549,7 @@ const struct command biosize_command = {
 	.default_by = BY_DEVICE | BY_OP,
 	.columns = columns,
 	.default_sort = "size_bytes",
+	.merge_rules = &(const struct merge_rules){ .prepare_events = put_latency_first },
 	.over_unit = UNIT_NS,
 	.parses_over = true,
 	.needs_bpf = true,

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cmd/counters/merging.h"
 #include "base/parse.h"
 #include "cmd/counters/feeds.h"
 #include "cmd/counters/notes.h"
@@ -221,6 +222,7 @@ const struct command counters_command = {
 	.default_by = BY_NAME | BY_DEVICE,
 	.columns = counter_columns,
 	.default_sort = "rank",
+	.merge_rules = &counters_merge_rules,
 	.tables = (const struct shape *const[]){ &burst_shape, NULL },
 	.without_total = true,
 	.state_size = sizeof(struct counters),

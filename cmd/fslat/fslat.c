@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cmd/fslat/merging.h"
 #include "base/suggest.h"
 #include "fslat/fslat.skel.h"
 #include "loader/btf_query.h"
@@ -455,6 +456,7 @@ const struct command fslat_command = {
 	.default_by = BY_MOUNT | BY_OP,
 	.columns = columns,
 	.default_sort = "latency_ns",
+	.merge_rules = &fslat_merge_rules,
 	.over_unit = UNIT_NS,
 	.needs_bpf = true,
 	.has_in_flight = true,

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cmd/profile/merging.h"
 #include "base/parse.h"
 #include "loader/btf_query.h"
 #include "profile/profile.skel.h"
@@ -319,6 +320,7 @@ const struct command profile_command = {
 	.default_by = BY_FUNCTION,
 	.columns = profile_columns,
 	.default_sort = "samples",
+	.merge_rules = &profile_merge_rules,
 	.needs_bpf = true,
 	.state_size = sizeof(struct profile),
 	.configure = configure_profile,

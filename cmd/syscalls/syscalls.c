@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cmd/syscalls/merging.h"
 #include "base/parse.h"
 #include "base/text.h"
 #include "loader/kernel.h"
@@ -530,6 +531,7 @@ const struct command syscalls_command = {
 	.default_by = BY_SYSCALL,
 	.columns = columns,
 	.default_sort = "latency_ns",
+	.merge_rules = &syscalls_merge_rules,
 	.tables = (const struct shape *const[]){ &path_shape, NULL },
 	.over_unit = UNIT_NS,
 	.needs_bpf = true,

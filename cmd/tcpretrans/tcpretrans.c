@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cmd/tcpretrans/merging.h"
 #include "base/units.h"
 #include "loader/flow_choice.h"
 #include "loader/sockets.h"
@@ -147,6 +148,7 @@ static const struct column columns[COL_END + 1] = {
 			.header = "RETRANS%",
 			.role = ROLE_GAUGE,
 			.unit = UNIT_PERCENT,
+			.rule = GAUGE_DERIVED,
 			.help = "Beside sent_segments: the share of them that segments is." },
 	[COL_STALLED] = { .name = "stalled_ns",
 			  .role = ROLE_SUM,
@@ -551,6 +553,7 @@ const struct command tcpretrans_command = {
 	.default_by = BY_FLOW,
 	.columns = columns,
 	.default_sort = "count",
+	.merge_rules = &tcpretrans_merge_rules,
 	.over_unit = UNIT_COUNT,
 	.needs_bpf = true,
 	.state_size = sizeof(struct tcpretrans),

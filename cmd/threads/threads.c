@@ -312,6 +312,8 @@ const struct command threads_command = {
 	.default_by = BY_COMM | BY_STATE | BY_SYSCALL | BY_WCHAN,
 	.columns = threads_columns,
 	.default_sort = "samples",
+	.merge_rules = &(const struct merge_rules){ .times = { { "samples", "time_ns" } },
+						    .average = "avg_threads" },
 	.tables = (const struct shape *const[]){ &samples_shape, NULL },
 	.has_in_flight = true,
 	.state_size = sizeof(struct threads),

@@ -5,6 +5,12 @@
 		.name = name_, .role = role_, .unit = unit_, .by = BY_TOTAL, .help = help_ \
 	}
 
+#define MACHINE_GAUGE(name_, rule_, unit_, help_)                                                \
+	{                                                                                        \
+		.name = name_, .role = ROLE_GAUGE, .rule = rule_, .unit = unit_, .by = BY_TOTAL, \
+		.help = help_                                                                    \
+	}
+
 const struct column top_columns[TOP_COLUMNS + 1] = {
 	[COL_STATE] = { .name = "state",
 			.header = "STATE",
@@ -80,18 +86,19 @@ const struct column top_columns[TOP_COLUMNS + 1] = {
 		     .help = "The two together." },
 
 	[COL_CPUS] = MACHINE("cpus", ROLE_GAUGE, UNIT_COUNT, "CPUs online at the start."),
-	[COL_BUSY] = MACHINE("busy_pct", ROLE_GAUGE, UNIT_PERCENT,
-			     "Share of all CPUs' time in user or kernel code."),
-	[COL_USER] = MACHINE("user_pct", ROLE_GAUGE, UNIT_PERCENT, "Share in user code."),
-	[COL_SYSTEM] = MACHINE("system_pct", ROLE_GAUGE, UNIT_PERCENT,
-			       "Share in kernel code, with interrupts."),
-	[COL_IOWAIT] = MACHINE("iowait_pct", ROLE_GAUGE, UNIT_PERCENT,
-			       "Share idle while a thread waited for I/O."),
-	[COL_STEAL] =
-		MACHINE("steal_pct", ROLE_GAUGE, UNIT_PERCENT, "Share taken by a hypervisor."),
-	[COL_LOAD1] = MACHINE("load1", ROLE_GAUGE, UNIT_REAL, "Load average over 1 minute."),
-	[COL_LOAD5] = MACHINE("load5", ROLE_GAUGE, UNIT_REAL, "Load average over 5 minutes."),
-	[COL_LOAD15] = MACHINE("load15", ROLE_GAUGE, UNIT_REAL, "Load average over 15 minutes."),
+	[COL_BUSY] = MACHINE_GAUGE("busy_pct", GAUGE_MEAN, UNIT_PERCENT,
+				   "Share of all CPUs' time in user or kernel code."),
+	[COL_USER] = MACHINE_GAUGE("user_pct", GAUGE_MEAN, UNIT_PERCENT, "Share in user code."),
+	[COL_SYSTEM] = MACHINE_GAUGE("system_pct", GAUGE_MEAN, UNIT_PERCENT,
+				     "Share in kernel code, with interrupts."),
+	[COL_IOWAIT] = MACHINE_GAUGE("iowait_pct", GAUGE_MEAN, UNIT_PERCENT,
+				     "Share idle while a thread waited for I/O."),
+	[COL_STEAL] = MACHINE_GAUGE("steal_pct", GAUGE_MEAN, UNIT_PERCENT,
+				    "Share taken by a hypervisor."),
+	[COL_LOAD1] = MACHINE_GAUGE("load1", GAUGE_MEAN, UNIT_REAL, "Load average over 1 minute."),
+	[COL_LOAD5] = MACHINE_GAUGE("load5", GAUGE_MEAN, UNIT_REAL, "Load average over 5 minutes."),
+	[COL_LOAD15] =
+		MACHINE_GAUGE("load15", GAUGE_MEAN, UNIT_REAL, "Load average over 15 minutes."),
 	[COL_MEMORY_TOTAL] = MACHINE("memory_bytes", ROLE_GAUGE, UNIT_BYTES, "Usable memory."),
 	[COL_MEMORY_AVAILABLE] = MACHINE("memory_available_bytes", ROLE_GAUGE, UNIT_BYTES,
 					 "Memory that can be had without swapping."),
@@ -99,18 +106,19 @@ const struct column top_columns[TOP_COLUMNS + 1] = {
 	[COL_SWAP_USED] = MACHINE("swap_used_bytes", ROLE_GAUGE, UNIT_BYTES, "Swap space in use."),
 	[COL_SWAP_IN] = MACHINE("swap_in_bytes", ROLE_SUM, UNIT_BYTES, "Read back from swap."),
 	[COL_SWAP_OUT] = MACHINE("swap_out_bytes", ROLE_SUM, UNIT_BYTES, "Written to swap."),
-	[COL_CPU_PRESSURE] = MACHINE("cpu_pressure_pct", ROLE_GAUGE, UNIT_PERCENT,
-				     "Share of the report in which some thread waited for a CPU."),
-	[COL_MEMORY_PRESSURE] = MACHINE("memory_pressure_pct", ROLE_GAUGE, UNIT_PERCENT,
-					"Share in which some thread waited for memory."),
-	[COL_IO_PRESSURE] = MACHINE("io_pressure_pct", ROLE_GAUGE, UNIT_PERCENT,
-				    "Share in which some thread waited for I/O."),
-	[COL_TEMPERATURE] = MACHINE("temperature_celsius", ROLE_GAUGE, UNIT_REAL,
-				    "The hottest CPU sensor or, without one, thermal zone."),
-	[COL_FREQUENCY] = MACHINE("frequency_hertz", ROLE_GAUGE, UNIT_COUNT,
-				  "The mean frequency of the cpufreq policies."),
-	[COL_GPU_BUSY] =
-		MACHINE("gpu_busy_pct", ROLE_GAUGE, UNIT_PERCENT, "The load of the busiest GPU."),
+	[COL_CPU_PRESSURE] =
+		MACHINE_GAUGE("cpu_pressure_pct", GAUGE_MEAN, UNIT_PERCENT,
+			      "Share of the report in which some thread waited for a CPU."),
+	[COL_MEMORY_PRESSURE] = MACHINE_GAUGE("memory_pressure_pct", GAUGE_MEAN, UNIT_PERCENT,
+					      "Share in which some thread waited for memory."),
+	[COL_IO_PRESSURE] = MACHINE_GAUGE("io_pressure_pct", GAUGE_MEAN, UNIT_PERCENT,
+					  "Share in which some thread waited for I/O."),
+	[COL_TEMPERATURE] = MACHINE_GAUGE("temperature_celsius", GAUGE_MAX, UNIT_REAL,
+					  "The hottest CPU sensor or, without one, thermal zone."),
+	[COL_FREQUENCY] = MACHINE_GAUGE("frequency_hertz", GAUGE_MAX, UNIT_COUNT,
+					"The mean frequency of the cpufreq policies."),
+	[COL_GPU_BUSY] = MACHINE_GAUGE("gpu_busy_pct", GAUGE_MAX, UNIT_PERCENT,
+				       "The load of the busiest GPU."),
 	[COL_POWER_PROFILE] = MACHINE("power_profile", ROLE_GAUGE, UNIT_TEXT,
 				      "The ACPI platform profile, such as balanced."),
 };

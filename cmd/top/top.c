@@ -1,3 +1,4 @@
+#include "cmd/top/merging.h"
 #include "loader/raw_events.h"
 #include "system/tickless.h"
 #include "top/top.skel.h"
@@ -300,6 +301,7 @@ const struct command top_command = {
 	.default_by = BY_PROCESS,
 	.columns = top_columns,
 	.default_sort = "cpu_ns",
+	.merge_rules = &top_merge_rules,
 	.needs_bpf = true,
 	.state_size = sizeof(struct top),
 	.configure = configure_top,

@@ -190,7 +190,9 @@ static void write_families(FILE *out, char *prefix, const struct layout *layout,
 		const struct column *column = &layout->columns[number];
 		struct series_list items = { 0 };
 
-		if (column_names_row(column) || column->flags & (TEXT_ONLY | NOT_IN_PROM))
+		if (column_names_row(column) || column->flags & (TEXT_ONLY | NOT_IN_PROM) ||
+		    (column_is_whole_list(column) &&
+		     layout_first(layout->items[number], ROLE_KEY) < 0))
 			continue;
 		if (!column_is_nested(column)) {
 			for (size_t unit = 0; column->unit_in && unit < COUNT_OF(unit_suffixes);

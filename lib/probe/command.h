@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "probe/merge_rules.h"
 #include "report/report.h"
 
 struct probe;
@@ -71,12 +72,13 @@ struct command {
 	const struct column *columns; /* indexed from COL_OWN */
 	const char *default_sort;
 	const char *default_table;         /* for CSV, if not `rows` */
-	const struct shape *const *tables; /* further ones, for the manual; see probe_add_table() */
+	const struct shape *const *tables; /* further ones; see probe_add_table() */
 	enum unit over_unit;               /* of --over; UNIT_TEXT (0) if it lists no events */
 	bool parses_over;                  /* `configure` does: it takes more than one unit */
 	bool needs_bpf;                    /* checked, with a remedy, before `open` */
 	bool has_in_flight;
 	bool without_total;
+	const struct merge_rules *merge_rules; /* NULL if its columns say all */
 
 	size_t state_size; /* zeroed, and filled by the options */
 

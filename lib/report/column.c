@@ -180,6 +180,34 @@ int layout_first(const struct layout *layout, enum role role)
 	return -1;
 }
 
+void layout_keep_from_text(struct layout *layout, const char *const *names)
+{
+	for (; *names; names++)
+		if (layout_find(layout, *names) >= 0)
+			layout->columns[layout_find(layout, *names)].header = NULL;
+}
+
+bool column_is_whole_list(const struct column *column)
+{
+	if (column->role != ROLE_LIST || !column->items)
+		return false;
+	if (column->rule != GAUGE_USUAL || column->flags & IS_OBJECT)
+		return true;
+	for (const struct column *item = column->items->columns; item->name; item++)
+		if (item->role == ROLE_KEY)
+			return false;
+	return true;
+}
+
+enum gauge_rule column_rule(const struct column *column)
+{
+	if (column->rule != GAUGE_USUAL)
+		return column->rule;
+	if (column->role == ROLE_GAUGE)
+		return unit_is_real(column->unit) ? GAUGE_RATE : GAUGE_LATEST;
+	return column_is_whole_list(column) ? GAUGE_MAX : GAUGE_USUAL;
+}
+
 struct word show_number(uint64_t number, enum unit unit)
 {
 	switch (unit) {

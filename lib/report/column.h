@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/memory.h"
 #include "base/units.h"
@@ -24,7 +25,14 @@ enum role {
 	ROLE_MAP,  /* a table of one key, written as a JSON object */
 };
 
-/* What a gauge does when `rztool report` merges saved reports. */
+/*
+ * What a gauge does when reports merge, in `rztool report` and in -f html with -i.
+ *
+ * The items of a list merge by their keys. A list that must stay as it was seen, such as the hops
+ * of a chain, takes GAUGE_MAX: the one whose first sum is largest stands. That is the default for a
+ * list without keys and for an object. An object that belongs to the list before it takes
+ * GAUGE_WITH_MAX.
+ */
 enum gauge_rule {
 	GAUGE_USUAL,  /* a real is a rate, and anything else the latest */
 	GAUGE_RATE,   /* averaged over time, as 0 where its row is absent; hosts and rows add up */
@@ -33,7 +41,7 @@ enum gauge_rule {
 	GAUGE_MAX,
 	GAUGE_WITH_MAX, /* comes from where the column before it had its maximum */
 	GAUGE_DERIVED,  /* computed again from other columns; null if it was in any part */
-	GAUGE_NONE,     /* null, once two rows have merged */
+	GAUGE_NONE,     /* null once two rows have merged, unless `derive` sets it again */
 };
 
 enum unit {
@@ -89,7 +97,11 @@ struct column {
 	enum unit (*unit_in)(const struct row *row);
 };
 
-/* The columns of a nested table, or of a further table of the report. */
+/*
+ * The columns of a nested table, or of a further table of the report. When reports merge, so do the
+ * rows of a further table that have equal keys. Without keys, or with a time among them, they all
+ * stay apart. Rows with a pid or a latest value stay apart by host.
+ */
 struct shape {
 	const char *name;
 	const char *title; /* NULL leaves a further table to the command's print_body */
@@ -99,6 +111,8 @@ struct shape {
 	/* Of a list: says what an item is, for text. The caller frees the result. */
 	char *(*describe)(const struct row *item);
 	void (*list_keys)(struct strings *keys); /* of a map: all that it can have */
+	/* Of a further table: computes again what follows from other columns of a merged row. */
+	void (*derive)(struct row *row);
 };
 
 /* Columns that the standard tables of every command may have. A command's own follow. */
@@ -144,6 +158,23 @@ void layout_free(struct layout *layout);
 /* The number of a shown column, or -1. */
 int layout_find(const struct layout *layout, const char *name);
 int layout_first(const struct layout *layout, enum role role);
+
+#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+/* Takes the header from those of these columns that the layout shows. */
+void layout_keep_from_text(struct layout *layout, const char *const *names);
+
+/* The column's `rule`, with GAUGE_USUAL resolved. */
+enum gauge_rule column_rule(const struct column *column);
+
+/* Whether it is a list whose items never merge with those of another. */
+bool column_is_whole_list(const struct column *column);
+
+/* For sets of columns. There is no bit for -1. */
+static inline uint64_t bit_of(int column)
+{
+	return column < 0 ? 0 : UINT64_C(1) << column;
+}
 
 struct word show_number(uint64_t number, enum unit unit);
 

@@ -1,5 +1,7 @@
 #include "report/overhead_table.h"
 
+#include "report/table.h"
+
 static const struct column columns[COST_END + 1] = {
 	[COST_PROGRAM] = { .name = "program",
 			   .header = "PROGRAM",
@@ -21,6 +23,7 @@ static const struct column columns[COST_END + 1] = {
 			.header = "EACH",
 			.role = ROLE_GAUGE,
 			.unit = UNIT_NS,
+			.rule = GAUGE_NONE,
 			.help = "The mean time of a run." },
 	[COST_CPU_NS] = { .name = "cpu_ns",
 			  .header = "CPU",
@@ -34,10 +37,17 @@ static const struct column columns[COST_END + 1] = {
 			   .help = "That time as a share of the report; one CPU is the whole." },
 };
 
+static void derive_mean(struct row *row)
+{
+	if (row_number(row, COST_RUNS))
+		row_set(row, COST_MEAN, row_number(row, COST_CPU_NS) / row_number(row, COST_RUNS));
+}
+
 const struct shape overhead_shape = {
 	.name = "overhead",
 	.title = "Overhead of this run",
 	.help = "With --overhead: what rztool itself cost during the report.",
 	.columns = columns,
 	.sort = "cpu_ns",
+	.derive = derive_mean,
 };

@@ -46,6 +46,11 @@ void row_free(struct row *row)
 	free(row);
 }
 
+static bool is_shown(const struct row *row, int column)
+{
+	return column >= 0 && row->layout->is_shown[column];
+}
+
 static void store(struct row *row, int column, union value value)
 {
 	row_unset(row, column);
@@ -55,20 +60,26 @@ static void store(struct row *row, int column, union value value)
 
 void row_set(struct row *row, int column, uint64_t number)
 {
-	if (row->layout->is_shown[column])
+	if (is_shown(row, column))
 		store(row, column, (union value){ .number = number });
 }
 
 void row_set_real(struct row *row, int column, double real)
 {
-	if (row->layout->is_shown[column])
+	if (is_shown(row, column))
 		store(row, column, (union value){ .real = real });
 }
 
 void row_set_text(struct row *row, int column, const char *text)
 {
-	if (row->layout->is_shown[column] && text)
+	if (is_shown(row, column) && text)
 		store(row, column, (union value){ .text = text_clean(text) });
+}
+
+void row_take_text(struct row *row, int column, char *text)
+{
+	row_set_text(row, column, text);
+	free(text);
 }
 
 static struct hist *row_hist(struct row *row, int column)
@@ -80,17 +91,49 @@ static struct hist *row_hist(struct row *row, int column)
 
 void row_set_hist(struct row *row, int column, const struct hist *hist)
 {
-	if (row->layout->is_shown[column])
+	if (is_shown(row, column))
 		hist_merge(row_hist(row, column), hist);
 }
 
 struct table *row_list(struct row *row, int column)
 {
-	if (!row->layout->is_shown[column])
+	if (!is_shown(row, column))
 		return NULL;
 	if (!row_has(row, column))
 		store(row, column, (union value){ .table = table_new(row->layout->items[column]) });
 	return row->values[column].table;
+}
+
+static void copy_items(struct row *into, int number, const struct table *from)
+{
+	struct table *list = table_new(into->layout->items[number]);
+	bool is_whole = column_is_whole_list(&into->layout->columns[number]);
+
+	for (size_t i = 0; i < from->rows.count; i++)
+		(is_whole ? table_append : table_add)(list, row_copy(from->rows.items[i]));
+	store(into, number, (union value){ .table = list });
+}
+
+struct row *row_copy(const struct row *row)
+{
+	struct row *copy = row_new(row->layout);
+
+	for (int i = 0; i < row->layout->count; i++) {
+		const struct column *column = &row->layout->columns[i];
+		union value value = row->values[i];
+
+		if (!row_has(row, i))
+			continue;
+		if (column->role == ROLE_DIST)
+			hist_merge(row_hist(copy, i), value.hist);
+		else if (column_is_nested(column))
+			copy_items(copy, i, value.table);
+		else
+			store(copy, i,
+			      is_text(column) ? (union value){ .text = xstrdup(value.text) }
+					      : value);
+	}
+	return copy;
 }
 
 static void merge_value(struct row *into, int number, union value from, enum across across)
@@ -100,6 +143,9 @@ static void merge_value(struct row *into, int number, union value from, enum acr
 
 	if (column->role == ROLE_DIST) {
 		hist_merge(row_hist(into, number), from.hist);
+	} else if (column_is_whole_list(column)) {
+		if (is_shown(into, number))
+			copy_items(into, number, from.table);
 	} else if (column_is_nested(column)) {
 		struct table *list = row_list(into, number);
 
@@ -181,6 +227,14 @@ void table_append(struct table *table, struct row *row)
 struct row *table_find(const struct table *table, const struct row *like)
 {
 	return index_get(&table->by_key, key_hash(like));
+}
+
+bool table_has_nonzero(const struct table *table, const char *column)
+{
+	for (size_t i = 0; i < table->rows.count; i++)
+		if (row_number_of(table->rows.items[i], column))
+			return true;
+	return false;
 }
 
 static void insert(struct table *table, struct row *row)

@@ -38,10 +38,13 @@ struct table {
 struct row *row_new(const struct layout *layout);
 void row_free(struct row *row);
 
-/* These ignore a column that the table does not show, so a command need not ask. */
+struct row *row_copy(const struct row *row);
+
+/* These ignore -1 and a column that the table does not show, so a command need not ask. */
 void row_set(struct row *row, int column, uint64_t number);
 void row_set_real(struct row *row, int column, double real);
 void row_set_text(struct row *row, int column, const char *text); /* cleans it; NULL is null */
+void row_take_text(struct row *row, int column, char *text);      /* the same, and frees it */
 void row_set_hist(struct row *row, int column, const struct hist *hist);
 
 /* Makes the value null. */
@@ -64,6 +67,27 @@ static inline uint64_t row_number(const struct row *row, int column)
 static inline const char *row_text(const struct row *row, int column)
 {
 	return row_has(row, column) ? row->values[column].text : NULL;
+}
+
+/* These find a column by its name, for code that reads the report of another command or release. */
+static inline int row_column(const struct row *row, const char *name)
+{
+	return layout_find(row->layout, name);
+}
+
+static inline bool row_has_named(const struct row *row, const char *name)
+{
+	return row_has(row, row_column(row, name));
+}
+
+static inline uint64_t row_number_of(const struct row *row, const char *name)
+{
+	return row_number(row, row_column(row, name));
+}
+
+static inline const char *row_text_of(const struct row *row, const char *name)
+{
+	return row_text(row, row_column(row, name));
 }
 
 /* Of a number that is set, however it is stored. */
@@ -107,6 +131,8 @@ void table_append(struct table *table, struct row *row);
 
 /* The row with the same keys, or NULL. */
 struct row *table_find(const struct table *table, const struct row *like);
+
+bool table_has_nonzero(const struct table *table, const char *column);
 
 /* Merges the row's values into the table's "other" row. */
 void table_spill(struct table *table, const struct row *row);

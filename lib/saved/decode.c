@@ -198,7 +198,7 @@ static int decode_value(const struct decoding *decoding, json_t *value, struct r
 			struct error *error);
 
 static int decode_item(const struct decoding *decoding, json_t *object, struct table *list,
-		       struct error *error)
+		       bool is_whole, struct error *error)
 {
 	struct sheet items = { .layout = (struct layout *)list->layout };
 	struct row *item = decode_row(decoding, &items, object, error);
@@ -208,17 +208,17 @@ static int decode_item(const struct decoding *decoding, json_t *object, struct t
 		return -1;
 	if (!row_has(item, host) && layout_has_pids(list->layout))
 		row_set_text(item, host, decoding->host);
-	table_add(list, item);
+	(is_whole ? table_append : table_add)(list, item);
 	return 0;
 }
 
 static int decode_list(const struct decoding *decoding, json_t *array, struct table *list,
-		       struct error *error)
+		       bool is_whole, struct error *error)
 {
 	if (!json_is_array(array))
 		return expected(error, "an array");
 	for (size_t i = 0; i < json_array_size(array); i++)
-		if (decode_item(decoding, json_array_get(array, i), list, error))
+		if (decode_item(decoding, json_array_get(array, i), list, is_whole, error))
 			return -1;
 	return 0;
 }
@@ -255,9 +255,10 @@ static int decode_value(const struct decoding *decoding, json_t *value, struct r
 	if (json_is_null(value))
 		return 0;
 	if (column->flags & IS_OBJECT)
-		return decode_item(decoding, value, row_list(row, number), error);
+		return decode_item(decoding, value, row_list(row, number), true, error);
 	if (column->role == ROLE_LIST)
-		return decode_list(decoding, value, row_list(row, number), error);
+		return decode_list(decoding, value, row_list(row, number),
+				   column_is_whole_list(column), error);
 	if (column->role == ROLE_MAP)
 		return decode_map(decoding, value, row_list(row, number), error);
 	if (column->flags & IS_STACK)

@@ -5,13 +5,6 @@
 
 #include "base/clock.h"
 
-enum gauge_rule column_rule(const struct column *column)
-{
-	if (column->role != ROLE_GAUGE || column->rule != GAUGE_USUAL)
-		return column->rule;
-	return unit_is_real(column->unit) ? GAUGE_RATE : GAUGE_LATEST;
-}
-
 static bool is_level(const struct column *column)
 {
 	return column_rule(column) == GAUGE_LATEST && !(column->flags & TEXT_ONLY);
@@ -65,7 +58,8 @@ static void for_each_item(struct row *row, void (*convert)(struct row *, uint64_
 			  uint64_t end_ns, uint64_t span_ns)
 {
 	for (int i = 0; i < row->layout->count; i++)
-		if (row->layout->columns[i].role == ROLE_LIST && row_has(row, i))
+		if (row->layout->columns[i].role == ROLE_LIST && row_has(row, i) &&
+		    !column_is_whole_list(&row->layout->columns[i]))
 			for (size_t n = 0; n < row->values[i].table->rows.count; n++)
 				convert(row->values[i].table->rows.items[n], end_ns, span_ns);
 }
@@ -262,8 +256,15 @@ int row_compare(const struct row *a, const struct row *b)
 /* Of equal peaks, the one with the earlier moment beside it stands. */
 static bool has_higher_peak(const struct row *from, const struct row *into, int number)
 {
-	int order = compare_values(from, into, number);
+	struct field field = { .column = number };
+	long double ours, theirs;
+	int order = 0;
 
+	if (from->layout->columns[number].role == ROLE_LIST && field_read(into, &field, &ours) &&
+	    field_read(from, &field, &theirs))
+		order = COMPARE(theirs, ours);
+	if (!order)
+		order = compare_values(from, into, number);
 	if (!order && from->layout->columns[number + 1].rule == GAUGE_WITH_MAX)
 		order = compare_values(into, from, number + 1);
 	return order > 0;
@@ -295,6 +296,8 @@ static bool fold_values(struct row *into, struct row *from)
 			continue;
 		if (i == added_column(into->layout, ADDED_STAMP) || (rule == GAUGE_LATEST && later))
 			took = later > 0;
+		else if (rule == GAUGE_WITH_MAX)
+			; /* It goes where the column before it went. */
 		else if (!row_has(from, i) || column->role == ROLE_KEY)
 			took = false;
 		else if (!row_has(into, i))
@@ -306,7 +309,7 @@ static bool fold_values(struct row *into, struct row *from)
 		else if (column->role == ROLE_LABEL ||
 			 (column->role == ROLE_GAUGE && column->unit == UNIT_TEXT))
 			took = compare_values(from, into, i) > 0;
-		else if (rule != GAUGE_WITH_MAX) {
+		else {
 			took = false;
 			fits &= add_value(into, from, i);
 		}
@@ -337,32 +340,4 @@ bool fold_into_table(struct table *table, struct row *from)
 		return fold_row(&into, from);
 	table_add(table, from);
 	return true;
-}
-
-struct row *row_copy(const struct row *row)
-{
-	struct row *copy = row_new(row->layout);
-
-	for (int i = 0; i < row->layout->count; i++) {
-		const struct column *column = &row->layout->columns[i];
-		union value value = row->values[i];
-
-		if (!row_has(row, i))
-			continue;
-		if (column->role == ROLE_DIST) {
-			value.hist = xcalloc(1, sizeof(struct hist));
-			hist_merge(value.hist, row->values[i].hist);
-		} else if (column_is_nested(column)) {
-			const struct table *list = value.table;
-
-			value.table = table_new(list->layout);
-			for (size_t n = 0; n < list->rows.count; n++)
-				table_add(value.table, row_copy(list->rows.items[n]));
-		} else if (column->unit == UNIT_TEXT) {
-			value.text = xstrdup(value.text);
-		}
-		copy->values[i] = value;
-	}
-	copy->set = row->set;
-	return copy;
 }

@@ -6,10 +6,14 @@
 
 #include "saved/sheet.h"
 
-enum gauge_rule column_rule(const struct column *column);
-
 /* The columns that hold the latest value of each host, as bits. */
 uint64_t layout_levels(const struct layout *layout);
+
+/* Whether a further table keeps hosts apart: pids and levels mean nothing without theirs. */
+static inline bool layout_is_per_host(const struct layout *layout)
+{
+	return layout_has_pids(layout) || layout_levels(layout);
+}
 
 /* For a row of a report that ended then, and whose rates are of `span_ns`. */
 void fold_begin(struct row *row, uint64_t end_ns, uint64_t span_ns);
@@ -37,4 +41,3 @@ void row_swap_value(struct row *into, struct row *from, int number);
 
 /* An order of all that the rows show, which does not depend on how they came. */
 int row_compare(const struct row *a, const struct row *b);
-struct row *row_copy(const struct row *row);

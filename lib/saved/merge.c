@@ -28,10 +28,8 @@ static bool is_log(const struct layout *layout)
 
 static void prepare(const struct merge *merge, struct sheet *sheet)
 {
-	if (merge->rules->prepare)
-		merge->rules->prepare(sheet->layout);
-	if (sheet->layout->shape == &overhead_shape)
-		prepare_overhead(sheet->layout);
+	if (sheet->table == IN_EVENTS && merge->rules->prepare_events)
+		merge->rules->prepare_events(sheet->layout);
 	if (sheet->table == IN_ROWS && layout_levels(sheet->layout))
 		sheet_add_levels(sheet, layout_levels(sheet->layout));
 }
@@ -50,10 +48,11 @@ static void add_table(struct merge *merge, struct sheet sheet)
 struct merge *merge_new(const struct command *command, const struct merge_request *request,
 			struct error *error)
 {
+	static const struct merge_rules no_rules;
 	struct merge *merge = xcalloc(1, sizeof(*merge));
 
 	merge->command = command;
-	merge->rules = saved_rules_of(command->name);
+	merge->rules = command->merge_rules ? command->merge_rules : &no_rules;
 	merge->request = request;
 	merge->report.style = command->style;
 	merge->grouping.prefers_names = request->prefers_names;

@@ -4,7 +4,6 @@
 #include "saved/envelope.h"
 #include "saved/grouping.h"
 #include "saved/hosts.h"
-#include "saved/rules.h"
 #include "saved/timeline.h"
 
 /* Of events, and the entries of other tables without keys. No single report has more. */
@@ -36,7 +35,7 @@ struct merged_note {
 
 struct merge {
 	const struct command *command;
-	const struct saved_rules *rules;
+	const struct merge_rules *rules;
 	const struct merge_request *request;
 	struct grouping grouping;
 	struct merged_table tables[MAX_TABLES]; /* the first is `rows` */

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "report/overhead_table.h"
 #include "saved/rates.h"
 #include "saved/state.h"
 
@@ -14,17 +13,15 @@
 
 static void finish_row(const struct merge *merge, struct row *row, uint64_t span_ns)
 {
-	const struct saved_rules *rules = merge->rules;
+	const struct merge_rules *rules = merge->rules;
+	const struct shape *shape = row->layout->shape;
+	void (*derive)(struct row *) = shape ? shape->derive : rules->derive;
 
 	if (span_ns != NOT_FOLDED)
 		fold_end(row, span_ns);
-	if (row_number(row, added_column(row->layout, ADDED_PARTS)) > 1) {
-		if (row->layout->shape == &overhead_shape)
-			derive_overhead(row);
-		else if (rules->derive)
-			rules->derive(row);
-	}
-	if (rules->restore)
+	if (derive && row_number(row, added_column(row->layout, ADDED_PARTS)) > 1)
+		derive(row);
+	if (!shape && rules->restore)
 		rules->restore(row, merge->request->settings);
 	if (span_ns != NOT_FOLDED)
 		fold_mark(row, merge->latest_ns, span_ns);
@@ -69,7 +66,7 @@ static void finish_table(struct merge *merge, struct merged_table *merged)
 	struct sheet *sheet = &merged->sheet;
 	bool is_rows = sheet->table == IN_ROWS;
 	bool has_host = is_rows ? grouping_keeps_host(grouping)
-				: merged->is_log || layout_has_pids(sheet->layout);
+				: merged->is_log || layout_is_per_host(sheet->layout);
 
 	if (merged->is_log)
 		merge_finish_log(merge, merged);

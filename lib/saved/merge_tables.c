@@ -24,7 +24,7 @@ static struct row *read_row(struct arrival *arrival, struct sheet *sheet, json_t
 			    const struct host *host)
 {
 	const struct envelope *envelope = arrival->envelope;
-	const struct saved_rules *rules = arrival->merge->rules;
+	const struct merge_rules *rules = arrival->merge->rules;
 	struct row *row = decode_row(&arrival->decoding, sheet, object, arrival->error);
 
 	if (!row)
@@ -242,7 +242,7 @@ static int add_keyed_row(struct arrival *arrival, struct merged_table *merged, s
 			 bool sorts_out_idle)
 {
 	if (merged->sheet.table != IN_ROWS) {
-		choose_host(arrival, row, layout_has_pids(row->layout));
+		choose_host(arrival, row, layout_is_per_host(row->layout));
 		return fold_into_table(merged->table, row) ? 0 : fail_overflow(arrival->error);
 	}
 	if (sorts_out_idle)

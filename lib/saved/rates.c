@@ -21,7 +21,7 @@ static double number_of(const struct row *row, const char *name)
 	return row_has(row, column) ? row_real(row, column) : 0;
 }
 
-double rates_period(const struct saved_rules *rules, const struct row *total)
+double rates_period(const struct merge_rules *rules, const struct row *total)
 {
 	if (!rules->times[0].time || !total || number_of(total, SAMPLES) <= 0)
 		return 0;
@@ -33,7 +33,7 @@ double rates_period(const struct saved_rules *rules, const struct row *total)
 	return time_ns / number_of(total, SAMPLES);
 }
 
-void rates_fill(const struct saved_rules *rules, struct sheet *sheet, struct row *row,
+void rates_fill(const struct merge_rules *rules, struct sheet *sheet, struct row *row,
 		double period_ns)
 {
 	for (size_t i = 0; i < COUNT_OF(rules->times) && rules->times[i].time; i++) {
@@ -78,7 +78,7 @@ void rates_see_report(struct merge *merge, const struct envelope *envelope)
 		rates_see_period(merge, envelope->duration_ns / most);
 }
 
-static bool strays_from(const struct saved_rules *rules, const struct row *row, double period_ns)
+static bool strays_from(const struct merge_rules *rules, const struct row *row, double period_ns)
 {
 	for (size_t i = 0; i < COUNT_OF(rules->times) && rules->times[i].time; i++) {
 		double time_ns = number_of(row, rules->times[i].time);
@@ -129,7 +129,7 @@ void rates_settle(struct merge *merge)
 
 bool rates_differ(const struct merge *before, const struct merge *after)
 {
-	const struct saved_rules *rules = after->rules;
+	const struct merge_rules *rules = after->rules;
 
 	return before->has_mixed_rates || after->has_mixed_rates ||
 	       are_unequal(rates_period(rules, before->report.total),
@@ -143,7 +143,7 @@ bool rates_of_percentiles_differ(const struct merge *before, const struct merge 
 			   UNEQUAL_PERIODS);
 }
 
-bool rates_counts_samples(const struct saved_rules *rules, const struct column *column)
+bool rates_counts_samples(const struct merge_rules *rules, const struct column *column)
 {
 	for (size_t i = 0; i < COUNT_OF(rules->times) && rules->times[i].time; i++)
 		if (strcmp(column->name, rules->times[i].samples) == 0)

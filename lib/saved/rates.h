@@ -4,10 +4,10 @@
 #include "saved/merge.h"
 
 /* The time that a sample stands for in the report of this total, after fold_begin(); or 0. */
-double rates_period(const struct saved_rules *rules, const struct row *total);
+double rates_period(const struct merge_rules *rules, const struct row *total);
 
 /* Gives the row the times that earlier releases did not write. */
-void rates_fill(const struct saved_rules *rules, struct sheet *sheet, struct row *row,
+void rates_fill(const struct merge_rules *rules, struct sheet *sheet, struct row *row,
 		double period_ns);
 
 /* For a command whose percentiles are of samples. The second ignores 0. */
@@ -22,4 +22,4 @@ bool rates_differ(const struct merge *before, const struct merge *after);
 bool rates_of_percentiles_differ(const struct merge *before, const struct merge *after);
 
 /* Whether the column counts samples that another gives the time of. */
-bool rates_counts_samples(const struct saved_rules *rules, const struct column *column);
+bool rates_counts_samples(const struct merge_rules *rules, const struct column *column);

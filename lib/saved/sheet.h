@@ -28,11 +28,6 @@ static inline int added_column(const struct layout *layout, enum added_column co
 	return layout->count - ADDED_COLUMNS + (int)column;
 }
 
-static inline uint64_t bit_of(int column)
-{
-	return column < 0 ? 0 : UINT64_C(1) << column;
-}
-
 struct sheet {
 	struct layout *layout;
 	unsigned int table; /* one of IN_*, or 0 for that of a shape */
