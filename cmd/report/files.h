@@ -2,7 +2,7 @@
 #pragma once
 
 #include "system/signals.h"
-#include "saved/reading.h"
+#include "cmd/report/reading.h"
 
 /*
  * "-" is standard input. After a signal a file ends at once, and a pipe has a moment more, since

@@ -5,7 +5,7 @@
 
 #include "base/suggest.h"
 #include "format/folded.h"
-#include "saved/diff.h"
+#include "cmd/report/diff.h"
 #include "saved/page.h"
 
 /* Output on its way, in memory. */

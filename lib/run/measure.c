@@ -6,7 +6,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "format/text.h"
-#include "report/limits.h"
+#include "report/condition_check.h"
 #include "report/running_sum.h"
 #include "run/messages.h"
 #include "run/output.h"

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "saved/sheet.h"
+#include "saved/schema.h"
 
 /* What the rows of one report have in common. */
 struct decoding {

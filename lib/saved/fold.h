@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "saved/sheet.h"
+#include "saved/schema.h"
 
 /* The columns that hold the latest value of each host, as bits. */
 uint64_t layout_levels(const struct layout *layout);

@@ -1,7 +1,7 @@
 /* What a merged row is: the keys that the reports were saved with, or those of --by. */
 #pragma once
 
-#include "saved/sheet.h"
+#include "saved/schema.h"
 
 /* All zero takes the keys that the reports have. */
 struct grouping {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cmd/report/job.h"
-#include "saved/reading.h"
+#include "cmd/report/reading.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/parse.h"
 #include "base/units.h"
-#include "report/limit.h"
+#include "report/condition.h"
 #include "system/process.h"
 #include "unit.h"
 

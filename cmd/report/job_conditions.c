@@ -1,6 +1,6 @@
 /* --fail-if on a merge. Its columns are known only now, so the expressions are parsed for each. */
 #include "base/text.h"
-#include "report/limits.h"
+#include "report/condition_check.h"
 #include "cmd/report/job.h"
 
 /* The unit of a row's figures is known only from the row. Without one, nothing is compared. */

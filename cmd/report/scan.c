@@ -1,4 +1,4 @@
-#include "saved/scan.h"
+#include "cmd/report/scan.h"
 
 #include <errno.h>
 #include <inttypes.h>

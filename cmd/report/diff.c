@@ -1,4 +1,4 @@
-#include "saved/diff.h"
+#include "cmd/report/diff.h"
 
 #include <assert.h>
 #include <math.h>

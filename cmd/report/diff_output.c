@@ -8,8 +8,8 @@
 #include "format/text.h"
 #include "html/frame.h"
 #include "html/plot.h"
-#include "report/limit.h"
-#include "saved/diff.h"
+#include "report/condition.h"
+#include "cmd/report/diff.h"
 #include "saved/page.h"
 
 #define NO_CHANGE "Nothing changed."

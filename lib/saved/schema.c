@@ -1,4 +1,4 @@
-#include "saved/sheet.h"
+#include "saved/schema.h"
 
 #include <assert.h>
 #include <string.h>

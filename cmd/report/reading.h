@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "saved/scan.h"
+#include "cmd/report/scan.h"
 
 /* Returns 0 to go on, -1 on failure, and 1 to stop. `host` is pdsh's prefix, or NULL. */
 typedef int take_report(void *context, json_t *json, const char *host, struct error *error);

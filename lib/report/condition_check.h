@@ -1,7 +1,7 @@
 /* All the expressions of --fail-if, tested against each report. */
 #pragma once
 
-#include "report/limit.h"
+#include "report/condition.h"
 #include "report/report.h"
 
 /* All zero is empty. */

@@ -1,4 +1,4 @@
-#include "report/limits.h"
+#include "report/condition_check.h"
 
 #include <stdlib.h>
 #include <string.h>

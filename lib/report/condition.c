@@ -1,4 +1,4 @@
-#include "report/limit.h"
+#include "report/condition.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

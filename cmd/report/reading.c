@@ -1,4 +1,4 @@
-#include "saved/reading.h"
+#include "cmd/report/reading.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
