@@ -8,11 +8,11 @@ static const char *const names[] = { "runqlat", "syscalls", "schedlat" };
 
 static enum delivery print_all(void *context, struct report *reports, struct error *error)
 {
-	struct page page = { .out = stdout };
+	struct printer printer = { .out = stdout };
 
 	(void)context, (void)error;
 	for (size_t i = 0; i < COUNT_OF(names); i++)
-		format_json(&page, &reports[i]);
+		format_json(&printer, &reports[i]);
 	return DELIVERED;
 }
 

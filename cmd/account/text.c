@@ -53,7 +53,7 @@ static size_t slices_of(const struct row *row, struct slice slices[MOST_SLICES])
 }
 
 /* The largest slices each get a fill of their own, which needs no colour. The rest share one. */
-static void print_fill(const struct page *page, size_t rank, int columns)
+static void print_fill(const struct printer *printer, size_t rank, int columns)
 {
 	static const struct {
 		const char *unicode, *ascii;
@@ -64,15 +64,15 @@ static void print_fill(const struct page *page, size_t rank, int columns)
 	};
 
 	rank = rank < COUNT_OF(fills) ? rank : COUNT_OF(fills) - 1;
-	if (page->colour)
-		fprintf(page->out, "\033[%dm", fills[rank].colour);
+	if (printer->colour)
+		fprintf(printer->out, "\033[%dm", fills[rank].colour);
 	for (int i = 0; i < columns; i++)
-		fputs(page->unicode ? fills[rank].unicode : fills[rank].ascii, page->out);
-	if (page->colour)
-		fputs("\033[0m", page->out);
+		fputs(printer->unicode ? fills[rank].unicode : fills[rank].ascii, printer->out);
+	if (printer->colour)
+		fputs("\033[0m", printer->out);
 }
 
-static void print_breakdown(const struct page *page, const struct row *total)
+static void print_breakdown(const struct printer *printer, const struct row *total)
 {
 	struct slice slices[MOST_SLICES];
 	size_t count = slices_of(total, slices);
@@ -86,21 +86,21 @@ static void print_breakdown(const struct page *page, const struct row *total)
 
 		int end = (int)(so_far / whole * BAR_COLUMNS + 0.5);
 
-		print_fill(page, i, end - drawn);
+		print_fill(printer, i, end - drawn);
 		drawn = end;
 	}
-	fputs("\n\n", page->out);
-	page_heading(page, "  %-19s %8s %6s", "PART", "TIME", "SHARE");
+	fputs("\n\n", printer->out);
+	print_heading(printer, "  %-19s %8s %6s", "PART", "TIME", "SHARE");
 	for (size_t i = 0; i < count; i++) {
-		print_fill(page, i, 1);
-		fprintf(page->out, " %-19s %8s %5.1f%%\n", slices[i].name,
+		print_fill(printer, i, 1);
+		fprintf(printer->out, " %-19s %8s %5.1f%%\n", slices[i].name,
 			show_ns(slices[i].ns).text, 100 * (double)slices[i].ns / whole);
 	}
-	fprintf(page->out, "  %-19s %8s\n", "wall", show_ns(row_number(total, COL_WALL)).text);
+	fprintf(printer->out, "  %-19s %8s\n", "wall", show_ns(row_number(total, COL_WALL)).text);
 }
 
 /* Those that are not 0, named as in JSON but for the unit. */
-static void print_counts(const struct page *page, const struct row *total)
+static void print_counts(const struct printer *printer, const struct row *total)
 {
 	size_t at = 0;
 
@@ -116,76 +116,77 @@ static void print_counts(const struct page *page, const struct row *total)
 		struct word value = show_number(row_number(total, number), column->unit);
 		bool starts_line = !at || at + length + strlen(value.text) + 3 > TEXT_COLUMNS;
 
-		fputs(starts_line ? "\n" : "  ", page->out);
+		fputs(starts_line ? "\n" : "  ", printer->out);
 		at = (starts_line ? 0 : at + 2) +
-		     (size_t)fprintf(page->out, "%.*s %s", (int)length, name, value.text);
+		     (size_t)fprintf(printer->out, "%.*s %s", (int)length, name, value.text);
 	}
 	if (at)
-		fputc('\n', page->out);
+		fputc('\n', printer->out);
 }
 
-static void print_explanation(const struct page *page, const char *lead, char *words)
+static void print_explanation(const struct printer *printer, const char *lead, char *words)
 {
 	if (words && *words)
-		text_wrap(page->out, lead, "    ", words);
+		text_wrap(printer->out, lead, "    ", words);
 	free(words);
 }
 
 /* At 80 columns the table has no room for it. */
-static void print_median(const struct page *page, const struct row *row)
+static void print_median(const struct printer *printer, const struct row *row)
 {
 	uint64_t median;
 
 	if (row_has(row, COL_LATENCY) &&
 	    hist_statistic(row->values[COL_LATENCY].hist, STAT_P50, &median))
-		fprintf(page->out, ", median %s", show_ns(median).text);
+		fprintf(printer->out, ", median %s", show_ns(median).text);
 }
 
-static void explain_actions(const struct page *page, const struct table *rows)
+static void explain_actions(const struct printer *printer, const struct table *rows)
 {
-	fputc('\n', page->out);
-	page_heading(page, "The mean action, and its tail against its median");
+	fputc('\n', printer->out);
+	print_heading(printer, "The mean action, and its tail against its median");
 	for (size_t i = 0; i < rows->rows.count && i < MOST_EXPLAINED; i++) {
 		const struct row *row = rows->rows.items[i];
 		const char *name = row_text(row, COL_ACTION);
 		int task = row_has(row, COL_TID) ? COL_TID : COL_PID;
-		char *shown = text_shorten(name && *name       ? name
-					   : row_is_other(row) ? "(other)"
-							       : "-",
-					   page->width > 30 ? page->width - 30 : page->width);
+		char *shown =
+			text_shorten(name && *name       ? name
+				     : row_is_other(row) ? "(other)"
+							 : "-",
+				     printer->width > 30 ? printer->width - 30 : printer->width);
 
-		fputs(shown, page->out);
+		fputs(shown, printer->out);
 		if (row_has(row, task))
-			fprintf(page->out, " in %" PRIu64, row_number(row, task));
-		print_median(page, row);
-		fputc('\n', page->out);
-		print_explanation(page, "  ", parts_in_words(row, row_number(row, COL_COUNT)));
-		print_explanation(page, "  ", tail_in_words(row));
+			fprintf(printer->out, " in %" PRIu64, row_number(row, task));
+		print_median(printer, row);
+		fputc('\n', printer->out);
+		print_explanation(printer, "  ", parts_in_words(row, row_number(row, COL_COUNT)));
+		print_explanation(printer, "  ", tail_in_words(row));
 		free(shown);
 	}
 	if (rows->rows.count > MOST_EXPLAINED)
-		fprintf(page->out, "(%zu more not shown; --json has all.)\n",
+		fprintf(printer->out, "(%zu more not shown; --json has all.)\n",
 			rows->rows.count - MOST_EXPLAINED);
 }
 
-void account_print(const struct page *page, const struct report *report)
+void account_print(const struct printer *printer, const struct report *report)
 {
 	const struct row *total = report->total;
 
-	fputc('\n', page->out);
+	fputc('\n', printer->out);
 	if (!report->rows->rows.count || !total) {
-		fprintf(page->out, "%s\n", report->style.nothing);
+		fprintf(printer->out, "%s\n", report->style.nothing);
 		return;
 	}
 	if (row_has(total, COL_LATENCY) && total->values[COL_LATENCY].hist->count) {
-		text_histogram(page, total->values[COL_LATENCY].hist, UNIT_NS);
-		fputc('\n', page->out);
+		text_histogram(printer, total->values[COL_LATENCY].hist, UNIT_NS);
+		fputc('\n', printer->out);
 	}
-	print_breakdown(page, total);
-	print_counts(page, total);
-	text_table(page, report->rows, NULL);
+	print_breakdown(printer, total);
+	print_counts(printer, total);
+	text_table(printer, report->rows, NULL);
 	if (report->rows->layout->is_shown[COL_TAIL_PARTS])
-		explain_actions(page, report->rows);
+		explain_actions(printer, report->rows);
 }
 
 static char *values_in_words(const struct row *event)
@@ -205,7 +206,7 @@ static char *values_in_words(const struct row *event)
 }
 
 /* An event's breakdown is too wide for a table, so it takes lines of its own. */
-void account_print_events(const struct page *page, const struct table *events)
+void account_print_events(const struct printer *printer, const struct table *events)
 {
 	for (size_t i = 0; i < events->rows.count; i++) {
 		const struct row *event = events->rows.items[i];
@@ -222,8 +223,8 @@ void account_print_events(const struct page *page, const struct table *events)
 		char *time =
 			xasprintf("%s  ", show_time_of_day(row_number(event, COL_TIME), 3).text);
 
-		print_explanation(page, time, head);
-		print_explanation(page, "  ", parts_in_words(event, 1));
+		print_explanation(printer, time, head);
+		print_explanation(printer, "  ", parts_in_words(event, 1));
 		free(time);
 		free(values);
 		free(id);

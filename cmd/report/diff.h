@@ -22,9 +22,10 @@ struct diff *diff_new(const struct merge *before, const struct merge *after, siz
 		      struct error *error);
 
 /* Tests the change of the total against one such as p99>20% or p99>1ms. Sets `*tripped` if so. */
-int diff_check_limit(struct diff *diff, const char *expression, bool *tripped, struct error *error);
+int diff_check_condition(struct diff *diff, const char *expression, bool *tripped,
+			 struct error *error);
 
-void diff_write(struct page *page, enum format format, struct diff *diff);
+void diff_write(struct printer *printer, enum format format, struct diff *diff);
 void diff_free(struct diff *diff);
 
 /* For diff.c and its neighbours: +12.5%, or "new" if there is nothing to take a share of. */

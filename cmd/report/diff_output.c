@@ -14,16 +14,16 @@
 
 #define NO_CHANGE "Nothing changed."
 
-static int parse_change(const struct layout *layout, const char *expression, struct limit *limit,
-			struct error *error)
+static int parse_change(const struct layout *layout, const char *expression,
+			struct condition *condition, struct error *error)
 {
 	const char *bound;
 	char *name;
 
-	if (limit_split(expression, limit, &name, &bound, error))
+	if (condition_split(expression, condition, &name, &bound, error))
 		return -1;
 
-	int result = field_parse(layout, name, &limit->field, error);
+	int result = field_parse(layout, name, &condition->field, error);
 
 	free(name);
 	if (result)
@@ -34,38 +34,40 @@ static int parse_change(const struct layout *layout, const char *expression, str
 
 	bound += is_fall || *bound == '+';
 	/* With a percent sign it is a share of what was, even for a field in percent. */
-	enum unit unit = field_unit(layout, &limit->field);
+	enum unit unit = field_unit(layout, &condition->field);
 
-	result = limit_parse_bound(limit, bound,
-				   strchr(bound, '%')     ? UNIT_PERCENT
-				   : unit == UNIT_PERCENT ? UNIT_REAL
-							  : unit,
-				   error);
-	limit->bound *= is_fall ? -1 : 1;
+	result = condition_parse_bound(condition, bound,
+				       strchr(bound, '%')     ? UNIT_PERCENT
+				       : unit == UNIT_PERCENT ? UNIT_REAL
+							      : unit,
+				       error);
+	condition->bound *= is_fall ? -1 : 1;
 	return result;
 }
 
-int diff_check_limit(struct diff *diff, const char *expression, bool *tripped, struct error *error)
+int diff_check_condition(struct diff *diff, const char *expression, bool *tripped,
+			 struct error *error)
 {
 	const struct row *old = diff->before->report.total, *new = diff->after->report.total;
 	long double before, after;
-	struct limit limit;
+	struct condition condition;
 
 	if (!new)
 		return fail(error, STATUS_USAGE,
 			    "--fail-if with --diff compares totals, and %s has none",
 			    diff->after->command->name);
-	if (parse_change(new->layout, expression, &limit, error))
+	if (parse_change(new->layout, expression, &condition, error))
 		return error_prefix(error, "--fail-if");
-	if (!field_read(old, &limit.field, &before) || !field_read(new, &limit.field, &after))
+	if (!field_read(old, &condition.field, &before) ||
+	    !field_read(new, &condition.field, &after))
 		return fail(error, STATUS_UNSUPPORTED,
 			    "--fail-if '%s': that field is not known on both sides", expression);
 
 	long double change = after - before;
 
-	if (limit.unit == UNIT_PERCENT && change != 0)
+	if (condition.unit == UNIT_PERCENT && change != 0)
 		change = before > 0 ? 100 * change / before : INFINITY;
-	if (limit_is_passed(&limit, change)) {
+	if (condition_is_passed(&condition, change)) {
 		report_note(&diff->report, "--fail-if '%s' tripped at %s", expression,
 			    show_change(before, after).text);
 		*tripped = true;
@@ -79,24 +81,24 @@ static bool has_changes(const struct report *report)
 	       (report->table_count > 1 && report->tables[1]->rows.count);
 }
 
-static void print_side(const struct page *page, const char *name, const struct report *side)
+static void print_side(const struct printer *printer, const char *name, const struct report *side)
 {
-	page_heading(&(struct page){ .out = page->out, .width = page->width },
-		     "%-7s %s from %s, %s", name, show_ns(side->duration_ns).text,
-		     show_time_of_day(side->start_ns, 0).text, side->target);
+	print_heading(&(struct printer){ .out = printer->out, .width = printer->width },
+		      "%-7s %s from %s, %s", name, show_ns(side->duration_ns).text,
+		      show_time_of_day(side->start_ns, 0).text, side->target);
 }
 
-static void print_diff(const struct page *page, const struct diff *diff)
+static void print_diff(const struct printer *printer, const struct diff *diff)
 {
 	const struct report *report = &diff->report;
 
-	page_heading(page, "%s: what changed", report->style.title);
-	print_side(page, "Before:", &diff->before->report);
-	print_side(page, "After:", &diff->after->report);
+	print_heading(printer, "%s: what changed", report->style.title);
+	print_side(printer, "Before:", &diff->before->report);
+	print_side(printer, "After:", &diff->after->report);
 	if (!has_changes(report))
-		fputs("\n" NO_CHANGE "\n", page->out);
+		fputs("\n" NO_CHANGE "\n", printer->out);
 	for (size_t i = report->table_count; i--;)
-		text_table(page, report->tables[i], report->tables[i]->layout->title);
+		text_table(printer, report->tables[i], report->tables[i]->layout->title);
 }
 
 static void plot_sides(FILE *out, const struct report *before, const struct report *after)
@@ -134,12 +136,12 @@ static void write_html(FILE *out, const struct diff *diff)
 	free(title);
 }
 
-void diff_write(struct page *page, enum format format, struct diff *diff)
+void diff_write(struct printer *printer, enum format format, struct diff *diff)
 {
 	if (format == FORMAT_TEXT)
-		print_diff(page, diff);
+		print_diff(printer, diff);
 	else if (format == FORMAT_HTML)
-		write_html(page->out, diff);
+		write_html(printer->out, diff);
 	else
-		format_report(page, format, NULL, &diff->report);
+		format_report(printer, format, NULL, &diff->report);
 }

@@ -16,7 +16,7 @@ struct piece {
 
 static void begin_piece(struct job *job, struct piece *piece)
 {
-	job->page.out = memory_stream(&piece->bytes, &piece->size);
+	job->printer.out = memory_stream(&piece->bytes, &piece->size);
 }
 
 static int send_bytes(struct job *job, const char *bytes, size_t size, struct error *error)
@@ -49,14 +49,14 @@ static int end_piece(struct job *job, struct piece *piece, struct error *error)
 {
 	bool is_csv = job->request.settings->format == FORMAT_CSV;
 
-	memory_stream_close(job->page.out);
+	memory_stream_close(job->printer.out);
 
 	int result = is_csv ? send_csv(job, piece, error)
 			    : send_bytes(job, piece->bytes, piece->size, error);
 
 	free(piece->bytes);
 	if (is_csv)
-		job->page.reports = 0;
+		job->printer.reports = 0;
 	job->printed++;
 	return result;
 }
@@ -74,12 +74,12 @@ static int choose_table(struct job *job, const struct report *report, const char
 	const char *name = job->request.settings->table;
 	struct strings known = { 0 };
 
-	job->page.table = name ? name : usual ? usual : report->events ? "events" : "rows";
-	if (report_table(report, job->page.table))
+	job->printer.table = name ? name : usual ? usual : report->events ? "events" : "rows";
+	if (report_table(report, job->printer.table))
 		return 0;
 	for (size_t i = 0; i < report->table_count; i++)
 		strings_add(&known, report->tables[i]->layout->name);
-	fail_unknown(error, "table", job->page.table, &known);
+	fail_unknown(error, "table", job->printer.table, &known);
 	return error_prefix(error, "--table");
 }
 
@@ -106,11 +106,11 @@ static int print_merge(struct job *job, struct merge *merge, struct error *error
 
 	if (check_stacks(format, report, error) ||
 	    choose_table(job, report, merge->command->default_table, error) ||
-	    job_check_limits(job, merge, error))
+	    job_check_conditions(job, merge, error))
 		return -1;
-	report_arrange(report, &merge->order, format == FORMAT_PROM ? SIZE_MAX : job->page.top);
+	report_arrange(report, &merge->order, format == FORMAT_PROM ? SIZE_MAX : job->printer.top);
 	begin_piece(job, &piece);
-	format_report(&job->page, format, report, report);
+	format_report(&job->printer, format, report, report);
 
 	int result = end_piece(job, &piece, error);
 
@@ -124,10 +124,10 @@ static int print_page(struct job *job, struct error *error)
 	struct piece piece;
 
 	for (size_t i = 0; i < collection->merges.count; i++)
-		if (job_check_limits(job, collection->merges.items[i], error))
+		if (job_check_conditions(job, collection->merges.items[i], error))
 			return -1;
 	begin_piece(job, &piece);
-	page_write(job->page.out, collection);
+	page_write(job->printer.out, collection);
 
 	int result = end_piece(job, &piece, error);
 
@@ -140,17 +140,18 @@ static int print_diff(struct job *job, struct error *error)
 {
 	const struct settings *settings = job->request.settings;
 	struct diff *diff = diff_new(job->before->merges.items[0], job->collection->merges.items[0],
-				     job->page.top, error);
+				     job->printer.top, error);
 	int result = diff ? choose_table(job, &diff->report, NULL, error) : -1;
 	struct piece piece;
 
-	for (size_t i = 0; !result && i < settings->limits.count; i++) {
-		result = diff_check_limit(diff, settings->limits.items[i], &job->tripped, error);
-		strings_add(&job->compared, settings->limits.items[i]);
+	for (size_t i = 0; !result && i < settings->fail_if.count; i++) {
+		result = diff_check_condition(diff, settings->fail_if.items[i], &job->tripped,
+					      error);
+		strings_add(&job->compared, settings->fail_if.items[i]);
 	}
 	if (!result) {
 		begin_piece(job, &piece);
-		diff_write(&job->page, settings->format, diff);
+		diff_write(&job->printer, settings->format, diff);
 		result = end_piece(job, &piece, error);
 		tell(job, &diff->report);
 	}
@@ -211,7 +212,7 @@ int job_turn(struct job *job, const char *name, struct error *error)
 
 int job_finish(struct job *job, const char *name, struct error *error)
 {
-	const struct strings *limits = &job->request.settings->limits;
+	const struct strings *conditions = &job->request.settings->fail_if;
 
 	if (check_any_was_read(job, name, error) ||
 	    (!job->prints_each && print_collection(job, error)))
@@ -219,12 +220,12 @@ int job_finish(struct job *job, const char *name, struct error *error)
 	if (job->csv_header && !job->has_csv_rows &&
 	    send_bytes(job, job->csv_header, strlen(job->csv_header), error))
 		return -1;
-	/* A limit on what was always null has not been passed: it has not been tested. */
-	for (size_t i = 0; i < limits->count; i++)
-		if (!strings_have(&job->compared, limits->items[i]))
+	/* A condition on what was always null has not been passed: it has not been tested. */
+	for (size_t i = 0; i < conditions->count; i++)
+		if (!strings_have(&job->compared, conditions->items[i]))
 			return fail(error, STATUS_UNSUPPORTED,
 				    "--fail-if '%s': that field was not measured in any report",
-				    limits->items[i]);
+				    conditions->items[i]);
 	return 0;
 }
 

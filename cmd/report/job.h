@@ -10,7 +10,7 @@ struct job {
 	const char *only; /* --command */
 	bool prints_each;
 	bool is_diff;
-	struct page page;
+	struct printer printer;
 	/* Gets the output piece by piece. Standard error gets notes unless `is_quiet`. */
 	enum delivery (*write)(void *context, const char *bytes, size_t size, struct error *error);
 	void *context;
@@ -39,4 +39,4 @@ int job_finish(struct job *job, const char *name, struct error *error);
 void job_clear(struct job *job);
 
 /* For job.c: tests a finished merge against --fail-if. */
-int job_check_limits(struct job *job, struct merge *merge, struct error *error);
+int job_check_conditions(struct job *job, struct merge *merge, struct error *error);

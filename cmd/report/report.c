@@ -77,10 +77,10 @@ static void prepare_job(struct reader *reader)
 	job->request.with_idle |= job->is_diff;
 	job->write = write_output;
 	job->context = &reader->output;
-	output_describe(&reader->output, settings->wide, &job->page);
-	job->page.top = settings->top                     ? settings->top
-			: settings->format == FORMAT_TEXT ? DEFAULT_TEXT_ROWS
-							  : SIZE_MAX;
+	output_describe(&reader->output, settings->wide, &job->printer);
+	job->printer.top = settings->top                     ? settings->top
+			   : settings->format == FORMAT_TEXT ? DEFAULT_TEXT_ROWS
+							     : SIZE_MAX;
 	reader->reading = (struct reading){ .take = job_take, .context = job, .warnings = stderr };
 }
 
@@ -203,7 +203,7 @@ static const struct option_spec options[] = {
 	{ .name = "fail-if",
 	  .value = "EXPR",
 	  .parse = option_limit,
-	  STATE(settings.limits),
+	  STATE(settings.fail_if),
 	  .help = "Exit 5 if the total passes a limit, such as 'p99>5ms'; with --diff, if its "
 		  "change does: 'p99>20%'" },
 	{ .name = "strict",

@@ -140,15 +140,15 @@ static void steady_columns(struct aligned *table)
 	}
 }
 
-void top_print(const struct page *page, const struct report *report)
+void top_print(const struct printer *printer, const struct report *report)
 {
 	const struct table *rows = report->rows;
 	struct aligned table = { 0 };
 
-	fputc('\n', page->out);
-	print_machine(page->out, report);
-	print_tasks(page->out, report);
-	fputc('\n', page->out);
+	fputc('\n', printer->out);
+	print_machine(printer->out, report);
+	print_tasks(printer->out, report);
+	fputc('\n', printer->out);
 	if (report->style.leaders)
 		aligned_add_column(&table,
 				   (struct aligned_column){ .header = "TOP", .is_name = true });
@@ -159,10 +159,10 @@ void top_print(const struct page *page, const struct report *report)
 		add_leaders(&table, report, &leader_rankings[i]);
 	for (size_t i = 0; !report->style.leaders && i < rows->rows.count; i++)
 		text_add_cells(&table, rows->rows.items[i], false);
-	aligned_print(&table, page);
+	aligned_print(&table, printer);
 	if (!rows->rows.count)
-		fprintf(page->out, "%s\n", report->style.nothing);
+		fprintf(printer->out, "%s\n", report->style.nothing);
 	if (rows->omitted)
-		fprintf(page->out, "(%" PRIu64 " more not shown; -n sets how many.)\n",
+		fprintf(printer->out, "(%" PRIu64 " more not shown; -n sets how many.)\n",
 			rows->omitted);
 }

@@ -5,4 +5,4 @@
 #define DEFAULT_LEADERS 5
 
 /* top's text, below the title: the machine, and then the leaders or all rows. */
-void top_print(const struct page *page, const struct report *report);
+void top_print(const struct printer *printer, const struct report *report);

@@ -16,7 +16,7 @@ static const char *or_empty(const char *text)
 	return text ? text : "";
 }
 
-static void print_finding(const struct page *page, const struct row *row, bool is_merged)
+static void print_finding(const struct printer *printer, const struct row *row, bool is_merged)
 {
 	const char *host = text_in(row, "host");
 	char cause[64] = "", when[64] = "";
@@ -27,16 +27,16 @@ static void print_finding(const struct page *page, const struct row *row, bool i
 	if (number_in(row, "symptom_of"))
 		snprintf(cause, sizeof(cause), ", a symptom of %" PRIu64,
 			 number_in(row, "symptom_of"));
-	fputc('\n', page->out);
-	page_heading(page, "%" PRIu64 ". %s%s%s%s%s", number_in(row, "rank"),
-		     or_empty(text_in(row, "kind")), host ? " on " : "", or_empty(host), when,
-		     cause);
-	if (page->width == SIZE_MAX)
-		fprintf(page->out, INDENT "%s\n", or_empty(text_in(row, "summary")));
+	fputc('\n', printer->out);
+	print_heading(printer, "%" PRIu64 ". %s%s%s%s%s", number_in(row, "rank"),
+		      or_empty(text_in(row, "kind")), host ? " on " : "", or_empty(host), when,
+		      cause);
+	if (printer->width == SIZE_MAX)
+		fprintf(printer->out, INDENT "%s\n", or_empty(text_in(row, "summary")));
 	else
-		text_wrap(page->out, INDENT, INDENT, or_empty(text_in(row, "summary")));
+		text_wrap(printer->out, INDENT, INDENT, or_empty(text_in(row, "summary")));
 	/* Never wrapped, so that it can be pasted. */
-	fprintf(page->out, INDENT "Next: %s\n", or_empty(text_in(row, "next")));
+	fprintf(printer->out, INDENT "Next: %s\n", or_empty(text_in(row, "next")));
 }
 
 static bool is_clear(const struct row *row, const char *remark)
@@ -78,7 +78,7 @@ static char *list_kinds(const struct table *rows,
 	return text;
 }
 
-static void print_sentence(const struct page *page, const char *lead, const char *kinds,
+static void print_sentence(const struct printer *printer, const char *lead, const char *kinds,
 			   const char *remark)
 {
 	const char *end = *remark ? remark : kinds;
@@ -86,19 +86,19 @@ static void print_sentence(const struct page *page, const char *lead, const char
 			       text_ends_with(end, ".") ? "" : ".");
 
 	if (*kinds)
-		text_wrap(page->out, lead, INDENT, text);
+		text_wrap(printer->out, lead, INDENT, text);
 	free(text);
 }
 
-static void print_checks(const struct page *page, const struct table *rows, bool is_merged)
+static void print_checks(const struct printer *printer, const struct table *rows, bool is_merged)
 {
 	char *clear = list_kinds(rows, is_clear, NULL);
 	char *partly = list_kinds(rows, is_partly_checked, NULL);
 	struct strings said = { 0 };
 
-	fputc('\n', page->out);
-	print_sentence(page, "Checked and clear: ", clear, "");
-	print_sentence(page, "Checked in only some reports: ", partly, "");
+	fputc('\n', printer->out);
+	print_sentence(printer, "Checked and clear: ", clear, "");
+	print_sentence(printer, "Checked in only some reports: ", partly, "");
 	free(clear);
 	free(partly);
 	for (size_t i = 0; i < rows->rows.count; i++) {
@@ -108,31 +108,31 @@ static void print_checks(const struct page *page, const struct table *rows, bool
 		if (was_skipped_for(row, remark) && !strings_have(&said, remark)) {
 			char *kinds = list_kinds(rows, was_skipped_for, remark);
 
-			print_sentence(page, "Not checked: ", kinds, remark);
+			print_sentence(printer, "Not checked: ", kinds, remark);
 			strings_add(&said, remark);
 			free(kinds);
 		} else if (!number_in(row, "not_checked") && *remark) {
-			print_sentence(page, is_merged ? "In one report, about " : "About ",
+			print_sentence(printer, is_merged ? "In one report, about " : "About ",
 				       or_empty(text_in(row, "kind")), remark);
 		}
 	}
 	strings_free(&said);
 }
 
-void prose_print(const struct page *page, const struct report *report)
+void prose_print(const struct printer *printer, const struct report *report)
 {
 	const struct table *findings = report_table(report, findings_shape.name);
 	bool is_merged = json_object_get(report->extra, MERGED_MEMBER);
 
 	if (!findings || (!findings->rows.count && !findings->omitted))
-		fprintf(page->out, "\n%s\n", report->style.nothing);
+		fprintf(printer->out, "\n%s\n", report->style.nothing);
 	for (size_t i = 0; findings && i < findings->rows.count; i++)
-		print_finding(page, findings->rows.items[i], is_merged);
+		print_finding(printer, findings->rows.items[i], is_merged);
 	if (findings && findings->omitted)
-		fprintf(page->out, "\n(%" PRIu64 " more not shown; -n sets how many.)\n",
+		fprintf(printer->out, "\n(%" PRIu64 " more not shown; -n sets how many.)\n",
 			findings->omitted);
 	if (report->rows_are_hosts)
-		text_table(page, report->rows, NULL);
+		text_table(printer, report->rows, NULL);
 	else
-		print_checks(page, report->rows, is_merged);
+		print_checks(printer, report->rows, is_merged);
 }

@@ -3,4 +3,4 @@
 #include "format/format.h"
 
 /* triage's text, below the title. It needs only the report, which may be a saved one. */
-void prose_print(const struct page *page, const struct report *report);
+void prose_print(const struct printer *printer, const struct report *report);

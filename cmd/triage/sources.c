@@ -117,13 +117,13 @@ static json_t *json_of_source(const struct probe *source, size_t top)
 {
 	char *text;
 	size_t size;
-	struct page page = { .out = memory_stream(&text, &size) };
+	struct printer printer = { .out = memory_stream(&text, &size) };
 
 	if (source->report->in_flight)
 		table_cut(source->report->in_flight, MAX_IN_FLIGHT);
 	report_arrange(source->report, &source->order, top ? top : SIZE_MAX);
-	format_json(&page, source->report);
-	memory_stream_close(page.out);
+	format_json(&printer, source->report);
+	memory_stream_close(printer.out);
 
 	json_t *value = json_loadb(text, size, 0, NULL);
 

@@ -199,7 +199,7 @@ const struct option_spec common_options[] = {
 	{ .name = "fail-if",
 	  .value = "EXPR",
 	  .parse = option_limit,
-	  SETTING(limits),
+	  SETTING(fail_if),
 	  .help = "Exit 5 if the total passes a limit, such as 'count>0'" },
 	{ .name = "strict",
 	  SETTING(strict),

@@ -10,7 +10,7 @@
 #define BOLD "\033[1m"
 #define PLAIN "\033[0m"
 
-void page_heading(const struct page *page, const char *format, ...)
+void print_heading(const struct printer *printer, const char *format, ...)
 {
 	va_list arguments;
 
@@ -18,9 +18,9 @@ void page_heading(const struct page *page, const char *format, ...)
 	char *whole = xvasprintf(format, arguments);
 	va_end(arguments);
 
-	char *line = text_shorten(whole, page->width);
+	char *line = text_shorten(whole, printer->width);
 
-	fprintf(page->out, page->colour ? BOLD "%s" PLAIN "\n" : "%s\n", line);
+	fprintf(printer->out, printer->colour ? BOLD "%s" PLAIN "\n" : "%s\n", line);
 	free(line);
 	free(whole);
 }
@@ -105,7 +105,7 @@ static void print_spaces(FILE *out, size_t count)
 }
 
 /* Returns whether it cut a name. */
-static bool print_line(const struct aligned *table, const struct page *page, size_t gap,
+static bool print_line(const struct aligned *table, const struct printer *printer, size_t gap,
 		       const char *const *cells)
 {
 	size_t pending = 0;
@@ -120,9 +120,9 @@ static bool print_line(const struct aligned *table, const struct page *page, siz
 		pending += first ? 0 : gap;
 		first = false;
 		if (table->last_may_wrap && i + 1 == table->columns.count && needed > width) {
-			fputc('\n', page->out);
+			fputc('\n', printer->out);
 			pending = WRAP_INDENT;
-			width = page->width - WRAP_INDENT;
+			width = printer->width - WRAP_INDENT;
 		}
 
 		char *shorter = needed > width ? text_shorten(cells[i], width) : NULL;
@@ -130,33 +130,34 @@ static bool print_line(const struct aligned *table, const struct page *page, siz
 		size_t padding = width > used ? width - used : 0;
 
 		cut |= used < needed;
-		print_spaces(page->out, pending + (column->is_name ? 0 : padding));
-		fputs(shorter ? shorter : cells[i], page->out);
+		print_spaces(printer->out, pending + (column->is_name ? 0 : padding));
+		fputs(shorter ? shorter : cells[i], printer->out);
 		pending = column->is_name ? padding : 0;
 		free(shorter);
 	}
 	return cut;
 }
 
-void aligned_print(struct aligned *table, const struct page *page)
+void aligned_print(struct aligned *table, const struct printer *printer)
 {
 	const char **headers = xcalloc(table->columns.count, sizeof(char *));
-	size_t gap = fit(table, page->width);
+	size_t gap = fit(table, printer->width);
 	bool cut = false;
 
 	for (size_t i = 0; i < table->columns.count; i++)
 		headers[i] = table->columns.items[i].header;
 	if (!table->without_header) {
-		fputs(page->colour ? BOLD : "", page->out);
-		print_line(table, page, gap, headers);
-		fputs(page->colour ? PLAIN "\n" : "\n", page->out);
+		fputs(printer->colour ? BOLD : "", printer->out);
+		print_line(table, printer, gap, headers);
+		fputs(printer->colour ? PLAIN "\n" : "\n", printer->out);
 	}
 	for (size_t at = 0; at < table->cells.count; at += table->columns.count) {
-		cut |= print_line(table, page, gap, (const char *const *)&table->cells.items[at]);
-		fputc('\n', page->out);
+		cut |= print_line(table, printer, gap,
+				  (const char *const *)&table->cells.items[at]);
+		fputc('\n', printer->out);
 	}
 	if (cut)
-		fputs("(Names with .. are shortened; --wide shows them whole.)\n", page->out);
+		fputs("(Names with .. are shortened; --wide shows them whole.)\n", printer->out);
 	free(headers);
 	free(table->columns.items);
 	strings_free(&table->cells);

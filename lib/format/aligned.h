@@ -27,7 +27,7 @@ void aligned_add_column(struct aligned *table, struct aligned_column column);
 void aligned_add_cell(struct aligned *table, const char *text);
 
 /* Prints and frees it. */
-void aligned_print(struct aligned *table, const struct page *page);
+void aligned_print(struct aligned *table, const struct printer *printer);
 
 /* Prints one line, bold on a terminal. */
-void page_heading(const struct page *page, const char *format, ...) PRINTF_LIKE(2);
+void print_heading(const struct printer *printer, const char *format, ...) PRINTF_LIKE(2);

@@ -96,12 +96,12 @@ static void write_row(FILE *out, const struct report *report, const struct row *
 	fprintf(out, ",%" PRIu64 "\r\n", report->duration_ns);
 }
 
-void format_csv(struct page *page, const struct report *report)
+void format_csv(struct printer *printer, const struct report *report)
 {
-	const struct table *table = report_table(report, page->table);
+	const struct table *table = report_table(report, printer->table);
 
-	if (!page->reports)
-		write_header(page->out, table->layout);
+	if (!printer->reports)
+		write_header(printer->out, table->layout);
 	for (size_t i = 0; i < table->rows.count; i++)
-		write_row(page->out, report, table->rows.items[i]);
+		write_row(printer->out, report, table->rows.items[i]);
 }

@@ -286,7 +286,7 @@ static void write_flames(FILE *out, const struct flames *flames)
 	fprintf(out, "<script><![CDATA[{\n%s}]]></script>\n", script);
 }
 
-void format_svg(struct page *page, const struct report *report)
+void format_svg(struct printer *printer, const struct report *report)
 {
 	struct strings notes = lines_of_notes(report);
 	struct flames flames;
@@ -295,13 +295,13 @@ void format_svg(struct page *page, const struct report *report)
 
 	size_t notes_top = HEAD_HEIGHT + flames.height + 2 * LINE_HEIGHT + LINE_HEIGHT / 2;
 
-	write_head(page->out, report, notes_top + notes.count * LINE_HEIGHT);
+	write_head(printer->out, report, notes_top + notes.count * LINE_HEIGHT);
 	if (flames.weight)
-		write_flames(page->out, &flames);
+		write_flames(printer->out, &flames);
 	for (size_t i = 0; i < notes.count; i++)
-		write_text(page->out, "class=\"note\"", notes_top + i * LINE_HEIGHT,
+		write_text(printer->out, "class=\"note\"", notes_top + i * LINE_HEIGHT,
 			   notes.items[i]);
-	fputs("</svg>\n", page->out);
+	fputs("</svg>\n", printer->out);
 	strings_free(&notes);
 	flames_free(&flames);
 }

@@ -146,10 +146,10 @@ void folded_free(struct folded *folded)
 	*folded = (struct folded){ 0 };
 }
 
-void format_folded(struct page *page, const struct report *report)
+void format_folded(struct printer *printer, const struct report *report)
 {
 	struct folded folded = folded_of_report(report);
 
-	folded_write(&folded, page->out);
+	folded_write(&folded, printer->out);
 	folded_free(&folded);
 }

@@ -16,7 +16,7 @@ const char *const loss_meanings[LOSS_REASONS] = {
 	[LOST_SAMPLES_MISSED] = "samples were missed",
 };
 
-static void note_what_the_format_omits(const struct page *page, enum format format,
+static void note_what_the_format_omits(const struct printer *printer, enum format format,
 				       struct report *report)
 {
 	if (format != FORMAT_TEXT && format != FORMAT_HTML && !report->rows->rows.count)
@@ -27,7 +27,7 @@ static void note_what_the_format_omits(const struct page *page, enum format form
 		const struct table *table = report->tables[i];
 		const char *name = table->layout->name;
 
-		if (strcmp(name, page->table) != 0 && table->rows.count)
+		if (strcmp(name, printer->table) != 0 && table->rows.count)
 			report_note(report, "the table %s has entries too; --table %s writes it",
 				    name, name);
 		else if (table->omitted)
@@ -36,33 +36,33 @@ static void note_what_the_format_omits(const struct page *page, enum format form
 	}
 }
 
-void format_report(struct page *page, enum format format, const struct report *sum,
+void format_report(struct printer *printer, enum format format, const struct report *sum,
 		   struct report *report)
 {
-	note_what_the_format_omits(page, format, report);
+	note_what_the_format_omits(printer, format, report);
 	switch (format) {
 	case FORMAT_TEXT:
-		format_text(page, report);
+		format_text(printer, report);
 		break;
 	case FORMAT_JSON:
-		format_json(page, report);
+		format_json(printer, report);
 		break;
 	case FORMAT_CSV:
-		format_csv(page, report);
+		format_csv(printer, report);
 		break;
 	case FORMAT_FOLDED:
-		format_folded(page, report);
+		format_folded(printer, report);
 		break;
 	case FORMAT_SVG:
-		format_svg(page, report);
+		format_svg(printer, report);
 		break;
 	case FORMAT_PROM:
-		format_prom(page, sum, report);
+		format_prom(printer, sum, report);
 		break;
 	case FORMAT_HTML:
 		break;
 	}
-	page->reports++;
+	printer->reports++;
 }
 
 void print_warnings(struct strings *notes_shown, const struct report *report)

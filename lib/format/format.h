@@ -19,7 +19,7 @@ extern const char *const format_names[];              /* ends with NULL */
 extern const char *const loss_meanings[LOSS_REASONS]; /* to follow a count */
 
 /* One stream of reports. */
-struct page {
+struct printer {
 	FILE *out;
 	size_t reports; /* written so far */
 	size_t width;   /* of text; SIZE_MAX never cuts a name */
@@ -29,16 +29,16 @@ struct page {
 	size_t top; /* Prometheus keeps every row from report to report, and writes this many */
 };
 
-void format_text(struct page *page, const struct report *report);
-void format_json(struct page *page, const struct report *report);
-void format_csv(struct page *page, const struct report *report);
+void format_text(struct printer *printer, const struct report *report);
+void format_json(struct printer *printer, const struct report *report);
+void format_csv(struct printer *printer, const struct report *report);
 
 /* One cell, of clean text. */
 void csv_write_text(FILE *out, const char *text);
 
 /* These two need rows with stacks. */
-void format_folded(struct page *page, const struct report *report);
-void format_svg(struct page *page, const struct report *report);
+void format_folded(struct printer *printer, const struct report *report);
+void format_svg(struct printer *printer, const struct report *report);
 
 static inline bool format_is_of_stacks(enum format format)
 {
@@ -46,10 +46,10 @@ static inline bool format_is_of_stacks(enum format format)
 }
 
 /* `sum` covers the whole run; what is in flight comes from the latest report. */
-void format_prom(struct page *page, const struct report *sum, const struct report *latest);
+void format_prom(struct printer *printer, const struct report *sum, const struct report *latest);
 
 /* One of the above, with notes on what it leaves out. Only Prometheus needs `sum`. */
-void format_report(struct page *page, enum format format, const struct report *sum,
+void format_report(struct printer *printer, enum format format, const struct report *sum,
 		   struct report *report);
 
 /* Writes the losses to standard error, and the notes that are not yet among those shown. */

@@ -197,10 +197,10 @@ static bool has_pid_and_comm_as_keys(const struct table *rows)
 	       rows->layout->columns[COL_COMM].role == ROLE_KEY;
 }
 
-void format_json(struct page *page, const struct report *report)
+void format_json(struct printer *printer, const struct report *report)
 {
 	json_t *omitted = json_object(), *lost = json_object(), *notes = json_array();
-	FILE *out = page->out;
+	FILE *out = printer->out;
 
 	fprintf(out, "{\"schema\":%d", REPORT_SCHEMA);
 	write_member(out, "command", json_of_text(report->command));

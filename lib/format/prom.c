@@ -245,10 +245,10 @@ static void write_in_flight(FILE *out, const char *prefix, const struct table *t
 		     in_base_unit(oldest, UNIT_NS));
 }
 
-void format_prom(struct page *page, const struct report *sum, const struct report *latest)
+void format_prom(struct printer *printer, const struct report *sum, const struct report *latest)
 {
 	char *prefix = xasprintf("rztool_%s", sum->command);
-	FILE *out = page->out;
+	FILE *out = printer->out;
 
 	for (size_t i = 0; i < sum->table_count; i++) {
 		const struct table *table = sum->tables[i];
@@ -257,7 +257,7 @@ void format_prom(struct page *page, const struct report *sum, const struct repor
 		if (table == sum->in_flight || table == sum->events ||
 		    layout_first(table->layout, ROLE_KEY) < 0)
 			continue;
-		add_series(&list, table, page->top, "", "");
+		add_series(&list, table, printer->top, "", "");
 		write_families(out,
 			       table == sum->rows ? xstrdup(prefix)
 						  : xasprintf("%s_%s", prefix, table->layout->name),

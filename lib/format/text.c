@@ -12,16 +12,16 @@
 #define YOUNGEST_IN_FLIGHT_NS (10 * NS_PER_MS)
 #define MOST_IDLE_ROWS 3
 
-static void print_title(const struct page *page, const struct report *report)
+static void print_title(const struct printer *printer, const struct report *report)
 {
-	page_heading(page, "%s for %s from %s, %s", report->style.title,
-		     show_ns(report->duration_ns).text, show_time_of_day(report->start_ns, 0).text,
-		     report->target);
+	print_heading(printer, "%s for %s from %s, %s", report->style.title,
+		      show_ns(report->duration_ns).text, show_time_of_day(report->start_ns, 0).text,
+		      report->target);
 }
 
 /* Names and values on as few lines as hold them. */
 struct summary {
-	const struct page *page;
+	const struct printer *printer;
 	size_t column;
 };
 
@@ -30,10 +30,10 @@ static void summary_add(struct summary *summary, const char *name, const char *v
 	size_t width = text_width(name) + 1 + text_width(value);
 
 	if (summary->column && summary->column + 2 + width > TEXT_COLUMNS) {
-		fputc('\n', summary->page->out);
+		fputc('\n', summary->printer->out);
 		summary->column = 0;
 	}
-	fprintf(summary->page->out, "%s%s %s", summary->column ? "  " : "", name, value);
+	fprintf(summary->printer->out, "%s%s %s", summary->column ? "  " : "", name, value);
 	summary->column += (summary->column ? 2 : 0) + width;
 }
 
@@ -63,19 +63,19 @@ static void summary_add_column(struct summary *summary, const struct row *total,
 	free(name);
 }
 
-static void print_total(const struct page *page, const struct report *report)
+static void print_total(const struct printer *printer, const struct report *report)
 {
 	const struct row *total = report->busy_total ? report->busy_total : report->total;
 	const struct layout *layout = total->layout;
 	int drawn = report->style.drawn ? layout_find(layout, report->style.drawn)
 					: layout_first(layout, ROLE_DIST);
 	const struct hist *hist = row_has(total, drawn) ? total->values[drawn].hist : NULL;
-	struct summary summary = { .page = page };
+	struct summary summary = { .printer = printer };
 
-	fputc('\n', page->out);
+	fputc('\n', printer->out);
 	if (hist && hist->count) {
-		text_histogram(page, hist, layout->columns[drawn].unit);
-		fputc('\n', page->out);
+		text_histogram(printer, hist, layout->columns[drawn].unit);
+		fputc('\n', printer->out);
 	}
 	for (int i = 0; i < layout->shown_count; i++) {
 		int number = layout->shown[i];
@@ -90,61 +90,61 @@ static void print_total(const struct page *page, const struct report *report)
 		if (first && hist)
 			summary_add_percentiles(&summary, hist, layout->columns[drawn].unit);
 	}
-	fputc('\n', page->out);
+	fputc('\n', printer->out);
 }
 
-static void print_omitted(const struct page *page, uint64_t omitted)
+static void print_omitted(const struct printer *printer, uint64_t omitted)
 {
 	if (omitted)
-		fprintf(page->out, "(%" PRIu64 " more not shown; -n sets how many.)\n", omitted);
+		fprintf(printer->out, "(%" PRIu64 " more not shown; -n sets how many.)\n", omitted);
 }
 
-static void print_rows(const struct page *page, const struct table *table, size_t most)
+static void print_rows(const struct printer *printer, const struct table *table, size_t most)
 {
 	struct aligned aligned = { 0 };
 
 	text_add_columns(&aligned, table->layout, false);
 	for (size_t i = 0; i < table->rows.count && i < most; i++)
 		text_add_cells(&aligned, table->rows.items[i], false);
-	aligned_print(&aligned, page);
+	aligned_print(&aligned, printer);
 }
 
-void text_table(const struct page *page, const struct table *table, const char *title)
+void text_table(const struct printer *printer, const struct table *table, const char *title)
 {
 	if (!table->rows.count)
 		return;
-	fputc('\n', page->out);
+	fputc('\n', printer->out);
 	if (title)
-		page_heading(page, "%s", title);
-	print_rows(page, table, SIZE_MAX);
-	print_omitted(page, table->omitted);
-	text_stacks(page, table);
+		print_heading(printer, "%s", title);
+	print_rows(printer, table, SIZE_MAX);
+	print_omitted(printer, table->omitted);
+	text_stacks(printer, table);
 }
 
-static void print_own_events(const struct page *page, const struct report *report)
+static void print_own_events(const struct printer *printer, const struct report *report)
 {
 	if (!report->events->rows.count)
 		return;
-	fputc('\n', page->out);
-	page_heading(page, "Events");
-	report->style.print_events(page, report->events);
-	print_omitted(page, report->events->omitted);
+	fputc('\n', printer->out);
+	print_heading(printer, "Events");
+	report->style.print_events(printer, report->events);
+	print_omitted(printer, report->events->omitted);
 }
 
-static void print_idle(const struct page *page, const struct report *report)
+static void print_idle(const struct printer *printer, const struct report *report)
 {
 	const struct table *idle = report->idle_rows;
 	int count = layout_first(idle->layout, ROLE_SUM);
 
 	if (!idle->rows.count)
 		return;
-	fputc('\n', page->out);
-	page_heading(page, "Idle waits, left out of the above: %" PRIu64 " (%s)",
-		     row_number(report->total, count) - row_number(report->busy_total, count),
-		     report->style.idle_hint);
-	print_rows(page, idle, MOST_IDLE_ROWS);
+	fputc('\n', printer->out);
+	print_heading(printer, "Idle waits, left out of the above: %" PRIu64 " (%s)",
+		      row_number(report->total, count) - row_number(report->busy_total, count),
+		      report->style.idle_hint);
+	print_rows(printer, idle, MOST_IDLE_ROWS);
 	if (idle->rows.count > MOST_IDLE_ROWS)
-		fprintf(page->out, "(%zu more not shown.)\n", idle->rows.count - MOST_IDLE_ROWS);
+		fprintf(printer->out, "(%zu more not shown.)\n", idle->rows.count - MOST_IDLE_ROWS);
 }
 
 static bool is_news(const struct row *row, bool idle_is_news)
@@ -156,7 +156,7 @@ static bool is_news(const struct row *row, bool idle_is_news)
 	       (!age || age >= YOUNGEST_IN_FLIGHT_NS);
 }
 
-static void print_in_flight(const struct page *page, const struct report *report)
+static void print_in_flight(const struct printer *printer, const struct report *report)
 {
 	const struct table *table = report->in_flight;
 	int list = layout_first(table->layout, ROLE_LIST);
@@ -189,29 +189,30 @@ static void print_in_flight(const struct page *page, const struct report *report
 	if (!aligned.cells.count) {
 		free(aligned.columns.items);
 		if (hidden && report->idle_rows)
-			fprintf(page->out,
+			fprintf(printer->out,
 				"\n(%" PRIu64 " idle or brief in flight; --json lists them.)\n",
 				hidden);
 		return;
 	}
-	fputc('\n', page->out);
-	page_heading(page, "In flight at the start or end of the window");
-	aligned_print(&aligned, page);
+	fputc('\n', printer->out);
+	print_heading(printer, "In flight at the start or end of the window");
+	aligned_print(&aligned, printer);
 	if (hidden)
-		fprintf(page->out, "(%" PRIu64 " more, younger or idle; --json lists up to %d.)\n",
-			hidden, MAX_IN_FLIGHT);
+		fprintf(printer->out,
+			"(%" PRIu64 " more, younger or idle; --json lists up to %d.)\n", hidden,
+			MAX_IN_FLIGHT);
 }
 
 /* As vmstat prints: one header, and then the rows of each report under their time. */
-static void print_lines(const struct page *page, const struct report *report)
+static void print_lines(const struct printer *printer, const struct report *report)
 {
 	const struct table *rows = report->rows;
-	struct aligned aligned = { .without_header = page->reports > 0 };
+	struct aligned aligned = { .without_header = printer->reports > 0 };
 	struct word time = show_time_of_day(report->start_ns + report->duration_ns, 0);
 
-	if (!page->reports)
-		page_heading(page, "%s from %s, %s", report->style.title,
-			     show_time_of_day(report->start_ns, 0).text, report->target);
+	if (!printer->reports)
+		print_heading(printer, "%s from %s, %s", report->style.title,
+			      show_time_of_day(report->start_ns, 0).text, report->target);
 	aligned_add_column(&aligned, (struct aligned_column){ .header = "TIME", .is_name = true });
 	text_add_columns(&aligned, rows->layout, false);
 	/* Later lines must fit the widths that the first was given. */
@@ -225,46 +226,46 @@ static void print_lines(const struct page *page, const struct report *report)
 		aligned_add_cell(&aligned, time.text);
 		text_add_cells(&aligned, rows->rows.items[i], false);
 	}
-	aligned_print(&aligned, page);
+	aligned_print(&aligned, printer);
 	if (!rows->rows.count)
-		fprintf(page->out, "%s  %s\n", time.text, report->style.nothing);
-	print_omitted(page, rows->omitted);
+		fprintf(printer->out, "%s  %s\n", time.text, report->style.nothing);
+	print_omitted(printer, rows->omitted);
 }
 
-void format_text(struct page *page, const struct report *report)
+void format_text(struct printer *printer, const struct report *report)
 {
 	if (report->style.line_per_report) {
-		print_lines(page, report);
+		print_lines(printer, report);
 		return;
 	}
-	if (page->reports)
-		fputc('\n', page->out);
-	print_title(page, report);
+	if (printer->reports)
+		fputc('\n', printer->out);
+	print_title(printer, report);
 	if (report->style.print_body)
-		report->style.print_body(page, report);
+		report->style.print_body(printer, report);
 	else if (!report->rows->rows.count && !report->rows->omitted)
-		fprintf(page->out, "\n%s\n",
+		fprintf(printer->out, "\n%s\n",
 			report->idle_rows && report->idle_rows->rows.count ? "Only idle waits."
 									   : report->style.nothing);
 	else if (report->total)
-		print_total(page, report);
+		print_total(printer, report);
 	if (!report->style.print_body)
-		text_table(page, report->rows, NULL);
+		text_table(printer, report->rows, NULL);
 	if (report->style.details)
-		text_details(page, report->style.details, report->rows);
+		text_details(printer, report->style.details, report->rows);
 	if (report->style.details && report->total && report->rows->omitted)
-		text_maps_of_total(page, report->total);
+		text_maps_of_total(printer, report->total);
 	if (report->idle_rows && report->total)
-		print_idle(page, report);
+		print_idle(printer, report);
 	for (size_t i = 1; i < report->table_count; i++) {
 		const struct table *table = report->tables[i];
 
 		if (table == report->in_flight)
-			print_in_flight(page, report);
+			print_in_flight(printer, report);
 		else if (table == report->events && report->style.print_events)
-			print_own_events(page, report);
+			print_own_events(printer, report);
 		else if (table == report->events || table->layout->title)
-			text_table(page, table,
+			text_table(printer, table,
 				   table == report->events ? "Events" : table->layout->title);
 	}
 }

@@ -132,7 +132,7 @@ static void add_line(struct aligned *table, const struct detail *detail, enum un
 	free(words);
 }
 
-void text_details(const struct page *page, const char *title, const struct table *rows)
+void text_details(const struct printer *printer, const char *title, const struct table *rows)
 {
 	struct details details = { 0 };
 	struct aligned table = { .last_may_wrap = true };
@@ -157,16 +157,16 @@ void text_details(const struct page *page, const char *title, const struct table
 			   (struct aligned_column){ .header = items->title, .is_name = true });
 	for (size_t i = 0; i < details.count; i++)
 		add_line(&table, &details.items[i], weight->unit);
-	fputc('\n', page->out);
-	page_heading(page, "%s", title);
-	aligned_print(&table, page);
+	fputc('\n', printer->out);
+	print_heading(printer, "%s", title);
+	aligned_print(&table, printer);
 	if (found > details.count)
-		fprintf(page->out, "(%zu smaller not shown; --json has all.)\n",
+		fprintf(printer->out, "(%zu smaller not shown; --json has all.)\n",
 			found - details.count);
 	free(details.items);
 }
 
-void text_maps_of_total(const struct page *page, const struct row *total)
+void text_maps_of_total(const struct printer *printer, const struct row *total)
 {
 	int column = layout_first(total->layout, ROLE_MAP);
 
@@ -187,7 +187,7 @@ void text_maps_of_total(const struct page *page, const struct row *total)
 	char *lead =
 		xasprintf("\nAll %s, of hidden rows too: ", total->layout->columns[column].name);
 
-	text_wrap(page->out, lead, "  ", words);
+	text_wrap(printer->out, lead, "  ", words);
 	free(lead);
 	free(words);
 }

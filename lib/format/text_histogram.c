@@ -13,24 +13,24 @@ static uint64_t power_low(int power)
 	return power > 0 ? UINT64_C(1) << (power - 1) : 0;
 }
 
-static void print_bar(const struct page *page, uint64_t count, uint64_t tallest)
+static void print_bar(const struct printer *printer, uint64_t count, uint64_t tallest)
 {
 	static const char *const eighths[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };
 	int length = (int)((double)count / (double)tallest * BAR_COLUMNS * 8);
 
-	fputs("  ", page->out);
+	fputs("  ", printer->out);
 	/* One event in the tail may be the whole incident, so it always shows. */
 	if (!length)
 		length = 1;
 	for (int i = 0; i < length / 8; i++)
-		fputs(page->unicode ? "█" : "#", page->out);
-	if (page->unicode)
-		fputs(eighths[length % 8], page->out);
+		fputs(printer->unicode ? "█" : "#", printer->out);
+	if (printer->unicode)
+		fputs(eighths[length % 8], printer->out);
 	else if (length < 8)
-		fputc('.', page->out);
+		fputc('.', printer->out);
 }
 
-void text_histogram(const struct page *page, const struct hist *hist, enum unit unit)
+void text_histogram(const struct printer *printer, const struct hist *hist, enum unit unit)
 {
 	uint64_t counts[POWERS] = { 0 }, tallest = 0;
 	int first = POWERS, last = -1;
@@ -48,7 +48,7 @@ void text_histogram(const struct page *page, const struct hist *hist, enum unit 
 	int digits = (int)strlen(show_count(tallest).text);
 
 	digits = digits < 5 ? 5 : digits;
-	page_heading(page, "%7s %7s  %*s", "FROM", "BELOW", digits, "COUNT");
+	print_heading(printer, "%7s %7s  %*s", "FROM", "BELOW", digits, "COUNT");
 	for (int power = first; power <= last; power++) {
 		int end = power;
 
@@ -57,12 +57,13 @@ void text_histogram(const struct page *page, const struct hist *hist, enum unit 
 			end++;
 		if (end - power < LONGEST_GAP)
 			end = power;
-		fprintf(page->out, "%7s %7s  %*" PRIu64, show_number(power_low(power), unit).text,
+		fprintf(printer->out, "%7s %7s  %*" PRIu64,
+			show_number(power_low(power), unit).text,
 			end + 1 < POWERS ? show_number(power_low(end + 1), unit).text : "inf",
 			digits, counts[power]);
 		if (counts[power])
-			print_bar(page, counts[power], tallest);
-		fputc('\n', page->out);
+			print_bar(printer, counts[power], tallest);
+		fputc('\n', printer->out);
 		power = end;
 	}
 }

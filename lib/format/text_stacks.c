@@ -30,22 +30,22 @@ static void add_line(struct pillar *pillar, const char *text, size_t widest)
 	VECTOR_ADD(pillar->lines, line);
 }
 
-static struct pillar pillar_of(const struct page *page, size_t number, const char *stack)
+static struct pillar pillar_of(const struct printer *printer, size_t number, const char *stack)
 {
 	struct pillar pillar = { 0 };
 	char *frames = xstrdup(stack), label[32];
 
 	snprintf(label, sizeof(label), "%zu.", number);
-	add_line(&pillar, label, page->width);
+	add_line(&pillar, label, printer->width);
 	for (char *mark; (mark = strrchr(frames, ';')); *mark = '\0')
-		add_line(&pillar, mark + 1, page->width);
-	add_line(&pillar, frames, page->width);
+		add_line(&pillar, mark + 1, printer->width);
+	add_line(&pillar, frames, printer->width);
 	free(frames);
 	return pillar;
 }
 
 /* Returns false, and prints nothing, below the deepest. */
-static bool print_level(const struct page *page, const struct pillar *band, size_t count,
+static bool print_level(const struct printer *printer, const struct pillar *band, size_t count,
 			size_t level)
 {
 	size_t padding = 0;
@@ -55,7 +55,8 @@ static bool print_level(const struct page *page, const struct pillar *band, size
 		size_t used = 0;
 
 		if (level < band[i].lines.count) {
-			fprintf(page->out, "%*s%s", (int)padding, "", band[i].lines.items[level]);
+			fprintf(printer->out, "%*s%s", (int)padding, "",
+				band[i].lines.items[level]);
 			used = text_width(band[i].lines.items[level]);
 			padding = 0;
 			has_any = true;
@@ -63,38 +64,38 @@ static bool print_level(const struct page *page, const struct pillar *band, size
 		padding += band[i].width + GAP - used;
 	}
 	if (has_any)
-		fputc('\n', page->out);
+		fputc('\n', printer->out);
 	return has_any;
 }
 
 /* Prints as many as fit beside the first, and returns how many that is. */
-static size_t print_band(const struct page *page, const struct pillar *pillars, size_t most)
+static size_t print_band(const struct printer *printer, const struct pillar *pillars, size_t most)
 {
 	/* --wide keeps names whole, and is no reason for endless lines. */
-	size_t room = page->width == SIZE_MAX ? TEXT_COLUMNS : page->width;
+	size_t room = printer->width == SIZE_MAX ? TEXT_COLUMNS : printer->width;
 	size_t count = 1, width = pillars[0].width;
 
 	while (count < most && (width += GAP + pillars[count].width) <= room)
 		count++;
-	for (size_t level = 0; print_level(page, pillars, count, level);)
+	for (size_t level = 0; print_level(printer, pillars, count, level);)
 		level++;
 	return count;
 }
 
-void text_stacks(const struct page *page, const struct table *table)
+void text_stacks(const struct printer *printer, const struct table *table)
 {
 	int column = stack_column(table->layout);
 	VECTOR(struct pillar) pillars = { 0 };
 
 	for (size_t i = 0; i < table->rows.count; i++)
 		if (row_has(table->rows.items[i], column))
-			VECTOR_ADD(pillars,
-				   pillar_of(page, i + 1, row_text(table->rows.items[i], column)));
+			VECTOR_ADD(pillars, pillar_of(printer, i + 1,
+						      row_text(table->rows.items[i], column)));
 	for (size_t done = 0; done < pillars.count;) {
-		fputc('\n', page->out);
+		fputc('\n', printer->out);
 		if (!done)
-			page_heading(page, "Stacks of the lines above, innermost first");
-		done += print_band(page, pillars.items + done, pillars.count - done);
+			print_heading(printer, "Stacks of the lines above, innermost first");
+		done += print_band(printer, pillars.items + done, pillars.count - done);
 	}
 	for (size_t i = 0; i < pillars.count; i++)
 		strings_free(&pillars.items[i].lines);

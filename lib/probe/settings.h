@@ -19,7 +19,7 @@ struct settings {
 	const char *sort;
 	const char *table;
 	const char *over;
-	struct strings limits;
+	struct strings fail_if;
 
 	size_t top; /* 0 if not given */
 	enum format format;
@@ -41,5 +41,5 @@ static inline void settings_free(struct settings *settings)
 {
 	target_free(&settings->target);
 	strings_free(&settings->by);
-	strings_free(&settings->limits);
+	strings_free(&settings->fail_if);
 }

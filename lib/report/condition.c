@@ -16,8 +16,8 @@ static char *trimmed(const char *text, size_t length)
 	return xstrndup(text, length);
 }
 
-int limit_split(const char *expression, struct limit *limit, char **name, const char **bound,
-		struct error *error)
+int condition_split(const char *expression, struct condition *condition, char **name,
+		    const char **bound, struct error *error)
 {
 	static const struct {
 		const char *sign;
@@ -32,10 +32,10 @@ int limit_split(const char *expression, struct limit *limit, char **name, const 
 	for (size_t i = 0; length && i < COUNT_OF(signs); i++) {
 		if (!text_starts_with(expression + length, signs[i].sign))
 			continue;
-		*limit = (struct limit){ .expression = expression,
-					 .if_less = signs[i].less,
-					 .if_equal = signs[i].equal,
-					 .if_greater = signs[i].greater };
+		*condition = (struct condition){ .expression = expression,
+						 .if_less = signs[i].less,
+						 .if_equal = signs[i].equal,
+						 .if_greater = signs[i].greater };
 		*name = trimmed(expression, length);
 		*bound = expression + length + strlen(signs[i].sign);
 		return 0;
@@ -46,7 +46,8 @@ int limit_split(const char *expression, struct limit *limit, char **name, const 
 	return -1;
 }
 
-int limit_parse_bound(struct limit *limit, const char *bound, enum unit unit, struct error *error)
+int condition_parse_bound(struct condition *condition, const char *bound, enum unit unit,
+			  struct error *error)
 {
 	char *text = trimmed(bound, strlen(bound));
 	uint64_t number = 0;
@@ -61,41 +62,42 @@ int limit_parse_bound(struct limit *limit, const char *bound, enum unit unit, st
 		result = parse_size(text, &number, error);
 	else
 		result = parse_real(text, &real, error);
-	limit->unit = unit;
-	limit->bound = (long double)number + real;
+	condition->unit = unit;
+	condition->bound = (long double)number + real;
 	free(text);
 	return result;
 }
 
-int limit_parse(const struct layout *layout, const char *expression, struct limit *limit,
-		struct error *error)
+int condition_parse(const struct layout *layout, const char *expression,
+		    struct condition *condition, struct error *error)
 {
 	const char *bound;
 	char *name;
 
-	if (limit_split(expression, limit, &name, &bound, error))
+	if (condition_split(expression, condition, &name, &bound, error))
 		return -1;
 
-	int result = field_parse(layout, name, &limit->field, error);
+	int result = field_parse(layout, name, &condition->field, error);
 
-	if (!result && column_names_row(&layout->columns[limit->field.column]))
+	if (!result && column_names_row(&layout->columns[condition->field.column]))
 		result = fail(error, STATUS_USAGE, "'%s' is a key, not a field of the total", name);
-	if (!result && field_unit(layout, &limit->field) == UNIT_TEXT)
+	if (!result && field_unit(layout, &condition->field) == UNIT_TEXT)
 		result = fail(error, STATUS_USAGE, "'%s' is not a number", name);
 	if (!result)
-		result = limit_parse_bound(limit, bound, field_unit(layout, &limit->field), error);
+		result = condition_parse_bound(condition, bound,
+					       field_unit(layout, &condition->field), error);
 	free(name);
 	return result;
 }
 
-int limit_split_row(const struct layout *layout, const char *expression, struct limit *limit,
-		    const char **bound, struct error *error)
+int condition_split_row(const struct layout *layout, const char *expression,
+			struct condition *condition, const char **bound, struct error *error)
 {
 	char *name;
 
-	if (limit_split(expression, limit, &name, bound, error))
+	if (condition_split(expression, condition, &name, bound, error))
 		return -1;
-	limit->row = name;
+	condition->row = name;
 
 	char *dot = strrchr(name, '.');
 	int number = dot ? layout_find(layout, dot + 1) : -1;
@@ -108,20 +110,20 @@ int limit_split_row(const struct layout *layout, const char *expression, struct 
 					   "field, as in NAME.max or NAME.mean.");
 	}
 	*dot = '\0';
-	limit->field.column = number;
+	condition->field.column = number;
 	return 0;
 }
 
-bool limit_is_of_row(const struct limit *limit, const struct row *row)
+bool condition_is_of_row(const struct condition *condition, const struct row *row)
 {
-	char *patterns = xstrdup(limit->row), *rest = patterns;
+	char *patterns = xstrdup(condition->row), *rest = patterns;
 	bool matches = true;
 
 	for (int i = 0; matches && i < row->layout->shown_count; i++) {
 		int number = row->layout->shown[i];
 		const struct column *column = &row->layout->columns[number];
 
-		/* In merged reports, a limit is on that row of every host. */
+		/* In merged reports, a condition is on that row of every host. */
 		if (column->role != ROLE_KEY || column->unit != UNIT_TEXT ||
 		    strcmp(column->name, "host") == 0)
 			continue;
@@ -134,9 +136,9 @@ bool limit_is_of_row(const struct limit *limit, const struct row *row)
 	return matches;
 }
 
-bool limit_is_passed(const struct limit *limit, long double value)
+bool condition_is_passed(const struct condition *condition, long double value)
 {
-	return value < limit->bound   ? limit->if_less
-	       : value > limit->bound ? limit->if_greater
-				      : limit->if_equal;
+	return value < condition->bound   ? condition->if_less
+	       : value > condition->bound ? condition->if_greater
+					  : condition->if_equal;
 }

@@ -3,7 +3,7 @@
 
 #include "report/field.h"
 
-struct limit {
+struct condition {
 	const char *expression;
 	char *row; /* its keys as patterns, joined by colons; NULL for the total */
 	struct field field;
@@ -15,19 +15,20 @@ struct limit {
 };
 
 /* Splits off the name; the caller frees it. Fills in the comparison, and points at the bound. */
-int limit_split(const char *expression, struct limit *limit, char **name, const char **bound,
-		struct error *error);
-int limit_parse_bound(struct limit *limit, const char *bound, enum unit unit, struct error *error);
+int condition_split(const char *expression, struct condition *condition, char **name,
+		    const char **bound, struct error *error);
+int condition_parse_bound(struct condition *condition, const char *bound, enum unit unit,
+			  struct error *error);
 
 /* Both of the above, for a field of `total`. */
-int limit_parse(const struct layout *layout, const char *expression, struct limit *limit,
-		struct error *error);
+int condition_parse(const struct layout *layout, const char *expression,
+		    struct condition *condition, struct error *error);
 
 /* For ROW.FIELD, up to the bound. The caller frees `limit->row`, also after a failure. */
-int limit_split_row(const struct layout *layout, const char *expression, struct limit *limit,
-		    const char **bound, struct error *error);
+int condition_split_row(const struct layout *layout, const char *expression,
+			struct condition *condition, const char **bound, struct error *error);
 
-/* A key that the limit leaves out must be null in the row. */
-bool limit_is_of_row(const struct limit *limit, const struct row *row);
+/* A key that the condition leaves out must be null in the row. */
+bool condition_is_of_row(const struct condition *condition, const struct row *row);
 
-bool limit_is_passed(const struct limit *limit, long double value);
+bool condition_is_passed(const struct condition *condition, long double value);

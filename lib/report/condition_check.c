@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-int limit_parse_in_flight(bool has_in_flight, const char *expression, struct limit *limit,
-			  struct error *error)
+int condition_parse_in_flight(bool has_in_flight, const char *expression,
+			      struct condition *condition, struct error *error)
 {
 	const char *bound;
 	char *name;
 
-	if (limit_split(expression, limit, &name, &bound, error))
+	if (condition_split(expression, condition, &name, &bound, error))
 		return -1;
 
 	bool is_known = has_in_flight && strcmp(name, "in_flight.age_ns") == 0;
@@ -19,33 +19,33 @@ int limit_parse_in_flight(bool has_in_flight, const char *expression, struct lim
 		return fail(error, STATUS_USAGE, "'%s': %s", expression,
 			    has_in_flight ? "only in_flight.age_ns can be compared"
 					  : "this command has nothing in flight");
-	limit->is_of_in_flight = true;
-	limit->field.column = COL_AGE;
-	return limit_parse_bound(limit, bound, UNIT_NS, error);
+	condition->is_of_in_flight = true;
+	condition->field.column = COL_AGE;
+	return condition_parse_bound(condition, bound, UNIT_NS, error);
 }
 
 /* Returns whether it tripped. */
-static bool check_limit(struct limit *limit, const struct row *row, const char *host,
-			struct report *report)
+static bool check_condition(struct condition *condition, const struct row *row, const char *host,
+			    struct report *report)
 {
-	bool is_real = unit_is_real(row->layout->columns[limit->field.column].unit) &&
-		       limit->unit != UNIT_BYTES;
+	bool is_real = unit_is_real(row->layout->columns[condition->field.column].unit) &&
+		       condition->unit != UNIT_BYTES;
 	long double value;
 
-	if (!field_read(row, &limit->field, &value))
+	if (!field_read(row, &condition->field, &value))
 		return false;
-	limit->was_compared = true;
-	if (!limit_is_passed(limit, value))
+	condition->was_compared = true;
+	if (!condition_is_passed(condition, value))
 		return false;
-	report_note(report, "--fail-if '%s' tripped at %s%s%s", limit->expression,
-		    is_real || unit_is_real(limit->unit)
+	report_note(report, "--fail-if '%s' tripped at %s%s%s", condition->expression,
+		    is_real || unit_is_real(condition->unit)
 			    ? show_real((double)value).text
-			    : show_number((uint64_t)value, limit->unit).text,
+			    : show_number((uint64_t)value, condition->unit).text,
 		    host ? " on " : "", host ? host : "");
 	return true;
 }
 
-static bool check_hosts(struct limit *limit, struct report *report)
+static bool check_hosts(struct condition *condition, struct report *report)
 {
 	int host = layout_find(report->rows->layout, "host");
 	bool tripped = false;
@@ -53,12 +53,12 @@ static bool check_hosts(struct limit *limit, struct report *report)
 	for (size_t i = 0; report->rows_are_hosts && i < report->rows->rows.count; i++) {
 		const struct row *row = report->rows->rows.items[i];
 
-		tripped |= check_limit(limit, row, row_text(row, host), report);
+		tripped |= check_condition(condition, row, row_text(row, host), report);
 	}
 	return tripped;
 }
 
-static bool check_in_flight(struct limit *limit, struct report *report)
+static bool check_in_flight(struct condition *condition, struct report *report)
 {
 	bool has_untimed = false;
 
@@ -67,66 +67,68 @@ static bool check_in_flight(struct limit *limit, struct report *report)
 
 		if (row_number(row, COL_IDLE))
 			continue;
-		if (check_limit(limit, row, NULL, report))
+		if (check_condition(condition, row, NULL, report))
 			return true;
 		has_untimed |= !row_has(row, COL_AGE);
 	}
-	limit->was_compared |= !has_untimed;
+	condition->was_compared |= !has_untimed;
 	return false;
 }
 
-static void note_if_a_hang_passes(const struct limit *limit, struct report *report)
+static void note_if_a_hang_passes(const struct condition *condition, struct report *report)
 {
-	if (!report->in_flight || limit->unit != UNIT_NS || limit->if_less)
+	if (!report->in_flight || condition->unit != UNIT_NS || condition->if_less)
 		return;
 	for (size_t i = 0; i < report->in_flight->rows.count; i++) {
 		const struct row *row = report->in_flight->rows.items[i];
 
-		if (!row_number(row, COL_IDLE) && limit_is_passed(limit, row_number(row, COL_AGE)))
+		if (!row_number(row, COL_IDLE) &&
+		    condition_is_passed(condition, row_number(row, COL_AGE)))
 			report_note(report,
 				    "--fail-if '%s' sees only what began and ended in the window, "
 				    "and something in flight is older; compare in_flight.age_ns to "
 				    "catch that",
-				    limit->expression);
+				    condition->expression);
 	}
 }
 
-void limits_check(struct limits *limits, struct report *report)
+void conditions_check(struct conditions *conditions, struct report *report)
 {
-	for (size_t i = 0; i < limits->count; i++) {
-		struct limit *limit = &limits->items[i];
+	for (size_t i = 0; i < conditions->count; i++) {
+		struct condition *condition = &conditions->items[i];
 		bool tripped = false;
 
-		if (limit->is_of_in_flight) {
-			tripped = check_in_flight(limit, report);
-		} else if (!limit->row) {
-			tripped = check_hosts(limit, report) ||
-				  check_limit(limit, report->total, NULL, report);
+		if (condition->is_of_in_flight) {
+			tripped = check_in_flight(condition, report);
+		} else if (!condition->row) {
+			tripped = check_hosts(condition, report) ||
+				  check_condition(condition, report->total, NULL, report);
 			if (!tripped)
-				note_if_a_hang_passes(limit, report);
+				note_if_a_hang_passes(condition, report);
 			/* An empty distribution was measured, and has no percentiles. */
-			limit->was_compared |= row_has(report->total, limit->field.column);
+			condition->was_compared |= row_has(report->total, condition->field.column);
 		}
-		for (size_t r = 0; limit->row && !tripped && r < report->rows->rows.count; r++)
-			tripped = limit_is_of_row(limit, report->rows->rows.items[r]) &&
-				  check_limit(limit, report->rows->rows.items[r], NULL, report);
-		limits->tripped |= tripped;
+		for (size_t r = 0; condition->row && !tripped && r < report->rows->rows.count; r++)
+			tripped = condition_is_of_row(condition, report->rows->rows.items[r]) &&
+				  check_condition(condition, report->rows->rows.items[r], NULL,
+						  report);
+		conditions->tripped |= tripped;
 	}
 }
 
-int limits_were_compared(const struct limits *limits, struct error *error)
+int conditions_were_compared(const struct conditions *conditions, struct error *error)
 {
-	for (size_t i = 0; i < limits->count; i++)
-		if (!limits->items[i].was_compared)
+	for (size_t i = 0; i < conditions->count; i++)
+		if (!conditions->items[i].was_compared)
 			return fail(error, STATUS_UNSUPPORTED,
 				    "--fail-if '%s': that field was not measured in any report",
-				    limits->items[i].expression);
+				    conditions->items[i].expression);
 	return 0;
 }
 
-void limits_free(struct limits *limits)
+void conditions_free(struct conditions *conditions)
 {
-	for (size_t i = 0; i < limits->count; i++)
-		free(limits->items[i].row);
-	free(limits->items);
+	for (size_t i = 0; i < conditions->count; i++)
+		free(conditions->items[i].row);
+	free(conditions->items);
 }

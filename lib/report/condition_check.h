@@ -5,20 +5,20 @@
 #include "report/report.h"
 
 /* All zero is empty. */
-struct limits {
-	struct limit *items;
+struct conditions {
+	struct condition *items;
 	size_t count;
 	size_t capacity;
 	bool tripped; /* in any report so far */
 };
 
 /* A hang ends no event, so no field of the total can catch it. */
-int limit_parse_in_flight(bool has_in_flight, const char *expression, struct limit *limit,
-			  struct error *error);
+int condition_parse_in_flight(bool has_in_flight, const char *expression,
+			      struct condition *condition, struct error *error);
 
 /* Gives the report a note for each that trips. */
-void limits_check(struct limits *limits, struct report *report);
+void conditions_check(struct conditions *conditions, struct report *report);
 
-/* A limit on what was always null has not been passed: it has not been tested. */
-int limits_were_compared(const struct limits *limits, struct error *error);
-void limits_free(struct limits *limits);
+/* A condition on what was always null has not been passed: it has not been tested. */
+int conditions_were_compared(const struct conditions *conditions, struct error *error);
+void conditions_free(struct conditions *conditions);

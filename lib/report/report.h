@@ -23,7 +23,7 @@ enum program_state {
 };
 
 struct json_t;
-struct page;
+struct printer;
 struct report;
 
 /* How text presents a command's reports. */
@@ -40,9 +40,9 @@ struct text_style {
 	bool redraws;   /* on a terminal, each report is drawn over the last */
 	size_t leaders; /* if set, `rows` is not cut: print_body picks this many at a time */
 	/* In place of the total and `rows`; may be NULL. */
-	void (*print_body)(const struct page *page, const struct report *report);
+	void (*print_body)(const struct printer *printer, const struct report *report);
 	/* In place of the table of `events`; may be NULL. */
-	void (*print_events)(const struct page *page, const struct table *events);
+	void (*print_events)(const struct printer *printer, const struct table *events);
 };
 
 struct report {

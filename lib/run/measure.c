@@ -19,49 +19,51 @@ struct session {
 	const struct settings *settings;
 	struct signals signals;
 	struct output output;
-	struct page page;
+	struct printer printer;
 	struct report sum;    /* for Prometheus */
 	struct report recent; /* the part of it since rows last expired */
 	struct collection *html;
-	struct limits limits;
+	struct conditions conditions;
 	struct strings notes_shown;
 	bool lost;
 };
 
-static int parse_row_limit(struct probe *probe, const char *expression, struct limit *limit,
-			   struct error *error)
+static int parse_row_condition(struct probe *probe, const char *expression,
+			       struct condition *condition, struct error *error)
 {
 	const char *bound;
 
-	if (limit_split_row(probe->layouts[0], expression, limit, &bound, error))
+	if (condition_split_row(probe->layouts[0], expression, condition, &bound, error))
 		return -1;
 
-	const struct column *column = &probe->layouts[0]->columns[limit->field.column];
+	const struct column *column = &probe->layouts[0]->columns[condition->field.column];
 	enum unit unit = column->unit;
 
-	if (probe->command->need_row(probe, limit->row, column, &unit, error))
+	if (probe->command->need_row(probe, condition->row, column, &unit, error))
 		return -1;
-	return limit_parse_bound(limit, bound, unit, error);
+	return condition_parse_bound(condition, bound, unit, error);
 }
 
-static int parse_limits(struct session *session, struct error *error)
+static int parse_conditions(struct session *session, struct error *error)
 {
 	struct probe *probe = session->probe;
 
-	for (size_t i = 0; i < session->settings->limits.count; i++) {
-		const char *expression = session->settings->limits.items[i];
-		struct limit limit = { 0 };
+	for (size_t i = 0; i < session->settings->fail_if.count; i++) {
+		const char *expression = session->settings->fail_if.items[i];
+		struct condition condition = { 0 };
 		int result = text_starts_with(expression, "in_flight")
-				     ? limit_parse_in_flight(probe->command->has_in_flight,
-							     expression, &limit, error)
+				     ? condition_parse_in_flight(probe->command->has_in_flight,
+								 expression, &condition, error)
 			     : probe->command->need_row
-				     ? parse_row_limit(probe, expression, &limit, error)
-				     : limit_parse(probe->total_layout, expression, &limit, error);
+				     ? parse_row_condition(probe, expression, &condition, error)
+				     : condition_parse(probe->total_layout, expression, &condition,
+						       error);
 
-		VECTOR_ADD(session->limits, limit);
+		VECTOR_ADD(session->conditions, condition);
 		if (result)
 			return error_prefix(error, "--fail-if");
-		if (!limit.is_of_in_flight && probe->unmeasured & column_bit(limit.field.column))
+		if (!condition.is_of_in_flight &&
+		    probe->unmeasured & column_bit(condition.field.column))
 			return fail(error, STATUS_UNSUPPORTED,
 				    "--fail-if '%s': that field is not measured with these options",
 				    expression);
@@ -77,20 +79,20 @@ static int choose_table(struct session *session, struct error *error)
 
 	if (!name)
 		name = probe->command->default_table;
-	session->page.table = name ? name : probe->lists_events ? "events" : "rows";
+	session->printer.table = name ? name : probe->lists_events ? "events" : "rows";
 	for (size_t i = 0; i < probe->layout_count; i++)
-		if (strcmp(probe->layouts[i]->name, session->page.table) == 0)
+		if (strcmp(probe->layouts[i]->name, session->printer.table) == 0)
 			return 0;
-	if (strcmp(session->page.table, "events") == 0 && probe->command->over_unit)
+	if (strcmp(session->printer.table, "events") == 0 && probe->command->over_unit)
 		return fail(error, STATUS_USAGE, "--table events needs --over");
-	if (strcmp(session->page.table, "overhead") == 0)
+	if (strcmp(session->printer.table, "overhead") == 0)
 		return fail(error, STATUS_USAGE, "--table overhead needs --overhead");
 	for (const struct shape *const *shape = probe->command->tables; shape && *shape; shape++)
-		if (strcmp((*shape)->name, session->page.table) == 0)
+		if (strcmp((*shape)->name, session->printer.table) == 0)
 			return fail(error, STATUS_USAGE, "--table %s needs --%s", name, name);
 	for (size_t i = 0; i < probe->layout_count; i++)
 		strings_add(&known, probe->layouts[i]->name);
-	fail_unknown(error, "table", session->page.table, &known);
+	fail_unknown(error, "table", session->printer.table, &known);
 	return error_prefix(error, "--table");
 }
 
@@ -113,29 +115,29 @@ static void accumulate(struct session *session, const struct report *report)
 static void render(struct session *session, struct report *report)
 {
 	const struct field *order = &session->probe->order;
-	struct page *page = &session->page;
+	struct printer *printer = &session->printer;
 
 	if (session->settings->format == FORMAT_PROM) {
 		accumulate(session, report);
 		report_arrange(&session->sum, order, SIZE_MAX);
 	} else {
-		report_arrange(report, order, session->html ? SIZE_MAX : page->top);
+		report_arrange(report, order, session->html ? SIZE_MAX : printer->top);
 	}
-	format_report(page, session->settings->format, &session->sum, report);
+	format_report(printer, session->settings->format, &session->sum, report);
 }
 
 /* Closes the page's stream into `*bytes`, writes them, and frees them. */
-static enum delivery write_page(struct session *session, const struct report *report, char **bytes,
-				size_t *size, struct error *error)
+static enum delivery write_printed(struct session *session, const struct report *report,
+				   char **bytes, size_t *size, struct error *error)
 {
-	memory_stream_close(session->page.out);
+	memory_stream_close(session->printer.out);
 	if (report->style.redraws && session->settings->format == FORMAT_TEXT &&
 	    redraw_is_possible(&session->output)) {
-		redraw_frame(&session->output, report, session->page.reports == 1, bytes, size);
+		redraw_frame(&session->output, report, session->printer.reports == 1, bytes, size);
 		/* The frame wipes out the notes, and the terminal may be resized before the next.
 		 */
 		strings_free(&session->notes_shown);
-		output_describe(&session->output, session->settings->wide, &session->page);
+		output_describe(&session->output, session->settings->wide, &session->printer);
 	}
 
 	enum delivery delivery = output_write(&session->output, *bytes, *size, error);
@@ -152,11 +154,11 @@ static enum delivery deliver(void *context, struct report *report, struct error 
 	char *bytes;
 	size_t size;
 
-	limits_check(&session->limits, report);
+	conditions_check(&session->conditions, report);
 	session->lost |= report_has_losses(report);
-	session->page.out = memory_stream(&bytes, &size);
+	session->printer.out = memory_stream(&bytes, &size);
 	render(session, report);
-	return write_page(session, report, &bytes, &size, error);
+	return write_printed(session, report, &bytes, &size, error);
 }
 
 /* HTML is one page for the whole run, so its reports are only collected. */
@@ -164,7 +166,7 @@ static enum delivery collect(void *context, struct report *report, struct error 
 {
 	struct session *session = context;
 
-	limits_check(&session->limits, report);
+	conditions_check(&session->conditions, report);
 	session->lost |= report_has_losses(report);
 	render(session, report);
 	print_warnings(&session->notes_shown, report);
@@ -189,7 +191,7 @@ static int write_html(struct session *session, struct error *error)
 
 static int check_listing(const struct settings *settings, struct error *error)
 {
-	if (settings->duration_ns || settings->interval_ns || settings->limits.count ||
+	if (settings->duration_ns || settings->interval_ns || settings->fail_if.count ||
 	    settings->by.count || settings->sort || settings->table || settings->strict ||
 	    settings->overhead || settings->ready_fd >= 0 || settings->format >= FORMAT_PROM)
 		return fail(
@@ -199,19 +201,19 @@ static int check_listing(const struct settings *settings, struct error *error)
 	return 0;
 }
 
-static void render_listing(struct page *page, const struct report *report, enum format format)
+static void render_listing(struct printer *printer, const struct report *report, enum format format)
 {
 	struct aligned aligned = { 0 };
 
 	if (format == FORMAT_JSON) {
-		format_json(page, report);
+		format_json(printer, report);
 	} else if (format == FORMAT_CSV) {
-		format_csv(page, report);
+		format_csv(printer, report);
 	} else {
 		text_add_columns(&aligned, report->rows->layout, false);
 		for (size_t i = 0; i < report->rows->rows.count; i++)
 			text_add_cells(&aligned, report->rows->rows.items[i], false);
-		aligned_print(&aligned, page);
+		aligned_print(&aligned, printer);
 	}
 }
 
@@ -233,10 +235,11 @@ static int write_listing(struct session *session, struct error *error)
 
 	if (!result) {
 		table_cut(table, session->settings->top ? session->settings->top : SIZE_MAX);
-		session->page.out = memory_stream(&bytes, &size);
-		render_listing(&session->page, &report, session->settings->format);
-		result = write_page(session, &report, &bytes, &size, error) == DELIVERY_FAILED ? -1
-											       : 0;
+		session->printer.out = memory_stream(&bytes, &size);
+		render_listing(&session->printer, &report, session->settings->format);
+		result = write_printed(session, &report, &bytes, &size, error) == DELIVERY_FAILED
+				 ? -1
+				 : 0;
 	}
 	report_clear(&report);
 	layout_free(layout);
@@ -250,7 +253,7 @@ static int run_session(struct session *session, struct program *program, struct 
 	struct error later;
 
 	if ((session->probe->listing && check_listing(settings, error)) ||
-	    parse_limits(session, error) || choose_table(session, error) ||
+	    parse_conditions(session, error) || choose_table(session, error) ||
 	    signals_open(signals, error))
 		return -1;
 	messages_open(signals, !settings->output);
@@ -258,13 +261,13 @@ static int run_session(struct session *session, struct program *program, struct 
 	    output_open(&session->output, settings->output, settings->format == FORMAT_PROM,
 			signals, error))
 		return -1;
-	output_describe(&session->output, settings->wide, &session->page);
-	session->page.top = settings->top                     ? settings->top
-			    : settings->format == FORMAT_TEXT ? DEFAULT_TEXT_ROWS
-							      : SIZE_MAX;
+	output_describe(&session->output, settings->wide, &session->printer);
+	session->printer.top = settings->top                     ? settings->top
+			       : settings->format == FORMAT_TEXT ? DEFAULT_TEXT_ROWS
+								 : SIZE_MAX;
 	if (session->output.is_terminal && settings->format == FORMAT_TEXT)
-		session->probe->terminal_width = session->page.width;
-	session->probe->terminal_has_unicode = session->page.unicode;
+		session->probe->terminal_width = session->printer.width;
+	session->probe->terminal_has_unicode = session->printer.unicode;
 	probe_start_report(session->probe, &session->sum);
 	if (settings->format == FORMAT_HTML)
 		session->html = live_page_new(settings);
@@ -283,7 +286,8 @@ static int run_session(struct session *session, struct program *program, struct 
 		session->probe->listing ? write_listing(session, error) : run_window(&run, error);
 
 	/* Also after a failure: what was measured until then is not to be lost. */
-	if (session->html && session->page.reports && write_html(session, result ? &later : error))
+	if (session->html && session->printer.reports &&
+	    write_html(session, result ? &later : error))
 		result = -1;
 	*program = run.program;
 	return output_close(&session->output, result ? &later : error) ? -1 : result;
@@ -297,9 +301,9 @@ int measure(struct probe *probe)
 	int status = STATUS_OK;
 
 	if (run_session(&session, &program, &error) ||
-	    (session.page.reports && limits_were_compared(&session.limits, &error)))
+	    (session.printer.reports && conditions_were_compared(&session.conditions, &error)))
 		status = error_print(&error);
-	else if (session.limits.tripped)
+	else if (session.conditions.tripped)
 		status = STATUS_LIMIT;
 	else if (session.lost && probe->settings->strict)
 		status = STATUS_LOST;
@@ -310,6 +314,6 @@ int measure(struct probe *probe)
 	report_clear(&session.recent);
 	strings_free(&session.notes_shown);
 	live_page_free(session.html);
-	limits_free(&session.limits);
+	conditions_free(&session.conditions);
 	return status;
 }

@@ -203,15 +203,15 @@ static bool locale_is_utf8(void)
 	return false;
 }
 
-void output_describe(const struct output *output, bool wide, struct page *page)
+void output_describe(const struct output *output, bool wide, struct printer *printer)
 {
 	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
 	struct winsize size = { 0 };
 
 	if (output->is_terminal)
 		ioctl(output->fd, TIOCGWINSZ, &size);
-	page->width = wide ? SIZE_MAX : size.ws_col > TEXT_COLUMNS ? size.ws_col : TEXT_COLUMNS;
-	page->colour = output->is_terminal && !(no_colour && *no_colour) &&
-		       !(terminal && strcmp(terminal, "dumb") == 0);
-	page->unicode = locale_is_utf8();
+	printer->width = wide ? SIZE_MAX : size.ws_col > TEXT_COLUMNS ? size.ws_col : TEXT_COLUMNS;
+	printer->colour = output->is_terminal && !(no_colour && *no_colour) &&
+			  !(terminal && strcmp(terminal, "dumb") == 0);
+	printer->unicode = locale_is_utf8();
 }

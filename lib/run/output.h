@@ -24,4 +24,4 @@ enum delivery output_write(struct output *output, const char *bytes, size_t size
 int output_close(struct output *output, struct error *error);
 
 /* Sets the width, colour and alphabet that suit it. */
-void output_describe(const struct output *output, bool wide, struct page *page);
+void output_describe(const struct output *output, bool wide, struct printer *printer);

@@ -98,7 +98,7 @@ static json_t *json_of_parts(const struct collection *parts)
 		struct merge *merge = parts->merges.items[i];
 		char *text;
 		size_t size;
-		struct page line = { .out = memory_stream(&text, &size) };
+		struct printer line = { .out = memory_stream(&text, &size) };
 
 		report_arrange(&merge->report, &merge->order,
 			       parts->settings.top ? parts->settings.top : SIZE_MAX);

@@ -200,7 +200,7 @@ static int decode_value(const struct decoding *decoding, json_t *value, struct r
 static int decode_item(const struct decoding *decoding, json_t *object, struct table *list,
 		       bool is_whole, struct error *error)
 {
-	struct sheet items = { .layout = (struct layout *)list->layout };
+	struct schema items = { .layout = (struct layout *)list->layout };
 	struct row *item = decode_row(decoding, &items, object, error);
 	int host = added_column(list->layout, ADDED_HOST);
 
@@ -226,7 +226,7 @@ static int decode_list(const struct decoding *decoding, json_t *array, struct ta
 static int decode_map(const struct decoding *decoding, json_t *object, struct table *map,
 		      struct error *error)
 {
-	struct sheet items = { .layout = (struct layout *)map->layout };
+	struct schema items = { .layout = (struct layout *)map->layout };
 	bool is_flat = map->layout->count == 2;
 	const char *name;
 	json_t *value;
@@ -287,7 +287,7 @@ uint64_t decode_members(const struct layout *layout, json_t *object)
 	return members;
 }
 
-struct row *decode_row(const struct decoding *decoding, struct sheet *sheet, json_t *object,
+struct row *decode_row(const struct decoding *decoding, struct schema *schema, json_t *object,
 		       struct error *error)
 {
 	uint64_t members = 0;
@@ -299,10 +299,10 @@ struct row *decode_row(const struct decoding *decoding, struct sheet *sheet, jso
 		return NULL;
 	}
 
-	struct row *row = row_new(sheet->layout);
+	struct row *row = row_new(schema->layout);
 
 	json_object_foreach(object, name, value) {
-		int number = column_of(sheet->layout, name);
+		int number = column_of(schema->layout, name);
 
 		members |= bit_of(number);
 		if (number < 0 && decoding->unknown->count < MOST_UNKNOWN &&
@@ -314,9 +314,9 @@ struct row *decode_row(const struct decoding *decoding, struct sheet *sheet, jso
 			return NULL;
 		}
 	}
-	sheet->present |= members;
-	sheet->absent |= ~members;
-	sheet->valued |= row->set;
-	sheet->nulled |= members & ~row->set;
+	schema->present |= members;
+	schema->absent |= ~members;
+	schema->valued |= row->set;
+	schema->nulled |= members & ~row->set;
 	return row;
 }

@@ -11,8 +11,8 @@ struct decoding {
 	struct strings *unknown; /* collects members that this release has no column for */
 };
 
-/* NULL on failure. Records in the sheet which members the row had. */
-struct row *decode_row(const struct decoding *decoding, struct sheet *sheet, json_t *object,
+/* NULL on failure. Records in the schema which members the row had. */
+struct row *decode_row(const struct decoding *decoding, struct schema *schema, json_t *object,
 		       struct error *error);
 
 /* The columns that an object has members for, as bits. */

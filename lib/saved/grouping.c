@@ -80,7 +80,7 @@ static int refuse(const struct grouping *grouping, const struct command *command
 	return -1;
 }
 
-static void settle(struct grouping *grouping, struct sheet *rows, unsigned int saved_by)
+static void settle(struct grouping *grouping, struct schema *rows, unsigned int saved_by)
 {
 	const unsigned int of_pids = BY_PROCESS | BY_THREAD;
 
@@ -90,21 +90,21 @@ static void settle(struct grouping *grouping, struct sheet *rows, unsigned int s
 		grouping->by = grouping->prefers_names && saved_by & of_pids
 				       ? (saved_by & ~of_pids) | BY_COMM
 				       : saved_by;
-	grouping->dropped = sheet_key_columns(rows, ~0U) & ~sheet_key_columns(rows, grouping->by);
+	grouping->dropped = schema_key_columns(rows, ~0U) & ~schema_key_columns(rows, grouping->by);
 	if (grouping->by & BY_COMM)
 		rows->layout->columns[COL_COMM].role = ROLE_KEY;
 }
 
-int grouping_admit(struct grouping *grouping, const struct command *command, struct sheet *rows,
+int grouping_admit(struct grouping *grouping, const struct command *command, struct schema *rows,
 		   uint64_t members, struct error *error)
 {
-	unsigned int possible = sheet_possible_by(rows, members);
-	unsigned int saved_by = sheet_least_by(rows, possible);
+	unsigned int possible = schema_possible_by(rows, members);
+	unsigned int saved_by = schema_least_by(rows, possible);
 
 	if (!grouping->is_settled)
 		settle(grouping, rows, saved_by);
 	if (grouping->is_asked
-		    ? sheet_key_columns(rows, grouping->by) & ~sheet_key_columns(rows, possible)
+		    ? schema_key_columns(rows, grouping->by) & ~schema_key_columns(rows, possible)
 		    : saved_by != grouping->saved_by)
 		return refuse(grouping, command, saved_by, error);
 	/* Saved by host; beside pids, the host is only what tells them apart. */

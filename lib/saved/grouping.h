@@ -18,7 +18,7 @@ int grouping_parse(struct grouping *grouping, const struct command *command,
 		   const struct strings *names, struct error *error);
 
 /* Checks the members of a report's rows against the keys, and settles those if they are open. */
-int grouping_admit(struct grouping *grouping, const struct command *command, struct sheet *rows,
+int grouping_admit(struct grouping *grouping, const struct command *command, struct schema *rows,
 		   uint64_t members, struct error *error);
 
 static inline bool grouping_is_by_host_alone(const struct grouping *grouping)

@@ -34,7 +34,7 @@ int live_page_add_report(struct collection *page, const struct report *report, c
 {
 	char *json;
 	size_t size;
-	struct page line = { .out = memory_stream(&json, &size) };
+	struct printer line = { .out = memory_stream(&json, &size) };
 
 	format_json(&line, report);
 	memory_stream_close(line.out);

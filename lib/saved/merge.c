@@ -26,22 +26,22 @@ static bool is_log(const struct layout *layout)
 	return !has_keys;
 }
 
-static void prepare(const struct merge *merge, struct sheet *sheet)
+static void prepare(const struct merge *merge, struct schema *schema)
 {
-	if (sheet->table == IN_EVENTS && merge->rules->prepare_events)
-		merge->rules->prepare_events(sheet->layout);
-	if (sheet->table == IN_ROWS && layout_levels(sheet->layout))
-		sheet_add_levels(sheet, layout_levels(sheet->layout));
+	if (schema->table == IN_EVENTS && merge->rules->prepare_events)
+		merge->rules->prepare_events(schema->layout);
+	if (schema->table == IN_ROWS && layout_levels(schema->layout))
+		schema_add_levels(schema, layout_levels(schema->layout));
 }
 
-static void add_table(struct merge *merge, struct sheet sheet)
+static void add_table(struct merge *merge, struct schema schema)
 {
 	assert(merge->table_count < MAX_TABLES);
-	prepare(merge, &sheet);
+	prepare(merge, &schema);
 	merge->tables[merge->table_count++] = (struct merged_table){
-		.sheet = sheet,
-		.table = table_new(sheet.layout),
-		.is_log = sheet.table ? sheet.table != IN_ROWS : is_log(sheet.layout),
+		.schema = schema,
+		.table = table_new(schema.layout),
+		.is_log = schema.table ? schema.table != IN_ROWS : is_log(schema.layout),
 	};
 }
 
@@ -56,16 +56,16 @@ struct merge *merge_new(const struct command *command, const struct merge_reques
 	merge->request = request;
 	merge->report.style = command->style;
 	merge->grouping.prefers_names = request->prefers_names;
-	merge->total = sheet_standard(command, IN_ROWS);
+	merge->total = schema_standard(command, IN_ROWS);
 	prepare(merge, &merge->total);
-	add_table(merge, sheet_standard(command, IN_ROWS));
+	add_table(merge, schema_standard(command, IN_ROWS));
 	for (const struct shape *const *shape = command->tables; shape && *shape; shape++)
-		add_table(merge, sheet_of_shape(*shape));
+		add_table(merge, schema_of_shape(*shape));
 	if (command->over_unit)
-		add_table(merge, sheet_standard(command, IN_EVENTS));
+		add_table(merge, schema_standard(command, IN_EVENTS));
 	if (command->has_in_flight)
-		add_table(merge, sheet_standard(command, IN_FLIGHT));
-	add_table(merge, sheet_of_shape(&overhead_shape));
+		add_table(merge, schema_standard(command, IN_FLIGHT));
+	add_table(merge, schema_of_shape(&overhead_shape));
 	if (!grouping_parse(&merge->grouping, command, &request->by, error))
 		return merge;
 	merge_free(merge);
@@ -190,7 +190,7 @@ static void add_notes(struct merge *merge, const struct envelope *envelope, cons
 static bool is_table(const struct merge *merge, const char *name)
 {
 	for (size_t i = 0; i < merge->table_count; i++)
-		if (strcmp(merge->tables[i].sheet.layout->name, name) == 0)
+		if (strcmp(merge->tables[i].schema.layout->name, name) == 0)
 			return true;
 	return false;
 }
@@ -291,7 +291,7 @@ void merge_free(struct merge *merge)
 	timeline_free(&merge->timeline);
 	for (size_t i = 0; i < merge->table_count; i++) {
 		table_free(merge->tables[i].table);
-		layout_free(merge->tables[i].sheet.layout);
+		layout_free(merge->tables[i].schema.layout);
 	}
 	layout_free(merge->total.layout);
 	for (size_t i = 0; i < merge->notes.count; i++)

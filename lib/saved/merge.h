@@ -18,7 +18,7 @@ struct merge_request {
 };
 
 struct merged_table {
-	struct sheet sheet;
+	struct schema schema;
 	struct table *table;
 	bool was_saved;
 	bool is_log;       /* its entries stay apart */
@@ -40,7 +40,7 @@ struct merge {
 	struct grouping grouping;
 	struct merged_table tables[MAX_TABLES]; /* the first is `rows` */
 	size_t table_count;
-	struct sheet total;
+	struct schema total;
 	struct row *busy_total; /* without the idle rows */
 	bool has_idle_rows;
 	bool has_parts; /* see struct collection */

@@ -10,32 +10,32 @@ static bool was_seen_at(const struct row *row, uint64_t end_ns)
 	return row_number(row, added_column(row->layout, ADDED_STAMP)) == end_ns;
 }
 
-static bool is_figure(const struct sheet *sheet, int column)
+static bool is_figure(const struct schema *schema, int column)
 {
-	return column >= 0 && sheet->valued & bit_of(column) &&
-	       !column_names_row(&sheet->layout->columns[column]);
+	return column >= 0 && schema->valued & bit_of(column) &&
+	       !column_names_row(&schema->layout->columns[column]);
 }
 
 /* Puts those that matter most first. */
 static void rank(const struct merge *merge, struct merged_table *merged)
 {
-	const struct layout *layout = merged->sheet.layout;
+	const struct layout *layout = merged->schema.layout;
 	const char *asked = layout->shape ? layout->shape->sort : merge->request->settings->sort;
 	const char *const names[] = { asked, merge->command->default_sort };
 	struct field field = { .column = -1 };
 	struct error ignored;
 
-	for (size_t i = 0; i < COUNT_OF(names) && !is_figure(&merged->sheet, field.column); i++)
+	for (size_t i = 0; i < COUNT_OF(names) && !is_figure(&merged->schema, field.column); i++)
 		if (!names[i] || field_parse(layout, names[i], &field, &ignored))
 			field.column = -1;
-	for (int i = 0; !is_figure(&merged->sheet, field.column) && i < layout->shown_count; i++)
+	for (int i = 0; !is_figure(&merged->schema, field.column) && i < layout->shown_count; i++)
 		field = (struct field){ .column = layout->shown[i], .statistic = STAT_SUM };
 	table_sort(merged->table, &field);
 }
 
 static bool has_other_row(const struct merge *merge, const struct merged_table *merged)
 {
-	return merged->sheet.layout->other_column >= 0 && !merge->rules->has_subtotals;
+	return merged->schema.layout->other_column >= 0 && !merge->rules->has_subtotals;
 }
 
 /* Takes the row. The levels of what has gone quiet are of no one time, so they are left out. */
@@ -83,7 +83,7 @@ static void bound_table(const struct merge *merge, struct merged_table *merged, 
 	for (size_t i = 0, kept = 0; i < count; i++) {
 		struct row *row = table->rows.items[i];
 		bool is_subtotal = merge->rules->has_subtotals &&
-				   !(row->set & sheet_key_columns(&merged->sheet, ~0U));
+				   !(row->set & schema_key_columns(&merged->schema, ~0U));
 
 		if (row_is_other(row) || is_subtotal || (!is_last && was_seen_at(row, end_ns)) ||
 		    kept++ < most)
@@ -146,7 +146,7 @@ void merge_note_bounds(struct merge *merge)
 {
 	for (size_t i = 0; i < merge->table_count; i++) {
 		const struct merged_table *merged = &merge->tables[i];
-		const struct layout *layout = merged->sheet.layout;
+		const struct layout *layout = merged->schema.layout;
 
 		if (!merged->was_cut)
 			continue;

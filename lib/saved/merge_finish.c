@@ -52,21 +52,22 @@ static bool join_hosts(const struct merge *merge, struct table *table)
 	return fits;
 }
 
-static void narrow(const struct merge *merge, struct sheet *sheet, unsigned int by, bool with_host)
+static void narrow(const struct merge *merge, struct schema *schema, unsigned int by,
+		   bool with_host)
 {
-	sheet_narrow(sheet, by, with_host, merge_has_many_hosts(merge));
+	schema_narrow(schema, by, with_host, merge_has_many_hosts(merge));
 	/* One report comes back as it was saved. */
 	if (merge->reports == 1 && !merge->request->prefers_names)
-		layout_hide(sheet->layout, sheet->filled);
+		layout_hide(schema->layout, schema->filled);
 }
 
 static void finish_table(struct merge *merge, struct merged_table *merged)
 {
 	const struct grouping *grouping = &merge->grouping;
-	struct sheet *sheet = &merged->sheet;
-	bool is_rows = sheet->table == IN_ROWS;
+	struct schema *schema = &merged->schema;
+	bool is_rows = schema->table == IN_ROWS;
 	bool has_host = is_rows ? grouping_keeps_host(grouping)
-				: merged->is_log || layout_is_per_host(sheet->layout);
+				: merged->is_log || layout_is_per_host(schema->layout);
 
 	if (merged->is_log)
 		merge_finish_log(merge, merged);
@@ -80,14 +81,14 @@ static void finish_table(struct merge *merge, struct merged_table *merged)
 			   : host         ? host->measured_ns
 					  : merge->report.duration_ns);
 	}
-	narrow(merge, sheet, grouping->by,
+	narrow(merge, schema, grouping->by,
 	       (is_rows && grouping->by_host) || (has_host && merge_has_many_hosts(merge)));
 	if (merge->rules->present)
-		merge->rules->present(sheet->layout, merged->table, merge->request->settings);
+		merge->rules->present(schema->layout, merged->table, merge->request->settings);
 	merge->report.tables[merge->report.table_count++] = merged->table;
-	if (sheet->table == IN_EVENTS)
+	if (schema->table == IN_EVENTS)
 		merge->report.events = merged->table;
-	if (sheet->table == IN_FLIGHT)
+	if (schema->table == IN_FLIGHT)
 		merge->report.in_flight = merged->table;
 }
 
@@ -239,7 +240,7 @@ static void add_state(struct merge *merge)
 	layout_show_marks(merge->total.layout);
 	for (size_t i = 0; i < merge->table_count; i++)
 		if (!merge->tables[i].is_log)
-			layout_show_marks(merge->tables[i].sheet.layout);
+			layout_show_marks(merge->tables[i].schema.layout);
 	if (merge->reports > 1)
 		json_object_set_new(merge->report.extra, STATE_MEMBER, state_of(merge));
 }
@@ -294,7 +295,7 @@ static int choose_order(struct merge *merge, struct error *error)
 	}
 	if (!usual || field_parse(layout, usual, order, error) ||
 	    (!(layout->columns[order->column].flags & TEXT_ONLY) &&
-	     !(merge->tables[0].sheet.valued & bit_of(order->column))))
+	     !(merge->tables[0].schema.valued & bit_of(order->column))))
 		*order = (struct field){ .column = report_first_sum(&merge->report) };
 	if (merge->report.rows_are_hosts && order->column >= 0) {
 		if (telling_column(layout) >= 0)

@@ -47,7 +47,7 @@ static int time_column(const struct layout *layout)
 
 static size_t most_entries(const struct merge *merge, const struct merged_table *merged)
 {
-	if (merged->sheet.table == IN_FLIGHT)
+	if (merged->schema.table == IN_FLIGHT)
 		return MAX_IN_FLIGHT;
 	if (merge->request->most_rows)
 		return merge->request->most_rows > merged->most_saved ? merge->request->most_rows
@@ -63,7 +63,7 @@ static void trim(struct merged_table *merged, size_t most)
 
 	if (table->rows.count <= most)
 		return;
-	if (merged->sheet.table == IN_FLIGHT) {
+	if (merged->schema.table == IN_FLIGHT) {
 		sort_rows(table, oldest_then_by_values);
 	} else {
 		sort_rows(table, by_values);
@@ -117,19 +117,19 @@ static void keep_order(struct table *events)
 /* Takes the entries, which are those of one report. */
 void merge_add_entries(struct merge *merge, struct merged_table *merged, struct table *entries)
 {
-	struct layout *layout = merged->sheet.layout;
+	struct layout *layout = merged->schema.layout;
 	size_t most = most_entries(merge, merged);
 
-	if (merged->sheet.table == IN_EVENTS)
+	if (merged->schema.table == IN_EVENTS)
 		keep_order(entries);
-	if (merged->sheet.table == IN_FLIGHT) {
+	if (merged->schema.table == IN_FLIGHT) {
 		layout->columns[added_column(layout, ADDED_WEIGHT)].role = ROLE_KEY;
 		sort_rows(entries, oldest_first);
 		table_cut(entries, most);
 		merged->table->omitted += entries->omitted;
 	}
 	for (size_t i = 0; i < entries->rows.count; i++)
-		if (merged->sheet.table == IN_FLIGHT)
+		if (merged->schema.table == IN_FLIGHT)
 			add_in_flight(merge, merged->table, entries->rows.items[i]);
 		else
 			table_append(merged->table, entries->rows.items[i]);
@@ -160,12 +160,12 @@ void merge_finish_log(const struct merge *merge, struct merged_table *merged)
 
 	if (merge->inputs > 1) {
 		trim(merged, most_entries(merge, merged));
-		sort_rows(table, merged->sheet.table == IN_EVENTS   ? as_they_happened
-				 : merged->sheet.table == IN_FLIGHT ? oldest_then_by_values
-								    : by_values);
-		if (merged->sheet.table == IN_EVENTS)
+		sort_rows(table, merged->schema.table == IN_EVENTS   ? as_they_happened
+				 : merged->schema.table == IN_FLIGHT ? oldest_then_by_values
+								     : by_values);
+		if (merged->schema.table == IN_EVENTS)
 			keep_order(table);
-		else if (!merged->sheet.table)
+		else if (!merged->schema.table)
 			table_sort(table, &(struct field){ .column = time_column(table->layout) });
 	}
 }

@@ -20,12 +20,12 @@ struct arrival {
 };
 
 /* Its rates are of the time of `host` or, if that is NULL, of the one that the row names. */
-static struct row *read_row(struct arrival *arrival, struct sheet *sheet, json_t *object,
+static struct row *read_row(struct arrival *arrival, struct schema *schema, json_t *object,
 			    const struct host *host)
 {
 	const struct envelope *envelope = arrival->envelope;
 	const struct merge_rules *rules = arrival->merge->rules;
-	struct row *row = decode_row(&arrival->decoding, sheet, object, arrival->error);
+	struct row *row = decode_row(&arrival->decoding, schema, object, arrival->error);
 
 	if (!row)
 		return NULL;
@@ -34,10 +34,10 @@ static struct row *read_row(struct arrival *arrival, struct sheet *sheet, json_t
 				  row_text(row, added_column(row->layout, ADDED_HOST)));
 	fold_begin(row, envelope->end_ns, host ? host->arrived_ns : envelope->duration_ns);
 	/* The total comes first. The rows of a merged report need not share its period. */
-	if (sheet == &arrival->merge->total || (envelope->reports > 1 && rules->average))
+	if (schema == &arrival->merge->total || (envelope->reports > 1 && rules->average))
 		arrival->period_ns = round(rates_period(rules, row));
-	if (sheet->table == IN_ROWS)
-		rates_fill(rules, sheet, row, arrival->period_ns);
+	if (schema->table == IN_ROWS)
+		rates_fill(rules, schema, row, arrival->period_ns);
 	return row;
 }
 
@@ -68,7 +68,7 @@ static void make_comm_a_key(struct merged_table *rows)
 	struct table *table = rows->table;
 	size_t count = table->rows.count;
 
-	rows->sheet.layout->columns[COL_COMM].role = ROLE_KEY;
+	rows->schema.layout->columns[COL_COMM].role = ROLE_KEY;
 	index_free(&table->by_key, NULL);
 	table->rows.count = 0;
 	for (size_t i = 0; i < count; i++)
@@ -110,7 +110,7 @@ static void regroup(struct merge *merge, struct row *row)
 		 */
 		if (grouping->dropped & bit_of(i) || (needed && !(needed & grouping->by))) {
 			row_unset(row, i);
-			merge->tables[0].sheet.present &= ~bit_of(i);
+			merge->tables[0].schema.present &= ~bit_of(i);
 		}
 	}
 }
@@ -168,7 +168,7 @@ static int add_row(struct arrival *arrival, struct row *row)
 			 row_number(row, COL_TID) == row_number(row, COL_PID);
 
 	if (arrival->slot && merge->rules->has_subtotals &&
-	    !(row->set & sheet_key_columns(&merge->tables[0].sheet, ~0U)))
+	    !(row->set & schema_key_columns(&merge->tables[0].schema, ~0U)))
 		add_to_slot(arrival, row);
 	if (merge->rules->has_subtotals && row->set & grouping->dropped) {
 		row_free(row);
@@ -207,7 +207,7 @@ static bool may_set_idle_aside(const struct merge *merge, uint64_t omitted)
 	const struct settings *settings = merge->request->settings;
 
 	/* A limit on each host must see the same in every format. */
-	if (settings->limits.count && grouping_is_by_host_alone(&merge->grouping))
+	if (settings->fail_if.count && grouping_is_by_host_alone(&merge->grouping))
 		return false;
 	return merge->rules->is_idle && !merge->request->with_idle && !omitted &&
 	       (settings->format == FORMAT_TEXT || settings->format == FORMAT_HTML);
@@ -241,7 +241,7 @@ static int add_sorted_row(struct arrival *arrival, struct row *row)
 static int add_keyed_row(struct arrival *arrival, struct merged_table *merged, struct row *row,
 			 bool sorts_out_idle)
 {
-	if (merged->sheet.table != IN_ROWS) {
+	if (merged->schema.table != IN_ROWS) {
 		choose_host(arrival, row, layout_is_per_host(row->layout));
 		return fold_into_table(merged->table, row) ? 0 : fail_overflow(arrival->error);
 	}
@@ -252,17 +252,17 @@ static int add_keyed_row(struct arrival *arrival, struct merged_table *merged, s
 
 static int add_log(struct arrival *arrival, struct merged_table *merged, json_t *array)
 {
-	struct table *entries = table_new(merged->sheet.layout);
+	struct table *entries = table_new(merged->schema.layout);
 
 	for (size_t i = 0; i < json_array_size(array); i++) {
 		json_t *entry = long_tables_entry(array, i);
 		struct row *row =
-			decode_row(&arrival->decoding, &merged->sheet, entry, arrival->error);
+			decode_row(&arrival->decoding, &merged->schema, entry, arrival->error);
 
 		json_decref(entry);
 		if (!row) {
 			table_free(entries);
-			return error_prefix(arrival->error, "%s[%zu]", merged->sheet.layout->name,
+			return error_prefix(arrival->error, "%s[%zu]", merged->schema.layout->name,
 					    i);
 		}
 		choose_host(arrival, row, true);
@@ -283,11 +283,11 @@ static int add_table(struct arrival *arrival, struct merged_table *merged, json_
 		return add_log(arrival, merged, array);
 	for (size_t i = 0; i < json_array_size(array); i++) {
 		json_t *entry = long_tables_entry(array, i);
-		struct row *row = read_row(arrival, &merged->sheet, entry, NULL);
+		struct row *row = read_row(arrival, &merged->schema, entry, NULL);
 
 		json_decref(entry);
 		if (!row || add_keyed_row(arrival, merged, row, sorts_out_idle))
-			return error_prefix(arrival->error, "%s[%zu]", merged->sheet.layout->name,
+			return error_prefix(arrival->error, "%s[%zu]", merged->schema.layout->name,
 					    i);
 	}
 	return 0;
@@ -321,7 +321,7 @@ static bool has_host_totals(const struct envelope *envelope)
 /* Unlike the rows, a total has all that --top cut, and counts stacked devices once. */
 static int add_total_as_row(struct arrival *arrival, json_t *total, const struct host *host)
 {
-	struct row *row = read_row(arrival, &arrival->merge->tables[0].sheet, total, host);
+	struct row *row = read_row(arrival, &arrival->merge->tables[0].schema, total, host);
 
 	if (!row)
 		return -1;
@@ -350,7 +350,7 @@ static int add_rows(struct arrival *arrival, const struct row *total)
 	json_t *array = json_object_get(arrival->envelope->json, "rows");
 	json_t *first = long_tables_entry(array, 0);
 	bool has_rows = json_is_object(first);
-	uint64_t members = decode_members(rows->sheet.layout, first);
+	uint64_t members = decode_members(rows->schema.layout, first);
 	uint64_t omitted = omitted_of(arrival, "rows");
 	bool sorts_out_idle = total && has_rows && may_set_idle_aside(merge, omitted);
 
@@ -358,13 +358,13 @@ static int add_rows(struct arrival *arrival, const struct row *total)
 	if (!json_is_array(array))
 		return fail(arrival->error, STATUS_USAGE, "'rows' is missing, or is no array");
 	rows->was_saved = true;
-	if (has_rows &&
-	    grouping_admit(&merge->grouping, merge->command, &rows->sheet, members, arrival->error))
+	if (has_rows && grouping_admit(&merge->grouping, merge->command, &rows->schema, members,
+				       arrival->error))
 		return -1;
 	if (total && merge->rules->is_idle && !sorts_out_idle)
 		fold_row(&merge->busy_total, as_total(merge, total));
 	if (!merge->grouping.is_asked && !merge->grouping.prefers_names &&
-	    rows->sheet.layout->columns[COL_COMM].role != ROLE_KEY &&
+	    rows->schema.layout->columns[COL_COMM].role != ROLE_KEY &&
 	    json_is_true(json_object_get(arrival->envelope->json, COMM_KEY_MEMBER)))
 		make_comm_a_key(rows);
 	if (total && !sorts_out_idle && grouping_is_by_host_alone(&merge->grouping) &&
@@ -377,7 +377,7 @@ static int add_further_tables(struct arrival *arrival)
 {
 	for (size_t i = 1; i < arrival->merge->table_count; i++) {
 		struct merged_table *merged = &arrival->merge->tables[i];
-		const char *name = merged->sheet.layout->name;
+		const char *name = merged->schema.layout->name;
 		json_t *array = json_object_get(arrival->envelope->json, name);
 
 		if (array && !json_is_array(array))
@@ -453,7 +453,7 @@ int merge_tables(struct merge *merge, const struct envelope *envelope, struct ho
 	if (merge->request->settings->format == FORMAT_HTML)
 		arrival.slot = timeline_slot(&merge->timeline,
 					     has_total ? merge->total.layout
-						       : merge->tables[0].sheet.layout,
+						       : merge->tables[0].schema.layout,
 					     envelope->start_ns, envelope->duration_ns);
 	if (has_total) {
 		total = read_total(&arrival, json_object_get(envelope->json, "total"), NULL);

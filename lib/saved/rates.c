@@ -33,7 +33,7 @@ double rates_period(const struct merge_rules *rules, const struct row *total)
 	return time_ns / number_of(total, SAMPLES);
 }
 
-void rates_fill(const struct merge_rules *rules, struct sheet *sheet, struct row *row,
+void rates_fill(const struct merge_rules *rules, struct schema *schema, struct row *row,
 		double period_ns)
 {
 	for (size_t i = 0; i < COUNT_OF(rules->times) && rules->times[i].time; i++) {
@@ -44,9 +44,9 @@ void rates_fill(const struct merge_rules *rules, struct sheet *sheet, struct row
 			continue;
 		row_set(row, time,
 			(uint64_t)fmax(0, fmin(round(row_real(row, samples) * period_ns), 0x1p63)));
-		sheet->filled |= bit_of(time);
-		sheet->present |= bit_of(time);
-		sheet->valued |= bit_of(time);
+		schema->filled |= bit_of(time);
+		schema->present |= bit_of(time);
+		schema->valued |= bit_of(time);
 	}
 }
 

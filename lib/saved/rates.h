@@ -7,7 +7,7 @@
 double rates_period(const struct merge_rules *rules, const struct row *total);
 
 /* Gives the row the times that earlier releases did not write. */
-void rates_fill(const struct merge_rules *rules, struct sheet *sheet, struct row *row,
+void rates_fill(const struct merge_rules *rules, struct schema *schema, struct row *row,
 		double period_ns);
 
 /* For a command whose percentiles are of samples. The second ignores 0. */

@@ -40,10 +40,10 @@ static void add_columns(struct layout *layout)
 		layout->is_shown[added_column(layout, column)] = true;
 }
 
-void sheet_add_levels(struct sheet *sheet, uint64_t levels)
+void schema_add_levels(struct schema *schema, uint64_t levels)
 {
 	static const struct shape by_host = { .sort = "host" };
-	struct layout *layout = sheet->layout, *items = xcalloc(1, sizeof(*items));
+	struct layout *layout = schema->layout, *items = xcalloc(1, sizeof(*items));
 	int number = added_column(layout, ADDED_LEVELS);
 
 	*items = *layout;
@@ -76,21 +76,21 @@ void layout_show_marks(struct layout *layout)
 	}
 }
 
-struct sheet sheet_standard(const struct command *command, unsigned int table)
+struct schema schema_standard(const struct command *command, unsigned int table)
 {
 	struct layout *layout = layout_standard(command->columns, table, EVERY_KEY);
 
 	layout->columns[COL_COMM].role = ROLE_LABEL;
 	add_columns(layout);
-	return (struct sheet){ .layout = layout, .table = table };
+	return (struct schema){ .layout = layout, .table = table };
 }
 
-struct sheet sheet_of_shape(const struct shape *shape)
+struct schema schema_of_shape(const struct shape *shape)
 {
 	struct layout *layout = layout_of_shape(shape);
 
 	add_columns(layout);
-	return (struct sheet){ .layout = layout };
+	return (struct schema){ .layout = layout };
 }
 
 static uint64_t key_columns(const struct layout *layout, unsigned int by, unsigned int without)
@@ -106,17 +106,17 @@ static uint64_t key_columns(const struct layout *layout, unsigned int by, unsign
 	return columns;
 }
 
-uint64_t sheet_key_columns(const struct sheet *sheet, unsigned int by)
+uint64_t schema_key_columns(const struct schema *schema, unsigned int by)
 {
-	return key_columns(sheet->layout, by, TEXT_ONLY);
+	return key_columns(schema->layout, by, TEXT_ONLY);
 }
 
-unsigned int sheet_possible_by(const struct sheet *sheet, uint64_t members)
+unsigned int schema_possible_by(const struct schema *schema, uint64_t members)
 {
 	unsigned int by = 0;
 
 	for (unsigned int bit = 1; bit; bit <<= 1) {
-		uint64_t needed = key_columns(sheet->layout, bit, TEXT_ONLY | ONLY_IF_SET);
+		uint64_t needed = key_columns(schema->layout, bit, TEXT_ONLY | ONLY_IF_SET);
 
 		if (needed && !(needed & ~members))
 			by |= bit;
@@ -124,12 +124,12 @@ unsigned int sheet_possible_by(const struct sheet *sheet, uint64_t members)
 	return by;
 }
 
-unsigned int sheet_least_by(const struct sheet *sheet, unsigned int by)
+unsigned int schema_least_by(const struct schema *schema, unsigned int by)
 {
-	uint64_t columns = sheet_key_columns(sheet, by);
+	uint64_t columns = schema_key_columns(schema, by);
 
 	for (unsigned int bit = 1; bit; bit <<= 1)
-		if (by & bit && sheet_key_columns(sheet, by & ~bit) == columns)
+		if (by & bit && schema_key_columns(schema, by & ~bit) == columns)
 			by &= ~bit;
 	return by;
 }
@@ -164,37 +164,37 @@ static void narrow_lists(struct layout *layout, bool has_many_hosts)
 	}
 }
 
-static bool is_left_out(const struct sheet *sheet, int number, unsigned int by)
+static bool is_left_out(const struct schema *schema, int number, unsigned int by)
 {
-	const struct column *column = &sheet->layout->columns[number];
+	const struct column *column = &schema->layout->columns[number];
 
-	if (!column->by || !sheet->table)
+	if (!column->by || !schema->table)
 		return false;
-	if (sheet->table == IN_ROWS)
+	if (schema->table == IN_ROWS)
 		return !(column->by & by) &&
-		       (column_names_row(column) || !(sheet->present & bit_of(number)));
-	return number < COL_OWN && !(sheet->present & bit_of(number)) &&
-	       !(column->by & (sheet->present ? BY_THREAD : by | BY_THREAD));
+		       (column_names_row(column) || !(schema->present & bit_of(number)));
+	return number < COL_OWN && !(schema->present & bit_of(number)) &&
+	       !(column->by & (schema->present ? BY_THREAD : by | BY_THREAD));
 }
 
-void sheet_narrow(struct sheet *sheet, unsigned int by, bool with_host, bool has_many_hosts)
+void schema_narrow(struct schema *schema, unsigned int by, bool with_host, bool has_many_hosts)
 {
-	struct layout *layout = sheet->layout;
+	struct layout *layout = schema->layout;
 	int host = added_column(layout, ADDED_HOST);
 	uint64_t hidden = with_host ? 0 : bit_of(host);
 
 	for (int i = 0; i < host; i++) {
 		struct column *column = &layout->columns[i];
 
-		if (is_left_out(sheet, i, by))
+		if (is_left_out(schema, i, by))
 			hidden |= bit_of(i);
 		if (column->flags & TEXT_ONLY)
 			continue;
-		if (sheet->absent & bit_of(i))
+		if (schema->absent & bit_of(i))
 			column->flags |= ONLY_IF_SET;
 		/* Text has no room for columns that would hold only dashes. */
-		if (sheet->table == IN_ROWS && sheet->present &&
-		    !((column_names_row(column) ? sheet->present : sheet->valued) & bit_of(i)) &&
+		if (schema->table == IN_ROWS && schema->present &&
+		    !((column_names_row(column) ? schema->present : schema->valued) & bit_of(i)) &&
 		    !(column_names_row(column) && column->by)) {
 			column->header = NULL;
 			memset(column->statistics, 0, sizeof(column->statistics));

@@ -1,6 +1,6 @@
 /*
  * The columns of one table of saved reports. Which of them a run had is known only from its rows,
- * so a sheet starts with all that the command has, and is narrowed once everything is read.
+ * so a schema starts with all that the command has, and is narrowed once everything is read.
  */
 #pragma once
 
@@ -28,7 +28,7 @@ static inline int added_column(const struct layout *layout, enum added_column co
 	return layout->count - ADDED_COLUMNS + (int)column;
 }
 
-struct sheet {
+struct schema {
 	struct layout *layout;
 	unsigned int table; /* one of IN_*, or 0 for that of a shape */
 	/* Columns, as bits. */
@@ -39,23 +39,23 @@ struct sheet {
 	uint64_t filled;  /* computed for some row, whose release did not write it */
 };
 
-struct sheet sheet_standard(const struct command *command, unsigned int table);
-struct sheet sheet_of_shape(const struct shape *shape);
+struct schema schema_standard(const struct command *command, unsigned int table);
+struct schema schema_of_shape(const struct shape *shape);
 
 /* The keys and labels that rows have with these keys of --by, as JSON has them. */
-uint64_t sheet_key_columns(const struct sheet *sheet, unsigned int by);
+uint64_t schema_key_columns(const struct schema *schema, unsigned int by);
 
 /* The bits of --by that rows with these members can be grouped by. */
-unsigned int sheet_possible_by(const struct sheet *sheet, uint64_t members);
+unsigned int schema_possible_by(const struct schema *schema, uint64_t members);
 
 /* The fewest of those bits that give the same columns. */
-unsigned int sheet_least_by(const struct sheet *sheet, unsigned int by);
+unsigned int schema_least_by(const struct schema *schema, unsigned int by);
 
 /* Keeps what a run with these keys would show, and sets whether lists name their hosts. */
-void sheet_narrow(struct sheet *sheet, unsigned int by, bool with_host, bool has_many_hosts);
+void schema_narrow(struct schema *schema, unsigned int by, bool with_host, bool has_many_hosts);
 
 /* Lets rows have ADDED_LEVELS. Its items number their columns as the rows do. */
-void sheet_add_levels(struct sheet *sheet, uint64_t levels);
+void schema_add_levels(struct schema *schema, uint64_t levels);
 
 /* Has JSON write the added columns that a later merge needs, where they are set. */
 void layout_show_marks(struct layout *layout);

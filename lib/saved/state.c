@@ -61,15 +61,15 @@ static json_t *json_of_notes(const struct merge *merge)
 	return notes;
 }
 
-static json_t *json_of_partly_measured(const struct sheet *sheet)
+static json_t *json_of_partly_measured(const struct schema *schema)
 {
 	json_t *names = json_array();
 
-	for (int i = 0; i < sheet->layout->count; i++)
-		if (sheet->valued & sheet->nulled & bit_of(i) && sheet->layout->is_shown[i] &&
-		    sheet->layout->columns[i].rule != GAUGE_DERIVED &&
-		    !column_names_row(&sheet->layout->columns[i]))
-			json_array_append_new(names, json_string(sheet->layout->columns[i].name));
+	for (int i = 0; i < schema->layout->count; i++)
+		if (schema->valued & schema->nulled & bit_of(i) && schema->layout->is_shown[i] &&
+		    schema->layout->columns[i].rule != GAUGE_DERIVED &&
+		    !column_names_row(&schema->layout->columns[i]))
+			json_array_append_new(names, json_string(schema->layout->columns[i].name));
 	return names;
 }
 
@@ -185,14 +185,14 @@ int state_check(struct envelope *envelope, struct error *error)
 	return is_valid ? 0 : fail_member(error, STATE_MEMBER);
 }
 
-static void resume_partly_measured(struct sheet *sheet, const json_t *names)
+static void resume_partly_measured(struct schema *schema, const json_t *names)
 {
 	for (size_t i = 0; i < json_array_size(names); i++) {
 		const char *name = json_string_value(json_array_get(names, i));
-		uint64_t column = name ? bit_of(layout_find(sheet->layout, name)) : 0;
+		uint64_t column = name ? bit_of(layout_find(schema->layout, name)) : 0;
 
-		sheet->valued |= column;
-		sheet->nulled |= column;
+		schema->valued |= column;
+		schema->nulled |= column;
 	}
 }
 

@@ -83,7 +83,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		.prints_each = mode == EACH && settings.format < FORMAT_PROM,
 		.is_diff = mode == DIFF &&
 			   (settings.format < FORMAT_PROM || settings.format == FORMAT_HTML),
-		.page = { .width = 80, .top = mode == LIMITED ? 1 : SIZE_MAX },
+		.printer = { .width = 80, .top = mode == LIMITED ? 1 : SIZE_MAX },
 		.write = discard,
 		.is_quiet = true,
 	};
@@ -91,7 +91,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	if (mode == BY_HOST || mode == BY_COMM_KEY)
 		strings_add(&settings.by, mode == BY_HOST ? "host" : "comm");
 	if (mode == LIMITED)
-		strings_add(&settings.limits, "count>1");
+		strings_add(&settings.fail_if, "count>1");
 	job.request.by = settings.by;
 	run_job(&job, (struct input){ bytes + 1, size - 1 });
 	job_clear(&job);

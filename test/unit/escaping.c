@@ -68,22 +68,22 @@ static char *render(enum format format, const char *name)
 	struct row *row = row_new(layout);
 	char *bytes;
 	size_t size;
-	struct page page = { .out = memory_stream(&bytes, &size),
-			     .width = TEXT_COLUMNS,
-			     .table = "rows",
-			     .top = 1 };
+	struct printer printer = { .out = memory_stream(&bytes, &size),
+				   .width = TEXT_COLUMNS,
+				   .table = "rows",
+				   .top = 1 };
 
 	report_add_table(&report, layout);
 	row_set_text(row, COL_COMM, name);
 	row_set(row, COL_OWN, 4242);
 	report_add_row(&report, row, false);
 	if (format == FORMAT_PROM)
-		format_prom(&page, &report, &report);
+		format_prom(&printer, &report, &report);
 	else
 		(format == FORMAT_TEXT  ? format_text
 		 : format == FORMAT_CSV ? format_csv
-					: format_json)(&page, &report);
-	memory_stream_close(page.out);
+					: format_json)(&printer, &report);
+	memory_stream_close(printer.out);
 	report_clear(&report);
 	layout_free(layout);
 	return bytes;

@@ -120,7 +120,7 @@ TEST(no_input_upsets_a_parser)
 		size_t length = random_below(24);
 		char *text = xcalloc(length + 1, 1);
 		struct thread_stat stat;
-		struct limit limit;
+		struct condition limit;
 		uint64_t value;
 
 		for (size_t i = 0; i < length; i++)
@@ -129,7 +129,7 @@ TEST(no_input_upsets_a_parser)
 			ck_assert_uint_le(value, INT64_MAX);
 		if (parse_size(text, &value, &error) == 0)
 			ck_assert_uint_le(value, INT64_MAX);
-		if (limit_parse(layout, text, &limit, &error) == 0)
+		if (condition_parse(layout, text, &limit, &error) == 0)
 			ck_assert_int_ge(limit.field.column, COL_OWN);
 		ck_assert_int_eq(thread_stat_parse(text, &stat), -1);
 		free(text);
