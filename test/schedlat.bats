@@ -74,7 +74,7 @@ time calls 0.0 0.0 1"
 	cp "$(command -v sleep)" $'a) R 1\n(b'
 	start_rztool schedlat --json --interval 100ms -- sh -c '"$0" 60; scheduling spin 400; true' $'./a) R 1\n(b'
 	eventually reported 'any(.rows[]; .comm == "a) R 1\\x0a(b" and .sleep_ns > .cpu_ns)'
-	pkill --parent "$(pgrep --parent "$RZTOOL_PID")"
+	pkill --parent "$(pgrep --parent "$RZTOOL_PID" --exact sh)"
 	await_rztool
 	check_all 'any(.[].notes[]; contains("some processes ended"))'
 	grep '^{' "$ERRORS" >"$TRUTH"

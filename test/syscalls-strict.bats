@@ -74,8 +74,8 @@ ONLY_BPF=(setpriv --inh-caps -all --bounding-set '-all,+bpf,+perfmon')
 }
 
 @test "syscalls: --strict hides no call from a second copy" {
-	measure syscalls --strict --syscall getppid -- \
+	measure syscalls --strict --syscall getppid --by process -- \
 		rztool syscalls --strict --syscall getppid --json --output inner -- calls named 100 one
-	check '.total.count == 100'
+	check 'row(.comm == "one").count == 100'
 	assert_equal "$(jq .total.count inner)" 100
 }

@@ -345,10 +345,10 @@ put() {
 @test "top: in steady state it asks the kernel for no memory" {
 	start_family crowd 50 10
 	for format in text json; do
-		strace -o calls -e trace=%memory,write rztool top --format "$format" --interval 16ms \
+		strace -f -o calls -e trace=%memory,write rztool top --format "$format" --interval 16ms \
 			--duration 1s --comm crowd >/dev/null 2>&1
-		run awk '/^write\(1,/ { reports++; calls += reports > 3 ? pending : 0; pending = 0 }
-			/^(brk|m)/ { pending++ } END { print (reports > 3), (calls <= 1) }' calls
+		run awk '$2 ~ /^write\(1,/ { reports++; calls += reports > 3 ? pending : 0; pending = 0 }
+			$2 ~ /^(brk|m)/ { pending++ } END { print (reports > 3), (calls <= 1) }' calls
 		assert_output '1 1'
 	done
 }

@@ -12,6 +12,10 @@ load stress
 	done
 }
 
+has_exited() {
+	! grep -qs '^State:.[^Z]' "/proc/$1/status"
+}
+
 is_stopped() {
 	! grep -qs '^State:.[^TZ]' "/proc/$1/task/"*/status
 }
@@ -43,8 +47,9 @@ are_unloaded() {
 			kill -STOP "$pid"
 			eventually is_stopped "$pid"
 			mapfile -t -O "${#ids[@]}" ids < <(objects_of "$pid")
-			run -1 pgrep --parent "$pid"
+			mapfile -t workers < <(pgrep --parent "$pid")
 			end_job "$pid"
+			for worker in "${workers[@]}"; do eventually has_exited "$worker"; done
 		done
 	done
 	start_rztool runqlat
