@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "cmd/counters/procfs.h"
+#include "system/procfs.h"
 
 /* procfs gives CPU time in these, whatever the kernel's own tick is. */
 #define USER_TICK_NS (10 * NS_PER_MS)

@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 #include "base/index.h"
-#include "cmd/counters/procfs.h"
+#include "system/procfs.h"
 
 #define IO_PICKS 2
 

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "cmd/counters/procfs.h"
+#include "system/procfs.h"
 
 #define MOST_IN_GROUP 8
 #define MOST_CORE_KINDS 8

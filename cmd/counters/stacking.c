@@ -12,7 +12,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "cmd/counters/procfs.h"
+#include "system/procfs.h"
 #include "system/block_devices.h"
 
 #define NETLINK_BUFFER 32768

@@ -1,4 +1,4 @@
-#include "cmd/counters/procfs.h"
+#include "system/procfs.h"
 
 #include <string.h>
 
