@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/index.h"
 #include "base/text.h"
+#include "system/file.h"
 
 #define LOCAL_LIBRARIES "/usr/local/lib"
 
@@ -144,8 +145,8 @@ static void list_mapping(struct mark_search *search, char *line)
 static void list_mapped(struct io_job *job)
 {
 	struct mark_search *search = (struct mark_search *)job;
-	char *path = xasprintf("/proc/%d/maps", search->pid), *line = NULL;
-	FILE *maps = fopen(path, "re");
+	FILE *maps = file_stream("/proc/%d/maps", search->pid);
+	char *line = NULL;
 	size_t size, lines = 0;
 
 	for (; maps && getline(&line, &size, maps) > 0; lines++)
@@ -154,7 +155,6 @@ static void list_mapped(struct io_job *job)
 	if (maps)
 		fclose(maps);
 	free(line);
-	free(path);
 }
 
 /* Whoever owns the path may have put a FIFO or a device there by now, so look before opening. */
@@ -162,13 +162,11 @@ static int open_regular(const char *path)
 {
 	int handle = open(path, O_PATH | O_CLOEXEC), fd = -1, cause = ENOEXEC;
 	struct stat status;
-	char again[32];
 
 	if (handle < 0)
 		return -1;
 	if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode)) {
-		snprintf(again, sizeof(again), "/proc/self/fd/%d", handle);
-		fd = open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+		fd = open(file_path_of(handle).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 		cause = errno;
 	}
 	close(handle);

@@ -6,6 +6,7 @@
 
 #include "report/report.h"
 #include "account/semaphores.skel.h"
+#include "system/file.h"
 
 #define REMEDY "attach once it runs, or link with -z separate-loadable-segments"
 
@@ -21,12 +22,10 @@ static struct bpf_link *attach_at_start(const struct bpf_program *program, int f
 					const struct elf_marks *marks, uint64_t cookie)
 {
 	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookie);
-	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	return program && marks->start_offset
-		       ? bpf_program__attach_uprobe_opts(program, -1, path, marks->start_offset,
-							 &options)
+		       ? bpf_program__attach_uprobe_opts(program, -1, file_path_of(fd).text,
+							 marks->start_offset, &options)
 		       : NULL;
 }
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "loader/btf_query.h"
+#include "system/file.h"
 
 #define COOKIE_HOOK "on_mark"
 #define START_HOOK "on_file_start"
@@ -138,7 +139,7 @@ static int attach_in_turn(struct uprobes *uprobes, const char *path, const struc
 static int attach_now(struct uprobes *uprobes, int fd, const struct elf_marks *marks)
 {
 	uint64_t *cookies = xcalloc(marks->sites.count, sizeof(*cookies));
-	char *path = xasprintf("/proc/self/fd/%d", fd);
+	char *path = xstrdup(file_path_of(fd).text);
 	int cause = 0;
 
 	uprobes->files++;

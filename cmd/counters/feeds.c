@@ -5,12 +5,10 @@
 #include <linux/perf_event.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "base/text.h"
-#include "system/mounts.h"
+#include "system/file.h"
 #include "system/rights.h"
 
 #define MOST_ATTACH_TRIES 4
@@ -43,74 +41,6 @@ static void give_up(struct source *source, char *reason)
 	free(reason);
 }
 
-static bool has_option(const struct mount *mount, const char *option)
-{
-	char *options = xasprintf(",%s,", mount->options), *wanted = xasprintf(",%s,", option);
-	bool found = strstr(options, wanted);
-
-	free(options);
-	free(wanted);
-	return found;
-}
-
-/* The folder of the cgroup in the v1 hierarchy of a controller or, for NULL, in v2. */
-static char *cgroup_folder(const struct cgroup *cgroup, const struct mounts *mounts,
-			   const char *controller)
-{
-	for (size_t i = 0; !cgroup->hierarchy == !controller && i < mounts->count; i++) {
-		const struct mount *mount = &mounts->items[i];
-		size_t root = strcmp(mount->root, "/") == 0 ? 0 : strlen(mount->root);
-		struct stat status;
-
-		if (strcmp(mount->type, controller ? "cgroup" : "cgroup2") != 0 ||
-		    (controller && !has_option(mount, controller)) ||
-		    !text_starts_with(cgroup->path, mount->root))
-			continue;
-
-		char *folder = xasprintf("%s%s", mount->point, cgroup->path + root);
-
-		if (stat(folder, &status) == 0 && status.st_ino == cgroup->id)
-			return folder;
-		free(folder);
-	}
-	return NULL;
-}
-
-static bool is_below(const char *path, const char *top)
-{
-	return strcmp(path, top) != 0 && text_starts_with(path, top) &&
-	       (strcmp(top, "/") == 0 || path[strlen(top)] == '/');
-}
-
-/* One folder for each cgroup that no other holds. False if any is not in that hierarchy. */
-static bool cgroup_folders(const struct cgroups *cgroups, const char *controller,
-			   struct strings *folders)
-{
-	struct mounts mounts = { 0 };
-	bool has_all = true;
-
-	mounts_read(&mounts, "/proc/self/mountinfo");
-	for (size_t i = 0; i < cgroups->count; i++) {
-		const char *path = cgroups->items[i].path;
-		char *folder = NULL;
-		bool is_held = false;
-
-		for (size_t j = 0; j < cgroups->count; j++) {
-			is_held |= is_below(path, cgroups->items[j].path);
-			if (!folder && strcmp(path, cgroups->items[j].path) == 0)
-				folder = cgroup_folder(&cgroups->items[j], &mounts, controller);
-		}
-		has_all &= folder != NULL;
-		if (folder && !is_held && !strings_have(folders, folder))
-			strings_add(folders, folder);
-		free(folder);
-	}
-	mounts_free(&mounts);
-	if (!has_all)
-		strings_free(folders);
-	return has_all;
-}
-
 static bool is_of_chosen_process(const struct target *target, pid_t tid)
 {
 	return pids_have(&target->pids, (pid_t)thread_status_number(tid, "Tgid"));
@@ -118,12 +48,7 @@ static bool is_of_chosen_process(const struct target *target, pid_t tid)
 
 static int open_file(const struct source *source, const char *folder)
 {
-	char *path = xasprintf("%s/%s", folder, source->origin->file);
-	int fd = open(path, O_RDONLY | O_CLOEXEC), cause = errno;
-
-	free(path);
-	errno = cause;
-	return fd;
+	return file_open(O_RDONLY, "%s/%s", folder, source->origin->file);
 }
 
 /* Takes the folder. The feed says what the file is of. */
@@ -165,12 +90,9 @@ static void add_process_file(struct source *source, pid_t pid)
 
 bool feeds_move_to_living_thread(const struct source *source, struct feed *feed)
 {
-	char folder[32];
 	struct thread_stat stat;
-
-	snprintf(folder, sizeof(folder), "/proc/%d", living_thread(feed->process));
-
-	int fd = open_file(source, folder);
+	int fd = file_open(O_RDONLY, "/proc/%d/%s", living_thread(feed->process),
+			   source->origin->file);
 
 	/* Looked at last, so that the file is surely not that of a later process with the pid. */
 	if (thread_stat_read(feed->process, feed->process, &stat) ||
@@ -186,17 +108,10 @@ bool feeds_move_to_living_thread(const struct source *source, struct feed *feed)
 	return false;
 }
 
-/* 0 if it does not exist. */
-static ino_t inode_of(const char *folder)
-{
-	struct stat status;
-
-	return stat(folder, &status) ? 0 : status.st_ino;
-}
-
 static void add_cgroup_place(struct source *source, const char *folder)
 {
-	VECTOR_ADD(source->places, (struct source_place){ xstrdup(folder), inode_of(folder) });
+	VECTOR_ADD(source->places,
+		   (struct source_place){ xstrdup(folder), file_inode("%s", folder) });
 }
 
 static void open_files(struct source *source, const struct target *target)
@@ -216,7 +131,7 @@ static void open_files(struct source *source, const struct target *target)
 				 (struct feed){ 0 });
 	}
 	if (source->scope == SCOPE_CGROUP &&
-	    !cgroup_folders(&target->cgroups, origin->controller, &folders))
+	    !cgroups_list_folders(&target->cgroups, origin->controller, &folders))
 		give_up(source, xasprintf("the cgroup is not in the %s hierarchy",
 					  origin->controller ? origin->controller : "v2"));
 	for (size_t i = 0; i < folders.count; i++) {
@@ -374,7 +289,7 @@ static bool is_counted(const struct source *source, size_t place, int cpu)
 static int open_cpus(struct source *source, size_t place)
 {
 	const char *folder = source->places.items[place].folder;
-	int fd = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	int fd = folder ? file_open(O_DIRECTORY, "%s", folder) : -1;
 
 	if (folder && fd < 0)
 		return errno;
@@ -392,8 +307,8 @@ static void open_cgroups(struct source *source, const struct target *target)
 {
 	struct strings folders = { 0 };
 
-	if (!cgroup_folders(&target->cgroups, "perf_event", &folders) &&
-	    !cgroup_folders(&target->cgroups, NULL, &folders))
+	if (!cgroups_list_folders(&target->cgroups, "perf_event", &folders) &&
+	    !cgroups_list_folders(&target->cgroups, NULL, &folders))
 		give_up(source, xstrdup("the cgroup is not in the v2 or perf_event hierarchy"));
 	for (size_t i = 0; i < folders.count; i++) {
 		add_cgroup_place(source, folders.items[i]);
@@ -508,7 +423,7 @@ static void follow_cgroup(struct source *source, size_t at)
 	if (source->origin->file && count_open_feeds(source, at))
 		return;
 
-	ino_t inode = inode_of(place->folder);
+	ino_t inode = file_inode("%s", place->folder);
 
 	if (inode == place->inode && (!inode || count_open_feeds(source, at)))
 		return;

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 #include <errno.h>
-#include <glob.h>
+#include <libgen.h>
 #include <linux/perf_event.h>
 #include <math.h>
 #include <stdlib.h>
@@ -21,20 +21,18 @@ const struct core_kinds *core_kinds(void)
 {
 	static struct core_kinds kinds;
 	static bool were_read;
-	glob_t found = { 0 };
+	struct strings found = { 0 };
 
 	if (!were_read)
-		glob("/sys/bus/event_source/devices/*/cpus", 0, NULL, &found);
+		file_list(&found, "/sys/bus/event_source/devices/*/cpus");
 	were_read = true;
-	for (size_t i = 0; found.gl_pathc > 1 && i < found.gl_pathc && i < MOST_CORE_KINDS; i++) {
-		const char *path = found.gl_pathv[i];
-		char type[32];
+	for (size_t i = 0; found.count > 1 && i < found.count && i < MOST_CORE_KINDS; i++) {
+		long long type = file_number(-1, "%s/type", dirname(found.items[i]));
 
-		if (file_read(type, sizeof(type), "%.*s/type", (int)(strrchr(path, '/') - path),
-			      path) > 0)
-			kinds.types[kinds.count++] = (uint32_t)strtoul(type, NULL, 10);
+		if (type >= 0)
+			kinds.types[kinds.count++] = (uint32_t)type;
 	}
-	globfree(&found);
+	strings_free(&found);
 	return &kinds;
 }
 

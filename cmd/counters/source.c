@@ -6,13 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "system/file.h"
+
 #include "cmd/counters/feeds.h"
 
-#define FIRST_CAPACITY 8192
-#define LARGEST_FILE (64 << 20)
 #define MOST_READ_TRIES 3
 #define READ_STEP 512
-#define FULL_READ 3072 /* a page, less the longest line that may not have fitted */
+#define LONGEST_BEGINNING 3072
 
 /* The kernel rotates perf groups at its tick, and a sample needs several turns. */
 #define MULTIPLEXED_PERIOD_NS (50 * NS_PER_MS)
@@ -220,24 +220,9 @@ static void take_device(void *context, const struct record *record)
 	take_record(source, device, record);
 }
 
-/* A file of many lines comes a page at a time, so only a read well short of one is its end. */
 static int read_file(struct feed *feed)
 {
-	for (feed->size = 0; feed->size < LARGEST_FILE;) {
-		if (feed->capacity - feed->size < FULL_READ)
-			feed->text = vector_reserve(feed->text, &feed->capacity,
-						    feed->size + FIRST_CAPACITY, 1);
-
-		size_t room = feed->enough ? feed->enough : feed->capacity - feed->size;
-		ssize_t length = pread(feed->fd, feed->text + feed->size, room, (off_t)feed->size);
-
-		if (length < 0)
-			return errno;
-		feed->size += (size_t)length;
-		if (feed->enough || length < FULL_READ)
-			return 0;
-	}
-	return EFBIG;
+	return file_read_again(feed->fd, &feed->text, feed->enough);
 }
 
 /* The kernel formats only as much as is read, and gathers vmstat anew for each page. */
@@ -245,8 +230,9 @@ static void find_enough(const struct parser *parser, struct feed *feed)
 {
 	struct record record;
 
-	for (size_t size = READ_STEP; size < feed->size && size <= FULL_READ; size += READ_STEP) {
-		procfs_parse(parser, feed->text, size, &record);
+	for (size_t size = READ_STEP; size < feed->text.count && size <= LONGEST_BEGINNING;
+	     size += READ_STEP) {
+		procfs_parse(parser, feed->text.items, size, &record);
 		if ((size_t)__builtin_popcount(record.present) == parser->pick_count) {
 			feed->enough = size + READ_STEP; /* numbers grow longer */
 			return;
@@ -259,9 +245,10 @@ static bool has_lost_its_thread(const struct source *source, const struct feed *
 {
 	static const char no_memory[] = "0 0 0 ";
 
-	return feed->cause == ESRCH || (!feed->cause && source->origin->syntax == SYNTAX_NUMBERS &&
-					feed->size >= strlen(no_memory) &&
-					memcmp(feed->text, no_memory, strlen(no_memory)) == 0);
+	return feed->cause == ESRCH ||
+	       (!feed->cause && source->origin->syntax == SYNTAX_NUMBERS &&
+		feed->text.count >= strlen(no_memory) &&
+		memcmp(feed->text.items, no_memory, strlen(no_memory)) == 0);
 }
 
 static void read_feed(struct source *source, struct feed *feed)
@@ -320,7 +307,7 @@ static void take_feed(struct source *source, struct feed *feed)
 	feed->was_read = true;
 	if (feed->fd >= 0) {
 		source->was_damaged |=
-			!procfs_parse(&source->parser, feed->text, feed->size, &record);
+			!procfs_parse(&source->parser, feed->text.items, feed->text.count, &record);
 		if (feed->own_io && record.present &&
 		    !own_io_correct(feed->own_io, &source->parser, feed->fd, &record)) {
 			source->missed++;
@@ -565,7 +552,7 @@ void feed_end(struct feed *feed)
 		close(feed->fd);
 	perf_group_close(&feed->group);
 	own_io_free(feed->own_io);
-	free(feed->text);
+	free(feed->text.items);
 	*feed = (struct feed){
 		.fd = -1, .cause = ESRCH, .has_ended = true, .place = feed->place, .cpu = feed->cpu
 	};

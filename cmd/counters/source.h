@@ -22,8 +22,7 @@ struct device {
 struct feed {
 	int fd; /* -1 for perf */
 	struct perf_group group;
-	char *text;
-	size_t size, capacity;
+	struct bytes text;
 	size_t enough; /* its beginning holds all that is wanted; 0 to read it whole */
 	int cause;     /* the errno of the latest read */
 	bool was_read;

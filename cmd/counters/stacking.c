@@ -1,9 +1,7 @@
 #include "cmd/counters/stacking.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
-#include <limits.h>
 #include <linux/rtnetlink.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,26 +12,23 @@
 #include "base/text.h"
 #include "system/procfs.h"
 #include "system/block_devices.h"
+#include "system/file.h"
 
 #define NETLINK_BUFFER 32768
 
 static bool has_slaves(const char *name)
 {
-	char path[PATH_MAX], disk[DEVICE_NAME_SIZE];
-	bool found = false;
+	char disk[DEVICE_NAME_SIZE];
+	struct strings slaves = { 0 };
 
 	snprintf(disk, sizeof(disk), "%s", name);
 	for (char *slash; (slash = strchr(disk, '/'));)
 		*slash = '!';
-	snprintf(path, sizeof(path), "/sys/class/block/%s/slaves", disk);
+	file_list(&slaves, "/sys/class/block/%s/slaves/*", disk);
 
-	DIR *entries = opendir(path);
+	bool found = slaves.count;
 
-	if (!entries)
-		return false;
-	for (struct dirent *entry; !found && (entry = readdir(entries));)
-		found = entry->d_name[0] != '.';
-	closedir(entries);
+	strings_free(&slaves);
 	return found;
 }
 

@@ -15,26 +15,13 @@
 #define MOST_CPU_LAG_NS (20 * NS_PER_MS)
 #define MOST_TICKLESS_LAG_NS (2 * NS_PER_S)
 
-static int read_schedstat(pid_t pid, pid_t tid, struct thread_sample *sample)
-{
-	struct schedstat stat;
-
-	if (schedstat_read(pid, tid, &stat))
-		return -1;
-	sample->cpu_ns = stat.cpu_ns;
-	sample->wait_ns = stat.wait_ns;
-	sample->runs = stat.runs;
-	sample->time_ns = clock_ns(CLOCK_BOOTTIME);
-	return 0;
-}
-
 int thread_sampler_check(const struct target *target, struct error *error)
 {
 	struct thread_sample own;
 
 	if (proc_scan_check(target, error))
 		return -1;
-	if (read_schedstat(getpid(), getpid(), &own) == 0 && own.runs)
+	if (schedstat_read(getpid(), getpid(), &own) == 0 && own.runs)
 		return 0;
 	fail(error, STATUS_UNSUPPORTED,
 	     "this kernel keeps no /proc/PID/schedstat (CONFIG_SCHED_INFO)");
@@ -165,7 +152,7 @@ static void sample_thread(void *context, const struct scanned_thread *seen)
 	struct thread_sample now = { .runnable = seen->stat->state == 'R' };
 	bool is_leader = seen->tid == seen->pid;
 
-	if (read_schedstat(seen->pid, seen->tid, &now))
+	if (schedstat_read(seen->pid, seen->tid, &now))
 		return;
 	read_switches(sampler, seen, thread ? &thread->time.last : NULL, &now);
 	process->has_older_threads |= thread && !is_leader;

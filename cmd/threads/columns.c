@@ -116,7 +116,7 @@ void row_set_sighting(struct row *row, const struct sighting *thread, const char
 	row_set(row, COL_TID, (uint64_t)thread->tid);
 	row_set(row, COL_STARTED, thread->started_ns);
 	row_set_text(row, COL_COMM, comm);
-	row_set_text(row, COL_CGROUP, thread->cgroup);
+	row_set_cgroup(row, thread->cgroup);
 	row_set_text(row, THREADS_USER, thread->user);
 	row_set_text(row, THREADS_EXE, thread->exe);
 	row_set_text(row, THREADS_STATE, thread_state_names[thread->state]);

@@ -126,14 +126,12 @@ static struct program_names *read_program(struct identities *identities, unsigne
 					  pid_t tid)
 {
 	struct program_names *names = xcalloc(1, sizeof(*names));
-	char link[32], path[PATH_MAX];
+	char path[PATH_MAX];
 
 	if (!identities->has_own_procfs)
 		return names;
 	if (details & BY_EXE) {
-		snprintf(link, sizeof(link), "/proc/%d/exe", tid);
-
-		ssize_t length = readlink(link, path, sizeof(path));
+		ssize_t length = file_read_link(path, sizeof(path), "/proc/%d/exe", tid);
 
 		names->was_refused = length < 0 && errno == EACCES;
 		names->exe = length > 0 ? xstrndup(path, (size_t)length) : NULL;

@@ -25,7 +25,6 @@ struct texts {
 	char process[COMM_SIZE];
 	char comm[COMM_SIZE];
 	char wchan[128];
-	char cgroups[2 * PATH_MAX];
 };
 
 static enum thread_state state_of(char letter)
@@ -58,13 +57,9 @@ static const char *kernel_comm(char comm[COMM_SIZE], const char *shown)
 
 static struct thread_sample read_times(const struct sighting *thread)
 {
-	struct thread_sample now = { .time_ns = monotonic_ns() };
-	char text[128], *at = text;
+	struct thread_sample now = { 0 };
 
-	file_read(text, sizeof(text), "/proc/%d/task/%d/schedstat", thread->pid, thread->tid);
-	now.cpu_ns = strtoull(at, &at, 10);
-	now.wait_ns = strtoull(at, &at, 10);
-	now.runs = strtoull(at, &at, 10);
+	schedstat_read(thread->pid, thread->tid, &now);
 	return now;
 }
 
@@ -115,12 +110,8 @@ static char *read_file_name(const struct sighting *thread, int descriptor)
 
 	snprintf(link, sizeof(link), "/proc/%d/task/%d/fd/%d", thread->pid, thread->tid,
 		 descriptor);
-
-	ssize_t length = readlink(link, name, sizeof(name) - 1);
-
-	if (length <= 0)
+	if (file_read_link(name, sizeof(name), "%s", link) <= 0)
 		return NULL;
-	name[length] = '\0';
 	return file_fits_wait(thread, link, name) ? xstrdup(name) : NULL;
 }
 
@@ -180,27 +171,6 @@ static void read_wchan(struct sighting *thread, struct texts *texts)
 	thread->wchan_id = hash_text(0, name);
 }
 
-/* As bpf/core/task_identity.h chooses: the v2 cgroup or, where that is the root, the v1 cpu
- * controller's. */
-static void read_cgroup(struct sighting *thread, struct texts *texts)
-{
-	char *rest = texts->cgroups;
-
-	file_read(rest, sizeof(texts->cgroups), "/proc/%d/task/%d/cgroup", thread->pid,
-		  thread->tid);
-	for (char *line; (line = strsep(&rest, "\n"));) {
-		strsep(&line, ":");
-
-		char *controllers = strsep(&line, ":");
-		bool is_v2 = line && !*controllers, has_cpu = false;
-
-		for (const char *name; line && (name = strsep(&controllers, ","));)
-			has_cpu |= strcmp(name, "cpu") == 0;
-		if ((is_v2 && strcmp(line, "/") != 0) || ((is_v2 || has_cpu) && !thread->cgroup))
-			thread->cgroup = line;
-	}
-}
-
 static void read_uid(struct sighting *thread)
 {
 	char text[4096], *effective;
@@ -254,11 +224,15 @@ static void visit_thread(void *context, const struct scanned_thread *seen)
 	if (is_waiting && sight->details & (BY_SYSCALL | BY_FILE))
 		read_call(walk, &thread);
 	thread.is_in_filesystem = waits_for_filesystem(thread.wchan, thread.call);
-	if (sight->details & BY_CGROUP)
-		read_cgroup(&thread, &texts);
+
+	char *cgroup =
+		sight->details & BY_CGROUP ? cgroup_of_thread(seen->pid, seen->tid, NULL) : NULL;
+
+	thread.cgroup = cgroup;
 	if (sight->details & BY_USER)
 		read_uid(&thread);
 	sight->visit(sight->context, &thread);
+	free(cgroup);
 }
 
 void proc_walk_sample(struct proc_walk *walk)

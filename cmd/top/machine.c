@@ -2,78 +2,73 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "system/file.h"
+#include "system/procfs.h"
 #include "cmd/top/columns.h"
 
-static const char *const paths[MACHINE_FILES] = {
-	[MACHINE_STAT] = "/proc/stat",
-	[MACHINE_LOAD] = "/proc/loadavg",
-	[MACHINE_MEMORY] = "/proc/meminfo",
-	[MACHINE_VMSTAT] = "/proc/vmstat",
-	[MACHINE_CPU_PRESSURE] = "/proc/pressure/cpu",
-	[MACHINE_MEMORY_PRESSURE] = "/proc/pressure/memory",
-	[MACHINE_IO_PRESSURE] = "/proc/pressure/io",
+/* One read of this size holds all that is wanted of each file. */
+#define FIRST_BYTES 16384
+
+#define FILE_OF(path, syntax_, ...)                                              \
+	{                                                                        \
+		path,                                                            \
+		{                                                                \
+			.syntax = syntax_, .picks = { __VA_ARGS__ },             \
+			.pick_count = COUNT_OF(((struct pick[]){ __VA_ARGS__ })) \
+		}                                                                \
+	}
+#define PRESSURE(name) FILE_OF("/proc/pressure/" name, SYNTAX_PRESSURE, { "some", AT(0) })
+
+static const struct {
+	const char *path;
+	struct parser parser;
+} files[MACHINE_FILES] = {
+	[MACHINE_STAT] = FILE_OF("/proc/stat", SYNTAX_NAMED, { "cpu", AT(0) | AT(1) },
+				 { "cpu", AT(2) | AT(5) | AT(6) }, { "cpu", AT(3) },
+				 { "cpu", AT(4) }, { "cpu", AT(7) }),
+	[MACHINE_LOAD] = { .path = "/proc/loadavg" },
+	[MACHINE_MEMORY] =
+		FILE_OF("/proc/meminfo", SYNTAX_NAMED, { "MemTotal", AT(0) },
+			{ "MemAvailable", AT(0) }, { "SwapTotal", AT(0) }, { "SwapFree", AT(0) }),
+	[MACHINE_VMSTAT] =
+		FILE_OF("/proc/vmstat", SYNTAX_NAMED, { "pswpin", AT(0) }, { "pswpout", AT(0) }),
+	[MACHINE_CPU_PRESSURE] = PRESSURE("cpu"),
+	[MACHINE_MEMORY_PRESSURE] = PRESSURE("memory"),
+	[MACHINE_IO_PRESSURE] = PRESSURE("io"),
 };
 
 void machine_open(struct machine *machine)
 {
 	for (int i = 0; i < MACHINE_FILES; i++)
-		machine->fds[i] = open(paths[i], O_RDONLY | O_CLOEXEC);
+		machine->fds[i] = file_open(O_RDONLY, "%s", files[i].path);
 	machine->cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	machine->is_open = true;
 }
 
-/* As much as one read gives, which holds all that is wanted; empty if it cannot be read. */
-static const char *text_of(struct machine *machine, enum machine_file file)
+/* Fills one value for each of the file's picks; -1 for one that cannot be read. */
+static void read_values(struct machine *machine, enum machine_file file, int64_t *values)
 {
-	ssize_t length = pread(machine->fds[file], machine->text, sizeof(machine->text) - 1, 0);
+	struct record record;
 
-	machine->text[length > 0 ? length : 0] = '\0';
-	return machine->text;
-}
-
-/* Moves past a number and returns it, or -1. */
-static int64_t next_number(const char **text)
-{
-	char *end;
-	long long number = strtoll(*text, &end, 10);
-
-	if (end == *text)
-		return -1;
-	*text = end;
-	return number;
-}
-
-static int64_t number_after(const char *text, const char *name)
-{
-	text = strstr(text, name);
-	if (!text)
-		return -1;
-	text += strlen(name);
-	return next_number(&text);
+	file_read_again(machine->fds[file], &machine->text, FIRST_BYTES);
+	procfs_parse(&files[file].parser, machine->text.items, machine->text.count, &record);
+	for (size_t i = 0; i < files[file].parser.pick_count; i++)
+		values[i] = record.present >> i & 1 ? (int64_t)record.values[i] : -1;
 }
 
 /* Counts that are not read keep their last values. */
 static struct machine_counts read_counts(struct machine *machine, bool with_swapping)
 {
 	struct machine_counts counts = machine->before;
-	const char *text = text_of(machine, MACHINE_STAT);
 
-	text += strspn(text, "cpu");
-	for (int mode = 0; mode < CPU_MODES; mode++)
-		counts.ticks[mode] = next_number(&text);
-	if (with_swapping) {
-		text = text_of(machine, MACHINE_VMSTAT);
-		counts.swapped_pages[0] = number_after(text, "\npswpin ");
-		counts.swapped_pages[1] = number_after(text, "\npswpout ");
-	}
-	/* The first line is that of "some". */
+	read_values(machine, MACHINE_STAT, counts.ticks);
+	if (with_swapping)
+		read_values(machine, MACHINE_VMSTAT, counts.swapped_pages);
 	for (size_t i = 0; i < COUNT_OF(counts.stalled_us); i++)
-		counts.stalled_us[i] =
-			number_after(text_of(machine, MACHINE_CPU_PRESSURE + i), "total=");
+		read_values(machine, MACHINE_CPU_PRESSURE + i, &counts.stalled_us[i]);
 	counts.read_at = monotonic_ns();
 	return counts;
 }
@@ -107,13 +102,9 @@ static void set_cpu(struct report *report, const int64_t *before, const int64_t 
 				    "/proc/stat counts in steps of 10 ms");
 		return;
 	}
-
-	double user = ticks[MODE_USER] + ticks[MODE_NICE];
-	double system = ticks[MODE_SYSTEM] + ticks[MODE_IRQ] + ticks[MODE_SOFTIRQ];
-
-	row_set_real(report->total, COL_BUSY, 100 * (user + system) / all);
-	row_set_real(report->total, COL_USER, 100 * user / all);
-	row_set_real(report->total, COL_SYSTEM, 100 * system / all);
+	row_set_real(report->total, COL_BUSY, 100 * (ticks[MODE_USER] + ticks[MODE_SYSTEM]) / all);
+	row_set_real(report->total, COL_USER, 100 * ticks[MODE_USER] / all);
+	row_set_real(report->total, COL_SYSTEM, 100 * ticks[MODE_SYSTEM] / all);
 	row_set_real(report->total, COL_IOWAIT, 100 * ticks[MODE_IOWAIT] / all);
 	row_set_real(report->total, COL_STEAL, 100 * ticks[MODE_STEAL] / all);
 }
@@ -139,22 +130,22 @@ static void set_if_known(struct row *total, int column, int64_t count, uint64_t 
 		row_set(total, column, (uint64_t)count * unit);
 }
 
-static void set_memory(struct report *report, const char *text)
+static void set_memory(struct report *report, struct machine *machine)
 {
 	struct row *total = report->total;
-	int64_t swap = number_after(text, "SwapTotal:");
+	int64_t kib[4]; /* in the order of the columns, but the last is the swap that is free */
 
-	set_if_known(total, COL_MEMORY_TOTAL, number_after(text, "MemTotal:"), 1024);
-	set_if_known(total, COL_MEMORY_AVAILABLE, number_after(text, "MemAvailable:"), 1024);
-	set_if_known(total, COL_SWAP_TOTAL, swap, 1024);
-	set_if_known(total, COL_SWAP_USED, growth(number_after(text, "SwapFree:"), swap), 1024);
+	read_values(machine, MACHINE_MEMORY, kib);
+	kib[3] = growth(kib[3], kib[2]);
+	for (int i = 0; i < (int)COUNT_OF(kib); i++)
+		set_if_known(total, COL_MEMORY_TOTAL + i, kib[i], 1024);
 	if (!row_has(total, COL_MEMORY_AVAILABLE))
 		report_note(report, "the machine's memory is unknown: cannot read /proc/meminfo");
 }
 
 void machine_read(struct machine *machine, struct report *report)
 {
-	set_memory(report, text_of(machine, MACHINE_MEMORY));
+	set_memory(report, machine);
 
 	/* vmstat is the dearest of the files, and without swap it has no news. */
 	bool may_swap = !row_has(report->total, COL_SWAP_TOTAL) ||
@@ -165,7 +156,8 @@ void machine_read(struct machine *machine, struct report *report)
 
 	set_if_known(report->total, COL_CPUS, machine->cpus, 1);
 	set_cpu(report, before->ticks, now.ticks);
-	set_load(report, text_of(machine, MACHINE_LOAD));
+	file_read_again(machine->fds[MACHINE_LOAD], &machine->text, FIRST_BYTES);
+	set_load(report, machine->text.items);
 	for (int i = 0; i < (int)COUNT_OF(now.swapped_pages); i++)
 		set_if_known(report->total, COL_SWAP_IN + i,
 			     growth(before->swapped_pages[i], now.swapped_pages[i]),
@@ -191,4 +183,5 @@ void machine_close(struct machine *machine)
 	for (int i = 0; machine->is_open && i < MACHINE_FILES; i++)
 		if (machine->fds[i] >= 0)
 			close(machine->fds[i]);
+	free(machine->text.items);
 }

@@ -14,15 +14,12 @@ enum machine_file {
 	MACHINE_FILES,
 };
 
-/* The numbers after "cpu" in /proc/stat. */
+/* What is picked from /proc/stat. User time includes nice, and system time interrupts. */
 enum cpu_mode {
 	MODE_USER,
-	MODE_NICE,
 	MODE_SYSTEM,
 	MODE_IDLE,
 	MODE_IOWAIT,
-	MODE_IRQ,
-	MODE_SOFTIRQ,
 	MODE_STEAL,
 	CPU_MODES,
 };
@@ -41,7 +38,7 @@ struct machine {
 	long cpus;
 	bool may_swap; /* as of `before` */
 	struct machine_counts before;
-	char text[16384];
+	struct bytes text;
 };
 
 void machine_open(struct machine *machine);

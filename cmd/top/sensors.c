@@ -1,11 +1,9 @@
 #include "cmd/top/sensors.h"
 
-#include <dirent.h>
-#include <fnmatch.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "system/file.h"
@@ -18,35 +16,15 @@
 #define COLDEST_CELSIUS (-100)
 #define HOTTEST_CELSIUS 200
 
-/* Adds the full paths. Not glob(), which needs NSS. */
-static void list_matches(struct strings *paths, const char *folder, const char *pattern)
-{
-	DIR *listing = opendir(folder);
-
-	if (!listing)
-		return;
-	for (const struct dirent *entry; (entry = readdir(listing));)
-		if (fnmatch(pattern, entry->d_name, 0) == 0)
-			VECTOR_ADD(*paths, xasprintf("%s/%s", folder, entry->d_name));
-	closedir(listing);
-}
-
-/* Adds FOLDER/PATTERN/FILE, or FOLDER/PATTERN if `file` is empty. */
 static void add_sensors(struct sensors *sensors, enum sensor_kind kind, const char *folder,
-			const char *pattern, const char *file)
+			const char *pattern)
 {
-	struct strings matches = { 0 };
+	struct strings paths = { 0 };
 
-	list_matches(&matches, folder, pattern);
-	for (size_t i = 0; i < matches.count; i++) {
-		char *path = xasprintf("%s%s%s", matches.items[i], *file ? "/" : "", file);
-
-		if (access(path, R_OK) == 0)
-			VECTOR_ADD(sensors->found, (struct sensor){ kind, path, NAN });
-		else
-			free(path);
-	}
-	strings_free(&matches);
+	file_list(&paths, "%s/%s", folder, pattern);
+	for (size_t i = 0; i < paths.count; i++)
+		VECTOR_ADD(sensors->found, (struct sensor){ kind, paths.items[i], NAN });
+	free(paths.items);
 }
 
 /* Only the CPUs' chips: asking a disk for its temperature can wake it. */
@@ -57,13 +35,13 @@ static void add_cpu_thermometers(struct sensors *sensors)
 	struct strings chips = { 0 };
 	char name[32];
 
-	list_matches(&chips, "/sys/class/hwmon", "hwmon*");
+	file_list(&chips, "/sys/class/hwmon/hwmon*");
 	for (size_t i = 0; i < chips.count; i++) {
 		file_read(name, sizeof(name), "%s/name", chips.items[i]);
 		for (size_t d = 0; d < COUNT_OF(drivers); d++)
 			if (strcmp(name, drivers[d]) == 0)
 				add_sensors(sensors, SENSOR_TEMPERATURE, chips.items[i],
-					    "temp*_input", "");
+					    "temp*_input");
 	}
 	strings_free(&chips);
 }
@@ -72,26 +50,21 @@ void sensors_find(struct sensors *sensors)
 {
 	add_cpu_thermometers(sensors);
 	if (!sensors->found.count)
-		add_sensors(sensors, SENSOR_TEMPERATURE, "/sys/class/thermal", "thermal_zone*",
-			    "temp");
-	add_sensors(sensors, SENSOR_FREQUENCY, "/sys/devices/system/cpu/cpufreq", "policy*",
-		    "scaling_cur_freq");
+		add_sensors(sensors, SENSOR_TEMPERATURE, "/sys/class/thermal",
+			    "thermal_zone*/temp");
+	add_sensors(sensors, SENSOR_FREQUENCY, "/sys/devices/system/cpu/cpufreq",
+		    "policy*/scaling_cur_freq");
 	/* amdgpu gives a load, and i915 the time that it has slept. */
-	add_sensors(sensors, SENSOR_GPU_BUSY, "/sys/class/drm", "card*", "device/gpu_busy_percent");
-	add_sensors(sensors, SENSOR_GPU_ASLEEP, "/sys/class/drm", "card*",
-		    "power/rc6_residency_ms");
-	add_sensors(sensors, SENSOR_PROFILE, "/sys/firmware/acpi", "platform_profile", "");
+	add_sensors(sensors, SENSOR_GPU_BUSY, "/sys/class/drm", "card*/device/gpu_busy_percent");
+	add_sensors(sensors, SENSOR_GPU_ASLEEP, "/sys/class/drm", "card*/power/rc6_residency_ms");
+	add_sensors(sensors, SENSOR_PROFILE, "/sys/firmware/acpi", "platform_profile");
 }
 
 static double number_in(const struct sensor *sensor)
 {
-	char text[32], *end;
+	long long number = file_number(LLONG_MIN, "%s", sensor->path);
 
-	file_read(text, sizeof(text), "%s", sensor->path);
-
-	long long number = strtoll(text, &end, 10);
-
-	return end == text ? NAN : (double)number;
+	return number == LLONG_MIN ? NAN : (double)number;
 }
 
 void sensors_begin(struct sensors *sensors)

@@ -147,8 +147,7 @@ static void add_row(struct probe *probe, struct report *report, const struct usa
 				   COL_STARTED);
 		row_set(row, COL_TID, usage->who.task.tid);
 		if (usage->who.cgroup)
-			row_set_text(row, COL_CGROUP,
-				     kernel_cgroup_path(probe->kernel, usage->who.cgroup));
+			row_set_cgroup(row, kernel_cgroup_path(probe->kernel, usage->who.cgroup));
 		row_set_text(row, COL_STATE, states[usage_state(usage)]);
 		row_set(row, COL_EXITED, !usage_living_threads(usage));
 	}

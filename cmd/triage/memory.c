@@ -52,20 +52,13 @@ void check_allocations(struct inquiry *inquiry, const struct rule *rule)
 /* The process's memory cgroup, or NULL. */
 static const char *memory_cgroup(struct inquiry *inquiry, pid_t pid)
 {
-	char text[4096];
-
-	if (!procfs_is_ours() ||
-	    file_read(text, sizeof(text), "/proc/%d/cgroup", living_thread_of(pid)) <= 0)
-		return NULL;
-
-	char *line = strstr(text, ":memory:") ? strstr(text, ":memory:") : strstr(text, "0::");
-	char *path = line ? strchr(line, '/') : NULL;
-
-	if (!path)
-		return NULL;
-	path[strcspn(path, "\n")] = '\0';
+	char *path =
+		procfs_is_ours() ? cgroup_of_thread(pid, living_thread_of(pid), "memory") : NULL;
 	/* The root has no limit; v1 shows it for a process that has exited. */
-	return path[1] ? inquiry_keep(inquiry, path) : NULL;
+	const char *kept = path && path[1] ? inquiry_keep(inquiry, path) : NULL;
+
+	free(path);
+	return kept;
 }
 
 /* Says who holds most memory, which is a suspect and no proof. */

@@ -80,11 +80,9 @@ static void add_holder(struct pipe_ends *ends, uint64_t key, pid_t pid)
 /* Only the links are read: a stat of the files could hang on the very filesystem that is sought. */
 static void add_ends_of(struct pipe_ends *ends, pid_t pid)
 {
-	char path[64], name[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/fd", living_thread_of(pid));
-
-	DIR *folder = opendir(path);
+	int fd = file_open(O_DIRECTORY, "/proc/%d/fd", living_thread_of(pid));
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	char name[64];
 
 	if (!folder)
 		return;

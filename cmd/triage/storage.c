@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "system/file.h"
+
 #include "cmd/triage/stalls.h"
 
 /* Less cannot keep a disk busy. */
@@ -28,18 +30,13 @@ bool is_on_storage(const struct row *row)
 /* The whole disk, as biosize names it, or NULL. Only sysfs is asked, which cannot hang. */
 static char *disk_of(uint64_t device)
 {
-	char link[64], path[PATH_MAX];
+	unsigned int major = (unsigned int)(device >> 20), minor = device % KERNEL_DEVICE(1, 0);
+	char path[PATH_MAX];
 
-	snprintf(link, sizeof(link), "/sys/dev/block/%" PRIu64 ":%" PRIu64, device >> 20,
-		 device % KERNEL_DEVICE(1, 0));
-	if (!realpath(link, path))
+	if (file_read_link(path, sizeof(path), "/sys/dev/block/%u:%u", major, minor) <= 0)
 		return NULL;
-
-	char *marker = xasprintf("%s/partition", path);
-
-	if (access(marker, F_OK) == 0)
+	if (file_inode("/sys/dev/block/%u:%u/partition", major, minor))
 		*strrchr(path, '/') = '\0';
-	free(marker);
 	return xstrdup(strrchr(path, '/') + 1);
 }
 

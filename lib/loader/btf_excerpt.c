@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "system/file.h"
+
 struct excerpt {
 	const struct btf_source *source;
 	struct index new_ids;                  /* by old id */
@@ -17,7 +19,7 @@ struct excerpt {
 
 static int source_load(struct btf_source *source)
 {
-	int fd = open(KERNEL_BTF_PATH, O_RDONLY | O_CLOEXEC);
+	int fd = file_open(O_RDONLY, KERNEL_BTF_PATH);
 	struct stat status;
 	ssize_t got = 1;
 

@@ -13,6 +13,7 @@
 #include "loader/btf_excerpt.h"
 #include "loader/internal.h"
 #include "system/descriptors.h"
+#include "system/file.h"
 #include "system/rights.h"
 
 #define INSTEAD "`rztool schedlat` works without BPF."
@@ -83,10 +84,8 @@ void kernel_capture_log(bool verbose)
 
 bool in_nested_pid_namespace(void)
 {
-	struct stat status;
-
 	/* Without procfs assume so: that way is slower, and right either way. */
-	return stat("/proc/self/ns/pid", &status) || status.st_ino != FIRST_PID_NAMESPACE;
+	return file_inode("/proc/self/ns/pid") != FIRST_PID_NAMESPACE;
 }
 
 /* Returns 0 or a negative errno. The program is valid, so no refusal is about its code. */
@@ -152,7 +151,7 @@ int kernel_check(struct error *error)
 		return fail_in_kernel(error, "read /sys", -EACCES);
 	if (errno == EMFILE)
 		return fail_in_kernel(error, "count the CPUs", -EMFILE);
-	if (access("/sys/devices/system/cpu", F_OK)) {
+	if (!file_inode("/sys/devices/system/cpu")) {
 		fail(error, STATUS_UNSUPPORTED,
 		     "cannot read the kernel's BTF: /sys is not mounted");
 		return error_advise(error, "Mount it: mount -t sysfs sysfs /sys. " INSTEAD);

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "loader/internal.h"
+#include "system/file.h"
 
 #define MOST_DESCENDANTS_ALIVE 32768
 #define IDS_PER_STEP 4 /* two from before the hooks, and the two latest */
@@ -96,13 +96,13 @@ int filter_fill(struct kernel *kernel, struct error *error)
 static int add_folder(const struct kernel *kernel, const struct cgroup *cgroup, const char *path)
 {
 	bool is_target = strcmp(path, cgroup->directory) == 0;
-	struct stat status;
+	ino_t id = file_inode("%s", path);
 
-	if (stat(path, &status))
+	if (!id)
 		return 0;
 	return put_target(bpf_map__fd(kernel_map(kernel, "targets")),
-			  (is_target ? TARGET_CGROUP : TARGET_ON_PATH) + cgroup->hierarchy,
-			  status.st_ino, hash_text(0, path));
+			  (is_target ? TARGET_CGROUP : TARGET_ON_PATH) + cgroup->hierarchy, id,
+			  hash_text(0, path));
 }
 
 /* From the top down, so that a folder that is made meanwhile is seen here or by the hook. */

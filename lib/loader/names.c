@@ -90,5 +90,5 @@ void row_set_who(struct kernel *kernel, struct row *row, const struct who *who, 
 	if (who->task.tid)
 		row_set(row, COL_TID, who->task.tid);
 	if (who->cgroup)
-		row_set_text(row, COL_CGROUP, kernel_cgroup_path(kernel, who->cgroup));
+		row_set_cgroup(row, kernel_cgroup_path(kernel, who->cgroup));
 }

@@ -14,6 +14,7 @@
 #include "loader/btf_excerpt.h"
 #include "loader/internal.h"
 #include "system/descriptors.h"
+#include "system/file.h"
 
 static const struct hook_kind {
 	const char *section;
@@ -36,7 +37,7 @@ struct hook {
 /* libbpf's callbacks take no context, so this is global. It is of the object being loaded. */
 static struct {
 	FILE *excerpt;
-	char excerpt_path[40];
+	struct word excerpt_path;
 	struct hook hooks[MAX_HOOKS];
 	size_t hook_count;
 	bool in_turn;
@@ -83,11 +84,10 @@ const struct bpf_object_open_opts *kernel_open_options(void)
 
 	if (fd >= 0) {
 		loading.excerpt = fdopen(fd, "w");
-		snprintf(loading.excerpt_path, sizeof(loading.excerpt_path), "/proc/self/fd/%d",
-			 fd);
+		loading.excerpt_path = file_path_of(fd);
 		/* Without procfs, libbpf reads the whole of the kernel's BTF as usual. */
-		if (loading.excerpt && access(loading.excerpt_path, R_OK) == 0)
-			options.btf_custom_path = loading.excerpt_path;
+		if (loading.excerpt && access(loading.excerpt_path.text, R_OK) == 0)
+			options.btf_custom_path = loading.excerpt_path.text;
 	}
 	return &options;
 }

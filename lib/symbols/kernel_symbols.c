@@ -7,6 +7,7 @@
 
 #include "base/index.h"
 #include "base/text.h"
+#include "system/file.h"
 
 #define NOT_A_FUNCTION UINT32_MAX
 
@@ -110,7 +111,7 @@ void kernel_symbols_parse(struct kernel_symbols *symbols, FILE *in)
 /* Of each module's name and address. The counts between them change all the time. */
 static uint64_t hash_modules(void)
 {
-	FILE *in = fopen("/proc/modules", "re");
+	FILE *in = file_stream("/proc/modules");
 	char *line = NULL;
 	size_t size = 0;
 	uint64_t hash = 0;
@@ -135,7 +136,7 @@ void kernel_symbols_update(struct kernel_symbols *symbols)
 	if (modules == symbols->modules)
 		return;
 
-	FILE *in = fopen("/proc/kallsyms", "re");
+	FILE *in = file_stream("/proc/kallsyms");
 
 	symbols->modules = modules;
 	if (in) {

@@ -13,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "system/file.h"
 
 /* File times are coarser than the clock, by up to this. */
 #define FILE_TIME_SLACK_NS (50 * NS_PER_MS)
@@ -37,7 +38,7 @@ static struct proc_path in_proc(const struct module_record *record, int root, co
 static int handle_under(const struct module_record *record, int root, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	int folder = open(in_proc(record, root, "root").text, O_PATH | O_CLOEXEC);
+	int folder = file_open(O_PATH, "%s", in_proc(record, root, "root").text);
 
 	if (folder < 0)
 		return -1;
@@ -57,15 +58,14 @@ typedef bool file_check(const struct module_record *record, int handle, const st
 static int open_checked(const struct module_record *record, int handle, file_check *check)
 {
 	struct stat status;
-	char path[32];
 	int fd = -1;
 
 	if (handle < 0)
 		return -1;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
 	if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode) && status.st_size &&
 	    (!check || check(record, handle, &status)))
-		fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* nor waits for a lease */
+		fd = file_open(O_RDONLY | O_NONBLOCK, "/proc/self/fd/%d",
+			       handle); /* nor waits for a lease */
 	close(handle);
 	return fd;
 }
@@ -85,7 +85,7 @@ static bool is_mapped_file(const struct module_record *record, int handle,
 
 static int open_through_process(const struct module_record *record, const char *link)
 {
-	int handle = open(in_proc(record, WITNESS_PROCESS, link).text, O_PATH | O_CLOEXEC);
+	int handle = file_open(O_PATH, "%s", in_proc(record, WITNESS_PROCESS, link).text);
 
 	return open_checked(record, handle, is_mapped_file);
 }
@@ -129,14 +129,13 @@ static bool is_map_of_process(const struct module_record *record, int handle,
 
 int module_open_perf_map(const struct module_record *record)
 {
-	struct stat namespace;
 	char path[32];
 	int fd = -1;
 
 	snprintf(path, sizeof(path), "/tmp/perf-%u.map", record->own_pid);
 	for (int root = 0; fd < 0 && root < ROOTS; root++)
-		if (stat(in_proc(record, root, "ns/mnt").text, &namespace) == 0 &&
-		    namespace.st_ino == record->mount_namespace)
+		if (file_inode("%s", in_proc(record, root, "ns/mnt").text) ==
+		    record->mount_namespace)
 			fd = open_checked(record, handle_under(record, root, path),
 					  is_map_of_process);
 	return fd;

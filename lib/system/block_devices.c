@@ -1,7 +1,6 @@
 #include "system/block_devices.h"
 
 #include <errno.h>
-#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,29 +16,10 @@
 
 #define SYSFS "/sys/class/block"
 
-/* Adds the last parts of the paths that match. */
-static PRINTF_LIKE(2) void list_names(struct strings *names, const char *format, ...)
-{
-	va_list arguments;
-	glob_t found;
-
-	va_start(arguments, format);
-	char *pattern = xvasprintf(format, arguments);
-	va_end(arguments);
-
-	if (glob(pattern, 0, NULL, &found) == 0) {
-		for (size_t i = 0; i < found.gl_pathc; i++)
-			strings_add(names, strrchr(found.gl_pathv[i], '/') + 1);
-		globfree(&found);
-	}
-	free(pattern);
-}
-
 /* Empty if the device has no such attribute. */
 static const char *attribute(char text[PATH_MAX], const char *device, const char *name)
 {
-	if (file_read(text, PATH_MAX, SYSFS "/%s/%s", device, name) < 0)
-		text[0] = '\0';
+	file_read(text, PATH_MAX, SYSFS "/%s/%s", device, name);
 	text[strcspn(text, "\n")] = '\0';
 	return text;
 }
@@ -75,11 +55,7 @@ static struct block_device describe(const char *name)
 	device.number = makedev((unsigned int)number[0], (unsigned int)number[1]);
 	device.partition = (unsigned int)partition;
 	device.disk = partition ? disk_of_partition(name) : xstrdup(name);
-
-	char *queues = xasprintf(SYSFS "/%s/mq", device.disk);
-
-	device.takes_requests = access(queues, F_OK) == 0;
-	free(queues);
+	device.takes_requests = file_inode(SYSFS "/%s/mq", device.disk);
 	return device;
 }
 
@@ -107,7 +83,7 @@ void block_devices_read(struct block_devices *devices)
 {
 	struct strings names = { 0 };
 
-	list_names(&names, SYSFS "/*");
+	file_list_names(&names, SYSFS "/*");
 	for (size_t i = 0; i < names.count; i++)
 		VECTOR_ADD(*devices, describe(names.items[i]));
 	for (size_t i = 0; i < devices->count; i++)
@@ -191,14 +167,15 @@ static void choose_btrfs_members(struct block_devices *devices, const char *one)
 {
 	struct strings members = { 0 };
 
-	list_names(&members, "/sys/fs/btrfs/*/devices/%s", one);
+	file_list_names(&members, "/sys/fs/btrfs/*/devices/%s", one);
 	if (members.count) {
 		struct strings filesystems = { 0 };
 
-		list_names(&filesystems, "/sys/fs/btrfs/*");
+		file_list_names(&filesystems, "/sys/fs/btrfs/*");
 		for (size_t i = 0; i < filesystems.count; i++) {
 			strings_free(&members);
-			list_names(&members, "/sys/fs/btrfs/%s/devices/*", filesystems.items[i]);
+			file_list_names(&members, "/sys/fs/btrfs/%s/devices/*",
+					filesystems.items[i]);
 			for (size_t j = 0; strings_have(&members, one) && j < devices->count; j++)
 				devices->items[j].chosen |=
 					strings_have(&members, devices->items[j].name);
@@ -279,7 +256,7 @@ static void list_lower(const struct block_devices *devices, const char *disk, st
 {
 	char path[PATH_MAX];
 
-	list_names(names, SYSFS "/%s/slaves/*", disk);
+	file_list_names(names, SYSFS "/%s/slaves/*", disk);
 	for (size_t i = 0; i < devices->count; i++)
 		if (devices->items[i].namespace && strcmp(devices->items[i].namespace, disk) == 0)
 			strings_add(names, devices->items[i].name);

@@ -35,6 +35,58 @@ static bool membership_parse(char *line, struct membership *membership)
 	return true;
 }
 
+/* The lines of a thread's file, to be taken one by one. */
+struct memberships {
+	char text[16384];
+	char *rest;
+};
+
+static void memberships_read(struct memberships *all, pid_t pid, pid_t tid)
+{
+	if (pid)
+		file_read(all->text, sizeof(all->text), "/proc/%d/task/%d/cgroup", pid, tid);
+	else
+		file_read(all->text, sizeof(all->text), "/proc/self/cgroup");
+	all->rest = all->text;
+}
+
+static bool memberships_next(struct memberships *all, struct membership *next)
+{
+	for (char *line; (line = strsep(&all->rest, "\n"));)
+		if (membership_parse(line, next))
+			return true;
+	return false;
+}
+
+/* Whether a list such as "cpu,cpuacct" has the word, which ends at a comma. */
+static bool list_has(const char *list, const char *word)
+{
+	size_t length = strcspn(word, ",");
+
+	for (; *list; list += strcspn(list, ","), list += *list == ',')
+		if (strcspn(list, ",") == length && strncmp(list, word, length) == 0)
+			return true;
+	return false;
+}
+
+char *cgroup_of_thread(pid_t pid, pid_t tid, const char *controller)
+{
+	const char *in_v1 = NULL, *in_v2 = NULL;
+	struct memberships all;
+
+	memberships_read(&all, pid, tid);
+	for (struct membership line; memberships_next(&all, &line);)
+		if (!line.hierarchy)
+			in_v2 = line.path;
+		else if (list_has(line.controllers, controller ? controller : "cpu"))
+			in_v1 = line.path;
+
+	bool takes_v2 = !in_v1 || (!controller && in_v2 && strcmp(in_v2, "/") != 0);
+	const char *path = takes_v2 ? in_v2 : in_v1;
+
+	return path ? xstrdup(path) : NULL;
+}
+
 /* What follows `top` in a path at or below it, or NULL. */
 static const char *path_below(const char *path, const char *top)
 {
@@ -55,34 +107,23 @@ static bool is_mounted(const struct membership *membership, const struct mount *
 {
 	if (!membership->hierarchy)
 		return strcmp(mount->type, "cgroup2") == 0;
-
-	char *options = xasprintf(",%s,", mount->options);
-	char *option = xasprintf(",%.*s,", (int)strcspn(membership->controllers, ","),
-				 membership->controllers);
-	bool matches = strcmp(mount->type, "cgroup") == 0 && strstr(options, option);
-
-	free(option);
-	free(options);
-	return matches;
+	return strcmp(mount->type, "cgroup") == 0 &&
+	       list_has(mount->options, membership->controllers);
 }
 
 static struct hierarchy hierarchy_of(const struct mount *mount)
 {
 	struct hierarchy found = { .mount = mount, .number = -1 };
-	char text[16384];
-	char *rest = text;
+	struct memberships all;
 
 	if (!text_starts_with(mount->type, "cgroup"))
 		return found;
-	file_read(text, sizeof(text), "/proc/self/cgroup");
-	for (char *line; found.number < 0 && (line = strsep(&rest, "\n"));) {
-		struct membership own;
-
-		if (membership_parse(line, &own) && is_mounted(&own, mount)) {
+	memberships_read(&all, 0, 0);
+	for (struct membership own; found.number < 0 && memberships_next(&all, &own);)
+		if (is_mounted(&own, mount)) {
 			found.number = (int)own.hierarchy;
 			found.namespace_root = cgroup_namespace_root(mount, own.path);
 		}
-	}
 	return found;
 }
 
@@ -107,7 +148,8 @@ static void add_directory(struct cgroups *cgroups, const struct hierarchy *hiera
 	struct cgroup cgroup = { .hierarchy = (unsigned int)hierarchy->number,
 				 .id = status.st_ino,
 				 .path = xasprintf("%s%s", root, inside),
-				 .directory = xstrdup(real) };
+				 .directory = xstrdup(real),
+				 .options = xstrdup(mount->options) };
 
 	cgroup.inside = cgroup.directory + (inside - real);
 	if (hierarchy->namespace_root)
@@ -204,21 +246,43 @@ static bool cgroup_holds(const struct cgroup *cgroup, const char *path)
 
 bool cgroups_hold(const struct cgroups *cgroups, pid_t pid, pid_t tid)
 {
-	char text[16384];
-	char *rest = text;
+	struct memberships all;
 
-	file_read(text, sizeof(text), "/proc/%d/task/%d/cgroup", pid, tid);
-	for (char *line; (line = strsep(&rest, "\n"));) {
-		struct membership membership;
-
-		if (!membership_parse(line, &membership))
-			continue;
+	memberships_read(&all, pid, tid);
+	for (struct membership line; memberships_next(&all, &line);)
 		for (size_t i = 0; i < cgroups->count; i++)
-			if (cgroups->items[i].hierarchy == membership.hierarchy &&
-			    cgroup_holds(&cgroups->items[i], membership.path))
+			if (cgroups->items[i].hierarchy == line.hierarchy &&
+			    cgroup_holds(&cgroups->items[i], line.path))
 				return true;
-	}
 	return false;
+}
+
+bool cgroups_list_folders(const struct cgroups *cgroups, const char *controller,
+			  struct strings *folders)
+{
+	for (size_t i = 0; i < cgroups->count; i++) {
+		const char *path = cgroups->items[i].path, *folder = NULL;
+		bool is_held = false;
+
+		for (size_t j = 0; j < cgroups->count; j++) {
+			const struct cgroup *other = &cgroups->items[j];
+
+			if (strcmp(path, other->path) != 0)
+				is_held |= path_below(path, other->path) != NULL;
+			else if (!folder &&
+				 (controller
+					  ? other->hierarchy && list_has(other->options, controller)
+					  : !other->hierarchy))
+				folder = other->directory;
+		}
+		if (!folder) {
+			strings_free(folders);
+			return false;
+		}
+		if (!is_held && !strings_have(folders, folder))
+			strings_add(folders, folder);
+	}
+	return true;
 }
 
 void cgroups_free(struct cgroups *cgroups)
@@ -226,6 +290,7 @@ void cgroups_free(struct cgroups *cgroups)
 	for (size_t i = 0; i < cgroups->count; i++) {
 		free(cgroups->items[i].path);
 		free(cgroups->items[i].directory);
+		free(cgroups->items[i].options);
 		free(cgroups->items[i].namespace_root);
 	}
 	free(cgroups->items);

@@ -3,21 +3,20 @@
 #include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "system/file.h"
 
 #define FIRST_CGROUP_NAMESPACE 0xEFFFFFFBU
 #define UP "/.."
 
 bool in_cgroup_namespace(void)
 {
-	struct stat status;
+	ino_t inode = file_inode("/proc/self/ns/cgroup");
 
-	return stat("/proc/self/ns/cgroup", &status) == 0 &&
-	       status.st_ino != FIRST_CGROUP_NAMESPACE;
+	return inode && inode != FIRST_CGROUP_NAMESPACE;
 }
 
 /* Moves `*path` past the steps up with which it begins, and counts them. */
@@ -43,8 +42,7 @@ char *cgroup_namespace_resolve(const char *root, const char *path)
 static bool holds_rztool(const struct mount *mount, const char *root, const char *own_path)
 {
 	char *inside = cgroup_namespace_resolve(root, own_path), *line = NULL;
-	char *path = xasprintf("%s%s/cgroup.procs", mount->point, inside ? inside : "");
-	FILE *file = fopen(path, "re");
+	FILE *file = file_stream("%s%s/cgroup.procs", mount->point, inside ? inside : "");
 	bool is_found = false;
 	size_t size;
 
@@ -53,7 +51,6 @@ static bool holds_rztool(const struct mount *mount, const char *root, const char
 	if (file)
 		fclose(file);
 	free(line);
-	free(path);
 	free(inside);
 	return is_found;
 }

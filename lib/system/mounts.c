@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/memory.h"
+#include "system/file.h"
 
 /* The kernel writes white space and backslashes as three octal digits. */
 static char *unescape(char *text)
@@ -60,7 +61,7 @@ static bool mount_parse(struct mount *mount)
 
 int mounts_read(struct mounts *mounts, const char *path)
 {
-	FILE *file = fopen(path, "re");
+	FILE *file = file_stream("%s", path);
 	char *line = NULL;
 	size_t size = 0;
 

@@ -15,6 +15,7 @@
 #include "system/file.h"
 #include "system/mounts.h"
 #include "system/process.h"
+#include "system/procfs.h"
 #include "system/worker.h"
 
 #define NAMED_FOLDER "/run/netns/"
@@ -37,10 +38,10 @@ static uint32_t parse_inode(const char *text)
 
 static uint32_t inode_of_process(pid_t pid)
 {
-	char path[64], link[64] = "";
+	char link[64];
 
-	snprintf(path, sizeof(path), "/proc/%d/ns/net", pid);
-	return readlink(path, link, sizeof(link) - 1) > 0 ? parse_inode(link) : 0;
+	file_read_link(link, sizeof(link), "/proc/%d/ns/net", pid);
+	return parse_inode(link);
 }
 
 struct netns *netns_list_find(const struct netns_list *list, uint32_t inode)
@@ -153,35 +154,17 @@ int netns_resolve(const char *name, uint32_t *inode, struct error *error)
 	return result;
 }
 
-/* The number under this name, where one line has the names and the next the numbers. */
-static bool snmp_field(const char *names, const char *values, const char *name, uint64_t *value)
-{
-	while (*names != '\n' && *values != '\n') {
-		size_t length = strcspn(names, " \n"), digits = strcspn(values, " \n");
-
-		if (length == strlen(name) && strncmp(names, name, length) == 0) {
-			*value = strtoull(values, NULL, 10);
-			return digits && strspn(values, "0123456789") == digits;
-		}
-		names += length + (names[length] == ' ');
-		values += digits + (values[digits] == ' ');
-	}
-	return false;
-}
-
 bool snmp_parse_tcp_segments(const char *text, uint64_t *segments, uint64_t *resent)
 {
-	const char *names = strstr(text, "\nTcp: ");
-	const char *values = names ? strchr(names + 1, '\n') : NULL;
-	uint64_t fresh, again;
+	static const struct parser parser = { .syntax = SYNTAX_HEADED,
+					      .picks = { { "Tcp:OutSegs" }, { "Tcp:RetransSegs" } },
+					      .pick_count = 2 };
+	struct record record;
 
-	if (!values || !text_starts_with(values, "\nTcp: ") || !strchr(values + 1, '\n') ||
-	    !snmp_field(names + 1, values + 1, "OutSegs", &fresh) ||
-	    !snmp_field(names + 1, values + 1, "RetransSegs", &again))
-		return false;
-	*segments = fresh + again;
-	*resent = again;
-	return true;
+	procfs_parse(&parser, text, strlen(text), &record);
+	*segments = record.values[0] + record.values[1];
+	*resent = record.values[1];
+	return record.present == 3;
 }
 
 static bool read_from_inside(const struct netns *netns, char *text)

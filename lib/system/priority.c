@@ -42,7 +42,7 @@ struct member {
 	pid_t id; /* 0 in a free slot */
 	bool is_process;
 	timer_t timer; /* of a process */
-	struct schedstat seen;
+	struct thread_sample seen;
 	bool was_runnable;
 };
 
@@ -216,7 +216,7 @@ static int choose_realtime(void)
 /* The kernel adds a wait to schedstat only once it is over, so one that goes on is looked for. */
 static bool is_starved(struct member *member, uint64_t span_ns)
 {
-	struct schedstat before = member->seen;
+	struct thread_sample before = member->seen;
 	struct thread_stat stat;
 	bool was_runnable = member->was_runnable;
 

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,9 +20,9 @@ bool pids_have(const struct pids *pids, pid_t pid)
 	return false;
 }
 
-static int list_numbers(const char *path, struct pids *pids)
+static int list_numbers(int fd, struct pids *pids)
 {
-	DIR *folder = opendir(path);
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
 
 	if (!folder)
 		return -1;
@@ -37,15 +38,12 @@ static int list_numbers(const char *path, struct pids *pids)
 
 int list_processes(struct pids *pids)
 {
-	return list_numbers("/proc", pids);
+	return list_numbers(file_open(O_DIRECTORY, "/proc"), pids);
 }
 
 int list_threads(pid_t pid, struct pids *tids)
 {
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	return list_numbers(path, tids);
+	return list_numbers(file_open(O_DIRECTORY, "/proc/%d/task", pid), tids);
 }
 
 int thread_stat_parse(const char *text, struct thread_stat *stat)
@@ -131,12 +129,13 @@ uint64_t process_cpu_ns(pid_t pid)
 	return clock_getcpuclockid(pid, &clock) ? 0 : clock_ns(clock);
 }
 
-int schedstat_read(pid_t pid, pid_t tid, struct schedstat *stat)
+int schedstat_read(pid_t pid, pid_t tid, struct thread_sample *sample)
 {
-	uint64_t *const fields[] = { &stat->cpu_ns, &stat->wait_ns, &stat->runs };
+	uint64_t *const fields[] = { &sample->cpu_ns, &sample->wait_ns, &sample->runs };
 	char text[128], *at = text, *end;
 
 	file_read(text, sizeof(text), "/proc/%d/task/%d/schedstat", pid, tid);
+	sample->time_ns = clock_ns(CLOCK_BOOTTIME);
 	for (size_t i = 0; i < COUNT_OF(fields); i++, at = end) {
 		*fields[i] = strtoull(at, &end, 10);
 		if (end == at)
@@ -192,8 +191,7 @@ static void list_children(pid_t parent, struct pids *children)
 
 	list_threads(parent, &tids);
 	for (size_t i = 0; i < tids.count; i++) {
-		char *path = xasprintf("/proc/%d/task/%d/children", parent, tids.items[i]);
-		FILE *file = fopen(path, "re");
+		FILE *file = file_stream("/proc/%d/task/%d/children", parent, tids.items[i]);
 
 		while (file && getdelim(&word, &size, ' ', file) > 1) {
 			pid_t child = (pid_t)strtol(word, NULL, 10);
@@ -204,7 +202,6 @@ static void list_children(pid_t parent, struct pids *children)
 		}
 		if (file)
 			fclose(file);
-		free(path);
 	}
 	free(word);
 	free(tids.items);
@@ -214,7 +211,7 @@ void list_descendants(pid_t root, struct pids *pids)
 {
 	struct pids all = { 0 };
 
-	if (access("/proc/thread-self/children", R_OK) == 0) {
+	if (file_inode("/proc/thread-self/children")) {
 		list_children(root, pids);
 		for (size_t i = 0; i < pids->count; i++)
 			list_children(pids->items[i], pids);
@@ -229,8 +226,8 @@ void list_descendants(pid_t root, struct pids *pids)
 
 bool procfs_is_ours(void)
 {
-	char link[32] = "";
+	char link[32];
 
-	return readlink("/proc/self", link, sizeof(link) - 1) > 0 &&
+	return file_read_link(link, sizeof(link), "/proc/self") > 0 &&
 	       strtol(link, NULL, 10) == getpid();
 }

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "base/memory.h"
+#include "system/thread_time.h"
 
 struct pids {
 	pid_t *items;
@@ -48,13 +49,8 @@ pid_t living_thread(pid_t pid);
 /* Of all its threads, the exited too; 0 if it has gone. */
 uint64_t process_cpu_ns(pid_t pid);
 
-struct schedstat {
-	uint64_t cpu_ns;
-	uint64_t wait_ns; /* for a CPU */
-	uint64_t runs;
-};
-
-int schedstat_read(pid_t pid, pid_t tid, struct schedstat *stat);
+/* Sets the time, by the clock since boot, and the three counts of /proc/PID/task/TID/schedstat. */
+int schedstat_read(pid_t pid, pid_t tid, struct thread_sample *sample);
 
 /* From /proc/loadavg; both are 0 without it. */
 struct thread_counts {

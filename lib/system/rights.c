@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/capability.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
@@ -113,13 +114,11 @@ static bool may_count_own_user_time(void)
 
 static bool lacks_rights_for_perf(void)
 {
-	char paranoia[16];
 	bool capabilities_count = !in_user_namespace();
 
 	if (capabilities_count && has_capability(CAP_SYS_ADMIN))
 		return false;
-	if (file_read(paranoia, sizeof(paranoia), "/proc/sys/kernel/perf_event_paranoid") <= 0 ||
-	    strtol(paranoia, NULL, 10) > MOST_UPSTREAM_PARANOIA)
+	if (file_number(INT_MAX, "/proc/sys/kernel/perf_event_paranoid") > MOST_UPSTREAM_PARANOIA)
 		return true;
 	return !(capabilities_count && has_capability(CAP_PERFMON)) && may_count_own_user_time();
 }
