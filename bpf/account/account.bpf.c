@@ -15,16 +15,13 @@ struct row_key {
 #include "bpf/track/held_file.h"
 #include "bpf/track/interrupt.h"
 
-#define TASK_DEAD 0x80
-
 static __always_inline __u32 blocking_subsystem(const struct task_state *state,
 						struct task_struct *task)
 {
 	if (state->detours & IN_RECLAIM)
 		return SUBSYSTEM_MEMORY;
 	/* io_uring books any wait for a completion as I/O wait, be it for a socket or a timer. */
-	if (!(state->traits & CALL_IO_URING) &&
-	    BPF_CORE_READ_BITFIELD_PROBED((struct task_struct___account *)task, in_iowait))
+	if (!(state->traits & CALL_IO_URING) && BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
 		return SUBSYSTEM_BLOCK;
 	return state->detours     ? SUBSYSTEM_MEMORY
 	       : state->in_kernel ? state->subsystem
@@ -184,8 +181,8 @@ int on_exec(__u64 *ctx)
 SEC("tp_btf/sched_process_exit")
 int on_thread_exit(__u64 *ctx)
 {
-	struct task_struct___account *task = (void *)ctx[0];
-	struct task_state *state = measured((void *)task);
+	struct task_struct *task = (void *)ctx[0];
+	struct task_state *state = measured(task);
 
 	if (!state)
 		return 0;

@@ -1,23 +1,12 @@
 /* System calls: which subsystem each works in, and the bytes that it moves. */
 #pragma once
 
+#include "bpf/kernel/socket.h"
 #include "bpf/account/files.h"
 #include "bpf/track/saved_arguments.h"
 
-#define SOCK_STREAM 1
-#define IPPROTO_TCP 6
 #define MSG_PEEK 2
-#define PROT_EXEC 4
 #define MOST_MESSAGES 1024 /* in one sendmmsg */
-
-struct sock {
-	__u16 sk_type;
-	__u16 sk_protocol;
-} KERNEL_TYPE;
-
-struct socket {
-	struct sock *sk;
-} KERNEL_TYPE;
 
 /* Who last sent on a socket. A timer retransmits, long after and in any task. */
 struct sender {
@@ -74,7 +63,7 @@ static __always_inline __u32 subsystem_of_type(__u32 type)
 /* For the file of a socket. NULL if it is of another protocol. */
 static __always_inline struct sock *tcp_socket_of(struct file *file)
 {
-	struct socket *socket = BPF_CORE_READ((struct file___account *)file, private_data);
+	struct socket *socket = BPF_CORE_READ(file, private_data);
 	struct sock *sock = BPF_CORE_READ(socket, sk);
 
 	return BPF_CORE_READ(sock, sk_protocol) == IPPROTO_TCP &&

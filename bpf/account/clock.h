@@ -53,34 +53,6 @@ struct task_state {
 
 #include "bpf/core/task_state.h"
 
-struct task_io_accounting {
-	__u64 read_bytes;
-	__u64 write_bytes;
-} KERNEL_TYPE;
-
-struct sched_info___account {
-	unsigned long long run_delay;
-} KERNEL_TYPE;
-
-struct signal_struct {
-	struct {
-		int counter;
-	} live;
-} KERNEL_TYPE;
-
-struct task_struct___account {
-	unsigned int in_iowait : 1;
-	unsigned long min_flt;
-	unsigned long maj_flt;
-	struct task_io_accounting ioac;
-	struct sched_info___account sched_info;
-	struct signal_struct *signal;
-} KERNEL_TYPE;
-
-struct rq___account {
-	__u64 prev_steal_time_rq;
-} KERNEL_TYPE;
-
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } records SEC(".maps");
@@ -126,7 +98,7 @@ static __always_inline struct rq *run_queue(struct task_struct *task)
 
 static __always_inline __u64 steal_clock(struct task_struct *task)
 {
-	struct rq___account *queue = (void *)run_queue(task);
+	struct rq *queue = run_queue(task);
 
 	return bpf_core_field_exists(queue->prev_steal_time_rq) && queue
 		       ? READ(queue, prev_steal_time_rq)
@@ -158,7 +130,7 @@ static __always_inline void note_departure(struct task_state *state, struct task
 	struct rq *queue = run_queue(task);
 
 	state->left_at = queue ? READ(queue, clock) : 0;
-	state->run_delay = READ((struct task_struct___account *)task, sched_info.run_delay);
+	state->run_delay = READ(task, sched_info.run_delay);
 }
 
 /* The time off the CPU, up to `end`. */
@@ -196,8 +168,7 @@ static __always_inline struct absence absence_recovered(const struct task_state 
 	absence.end = clamp(state->since + READ(task, sched_info.last_arrival) - state->left_at,
 			    state->since, now);
 	if (!absence.woken)
-		absence.woken = absence.end + state->run_delay -
-				READ((struct task_struct___account *)task, sched_info.run_delay);
+		absence.woken = absence.end + state->run_delay - READ(task, sched_info.run_delay);
 	return absence;
 }
 
@@ -264,15 +235,14 @@ static __always_inline __u64 charge(struct task_state *state, __u32 entry)
 /* What the kernel counts by itself. `sign` is -1 to make them count from now. */
 static __noinline void add_kernel_counts(struct ledger *ledger, struct task_struct *task, long sign)
 {
-	struct task_struct___account *own = (void *)task;
-	__u64 major = READ(own, maj_flt);
+	__u64 major = READ(task, maj_flt);
 
-	ledger->entries[ENTRY_PAGE_FAULTS] += sign * (READ(own, min_flt) + major);
+	ledger->entries[ENTRY_PAGE_FAULTS] += sign * (READ(task, min_flt) + major);
 	ledger->entries[ENTRY_MAJOR_FAULTS] += sign * major;
 	ledger->entries[ENTRY_SWITCHES] += sign * (READ(task, nvcsw) + READ(task, nivcsw));
-	if (bpf_core_field_exists(own->ioac.read_bytes)) {
-		ledger->entries[ENTRY_READ_BYTES] += sign * READ(own, ioac.read_bytes);
-		ledger->entries[ENTRY_WRITE_BYTES] += sign * READ(own, ioac.write_bytes);
+	if (bpf_core_field_exists(task->ioac.read_bytes)) {
+		ledger->entries[ENTRY_READ_BYTES] += sign * READ(task, ioac.read_bytes);
+		ledger->entries[ENTRY_WRITE_BYTES] += sign * READ(task, ioac.write_bytes);
 	}
 }
 

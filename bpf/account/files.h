@@ -1,57 +1,9 @@
 /* What the page cache did for each file that a measured thread read, wrote or mapped. */
 #pragma once
 
-#include <linux/magic.h>
-
+#include "bpf/kernel/mm.h"
 #include "bpf/account/clock.h"
 #include "bpf/track/path.h"
-
-#define S_IFMT 0170000
-#define S_IFSOCK 0140000
-#define S_IFREG 0100000
-#define S_IFBLK 0060000
-#define S_IFDIR 0040000
-#define S_IFIFO 0010000
-#ifdef __TARGET_ARCH_x86
-#define O_DIRECT 040000
-#else
-#define O_DIRECT 0200000
-#endif
-
-struct super_block {
-	__u32 s_dev;
-	unsigned long s_magic;
-} KERNEL_TYPE;
-
-struct inode___account {
-	unsigned short i_mode;
-	unsigned long i_ino;
-	__u32 i_generation;
-	struct super_block *i_sb;
-} KERNEL_TYPE;
-
-struct address_space {
-	struct inode___account *host;
-} KERNEL_TYPE;
-
-struct file___account {
-	struct inode___account *f_inode;
-	unsigned int f_flags;
-	void *private_data;
-} KERNEL_TYPE;
-
-struct page {
-	struct address_space *mapping;
-} KERNEL_TYPE;
-
-struct folio {
-	unsigned long _flags_1;
-	unsigned char _folio_order; /* until 6.5 */
-} KERNEL_TYPE;
-
-enum pageflags {
-	PG_head,
-};
 
 EPOCH_MAP(files, struct file_pages, 1);
 
@@ -68,7 +20,7 @@ __u32 files_used[2];
 
 static __always_inline __u32 file_magic(struct file *file)
 {
-	return BPF_CORE_READ((struct file___account *)file, f_inode, i_sb, s_magic);
+	return BPF_CORE_READ(file, f_inode, i_sb, s_magic);
 }
 
 /* The files of these filesystems are made up as they are read. */
@@ -78,10 +30,10 @@ static __always_inline bool file_is_cached(struct file *file)
 
 	return magic != PROC_SUPER_MAGIC && magic != SYSFS_MAGIC && magic != CGROUP_SUPER_MAGIC &&
 	       magic != CGROUP2_SUPER_MAGIC && magic != DEBUGFS_MAGIC && magic != TRACEFS_MAGIC &&
-	       !(BPF_CORE_READ((struct file___account *)file, f_flags) & O_DIRECT);
+	       !(BPF_CORE_READ(file, f_flags) & O_DIRECT);
 }
 
-static __noinline __u64 inode_id(struct inode___account *inode)
+static __noinline __u64 inode_id(struct inode *inode)
 {
 	__u64 id = mix(BPF_CORE_READ(inode, i_sb, s_dev), BPF_CORE_READ(inode, i_ino) << 1);
 
@@ -165,7 +117,7 @@ static __noinline int page_event(const struct window *window, __u64 page, enum p
 	if (!state && event != PAGES_EVICTED)
 		return 0;
 
-	struct inode___account *inode = BPF_CORE_READ((struct page *)page, mapping, host);
+	struct inode *inode = BPF_CORE_READ((struct page *)page, mapping, host);
 
 	if ((BPF_CORE_READ(inode, i_mode) & S_IFMT) != S_IFREG)
 		return 0;

@@ -4,16 +4,9 @@
 #include "bpf/account/clock.h"
 #include "bpf/track/saved_arguments.h"
 
-struct pt_regs___marks {
-	__u64 ip;
-	__u64 pc; /* its name on arm64 */
-} KERNEL_TYPE;
-
 static __always_inline __u64 mark_address(__u64 regs_address)
 {
-	struct pt_regs___marks *regs = (void *)regs_address;
-
-	return bpf_core_field_exists(regs->ip) ? BPF_CORE_READ(regs, ip) : BPF_CORE_READ(regs, pc);
+	return BPF_CORE_READ((struct pt_regs *)regs_address, PROGRAM_COUNTER);
 }
 
 struct {
@@ -136,8 +129,6 @@ int on_mark(void *ctx)
 	take_mark(address_of(ctx), bpf_get_attach_cookie(ctx));
 	return 0;
 }
-
-#define SIGSTOP 19
 
 __u64 semaphores_found_low;
 

@@ -4,8 +4,6 @@
 #include "bpf/kernel/block.h"
 #include "bpf/core/filter.h"
 
-#define PF_WQ_WORKER 0x20
-
 struct owner {
 	__u64 since; /* 0 if it is not known */
 	bool wanted;

@@ -1,7 +1,15 @@
 /*
- * One `struct task_state`, which the command defines, for each thread. A thread gets the slot of an
- * array that its address hashes to, or an entry in a hash map if that is taken. This is cheaper
- * than the kernel's task storage, works on Linux 5.10, and is safe under scheduler locks.
+ * Per-thread storage for a command's hooks.
+ *
+ * The contract: a command defines `struct task_state`, with whatever its hooks must remember about
+ * a thread, and then includes this header. The struct is private to that BPF object and has nothing
+ * to do with the scheduler's TASK_* states. It starts as zeros in task_state_make(), survives exec,
+ * and is released when the kernel frees the task. It has no lock. Put the hottest fields first,
+ * because the first 56 bytes share a cache line with the lookup.
+ *
+ * A thread gets the array slot that its address hashes to, or an entry in a hash map if that slot
+ * is taken. This is cheaper than the kernel's task storage, works on Linux 5.10, and is safe under
+ * scheduler locks.
  */
 #pragma once
 

@@ -7,23 +7,11 @@
 
 #include "bpf/fslat/fentry.h"
 #include "bpf/fslat/record.h"
-#include "bpf/kernel/stack_pointer.h"
 
-#define EIOCBQUEUED 529
-#define IOCB_DIRECT (1 << 17)
 #define STEADY_WORDS \
 	5 /* two arguments at least, the result, a frame pointer and a return address */
 
 _Static_assert(FS_FIRST_USER >= PATH_USERS, "the hooks need scratch space of their own");
-
-struct kiocb {
-	struct file *ki_filp;
-	int ki_flags;
-} KERNEL_TYPE;
-
-struct iov_iter {
-	size_t count;
-} KERNEL_TYPE;
 
 static __always_inline __u32 hook_fact(__u64 hook, __u32 shift)
 {

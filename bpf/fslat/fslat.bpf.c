@@ -7,19 +7,6 @@
 
 /* The hooks are in those two files. This one finds the operations in flight. */
 
-struct filename {
-	const char *name;
-} KERNEL_TYPE;
-
-struct nameidata {
-	struct path path;
-	struct filename *name;
-} KERNEL_TYPE;
-
-struct task_struct___fslat {
-	struct nameidata *nameidata;
-} KERNEL_TYPE;
-
 const volatile __u32 timed_magics[MOST_FILESYSTEMS]; /* of the fs layer's filesystems */
 
 /* The kernel's copy of the path that an open is looking up, and how far the lookup has got. */
@@ -34,7 +21,7 @@ __noinline __u64 pending_open_file(__u64 lookup_address)
 
 static __always_inline bool key_of_pending_open(struct row_key *key, struct task_struct *task)
 {
-	struct nameidata *lookup = BPF_CORE_READ((struct task_struct___fslat *)task, nameidata);
+	struct nameidata *lookup = BPF_CORE_READ(task, nameidata);
 
 	if (!mount_is_wanted((__u64)mount_of(BPF_CORE_READ(lookup, path.mnt))))
 		return false;

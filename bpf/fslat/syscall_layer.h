@@ -4,8 +4,6 @@
 #include "bpf/fslat/record.h"
 #include "bpf/track/saved_arguments.h"
 
-#define AT_FDCWD (-100)
-
 const volatile __u32 forms[ABI_COUNT * SYSCALL_NUMBERS]; /* each a struct call_form */
 
 static __always_inline struct call_form form_of(struct syscall_id call)
@@ -103,8 +101,7 @@ static __always_inline bool name_failed_open(struct ending *ending, struct task_
 		int folder =
 			form.second ? (int)saved_argument(regs, abi, form.second - 1) : AT_FDCWD;
 		struct file *file = task_file(task, folder);
-		struct task_struct___path *own = (void *)task;
-		struct vfsmount *start = folder == AT_FDCWD ? BPF_CORE_READ(own, fs, pwd.mnt)
+		struct vfsmount *start = folder == AT_FDCWD ? BPF_CORE_READ(task, fs, pwd.mnt)
 							    : BPF_CORE_READ(file, f_path.mnt);
 
 		if (!mount_is_wanted((__u64)mount_of(start)))

@@ -1,7 +1,7 @@
 /* The kernel's TCP sockets, as far as rztool reads them. */
 #pragma once
 
-#include "bpf/kernel/types.h"
+#include "bpf/kernel/fs.h"
 
 #define AF_INET 2
 #define AF_INET6 10
@@ -17,10 +17,6 @@
 
 #define TCP_FLAG_SYN 0x02
 #define TCP_FLAG_ACK 0x10
-
-struct ns_common {
-	unsigned int inum;
-} KERNEL_TYPE;
 
 struct net {
 	struct ns_common ns;
@@ -65,10 +61,6 @@ struct tcp_sock {
 struct socket {
 	struct file *file;
 	struct sock *sk;
-} KERNEL_TYPE;
-
-struct file___socket {
-	void *private_data;
 } KERNEL_TYPE;
 
 struct sk_buff {

@@ -17,8 +17,12 @@ static __always_inline bool is_error(long result)
 #define X32_BIT 0x40000000
 
 struct pt_regs {
-	unsigned long ax, bx, cx, dx, si, di, bp, r8, r9, r10, orig_ax;
+	unsigned long ax, bx, cx, dx, si, di, bp, r8, r9, r10, orig_ax, ip;
 } KERNEL_TYPE;
+
+#define PROGRAM_COUNTER ip
+#define FRAME_POINTER bp
+#define CODE_ADDRESS_MASK (~0ULL)
 
 static __always_inline int regs_number(struct pt_regs *regs, bool typed)
 {
@@ -69,7 +73,12 @@ struct pt_regs {
 	__u64 regs[31];
 	__u64 orig_x0;
 	int syscallno;
+	__u64 pc;
 } KERNEL_TYPE;
+
+#define PROGRAM_COUNTER pc
+#define FRAME_POINTER regs[29]
+#define CODE_ADDRESS_MASK ((1ULL << 48) - 1) /* return addresses may be signed in the rest */
 
 static __always_inline int regs_number(struct pt_regs *regs, bool typed)
 {

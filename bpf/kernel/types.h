@@ -1,7 +1,10 @@
 /*
- * The few kernel fields that the shared code reads. libbpf finds each by name in the running
- * kernel's BTF, so order and omissions do not matter. A command declares further fields in a
- * flavour of its own, such as `struct task_struct___runqlat`.
+ * The kernel's tasks, scheduler and cgroups, and the macros that read kernel memory.
+ *
+ * Each kernel type and constant is declared once, in this folder, with only the fields in use.
+ * libbpf finds a field by its name in the running kernel's BTF, so order and omissions do not
+ * matter, and a field that was renamed stands under both names. To use a new field, add it to its
+ * type. Only a field that changed its type needs a flavour, such as mm_struct___before_6_2.
  */
 #pragma once
 
@@ -14,15 +17,55 @@
 
 #define KERNEL_TYPE __attribute__((preserve_access_index))
 
+/* task_struct.__state; bpf/kernel/run_state.h interprets it. */
 #define TASK_RUNNING 0
+#define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_STOPPED 0x4 /* by a signal */
+#define TASK_TRACED 0x8  /* by a debugger */
+#define TASK_PARKED 0x40
+#define TASK_DEAD 0x80
+#define TASK_WAKING 0x200
 #define TASK_NOLOAD 0x400
-#define PF_IO_WORKER 0x10
+#define TASK_NEW 0x800
+#define TASK_FROZEN 0x8000 /* since 6.1 */
+
+/* task_struct.flags */
 #define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
+#define PF_WQ_WORKER 0x20
+#define PF_USER_WORKER 0x4000
 #define PF_KTHREAD 0x200000
+
+#define JOBCTL_TRAP_FREEZE (1UL << 23)
+#define SIGSTOP 19
+
+typedef struct {
+	int counter;
+} KERNEL_TYPE atomic_t;
+
+typedef struct {
+	__s64 counter;
+} KERNEL_TYPE atomic_long_t;
+
+typedef struct {
+	__u32 val;
+} KERNEL_TYPE kuid_t;
 
 struct list_head {
 	struct list_head *next;
+} KERNEL_TYPE;
+
+struct ns_common {
+	unsigned int inum;
+} KERNEL_TYPE;
+
+struct nsproxy {
+	struct mnt_namespace *mnt_ns;
+} KERNEL_TYPE;
+
+struct pid_namespace {
+	struct task_struct *child_reaper;
 } KERNEL_TYPE;
 
 struct upid {
@@ -84,6 +127,7 @@ struct rq {
 	__u64 clock_task;
 	__u64 clock_pelt;
 	unsigned long lost_idle_time;
+	__u64 prev_steal_time_rq;
 } KERNEL_TYPE;
 
 struct cfs_rq {
@@ -102,9 +146,13 @@ struct cfs_rq {
 struct sched_entity {
 	struct sched_entity *parent;
 	struct cfs_rq *cfs_rq;
+	unsigned char sched_delayed; /* since 6.12 */
+	__u64 exec_start;
+	__u64 sum_exec_runtime;
 } KERNEL_TYPE;
 
 struct sched_info {
+	unsigned long long run_delay;
 	unsigned long long last_arrival;
 	unsigned long long last_queued;
 } KERNEL_TYPE;
@@ -115,6 +163,27 @@ struct thread_info {
 	__u32 cpu; /* since 5.16 */
 } KERNEL_TYPE;
 
+struct thread_struct {
+	unsigned long sp; /* x86 */
+	struct {
+		unsigned long sp;
+	} KERNEL_TYPE cpu_context; /* arm64 */
+} KERNEL_TYPE;
+
+struct task_io_accounting {
+	__u64 read_bytes;
+	__u64 write_bytes;
+} KERNEL_TYPE;
+
+struct signal_struct {
+	atomic_t live;
+	int nr_threads;
+} KERNEL_TYPE;
+
+struct cred {
+	kuid_t euid;
+} KERNEL_TYPE;
+
 struct task_struct {
 	struct thread_info thread_info;
 	long state;
@@ -123,12 +192,18 @@ struct task_struct {
 	unsigned int flags;
 	unsigned int cpu;
 	int on_cpu; /* one byte in newer kernels */
+	int on_rq;  /* likewise */
 	int prio;
 	struct sched_entity se;
 	struct task_group *sched_task_group;
 	bool throttled; /* since 6.18 */
 	struct sched_info sched_info;
 	struct mm_struct *mm;
+	int exit_state;
+	unsigned long jobctl;
+	unsigned int in_execve : 1;
+	unsigned int in_iowait : 1;
+	unsigned int in_memstall : 1; /* with CONFIG_PSI */
 	int pid;
 	int tgid;
 	struct task_struct *real_parent;
@@ -137,8 +212,21 @@ struct task_struct {
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	__u64 start_boottime;
+	unsigned long min_flt;
+	unsigned long maj_flt;
+	const struct cred *real_cred;
+	const struct cred *cred;
 	char comm[16];
+	struct nameidata *nameidata;
+	struct fs_struct *fs;
+	struct files_struct *files;
+	struct nsproxy *nsproxy;
+	struct signal_struct *signal;
+	__u64 self_exec_id;
+	int softirq_disable_cnt; /* with PREEMPT_RT */
+	struct task_io_accounting ioac;
 	struct css_set *cgroups;
+	struct thread_struct thread;
 } KERNEL_TYPE;
 
 struct bpf_iter_meta {
@@ -153,6 +241,7 @@ struct bpf_iter__task {
 enum bpf_func_id___probe {
 	BPF_FUNC_get_current_task_btf___probe,
 	BPF_FUNC_task_pt_regs___probe,
+	BPF_FUNC_snprintf___probe,
 };
 #define HAS_HELPER(name) \
 	bpf_core_enum_value_exists(enum bpf_func_id___probe, BPF_FUNC_##name##___probe)
@@ -193,13 +282,26 @@ static __always_inline __u32 task_run_state(struct task_struct *task)
 	return READ(task, state);
 }
 
+/* For a flag whose width differs between kernels. The barrier stops libbpf from checking it. */
+static __always_inline __u8 first_byte(const void *object, __u64 offset)
+{
+	barrier_var(offset);
+	return *((const __u8 *)object + offset);
+}
+
 static __always_inline bool task_is_on_cpu(struct task_struct *task)
 {
-	/* 0 or 1, so its first byte will do. The barrier stops libbpf from checking the width. */
-	__u64 offset = bpf_core_field_offset(task->on_cpu);
+	return first_byte(task, bpf_core_field_offset(task->on_cpu));
+}
 
-	barrier_var(offset);
-	return *((__u8 *)task + offset);
+/* Where the kernel stack of a task ended when it last left a CPU. */
+static __always_inline __u64 saved_stack_pointer(struct task_struct *task)
+{
+#if defined(__TARGET_ARCH_x86)
+	return task->thread.sp;
+#else
+	return task->thread.cpu_context.sp;
+#endif
 }
 
 static __always_inline __u32 cpu_of(struct task_struct *task, bool typed)

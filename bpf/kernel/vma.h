@@ -5,74 +5,13 @@
  */
 #pragma once
 
-#include "bpf/kernel/types.h"
-
-#define VM_EXEC 0x4
-#define VM_MAYSHARE 0x80
+#include "bpf/kernel/mm.h"
 
 #define RT_LOCK_IS_FREE (1U << 31)
 
 #define MOST_RB_LEVELS 40
 #define MOST_MAPLE_LEVELS 12
 #define MAPLE_NODE_MASK 0xffULL
-
-struct rb_node {
-	struct rb_node *rb_right;
-	struct rb_node *rb_left;
-} KERNEL_TYPE;
-
-struct rb_root {
-	struct rb_node *rb_node;
-} KERNEL_TYPE;
-
-struct maple_tree {
-	void *ma_root;
-} KERNEL_TYPE;
-
-enum maple_type {
-	maple_leaf_64 = 1,
-	maple_arange_64 = 3,
-};
-
-struct maple_range_64 {
-	unsigned long pivot[15];
-	void *slot[16];
-} KERNEL_TYPE;
-
-struct maple_arange_64 {
-	unsigned long pivot[9];
-	void *slot[10];
-} KERNEL_TYPE;
-
-struct rw_semaphore {
-	struct {
-		__s64 counter;
-	} count;
-	struct {
-		struct {
-			int counter;
-		} readers;
-	} rwbase; /* in its place with PREEMPT_RT */
-} KERNEL_TYPE;
-
-struct mm_struct {
-	struct rb_root mm_rb;
-	struct maple_tree mm_mt; /* in its place since 6.1 */
-	struct rw_semaphore mmap_lock;
-	struct {
-		void *vdso;
-	} context;
-} KERNEL_TYPE;
-
-struct vm_area_struct {
-	unsigned long vm_start;
-	unsigned long vm_end;
-	struct rb_node vm_rb;
-	struct mm_struct *vm_mm;
-	unsigned long vm_flags;
-	unsigned long vm_pgoff;
-	struct file *vm_file;
-} KERNEL_TYPE;
 
 /* A lock of an unfamiliar form counts as held. */
 static __always_inline bool mappings_are_locked(struct mm_struct *mm)

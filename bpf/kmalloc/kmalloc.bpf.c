@@ -42,17 +42,11 @@ enum {
 };
 
 #include "bpf/core/probe.h"
+#include "bpf/kernel/mm.h"
 #include "bpf/kmalloc/allocator.h"
 #include "bpf/track/interrupt.h"
 
 /* What kmalloc(0) returns. Like NULL, it is no memory. */
-#define ZERO_SIZE_PTR 16
-
-struct kmem_cache {
-	unsigned int size;
-	unsigned int object_size;
-	const char *name;
-} KERNEL_TYPE;
 
 const volatile __u64 page_size;
 const volatile bool kmalloc_gives_cache; /* before the sizes, in Linux 6.0 alone */

@@ -4,8 +4,6 @@
 #include "bpf/core/probe.h"
 #include "bpf/track/call_stack.h"
 
-#define TASK_DEAD 0x80
-
 struct wait {
 	__u64 since; /* 0 for none */
 	__u64 stack;

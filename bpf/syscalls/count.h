@@ -1,6 +1,7 @@
 /* What the entry and the exit of a system call do in full, whichever hooks see them. */
 #pragma once
 
+#include "bpf/kernel/fs.h"
 #include "bpf/track/saved_arguments.h"
 #include "bpf/syscalls/paths.h"
 

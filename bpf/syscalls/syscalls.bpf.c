@@ -171,10 +171,6 @@ int on_classic_enter(struct classic_record *record)
 	return PASS_EVENT_ON;
 }
 
-struct linux_binprm {
-	const char *filename;
-} KERNEL_TYPE;
-
 /* By the exit of an exec that worked, the memory that held its path is gone. */
 SEC("tp_btf/sched_process_exec")
 int on_exec(__u64 *ctx)

@@ -13,16 +13,6 @@ struct row_key {
 #include "bpf/kernel/run_state.h"
 #include "bpf/track/saved_arguments.h"
 
-struct cred___threads {
-	struct {
-		__u32 val;
-	} KERNEL_TYPE euid;
-} KERNEL_TYPE;
-
-struct task_struct___threads {
-	const struct cred___threads *real_cred;
-} KERNEL_TYPE;
-
 struct thread_query query;
 struct thread_record record;
 __u64 frames[STACK_FRAMES];
@@ -46,7 +36,7 @@ static __always_inline enum thread_state state_of(struct task_struct *task)
 		return THREAD_STATES;
 	if (wants_cpu(task, state))
 		return STATE_RUNNABLE;
-	if (state & TASK_STOPPED_OR_TRACED)
+	if (is_stopped(state))
 		return STATE_STOPPED;
 	return is_disk_sleep(state) ? STATE_DISK : STATE_SLEEPING;
 }
@@ -200,7 +190,7 @@ int sample_thread(struct bpf_iter__task *ctx)
 	record.wait = wait_of(task, switches);
 	record.slot = slot_of(task);
 	if (query.details & BY_USER)
-		record.uid = ((struct task_struct___threads *)task)->real_cred->euid.val;
+		record.uid = task->real_cred->euid.val;
 	if (query.details & BY_CGROUP) {
 		struct cgroup *cgroup = task_cgroup(task);
 

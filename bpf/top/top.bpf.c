@@ -12,77 +12,26 @@ struct row_key {
 
 #include "bpf/core/probe.h"
 
+#include "bpf/kernel/mm.h"
 #include "bpf/kernel/run_state.h"
 #include "bpf/track/run_time.h"
 
 /* With less in the ring, rztool sleeps until the next report. */
 #define ALARM_AT_BYTES (256 << 10)
 
-enum {
-	MM_FILEPAGES = 0,
-	MM_ANONPAGES = 1,
-	MM_SHMEMPAGES = 3,
-};
-
-struct percpu_counter {
-	__s64 count;
-} KERNEL_TYPE;
-
-struct mm_struct___top {
-	struct percpu_counter rss_stat[4];
-} KERNEL_TYPE;
-
-/* Before 6.2. */
-struct mm_rss_stat {
-	struct {
-		__s64 counter;
-	} count[4];
-} KERNEL_TYPE;
-
-struct mm_struct___top_atomic {
-	struct mm_rss_stat rss_stat;
-} KERNEL_TYPE;
-
-struct task_io_accounting {
-	__u64 read_bytes;
-	__u64 write_bytes;
-} KERNEL_TYPE;
-
-struct sched_entity___top {
-	__u64 sum_exec_runtime;
-} KERNEL_TYPE;
-
-struct sched_info___top {
-	unsigned long long run_delay;
-} KERNEL_TYPE;
-
-struct signal_struct___top {
-	int nr_threads;
-} KERNEL_TYPE;
-
-struct task_struct___top {
-	struct sched_entity___top se;
-	struct sched_info___top sched_info;
-	struct task_io_accounting ioac;
-	struct mm_struct___top *mm;
-	struct signal_struct___top *signal;
-	int exit_state;
-} KERNEL_TYPE;
-
 static __always_inline void read_counts(struct event *event, struct task_struct *task)
 {
-	struct task_struct___top *counts = (void *)task;
 	__u64 *values = event->head.values;
 
 	event->key.thread.address = address_of(task);
-	values[TOP_CPU_NS] = counts->se.sum_exec_runtime;
-	if (bpf_core_field_exists(counts->sched_info.run_delay)) {
-		values[TOP_RUNQ_NS] = counts->sched_info.run_delay;
+	values[TOP_CPU_NS] = task->se.sum_exec_runtime;
+	if (bpf_core_field_exists(task->sched_info.run_delay)) {
+		values[TOP_RUNQ_NS] = task->sched_info.run_delay;
 		event->key.thread.has |= TOP_HAS_RUNQ;
 	}
-	if (bpf_core_field_exists(counts->ioac.read_bytes)) {
-		values[TOP_READ_BYTES] = counts->ioac.read_bytes;
-		values[TOP_WRITE_BYTES] = counts->ioac.write_bytes;
+	if (bpf_core_field_exists(task->ioac.read_bytes)) {
+		values[TOP_READ_BYTES] = task->ioac.read_bytes;
+		values[TOP_WRITE_BYTES] = task->ioac.write_bytes;
 		event->key.thread.has |= TOP_HAS_IO;
 	}
 }
@@ -108,8 +57,8 @@ static __always_inline __u64 pages(__s64 count)
 
 static __always_inline void read_rss(struct top_thread *thread, struct task_struct *task)
 {
-	struct mm_struct___top *mm = ((struct task_struct___top *)task)->mm;
-	struct mm_struct___top_atomic *old = (void *)mm;
+	struct mm_struct *mm = task->mm;
+	struct mm_struct___before_6_2 *old = (void *)mm;
 
 	/* A null pointer reads as zeros too, but by way of a page fault. */
 	bool has_memory = mm && !thread->is_kernel;
@@ -134,24 +83,21 @@ static __always_inline void read_rss(struct top_thread *thread, struct task_stru
 /* Not a main thread that left before the others, nor PROGRAM, which rztool has yet to wait for. */
 static __always_inline bool is_zombie_process(struct task_struct *task)
 {
-	struct task_struct___top *more = (void *)task;
-
-	return task->pid == task->tgid && more->signal->nr_threads == 1 &&
+	return task->pid == task->tgid && task->signal->nr_threads == 1 &&
 	       (__u32)task->real_parent->tgid != gate.self;
 }
 
 static __always_inline enum top_state state_of(struct task_struct *task)
 {
-	struct task_struct___top *more = (void *)task;
 	__u32 state = task_run_state(task);
 
-	if (more->exit_state)
+	if (task->exit_state)
 		return is_zombie_process(task) ? TOP_ZOMBIE : TOP_EXITED;
 	if (task_is_on_cpu(task))
 		return TOP_RUNNING;
 	if (state & TASK_NEW || wants_cpu(task, state))
 		return TOP_RUNNABLE;
-	if (state & TASK_STOPPED_OR_TRACED)
+	if (is_stopped(state))
 		return TOP_STOPPED;
 	return is_disk_sleep(state) ? TOP_DISK : TOP_SLEEPING;
 }

@@ -1,48 +1,9 @@
 /* The file, pipe or socket that another task's system call works on. */
 #pragma once
 
+#include "bpf/kernel/socket.h"
 #include "bpf/track/held_file.h"
 #include "bpf/abi/file.h"
-
-#define AF_INET 2
-#define AF_INET6 10
-
-struct sock_common___call {
-	__u32 skc_daddr;
-	__u32 skc_rcv_saddr;
-	__u16 skc_dport;
-	__u16 skc_num;
-	unsigned short skc_family;
-} KERNEL_TYPE;
-
-struct in6_addr___call {
-	char in6_u;
-};
-
-struct sock_common___ipv6 {
-	struct in6_addr___call skc_v6_daddr;
-	struct in6_addr___call skc_v6_rcv_saddr;
-} KERNEL_TYPE;
-
-struct sock___call {
-	__u16 sk_protocol;
-} KERNEL_TYPE;
-
-struct socket___call {
-	struct sock___call *sk;
-} KERNEL_TYPE;
-
-struct filename___call {
-	const char *name;
-} KERNEL_TYPE;
-
-struct nameidata___call {
-	struct filename___call *name;
-} KERNEL_TYPE;
-
-struct task_struct___call {
-	struct nameidata___call *nameidata;
-} KERNEL_TYPE;
 
 struct file_record call_file;
 
@@ -57,11 +18,10 @@ static __always_inline bool copy_name(const char *name)
 
 static __always_inline void describe_socket(struct file *file)
 {
-	struct socket___call *socket = BPF_CORE_READ((struct file___held *)file, private_data);
-	struct sock___call *sock = BPF_CORE_READ(socket, sk);
+	struct socket *socket = BPF_CORE_READ(file, private_data);
+	struct sock *sock = BPF_CORE_READ(socket, sk);
 	/* A sock begins with its common part. */
-	struct sock_common___call *common = (void *)sock;
-	struct sock_common___ipv6 *ipv6 = (void *)sock;
+	struct sock_common *common = (void *)sock;
 
 	call_file.family = BPF_CORE_READ(common, skc_family);
 	call_file.protocol = BPF_CORE_READ(sock, sk_protocol);
@@ -69,9 +29,9 @@ static __always_inline void describe_socket(struct file *file)
 	call_file.remote_port = BPF_CORE_READ(common, skc_dport);
 	call_file.local[0] = BPF_CORE_READ(common, skc_rcv_saddr);
 	call_file.remote[0] = BPF_CORE_READ(common, skc_daddr);
-	if (call_file.family == AF_INET6 && bpf_core_field_exists(ipv6->skc_v6_daddr)) {
-		bpf_core_read(call_file.local, sizeof(call_file.local), &ipv6->skc_v6_rcv_saddr);
-		bpf_core_read(call_file.remote, sizeof(call_file.remote), &ipv6->skc_v6_daddr);
+	if (call_file.family == AF_INET6 && bpf_core_field_exists(common->skc_v6_daddr)) {
+		bpf_core_read(call_file.local, sizeof(call_file.local), &common->skc_v6_rcv_saddr);
+		bpf_core_read(call_file.remote, sizeof(call_file.remote), &common->skc_v6_daddr);
 	}
 }
 
@@ -107,8 +67,8 @@ __noinline int describe_open_file(__u64 address)
 /* The path that the task is looking up, as it gave it. */
 __noinline int describe_lookup(__u64 task_address)
 {
-	struct task_struct___call *task = (struct task_struct___call *)task_address;
-	struct nameidata___call *lookup = BPF_CORE_READ(task, nameidata);
+	struct task_struct *task = (struct task_struct *)task_address;
+	struct nameidata *lookup = BPF_CORE_READ(task, nameidata);
 
 	call_file.kind = FILE_PATH;
 	return lookup && copy_name(BPF_CORE_READ(lookup, name, name));

@@ -39,10 +39,8 @@ static __always_inline struct stack_scratch *stack_scratch_of(__u32 user)
 /* During an exec the saved registers are the old program's, and the mappings may be the new. */
 static __always_inline bool has_user_stack(struct task_struct *task)
 {
-	struct task_struct___module *own = (void *)task;
-
-	return !(READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER)) && READ(own, mm) &&
-	       !BPF_CORE_READ_BITFIELD_PROBED(own, in_execve);
+	return !(READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER)) && READ(task, mm) &&
+	       !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
 }
 
 static __always_inline __u32 frames_in(long bytes)
@@ -65,29 +63,12 @@ static __always_inline void capture_current(struct stack_scratch *scratch, void 
 			ctx, scratch->addresses, USER_FRAMES * sizeof(__u64), BPF_F_USER_STACK));
 }
 
-#if defined(__TARGET_ARCH_x86)
-struct pt_regs___stack {
-	unsigned long ip, bp;
-} KERNEL_TYPE;
-#define PROGRAM_COUNTER ip
-#define FRAME_POINTER bp
-#define CODE_ADDRESS_MASK (~0ULL)
-#elif defined(__TARGET_ARCH_arm64)
-struct pt_regs___stack {
-	__u64 regs[31];
-	__u64 pc;
-} KERNEL_TYPE;
-#define PROGRAM_COUNTER pc
-#define FRAME_POINTER regs[29]
-#define CODE_ADDRESS_MASK ((1ULL << 48) - 1) /* return addresses may be signed in the rest */
-#endif
-
 /* For a task iterator. Reading another's memory takes a program that may sleep. */
 static __always_inline void capture_sleeper(struct stack_scratch *scratch, struct task_struct *task,
 					    bool may_sleep)
 {
 	struct stack_record *record = &scratch->record;
-	struct pt_regs___stack *regs = (void *)task_regs(task);
+	struct pt_regs *regs = task_regs(task);
 
 	scratch->task = address_of(task);
 	record->kernel_depth =
@@ -97,8 +78,7 @@ static __always_inline void capture_sleeper(struct stack_scratch *scratch, struc
 		return;
 	scratch->addresses[0] = BPF_CORE_READ(regs, PROGRAM_COUNTER);
 	/* Whoever holds the lock may be the very thread that hangs. */
-	if (!may_sleep || is_compat_call(task) ||
-	    mappings_are_locked(BPF_CORE_READ((struct task_struct___module *)task, mm)))
+	if (!may_sleep || is_compat_call(task) || mappings_are_locked(BPF_CORE_READ(task, mm)))
 		return;
 
 	__u64 frame[2] = { BPF_CORE_READ(regs,
@@ -133,7 +113,7 @@ __noinline int stack_place_next(__u32 user, __u32 epoch)
 	__u64 address = scratch->addresses[depth] - (depth > 0);
 
 	if (address < scratch->start || address >= scratch->end) {
-		struct task_struct___module *task = (void *)scratch->task;
+		struct task_struct *task = (void *)scratch->task;
 		struct vm_area_struct *vma =
 			(void *)vma_of_code((__u64)BPF_CORE_READ(task, mm), address);
 
@@ -208,8 +188,7 @@ static __always_inline __u64 call_stack_save(struct stack_scratch *scratch, __u3
 		stack_place(user, epoch);
 		id = stack_hash_places(user, id) | 1;
 	} else {
-		id = mix(mix(id, process_id(task)),
-			 READ((struct task_struct___module *)task, self_exec_id));
+		id = mix(mix(id, process_id(task)), READ(task, self_exec_id));
 		id = stack_hash_addresses(user, id) | 1;
 	}
 

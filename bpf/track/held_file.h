@@ -5,11 +5,8 @@
  */
 #pragma once
 
-#include <linux/magic.h>
-
 #include "bpf/track/path.h"
 #include "bpf/abi/stack.h"
-#include "bpf/kernel/stack_pointer.h"
 #include "bpf/kernel/syscall_regs.h"
 
 #define SEARCH_WORDS 64
@@ -17,36 +14,9 @@
 /* A running task has no saved stack pointer. A call's outer frames lie within this of the top. */
 #define OUTER_FRAMES_BYTES 4096
 
-struct super_block___held {
-	unsigned long s_magic;
-} KERNEL_TYPE;
-
-struct inode___held {
-	unsigned long i_ino;
-	struct super_block___held *i_sb;
-} KERNEL_TYPE;
-
-struct file___held {
-	void *private_data;
-	struct {
-		long counter;
-	} KERNEL_TYPE f_count;
-	struct {
-		struct {
-			long counter;
-		} KERNEL_TYPE refcnt;
-	} KERNEL_TYPE f_ref; /* since 6.13; it counts from -1 */
-} KERNEL_TYPE;
-
-struct files_struct___held {
-	struct {
-		int counter;
-	} KERNEL_TYPE count;
-} KERNEL_TYPE;
-
 static __always_inline enum file_kind file_kind_of(struct file *file)
 {
-	struct inode___held *inode = (void *)BPF_CORE_READ(file, f_inode);
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
 	__u64 magic = BPF_CORE_READ(inode, i_sb, s_magic);
 
 	return magic == PIPEFS_MAGIC          ? FILE_PIPE
@@ -57,12 +27,12 @@ static __always_inline enum file_kind file_kind_of(struct file *file)
 
 static __always_inline __u64 file_inode_number(struct file *file)
 {
-	struct inode___held *inode = (void *)BPF_CORE_READ(file, f_inode);
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
 
 	return BPF_CORE_READ(inode, i_ino);
 }
 
-static __always_inline long file_references(struct file___held *file)
+static __always_inline long file_references(struct file *file)
 {
 	if (bpf_core_field_exists(file->f_ref))
 		return BPF_CORE_READ(file, f_ref.refcnt.counter) + 1;
@@ -127,7 +97,7 @@ __noinline int search_stack(__u64 address)
 
 	file_search.file = file_search.socket = address;
 	if (file_kind_of(file) == FILE_SOCKET)
-		file_search.socket = (__u64)BPF_CORE_READ((struct file___held *)file, private_data);
+		file_search.socket = (__u64)BPF_CORE_READ(file, private_data);
 	file_search.next_frame = 0;
 	for (__u32 i = 0; i < KERNEL_STACK_SIZE / sizeof(file_search.words); i++) {
 		int result = search_stack_block();
@@ -142,8 +112,7 @@ __noinline int search_stack(__u64 address)
 static __noinline __u64 held_file(struct task_struct *task, __u32 fd)
 {
 	__u64 file = address_of(task_file(task, fd));
-	struct files_struct___held *files =
-		(void *)BPF_CORE_READ((struct task_struct___path *)task, files);
+	struct files_struct *files = BPF_CORE_READ(task, files);
 	bool is_shared = BPF_CORE_READ(files, count.counter) > 1;
 
 	/* Where threads share their descriptors, a call takes a reference of its own. */

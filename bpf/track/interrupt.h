@@ -12,10 +12,6 @@
 
 const volatile struct interrupt_config interrupts;
 
-struct task_struct___interrupt {
-	int softirq_disable_cnt; /* PREEMPT_RT keeps that part of the count here */
-} KERNEL_TYPE;
-
 enum interrupt_level {
 	LEVEL_SOFT,
 	LEVEL_HARD,
@@ -43,19 +39,18 @@ static __always_inline struct serving *serving_here(void)
 /* Takes the current task. */
 static __always_inline bool in_interrupt(struct task_struct *task)
 {
-	struct task_struct___interrupt *realtime = (void *)task;
 	__u64 base = address_of(task);
 	__u32 count = 0;
 
-	if (bpf_core_field_exists(realtime->softirq_disable_cnt) &&
-	    BPF_CORE_READ(realtime, softirq_disable_cnt) & SERVING_SOFTIRQ)
+	if (bpf_core_field_exists(task->softirq_disable_cnt) &&
+	    BPF_CORE_READ(task, softirq_disable_cnt) & SERVING_SOFTIRQ)
 		return true;
 	if (interrupts.method == INTERRUPTS_BY_HOOKS) {
 		struct serving *now = serving_here();
 
 		return now && (now->levels[LEVEL_HARD] ||
 			       (now->levels[LEVEL_SOFT] &&
-				!bpf_core_field_exists(realtime->softirq_disable_cnt)));
+				!bpf_core_field_exists(task->softirq_disable_cnt)));
 	}
 	if (interrupts.method == INTERRUPTS_BY_RUN_QUEUE) {
 		struct cfs_rq *queue = READ(task, se.cfs_rq);

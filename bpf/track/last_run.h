@@ -3,21 +3,13 @@
 
 #include "bpf/kernel/types.h"
 
-struct sched_entity___last_run {
-	__u64 exec_start;
-} KERNEL_TYPE;
-
-struct task_struct___last_run {
-	struct sched_entity___last_run se;
-} KERNEL_TYPE;
-
 /* A lower bound: this clock leaves out interrupts, and stands still on an idle CPU. */
 static __always_inline __u64 time_since_it_ran(struct task_struct *task)
 {
 	if (!bpf_core_field_exists(task->se.cfs_rq))
 		return 0;
 
-	__u64 ran = ((struct task_struct___last_run *)task)->se.exec_start;
+	__u64 ran = task->se.exec_start;
 	__u64 now = task->se.cfs_rq->rq->clock_task;
 
 	return ran && now > ran ? now - ran : 0;

@@ -9,53 +9,6 @@
 #include "bpf/kernel/vma.h"
 #include "bpf/core/task_identity.h"
 
-#define OVERLAYFS_SUPER_MAGIC 0x794c7630
-
-struct timespec64 {
-	__s64 tv_sec;
-	long tv_nsec;
-} KERNEL_TYPE;
-
-struct super_block___module {
-	__u32 s_dev;
-	unsigned long s_magic;
-} KERNEL_TYPE;
-
-struct inode___module {
-	struct super_block___module *i_sb;
-	unsigned long i_ino;
-	__s64 i_size;
-	struct timespec64 i_mtime;
-	struct timespec64 __i_mtime; /* from 6.7 */
-	__s64 i_mtime_sec;           /* from 6.11 */
-	__u32 i_mtime_nsec;
-} KERNEL_TYPE;
-
-struct dentry___module {
-	struct super_block___module *d_sb;
-} KERNEL_TYPE;
-
-struct backing_file {
-	struct path user_path;
-} KERNEL_TYPE;
-
-struct pid_namespace {
-	struct task_struct *child_reaper;
-} KERNEL_TYPE;
-
-struct cred {
-	struct {
-		__u32 val;
-	} euid;
-} KERNEL_TYPE;
-
-struct task_struct___module {
-	struct mm_struct *mm;
-	const struct cred *cred;
-	__u64 self_exec_id;
-	unsigned int in_execve : 1;
-} KERNEL_TYPE;
-
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } records SEC(".maps");
@@ -82,7 +35,7 @@ static __always_inline bool announce(__u64 key, __u32 epoch, void *record, __u64
 /* Inode numbers are reused, and files are rewritten in place, so size and time count too. */
 static __always_inline __u64 module_identify_file(struct module_record *record, struct file *file)
 {
-	struct inode___module *inode = (void *)BPF_CORE_READ(file, f_inode);
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
 
 	record->inode = BPF_CORE_READ(inode, i_ino);
 	record->size = BPF_CORE_READ(inode, i_size);
@@ -113,7 +66,7 @@ static __always_inline struct path *path_as_opened(struct file *file)
 	/* A layer's mount is in no namespace: it has NULL there, or an error. */
 	if (bpf_core_field_exists(backing->user_path) &&
 	    (long)BPF_CORE_READ(mount, mnt_ns) > -PATH_BYTES) {
-		struct dentry___module *dentry = (void *)BPF_CORE_READ(backing, user_path.dentry);
+		struct dentry *dentry = BPF_CORE_READ(backing, user_path.dentry);
 
 		if (BPF_CORE_READ(dentry, d_sb, s_magic) == OVERLAYFS_SUPER_MAGIC)
 			return __builtin_preserve_access_index(&backing->user_path);
@@ -158,9 +111,8 @@ static __always_inline void module_describe_process(struct module_record *record
 	record->witnesses[WITNESS_PARENT] = witness_pid(BPF_CORE_READ(task, real_parent));
 	record->witnesses[WITNESS_INIT] = witness_pid(BPF_CORE_READ(own, ns, child_reaper));
 	record->own_pid = BPF_CORE_READ(own, nr);
-	record->uid = BPF_CORE_READ((struct task_struct___module *)task, cred, euid.val);
-	record->mount_namespace =
-		BPF_CORE_READ((struct task_struct___path *)task, nsproxy, mnt_ns, ns.inum);
+	record->uid = BPF_CORE_READ(task, cred, euid.val);
+	record->mount_namespace = BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
 }
 
 /* Returns the module's id, and leaves its kind and the mapping's bounds in `module_scratch`. */
@@ -186,7 +138,7 @@ __noinline __u64 module_of(__u32 user, __u32 epoch, __u64 task_address, __u64 vm
 		record->module_kind = MODULE_GENERATED;
 		record->started_ns = BPF_CORE_READ(task, group_leader, start_boottime);
 		record->id = mix(task_id_from(record->started_ns, BPF_CORE_READ(task, tgid)),
-				 BPF_CORE_READ((struct task_struct___module *)task, self_exec_id));
+				 BPF_CORE_READ(task, self_exec_id));
 	}
 	record->key = epoch_key(epoch, record->id);
 	if (bpf_map_lookup_elem(&announced, &record->key))

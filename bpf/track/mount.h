@@ -3,22 +3,6 @@
 
 #include "bpf/track/path.h"
 
-#define MNT_NS_INTERNAL (-22L)
-#define S_IFMT 0170000
-#define S_IFREG 0100000
-#define S_IFDIR 0040000
-
-struct file_system_type {
-	const char *name;
-} KERNEL_TYPE;
-
-struct super_block {
-	__u32 s_dev;
-	unsigned long s_magic;
-	struct file_system_type *s_type;
-	const char *s_subtype;
-} KERNEL_TYPE;
-
 const volatile struct mount_choice mount_choice SEC(".rodata.mounts");
 
 EPOCH_MAP(mounts, struct mount_record, 1);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "bpf/kernel/fs.h"
 #include "bpf/abi/path.h"
 #include "bpf/core/window.h"
 
@@ -12,77 +13,6 @@
 #define MOST_PATH_STEPS 256
 #define MOST_HASHED_FOLDERS 64 /* the folder above these goes by its address */
 #define HASHED_BLOCK_BYTES 128
-
-struct qstr {
-	__u32 len;
-	__u64 hash_len;
-	const char *name;
-} KERNEL_TYPE;
-
-struct dentry {
-	struct dentry *d_parent;
-	struct qstr d_name;
-} KERNEL_TYPE;
-
-struct vfsmount {
-	struct dentry *mnt_root;
-	struct super_block *mnt_sb;
-} KERNEL_TYPE;
-
-struct ns_common {
-	unsigned int inum;
-} KERNEL_TYPE;
-
-struct mnt_namespace {
-	struct ns_common ns;
-} KERNEL_TYPE;
-
-struct mount {
-	struct mount *mnt_parent;
-	struct dentry *mnt_mountpoint;
-	struct vfsmount mnt;
-	struct mnt_namespace *mnt_ns;
-	int mnt_id;
-	__u64 mnt_id_unique; /* since 6.8 */
-} KERNEL_TYPE;
-
-struct path {
-	struct vfsmount *mnt;
-	struct dentry *dentry;
-} KERNEL_TYPE;
-
-struct inode {
-	unsigned short i_mode;
-} KERNEL_TYPE;
-
-struct file {
-	struct inode *f_inode;
-	struct path f_path;
-} KERNEL_TYPE;
-
-struct fdtable {
-	unsigned int max_fds;
-	struct file **fd;
-} KERNEL_TYPE;
-
-struct files_struct {
-	struct fdtable *fdt;
-} KERNEL_TYPE;
-
-struct fs_struct {
-	struct path root;
-	struct path pwd;
-} KERNEL_TYPE;
-
-struct nsproxy {
-	struct mnt_namespace *mnt_ns;
-} KERNEL_TYPE;
-
-struct task_struct___path {
-	struct fs_struct *fs;
-	struct files_struct *files;
-	struct nsproxy *nsproxy;
-} KERNEL_TYPE;
 
 struct path_globals path_globals SEC(".data.paths");
 
@@ -133,7 +63,7 @@ static __always_inline struct mount *mount_of(struct vfsmount *inner)
 /* NULL if the descriptor is not open. Read the result with BPF_CORE_READ. */
 static __always_inline struct file *task_file(struct task_struct *task, __u32 fd)
 {
-	struct files_struct *files = READ((struct task_struct___path *)task, files);
+	struct files_struct *files = READ(task, files);
 	struct fdtable *table = READ(files, fdt);
 	struct file *file = NULL;
 
@@ -146,16 +76,14 @@ static __always_inline struct file *task_file(struct task_struct *task, __u32 fd
 /* For the opening scan, with every task: paths are spelled from the root of rztool's own. */
 static __always_inline void path_learn_root(struct task_struct *task)
 {
-	struct task_struct___path *own = (void *)task;
-
 	if ((__u32)task->tgid != gate.self)
 		return;
 
-	struct mount *mount = mount_of(BPF_CORE_READ(own, fs, root.mnt));
+	struct mount *mount = mount_of(BPF_CORE_READ(task, fs, root.mnt));
 
-	path_globals.own_root = (__u64)BPF_CORE_READ(own, fs, root.dentry);
+	path_globals.own_root = (__u64)BPF_CORE_READ(task, fs, root.dentry);
 	path_globals.own_root_point = (__u64)BPF_CORE_READ(mount, mnt_mountpoint);
-	path_globals.own_namespace = BPF_CORE_READ(own, nsproxy, mnt_ns, ns.inum);
+	path_globals.own_namespace = BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
 }
 
 /*

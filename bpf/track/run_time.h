@@ -6,14 +6,6 @@
 /* Longer than any tick. Less is left to the next one, as the kernel's own figures leave it. */
 #define LEAST_UNBOOKED_NS 11000000
 
-struct sched_entity___run_time {
-	__u64 exec_start;
-} KERNEL_TYPE;
-
-struct task_struct___run_time {
-	struct sched_entity___run_time se;
-} KERNEL_TYPE;
-
 /*
  * For a task iterator: what a thread that is on a CPU has run beyond its sum_exec_runtime, which
  * must have been read first. Its queue's clock stands still too, so ours tells the time: nohz_full
@@ -27,8 +19,7 @@ static __always_inline __u64 unbooked_run_time(struct task_struct *task)
 	struct task_struct *reader = (void *)bpf_get_current_task();
 	struct rq *queue = BPF_CORE_READ(task, se.cfs_rq, rq);
 	__s64 unbooked = BPF_CORE_READ(reader, se.cfs_rq, rq, clock) - BPF_CORE_READ(queue, clock) +
-			 BPF_CORE_READ(queue, clock_task) -
-			 BPF_CORE_READ((struct task_struct___run_time *)task, se.exec_start);
+			 BPF_CORE_READ(queue, clock_task) - BPF_CORE_READ(task, se.exec_start);
 
 	return unbooked >= LEAST_UNBOOKED_NS ? unbooked : 0;
 }

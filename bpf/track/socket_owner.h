@@ -186,7 +186,7 @@ int owner_search(struct bpf_iter__task_file *ctx)
 	if (!task || !file)
 		return 0;
 
-	struct socket *socket = BPF_CORE_READ((struct file___socket *)file, private_data);
+	struct socket *socket = BPF_CORE_READ((struct file *)file, private_data);
 
 	if (!socket || (__u64)BPF_CORE_READ(socket, file) != file)
 		return 0;

@@ -6,10 +6,6 @@
 
 #define KNOWN_WCHANS 64
 
-enum bpf_func_id___wchan {
-	BPF_FUNC_snprintf___wchan,
-};
-
 static char wchan_name[WCHAN_PREFIX_BYTES + 8];
 
 /* Finding a name is slow, and threads sleep in few places. */
@@ -24,7 +20,7 @@ __noinline int address_is_in_filesystem(__u64 address)
 	static const char format[] = "%ps";
 	__u64 slot = address * 0x9e3779b97f4a7c15ULL >> 32;
 
-	if (!bpf_core_enum_value_exists(enum bpf_func_id___wchan, BPF_FUNC_snprintf___wchan))
+	if (!HAS_HELPER(snprintf))
 		return false;
 	barrier_var(slot);
 

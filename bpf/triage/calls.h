@@ -5,17 +5,6 @@
 #include "bpf/track/saved_arguments.h"
 #include "bpf/triage/abi.h"
 
-struct task_struct___triage {
-	unsigned int in_iowait : 1;
-	unsigned int in_memstall : 1; /* if the kernel keeps pressure */
-	struct {
-		__u64 sum_exec_runtime;
-	} KERNEL_TYPE se;
-	struct {
-		unsigned long long run_delay;
-	} KERNEL_TYPE sched_info;
-} KERNEL_TYPE;
-
 /* A call that has slept more often than this has made progress. */
 #define MOST_SLEEPS_OF_A_HANG 8
 
@@ -64,15 +53,13 @@ static __always_inline __u32 traits_of(struct syscall_id call)
 
 static __always_inline __u64 cpu_ns(struct task_struct *task)
 {
-	return READ((struct task_struct___triage *)task, se.sum_exec_runtime);
+	return READ(task, se.sum_exec_runtime);
 }
 
 static __always_inline __u64 queued_ns(struct task_struct *task)
 {
-	struct task_struct___triage *own = (void *)task;
-
-	return bpf_core_field_exists(own->sched_info.run_delay) ? READ(own, sched_info.run_delay)
-								: 0;
+	return bpf_core_field_exists(task->sched_info.run_delay) ? READ(task, sched_info.run_delay)
+								 : 0;
 }
 
 static __always_inline struct task_state *state_of_wanted(struct task_struct *task)

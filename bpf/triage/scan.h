@@ -3,18 +3,13 @@
 
 #include "bpf/triage/cpu_history.h"
 #include "bpf/core/events.h"
+#include "bpf/kernel/run_state.h"
 #include "bpf/track/held_file.h"
 #include "bpf/track/last_run.h"
 #include "bpf/track/run_time.h"
 #include "bpf/triage/calls.h"
 #include "bpf/track/wchan.h"
 
-#define TASK_INTERRUPTIBLE 0x1
-#define TASK_STOPPED 0x4
-#define TASK_FROZEN 0x8000
-#define JOBCTL_TRAP_FREEZE (1UL << 23)
-#define PF_USER_WORKER 0x4000
-#define S_IFCHR 0020000
 #define FUTEX_TIMEOUT_ARGUMENT 3
 
 const volatile bool lists_futexes;
@@ -22,51 +17,24 @@ const volatile bool lists_futexes;
 /* Kept here, because the stack is small. */
 static struct event stuck;
 
-struct filename___triage {
-	const char *name;
-} KERNEL_TYPE;
-
-struct dentry___triage {
-	struct inode *d_inode;
-} KERNEL_TYPE;
-
-struct nameidata___triage {
-	struct path path;
-	struct filename___triage *name;
-} KERNEL_TYPE;
-
-struct task_struct___lookup {
-	struct nameidata___triage *nameidata;
-} KERNEL_TYPE;
-
-struct task_struct___freezer {
-	unsigned long jobctl;
-} KERNEL_TYPE;
-
-/* A paused container is as good as stopped. Version 1's freezer has a state, and 2's a trap. */
 static __always_inline __u32 state_or_stopped(struct task_struct *task)
 {
 	__u32 run_state = task_run_state(task);
-	__u64 jobctl = BPF_CORE_READ((struct task_struct___freezer *)task, jobctl);
 
-	return run_state & TASK_FROZEN ||
-			       (run_state & TASK_INTERRUPTIBLE && jobctl & JOBCTL_TRAP_FREEZE)
-		       ? TASK_STOPPED
-		       : run_state;
+	return is_stopped(run_state) || is_frozen(task, run_state) ? TASK_STOPPED : run_state;
 }
 
 /* Returns whether the lookup has got to a FIFO or a device, whose opening waits for a peer. */
 __noinline int name_stuck_lookup(__u64 task)
 {
-	struct nameidata___triage *lookup =
-		BPF_CORE_READ((struct task_struct___lookup *)task, nameidata);
+	struct nameidata *lookup = BPF_CORE_READ((struct task_struct *)task, nameidata);
 
 	if (!lookup)
 		return false;
 	if (path_copy(PATH_USER_SCAN, BPF_CORE_READ(lookup, name, name), IN_KERNEL_MEMORY))
 		stuck.key.path = path_remember_copy(gate.scan_epoch, PATH_USER_SCAN);
 
-	struct dentry___triage *reached = (void *)BPF_CORE_READ(lookup, path.dentry);
+	struct dentry *reached = BPF_CORE_READ(lookup, path.dentry);
 	struct mount *mount = mount_of(BPF_CORE_READ(lookup, path.mnt));
 	__u32 type = BPF_CORE_READ(reached, d_inode, i_mode) & S_IFMT;
 

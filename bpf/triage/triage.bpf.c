@@ -222,12 +222,11 @@ __noinline int count_memory_wait(__u32 epoch, __u32 stall, __u64 ns)
 static __always_inline bool waits_for_memory(struct task_struct *task,
 					     const struct task_state *state)
 {
-	struct task_struct___triage *own = (void *)task;
-
 	/* Any program faults its pages in once; one that also has to evict them is thrashing. */
-	if (state->has_reclaimed && !state->in_call && BPF_CORE_READ_BITFIELD(own, in_iowait))
+	if (state->has_reclaimed && !state->in_call && BPF_CORE_READ_BITFIELD(task, in_iowait))
 		return true;
-	return bpf_core_field_exists(own->in_memstall) && BPF_CORE_READ_BITFIELD(own, in_memstall);
+	return bpf_core_field_exists(task->in_memstall) &&
+	       BPF_CORE_READ_BITFIELD(task, in_memstall);
 }
 /* NOLINTEND(clang-analyzer-core.*) */
 

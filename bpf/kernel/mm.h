@@ -1,0 +1,101 @@
+/* The kernel's address spaces, pages and slab caches. */
+#pragma once
+
+#include "bpf/kernel/types.h"
+
+#define VM_EXEC 0x4
+#define VM_MAYSHARE 0x80
+#define PROT_EXEC 0x4
+#define ZERO_SIZE_PTR 16
+
+enum {
+	MM_FILEPAGES = 0,
+	MM_ANONPAGES = 1,
+	MM_SHMEMPAGES = 3,
+};
+
+struct rb_node {
+	struct rb_node *rb_right;
+	struct rb_node *rb_left;
+} KERNEL_TYPE;
+
+struct rb_root {
+	struct rb_node *rb_node;
+} KERNEL_TYPE;
+
+struct maple_tree {
+	void *ma_root;
+} KERNEL_TYPE;
+
+enum maple_type {
+	maple_leaf_64 = 1,
+	maple_arange_64 = 3,
+};
+
+struct maple_range_64 {
+	unsigned long pivot[15];
+	void *slot[16];
+} KERNEL_TYPE;
+
+struct maple_arange_64 {
+	unsigned long pivot[9];
+	void *slot[10];
+} KERNEL_TYPE;
+
+struct rw_semaphore {
+	atomic_long_t count;
+	struct {
+		atomic_t readers;
+	} rwbase; /* in its place with PREEMPT_RT */
+} KERNEL_TYPE;
+
+struct percpu_counter {
+	__s64 count;
+} KERNEL_TYPE;
+
+struct mm_struct {
+	struct rb_root mm_rb;
+	struct maple_tree mm_mt; /* in its place since 6.1 */
+	struct rw_semaphore mmap_lock;
+	struct {
+		void *vdso;
+	} context;
+	struct percpu_counter rss_stat[4];
+} KERNEL_TYPE;
+
+struct mm_rss_stat {
+	atomic_long_t count[4];
+} KERNEL_TYPE;
+
+struct mm_struct___before_6_2 {
+	struct mm_rss_stat rss_stat;
+} KERNEL_TYPE;
+
+struct vm_area_struct {
+	unsigned long vm_start;
+	unsigned long vm_end;
+	struct rb_node vm_rb;
+	struct mm_struct *vm_mm;
+	unsigned long vm_flags;
+	unsigned long vm_pgoff;
+	struct file *vm_file;
+} KERNEL_TYPE;
+
+enum pageflags {
+	PG_head,
+};
+
+struct page {
+	struct address_space *mapping;
+} KERNEL_TYPE;
+
+struct folio {
+	unsigned long _flags_1;
+	unsigned char _folio_order; /* until 6.5 */
+} KERNEL_TYPE;
+
+struct kmem_cache {
+	unsigned int size;
+	unsigned int object_size;
+	const char *name;
+} KERNEL_TYPE;
