@@ -1,4 +1,5 @@
-/* together PROGRAM...: drives several probes through one window, and prints each one's JSON. */
+/* together PROGRAM...: drives the parts of a probe through one window, and prints each one's JSON.
+ */
 #include <stdlib.h>
 
 #include "run/runner.h"
@@ -6,20 +7,30 @@
 
 static const char *const names[] = { "runqlat", "syscalls", "schedlat" };
 
-static enum delivery print_all(void *context, struct report *reports, struct error *error)
+static int read_nothing(struct probe *probe, struct report *report, struct error *error)
 {
+	(void)probe, (void)report, (void)error;
+	return 0;
+}
+
+static enum delivery print_parts(void *context, struct report *report, struct error *error)
+{
+	const struct probe *whole = context;
 	struct printer printer = { .out = stdout };
 
-	(void)context, (void)error;
-	for (size_t i = 0; i < COUNT_OF(names); i++)
-		format_json(&printer, &reports[i]);
+	(void)report, (void)error;
+	for (size_t i = 0; i < whole->parts.count; i++)
+		format_json(&printer, whole->parts.items[i]->report);
 	return DELIVERED;
 }
 
 int main(int argc, char **argv)
 {
 	struct settings settings = SETTINGS_DEFAULT;
-	struct probe *probes[COUNT_OF(names)];
+	const struct command command = { .name = "together",
+					 .without_total = true,
+					 .read = read_nothing };
+	struct probe whole = { .command = &command, .settings = &settings };
 	struct signals signals;
 	struct error error;
 
@@ -29,18 +40,20 @@ int main(int argc, char **argv)
 	if (argc < 2 || signals_open(&signals, &error))
 		return STATUS_USAGE;
 	for (size_t i = 0; i < COUNT_OF(names); i++) {
-		probes[i] = probe_new(command_find(names[i], &error), &settings);
-		if (probe_configure(probes[i], &error) || probe_open(probes[i], &error))
+		struct probe *part = probe_new(command_find(names[i], &error), &settings);
+
+		VECTOR_ADD(whole.parts, part);
+		if (probe_configure(part, &error) || probe_open(part, &error))
 			return error_print(&error);
 	}
 
 	struct run run = { .settings = &settings,
-			   .probes = probes,
-			   .probe_count = COUNT_OF(names),
+			   .probe = &whole,
 			   .interval_ns = settings.interval_ns,
 			   .signals = &signals,
 			   .reader_fd = -1,
-			   .deliver = print_all };
+			   .deliver = print_parts,
+			   .context = &whole };
 
 	return run_window(&run, &error) ? error_print(&error) : STATUS_OK;
 }

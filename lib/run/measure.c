@@ -274,8 +274,7 @@ static int run_session(struct session *session, struct program *program, struct 
 
 	struct run run = {
 		.settings = settings,
-		.probes = &session->probe,
-		.probe_count = 1,
+		.probe = session->probe,
 		.interval_ns = session->probe->interval_ns,
 		.signals = signals,
 		.reader_fd = session->output.is_pipe ? session->output.fd : -1,

@@ -14,7 +14,7 @@
 
 struct window {
 	struct run *run;
-	VECTOR(struct probe *) probes; /* all parts, and then the probes of the run */
+	VECTOR(struct probe *) probes; /* the parts, and then the probe that has them */
 	size_t part_count;
 	struct watch watch;
 	bool ends_with_tasks;
@@ -65,14 +65,12 @@ static void announce_ready(int fd)
 
 static void list_probes(struct window *window)
 {
-	const struct run *run = window->run;
+	struct probe *probe = window->run->probe;
 
-	for (size_t i = 0; i < run->probe_count; i++)
-		for (size_t part = 0; part < run->probes[i]->parts.count; part++)
-			VECTOR_ADD(window->probes, run->probes[i]->parts.items[part]);
-	window->part_count = window->probes.count;
-	for (size_t i = 0; i < run->probe_count; i++)
-		VECTOR_ADD(window->probes, run->probes[i]);
+	window->part_count = probe->parts.count;
+	for (size_t i = 0; i < probe->parts.count; i++)
+		VECTOR_ADD(window->probes, probe->parts.items[i]);
+	VECTOR_ADD(window->probes, probe);
 }
 
 /* After a probe has failed: a part keeps its error to itself. */
@@ -152,15 +150,6 @@ static bool all_tasks_exited(struct window *window)
 	return window->ends_with_tasks && !window->watch.living.count;
 }
 
-/* NULL if no probe has failed. */
-static const struct error *failure_of(const struct run *run)
-{
-	for (size_t i = 0; i < run->probe_count; i++)
-		if (run->probes[i]->failure.status)
-			return &run->probes[i]->failure;
-	return NULL;
-}
-
 /* Runs the ticks until a report is due, and returns why it is. */
 static enum ending wait_for_report(struct window *window)
 {
@@ -209,7 +198,7 @@ static enum ending wait_for_report(struct window *window)
 		if (fds[RINGS].revents)
 			ring_alarm_answer(window->rings_fd);
 		run_ticks(window, now);
-		if (failure_of(run))
+		if (run->probe->failure.status)
 			return ENDED_INTERVAL;
 		if (now >= window->next_report) {
 			window->next_report =
@@ -265,19 +254,17 @@ static int read_reports(struct window *window, enum ending ended, struct report 
 	return result;
 }
 
-static void add_program_status(struct run *run, enum ending ended, struct report *reports)
+static void add_program_status(struct run *run, enum ending ended, struct report *report)
 {
 	if (ended != ENDED_INTERVAL)
 		program_stop(&run->program, run->signals);
 	/* Ctrl-C reaches PROGRAM too, and that is not its failure. */
 	run->program.stopped_by_us |= ended == ENDED_SIGNAL;
-	for (size_t i = 0; i < run->probe_count; i++) {
-		reports[i].program = run->program.state;
-		reports[i].program_status = run->program.status;
-		if (ended != ENDED_INTERVAL && run->program.state == PROGRAM_RUNNING)
-			report_note(&reports[i], "the program (pid %d) still runs after SIGTERM",
-				    run->program.pid);
-	}
+	report->program = run->program.state;
+	report->program_status = run->program.status;
+	if (ended != ENDED_INTERVAL && run->program.state == PROGRAM_RUNNING)
+		report_note(report, "the program (pid %d) still runs after SIGTERM",
+			    run->program.pid);
 }
 
 static int report_until_end(struct window *window, struct error *error)
@@ -300,8 +287,8 @@ static int report_until_end(struct window *window, struct error *error)
 		}
 		for (size_t i = 0; i < window->probes.count; i++)
 			report_clear(&reports[i]);
-		if (delivery == DELIVERED && failure_of(run)) {
-			*error = *failure_of(run);
+		if (delivery == DELIVERED && run->probe->failure.status) {
+			*error = run->probe->failure;
 			delivery = DELIVERY_FAILED;
 		}
 	}

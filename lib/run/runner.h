@@ -1,4 +1,4 @@
-/* The runner owns time: it drives any number of open probes through one window. */
+/* The runner owns time: it drives an open probe and its parts through one window. */
 #pragma once
 
 #include "probe/probe.h"
@@ -12,14 +12,13 @@ enum delivery {
 
 struct run {
 	const struct settings *settings;
-	struct probe **probes;
-	size_t probe_count;
+	struct probe *probe;
 	uint64_t interval_ns;
 	struct signals *signals;
 	int reader_fd; /* a pipe whose closing ends the run, or -1 */
 
-	/* Gets one report per probe, all of the same span. The runner frees them afterwards. */
-	enum delivery (*deliver)(void *context, struct report *reports, struct error *error);
+	/* Gets each report of the probe. The runner clears it and its parts afterwards. */
+	enum delivery (*deliver)(void *context, struct report *report, struct error *error);
 	void *context;
 
 	struct program program; /* filled in by the run */
