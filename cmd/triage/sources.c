@@ -4,7 +4,6 @@
 
 #include "cli/arguments.h"
 #include "cli/options.h"
-#include "format/json.h"
 #include "cmd/triage/stalls.h"
 #include "loader/open.h"
 
@@ -113,24 +112,6 @@ const struct error *sources_failure(const struct sources *sources, enum source s
 	return !probe ? &sources->refusals[source] : probe->failure.status ? &probe->failure : NULL;
 }
 
-static json_t *json_of_source(const struct probe *source, size_t top)
-{
-	char *text;
-	size_t size;
-	struct printer printer = { .out = memory_stream(&text, &size) };
-
-	if (source->report->in_flight)
-		table_cut(source->report->in_flight, MAX_IN_FLIGHT);
-	report_arrange(source->report, &source->order, top ? top : SIZE_MAX);
-	format_json(&printer, source->report);
-	memory_stream_close(printer.out);
-
-	json_t *value = json_loadb(text, size, 0, NULL);
-
-	free(text);
-	return value;
-}
-
 static bool has_overflowed(const struct table *table)
 {
 	for (size_t i = 0; i < table->rows.count; i++)
@@ -143,8 +124,9 @@ void sources_attach(const struct sources *sources, const struct probe *triage,
 		    struct report *report)
 {
 	enum format format = triage->settings->format;
-	json_t *reports = json_object();
+	size_t top = triage->settings->top ? triage->settings->top : SIZE_MAX;
 
+	report->has_parts = true;
 	for (enum source source = 0; source < SOURCES; source++) {
 		const struct probe *probe = sources->probes[source];
 
@@ -161,12 +143,13 @@ void sources_attach(const struct sources *sources, const struct probe *triage,
 				    "%s could not list all that was under way, so findings may be "
 				    "missing",
 				    probe->command->name);
-		if (source != FROM_STALLS && format != FORMAT_TEXT && format != FORMAT_CSV &&
-		    format != FORMAT_PROM)
-			json_object_set_new(reports, probe->command->name,
-					    json_of_source(probe, triage->settings->top));
+		if (source == FROM_STALLS || (format != FORMAT_JSON && format != FORMAT_HTML))
+			continue;
+		if (probe->report->in_flight)
+			table_cut(probe->report->in_flight, MAX_IN_FLIGHT);
+		report_arrange(probe->report, &probe->order, top);
+		report_add_part(report, probe->report);
 	}
-	report->extra = json_pack("{so}", "reports", reports);
 }
 
 void sources_close(struct sources *sources)

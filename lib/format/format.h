@@ -10,7 +10,7 @@ enum format {
 	FORMAT_JSON,
 	FORMAT_CSV,
 	FORMAT_PROM,
-	FORMAT_HTML, /* one page for the whole run; see saved/live.h */
+	FORMAT_HTML, /* one page for the whole run; see saved/page.h */
 	FORMAT_FOLDED,
 	FORMAT_SVG,
 };

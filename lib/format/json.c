@@ -64,16 +64,15 @@ static json_t *json_of_hist(const struct hist *hist)
 
 json_t *json_of_row(const struct row *row, bool with_names)
 {
+	uint64_t members = row_members(row, with_names);
 	json_t *object = json_object();
 
 	for (int i = 0; i < row->layout->shown_count; i++) {
 		int number = row->layout->shown[i];
-		const struct column *column = &row->layout->columns[number];
 
-		if (column->flags & TEXT_ONLY || (column_names_row(column) && !with_names) ||
-		    (column->flags & ONLY_IF_SET && !row_has(row, number)))
-			continue;
-		json_object_set_new(object, column->name, json_of_value(row, number));
+		if (members & bit_of(number))
+			json_object_set_new(object, row->layout->columns[number].name,
+					    json_of_value(row, number));
 	}
 	return object;
 }
@@ -191,16 +190,9 @@ static void write_table(FILE *out, const struct table *table)
 	fputc(']', out);
 }
 
-static bool has_pid_and_comm_as_keys(const struct table *rows)
-{
-	return rows && !rows->layout->shape && rows->layout->is_shown[COL_PID] &&
-	       rows->layout->columns[COL_COMM].role == ROLE_KEY;
-}
-
-void format_json(struct printer *printer, const struct report *report)
+static void write_report(FILE *out, const struct report *report)
 {
 	json_t *omitted = json_object(), *lost = json_object(), *notes = json_array();
-	FILE *out = printer->out;
 
 	fprintf(out, "{\"schema\":%d", REPORT_SCHEMA);
 	write_member(out, "command", json_of_text(report->command));
@@ -214,7 +206,7 @@ void format_json(struct printer *printer, const struct report *report)
 		write_member(out, "program_status",
 			     report->program == PROGRAM_ENDED ? json_integer(report->program_status)
 							      : json_null());
-	if (has_pid_and_comm_as_keys(report->rows))
+	if (report_has_comm_as_key(report))
 		write_member(out, COMM_KEY_MEMBER, json_true());
 	if (report->total)
 		write_member(out, "total", json_of_row(report->total, false));
@@ -236,8 +228,22 @@ void format_json(struct printer *printer, const struct report *report)
 		fputc(':', out);
 		json_write(out, json_incref(json_object_iter_value(at)));
 	}
+	if (report->has_parts) {
+		fputs(",\"" PARTS_MEMBER "\":{", out);
+		for (size_t i = 0; i < report->parts.count; i++) {
+			fprintf(out, "%s\"%s\":", i ? "," : "", report->parts.items[i]->command);
+			write_report(out, report->parts.items[i]);
+		}
+		fputc('}', out);
+	}
 	write_member(out, "omitted", omitted);
 	write_member(out, "lost", lost);
 	write_member(out, "notes", notes);
-	fputs("}\n", out);
+	fputc('}', out);
+}
+
+void format_json(struct printer *printer, const struct report *report)
+{
+	write_report(printer->out, report);
+	fputc('\n', printer->out);
 }

@@ -18,5 +18,5 @@ char *json_to_text(json_t *value);
 /* A total is written without its keys and labels. */
 json_t *json_of_row(const struct row *row, bool with_names);
 
-/* True where a process has a row for each of its names, which the rows alone may not show. */
 #define COMM_KEY_MEMBER "comm_is_key"
+#define PARTS_MEMBER "reports"

@@ -36,6 +36,20 @@ struct table *report_table(const struct report *report, const char *name)
 	return NULL;
 }
 
+void report_add_part(struct report *report, struct report *part)
+{
+	report->has_parts = true;
+	VECTOR_ADD(report->parts, part);
+}
+
+struct report *report_part(const struct report *report, const char *command)
+{
+	for (size_t i = 0; i < report->parts.count; i++)
+		if (strcmp(report->parts.items[i]->command, command) == 0)
+			return report->parts.items[i];
+	return NULL;
+}
+
 void report_add_row(struct report *report, struct row *row, bool idle)
 {
 	if (report->total)
@@ -78,6 +92,14 @@ bool report_has_losses(const struct report *report)
 		if (report->lost[i])
 			return true;
 	return false;
+}
+
+bool report_has_comm_as_key(const struct report *report)
+{
+	const struct layout *layout = report->rows ? report->rows->layout : NULL;
+
+	return layout && !layout->shape && layout->is_shown[COL_PID] &&
+	       layout->columns[COL_COMM].role == ROLE_KEY;
 }
 
 static void sort_by_column(struct table *table, int column)
@@ -124,6 +146,7 @@ void report_clear(struct report *report)
 	row_free(report->total);
 	row_free(report->busy_total);
 	strings_free(&report->notes);
+	free(report->parts.items);
 	json_decref(report->extra);
 	*report = (struct report){ 0 };
 }

@@ -72,6 +72,9 @@ struct report {
 
 	uint64_t lost[LOSS_REASONS];
 	struct strings notes;
+	/* The reports of other commands that this one was judged by. They are only borrowed. */
+	VECTOR(struct report *) parts;
+	bool has_parts;       /* JSON then writes them as `reports`, even if there are none */
 	struct json_t *extra; /* an object of further members for JSON, or NULL; the report's own */
 };
 
@@ -80,6 +83,11 @@ extern const char *const loss_names[LOSS_REASONS];
 
 struct table *report_add_table(struct report *report, const struct layout *layout);
 struct table *report_table(const struct report *report, const char *name);
+
+void report_add_part(struct report *report, struct report *part);
+
+/* The part that is of that command, or NULL. */
+struct report *report_part(const struct report *report, const char *command);
 
 /* Takes a row of `rows`, and adds it to the total. */
 void report_add_row(struct report *report, struct row *row, bool idle);
@@ -91,6 +99,9 @@ void report_note(struct report *report, const char *format, ...) PRINTF_LIKE(2);
 int report_first_sum(const struct report *report);
 
 bool report_has_losses(const struct report *report);
+
+/* Whether a process has a row for each of its names, which the rows alone may not show. */
+bool report_has_comm_as_key(const struct report *report);
 
 /*
  * Sorts `rows` by the field, unless its column is -1, and other tables by their own order, and

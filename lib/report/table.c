@@ -136,6 +136,21 @@ struct row *row_copy(const struct row *row)
 	return copy;
 }
 
+uint64_t row_members(const struct row *row, bool with_names)
+{
+	uint64_t members = 0;
+
+	for (int i = 0; i < row->layout->shown_count; i++) {
+		int number = row->layout->shown[i];
+		const struct column *column = &row->layout->columns[number];
+
+		if (!(column->flags & TEXT_ONLY) && (with_names || !column_names_row(column)) &&
+		    (!(column->flags & ONLY_IF_SET) || row_has(row, number)))
+			members |= bit_of(number);
+	}
+	return members;
+}
+
 static void merge_value(struct row *into, int number, union value from, enum across across)
 {
 	const struct column *column = &into->layout->columns[number];

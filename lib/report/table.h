@@ -112,6 +112,9 @@ static inline bool row_is_other(const struct row *row)
 	return row_has(row, row->layout->other_column);
 }
 
+/* The columns that JSON writes of the row, as bits. A total has no keys and labels. */
+uint64_t row_members(const struct row *row, bool with_names);
+
 enum across {
 	ACROSS_ROWS,
 	ACROSS_TIME,

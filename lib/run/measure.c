@@ -11,7 +11,7 @@
 #include "run/messages.h"
 #include "run/output.h"
 #include "run/redraw.h"
-#include "saved/live.h"
+#include "saved/page.h"
 #include "loader/open.h"
 
 struct session {
@@ -170,23 +170,39 @@ static enum delivery collect(void *context, struct report *report, struct error 
 	session->lost |= report_has_losses(report);
 	render(session, report);
 	print_warnings(&session->notes_shown, report);
-	return live_page_add_report(session->html, report, session->probe->default_sort, error)
-		       ? DELIVERY_FAILED
-		       : DELIVERED;
+	return collection_add_live(session->html, report, error) ? DELIVERY_FAILED : DELIVERED;
+}
+
+static void open_html(struct session *session)
+{
+	const char *order = session->probe->default_sort;
+	struct settings settings = *session->settings;
+
+	/* --strict would refuse overlapping reports, and those of one run never overlap. */
+	settings.strict = false;
+	/* The merge orders by samples itself, or by their time if the rate has changed. */
+	if (!settings.sort && order && strcmp(order, "samples") != 0)
+		settings.sort = order;
+	session->html = collection_new(
+		&(struct merge_request){ .settings = &settings, .most_rows = settings.max_rows });
 }
 
 static int write_html(struct session *session, struct error *error)
 {
+	if (collection_finish(session->html, error))
+		return -1;
+
 	char *bytes;
 	size_t size;
 	FILE *out = memory_stream(&bytes, &size);
-	int result = live_page_write(session->html, out, error);
 
+	page_write(out, session->html);
 	memory_stream_close(out);
-	if (!result && output_write(&session->output, bytes, size, error) == DELIVERY_FAILED)
-		result = -1;
+
+	enum delivery delivery = output_write(&session->output, bytes, size, error);
+
 	free(bytes);
-	return result;
+	return delivery == DELIVERY_FAILED ? -1 : 0;
 }
 
 static int check_listing(const struct settings *settings, struct error *error)
@@ -270,7 +286,7 @@ static int run_session(struct session *session, struct program *program, struct 
 	session->probe->terminal_has_unicode = session->printer.unicode;
 	probe_start_report(session->probe, &session->sum);
 	if (settings->format == FORMAT_HTML)
-		session->html = live_page_new(settings);
+		open_html(session);
 
 	struct run run = {
 		.settings = settings,
@@ -312,7 +328,7 @@ int measure(struct probe *probe)
 	report_clear(&session.sum);
 	report_clear(&session.recent);
 	strings_free(&session.notes_shown);
-	live_page_free(session.html);
+	collection_free(session.html);
 	conditions_free(&session.conditions);
 	return status;
 }

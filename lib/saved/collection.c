@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "format/json.h"
+
 struct collection *collection_new(const struct merge_request *request)
 {
 	struct collection *collection = xcalloc(1, sizeof(*collection));
@@ -68,61 +70,66 @@ static int add_parts(struct collection *into, json_t *parts, const char *host, s
 	return 0;
 }
 
+static int add_envelope(struct collection *collection, struct envelope *envelope, bool has_parts,
+			struct error *error)
+{
+	struct merge *merge = merge_of(collection, envelope->command, error);
+
+	if (!merge)
+		return -1;
+	merge->report.has_parts |= has_parts;
+	if (envelope->live)
+		merge->report.style = envelope->live->style;
+	return merge_add(merge, envelope, error);
+}
+
 int collection_add(struct collection *collection, json_t *json, const char *host,
 		   struct error *error)
 {
 	json_t *parts = json_object_get(json, PARTS_MEMBER);
 	enum format format = collection->settings.format;
+	bool keeps_parts = parts && (format == FORMAT_JSON || format == FORMAT_HTML);
 	struct envelope envelope;
 
 	if (envelope_read(json, host, &envelope, error))
 		return -1;
 	if (collection->only && strcmp(collection->only, envelope.command->name) != 0)
 		return parts ? add_parts(collection, parts, host, error) : 0;
-
-	struct merge *merge = merge_of(collection, envelope.command, error);
-
-	if (!merge || merge_add(merge, &envelope, error))
+	if (add_envelope(collection, &envelope, keeps_parts, error))
 		return -1;
-	if (!parts || (format != FORMAT_JSON && format != FORMAT_HTML))
-		return 0;
-	merge->has_parts = true;
-	return add_parts(parts_of(collection), parts, host, error);
+	return keeps_parts ? add_parts(parts_of(collection), parts, host, error) : 0;
 }
 
-static json_t *json_of_parts(const struct collection *parts)
+int collection_add_live(struct collection *collection, const struct report *report,
+			struct error *error)
 {
-	json_t *reports = json_object();
+	struct envelope envelope;
 
-	for (size_t i = 0; i < parts->merges.count; i++) {
-		struct merge *merge = parts->merges.items[i];
-		char *text;
-		size_t size;
-		struct printer line = { .out = memory_stream(&text, &size) };
-
-		report_arrange(&merge->report, &merge->order,
-			       parts->settings.top ? parts->settings.top : SIZE_MAX);
-		format_json(&line, &merge->report);
-		memory_stream_close(line.out);
-		json_object_set_new(reports, merge->command->name, json_loadb(text, size, 0, NULL));
-		free(text);
-	}
-	return reports;
+	if (envelope_wrap(report, &envelope, error) ||
+	    add_envelope(collection, &envelope, report->has_parts, error))
+		return -1;
+	for (size_t i = 0; i < report->parts.count; i++)
+		if (collection_add_live(parts_of(collection), report->parts.items[i], error))
+			return -1;
+	return 0;
 }
 
 int collection_finish(struct collection *collection, struct error *error)
 {
-	if (collection->parts && collection_finish(collection->parts, error))
+	struct collection *parts = collection->parts;
+	size_t top = collection->settings.top ? collection->settings.top : SIZE_MAX;
+
+	if (parts && collection_finish(parts, error))
 		return -1;
 	for (size_t i = 0; i < collection->merges.count; i++) {
 		struct merge *merge = collection->merges.items[i];
 
 		if (merge_finish(merge, error))
 			return -1;
-		if (collection->parts && merge->has_parts &&
-		    collection->settings.format == FORMAT_JSON)
-			json_object_set_new(merge->report.extra, PARTS_MEMBER,
-					    json_of_parts(collection->parts));
+		if (collection->is_part)
+			report_arrange(&merge->report, &merge->order, top);
+		for (size_t n = 0; parts && merge->report.has_parts && n < parts->merges.count; n++)
+			report_add_part(&merge->report, &parts->merges.items[n]->report);
 	}
 	return 0;
 }

@@ -20,6 +20,10 @@ struct collection *collection_new(const struct merge_request *request);
 int collection_add(struct collection *collection, json_t *json, const char *host,
 		   struct error *error);
 
+/* The same for a report that a run has just made, whose style the merge takes over. */
+int collection_add_live(struct collection *collection, const struct report *report,
+			struct error *error);
+
 /* Once, after the last report. */
 int collection_finish(struct collection *collection, struct error *error);
 void collection_free(struct collection *collection);

@@ -197,19 +197,25 @@ static int decode_plain(json_t *value, struct row *row, int number, struct error
 static int decode_value(const struct decoding *decoding, json_t *value, struct row *row, int number,
 			struct error *error);
 
+static void add_item(const struct decoding *decoding, struct table *list, struct row *item,
+		     bool is_whole)
+{
+	int host = added_column(list->layout, ADDED_HOST);
+
+	if (!row_has(item, host) && layout_has_pids(list->layout))
+		row_set_text(item, host, decoding->host);
+	(is_whole ? table_append : table_add)(list, item);
+}
+
 static int decode_item(const struct decoding *decoding, json_t *object, struct table *list,
 		       bool is_whole, struct error *error)
 {
 	struct schema items = { .layout = (struct layout *)list->layout };
 	struct row *item = decode_row(decoding, &items, object, error);
-	int host = added_column(list->layout, ADDED_HOST);
 
-	if (!item)
-		return -1;
-	if (!row_has(item, host) && layout_has_pids(list->layout))
-		row_set_text(item, host, decoding->host);
-	(is_whole ? table_append : table_add)(list, item);
-	return 0;
+	if (item)
+		add_item(decoding, list, item, is_whole);
+	return item ? 0 : -1;
 }
 
 static int decode_list(const struct decoding *decoding, json_t *array, struct table *list,
@@ -287,6 +293,15 @@ uint64_t decode_members(const struct layout *layout, json_t *object)
 	return members;
 }
 
+static struct row *record_members(struct schema *schema, struct row *row, uint64_t members)
+{
+	schema->present |= members;
+	schema->absent |= ~members;
+	schema->valued |= row->set;
+	schema->nulled |= members & ~row->set;
+	return row;
+}
+
 struct row *decode_row(const struct decoding *decoding, struct schema *schema, json_t *object,
 		       struct error *error)
 {
@@ -314,9 +329,45 @@ struct row *decode_row(const struct decoding *decoding, struct schema *schema, j
 			return NULL;
 		}
 	}
-	schema->present |= members;
-	schema->absent |= ~members;
-	schema->valued |= row->set;
-	schema->nulled |= members & ~row->set;
-	return row;
+	return record_members(schema, row, members);
+}
+
+static void import_items(const struct decoding *decoding, const struct table *from,
+			 struct table *list, const struct column *column)
+{
+	struct schema items = { .layout = (struct layout *)list->layout };
+
+	for (size_t i = 0; i < from->rows.count; i++) {
+		struct row *item = import_row(decoding, &items, from->rows.items[i], true);
+
+		if (column->role == ROLE_MAP)
+			table_add(list, item);
+		else
+			add_item(decoding, list, item, column_is_whole_list(column));
+	}
+}
+
+struct row *import_row(const struct decoding *decoding, struct schema *schema,
+		       const struct row *from, bool with_names)
+{
+	uint64_t members = row_members(from, with_names);
+	struct row *row = row_new(schema->layout);
+
+	for (int i = 0; i < from->layout->count; i++) {
+		const struct column *column = &row->layout->columns[i];
+
+		if (!(members & from->set & bit_of(i)) || !row->layout->is_shown[i])
+			continue;
+		if (column_is_nested(column))
+			import_items(decoding, from->values[i].table, row_list(row, i), column);
+		else if (column->role == ROLE_DIST)
+			row_set_hist(row, i, from->values[i].hist);
+		else if (column->unit == UNIT_TEXT)
+			row_set_text(row, i, row_text(from, i));
+		else if (!unit_is_real(column->unit))
+			row_set(row, i, row_number(from, i));
+		else if (isfinite(row_real(from, i)))
+			row_set_real(row, i, row_real(from, i));
+	}
+	return record_members(schema, row, members);
 }

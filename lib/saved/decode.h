@@ -15,6 +15,10 @@ struct decoding {
 struct row *decode_row(const struct decoding *decoding, struct schema *schema, json_t *object,
 		       struct error *error);
 
+/* The same for a row of a live report, whose columns have the same numbers. */
+struct row *import_row(const struct decoding *decoding, struct schema *schema,
+		       const struct row *from, bool with_names);
+
 /* The columns that an object has members for, as bits. */
 uint64_t decode_members(const struct layout *layout, json_t *object);
 

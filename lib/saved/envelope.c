@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "format/json.h"
+#include "saved/long_tables.h"
 
 #define MOST_STATUS 255
 
@@ -103,6 +104,7 @@ int envelope_read(json_t *json, const char *host, struct envelope *envelope, str
 		.kernel = json_string_value(json_object_get(json, "kernel")),
 		.target = json_string_value(json_object_get(json, "target")),
 		.reports = 1,
+		.comm_is_key = json_is_true(json_object_get(json, COMM_KEY_MEMBER)),
 	};
 	if (read_command(json, envelope, error))
 		return -1;
@@ -123,4 +125,91 @@ int envelope_read(json_t *json, const char *host, struct envelope *envelope, str
 	envelope->end_ns = envelope->start_ns + envelope->duration_ns;
 	envelope->state = json_object_get(json, STATE_MEMBER);
 	return read_outcome(json, envelope, error);
+}
+
+int envelope_wrap(const struct report *live, struct envelope *envelope, struct error *error)
+{
+	*envelope = (struct envelope){
+		.live = live,
+		.command = command_find(live->command, error),
+		.host = live->host,
+		.kernel = live->kernel,
+		.target = live->target,
+		.start_ns = live->start_ns,
+		.duration_ns = live->duration_ns,
+		.end_ns = live->start_ns + live->duration_ns,
+		.reports = 1,
+		.ended = live->ended,
+		.program = live->program,
+		.program_status = live->program == PROGRAM_ENDED ? live->program_status : 0,
+		.comm_is_key = report_has_comm_as_key(live),
+	};
+	memcpy(envelope->lost, live->lost, sizeof(live->lost));
+	return envelope->command ? 0 : -1;
+}
+
+const char *envelope_note(const struct envelope *envelope, size_t position)
+{
+	const struct report *live = envelope->live;
+
+	if (live)
+		return position < live->notes.count ? live->notes.items[position] : NULL;
+	return json_string_value(
+		json_array_get(json_object_get(envelope->json, "notes"), position));
+}
+
+struct entries envelope_total(const struct envelope *envelope)
+{
+	return (struct entries){ .json = json_object_get(envelope->json, "total"),
+				 .rows = envelope->live ? &envelope->live->total : NULL };
+}
+
+int envelope_table(const struct envelope *envelope, const char *name, struct entries *entries,
+		   struct error *error)
+{
+	const struct table *table = envelope->live ? report_table(envelope->live, name) : NULL;
+	json_t *array = json_object_get(envelope->json, name);
+
+	if (table) {
+		*entries = (struct entries){ NULL, table->rows.items, table->rows.count,
+					     table->omitted, true };
+		return 0;
+	}
+	*entries = (struct entries){ array, NULL, json_array_size(array), 0, array };
+	decode_number(json_object_get(json_object_get(envelope->json, "omitted"), name),
+		      &entries->omitted);
+	if (!json_is_array(array) && strcmp(name, "rows") == 0)
+		return fail(error, STATUS_USAGE, "'rows' is missing, or is no array");
+	return !array || json_is_array(array) ? 0
+					      : fail(error, STATUS_USAGE, "'%s' is no array", name);
+}
+
+struct row *entries_read(const struct entries *entries, size_t position,
+			 const struct decoding *decoding, struct schema *schema,
+			 struct error *error)
+{
+	if (entries->rows)
+		return import_row(decoding, schema, entries->rows[position], entries->is_table);
+
+	json_t *entry = entries->is_table ? long_tables_entry(entries->json, position)
+					  : json_incref(entries->json);
+	struct row *row = decode_row(decoding, schema, entry, error);
+
+	json_decref(entry);
+	return row;
+}
+
+bool entries_members(const struct entries *entries, const struct layout *layout, uint64_t *members)
+{
+	if (entries->rows && entries->count) {
+		*members = row_members(entries->rows[0], true);
+		return true;
+	}
+
+	json_t *first = long_tables_entry(entries->json, 0);
+	bool is_row = json_is_object(first);
+
+	*members = decode_members(layout, first);
+	json_decref(first);
+	return is_row;
 }

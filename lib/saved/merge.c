@@ -173,11 +173,9 @@ void merge_add_note(struct merge *merge, const char *text, struct merged_note no
 
 static void add_notes(struct merge *merge, const struct envelope *envelope, const struct host *host)
 {
-	const json_t *notes = json_object_get(envelope->json, "notes");
+	const char *text;
 
-	for (size_t i = 0; i < json_array_size(notes); i++) {
-		const char *text = json_string_value(json_array_get(notes, i));
-
+	for (size_t i = 0; (text = envelope_note(envelope, i)); i++) {
 		/* That one is said again if it still holds. */
 		if (strcmp(text, TOP_NOTE) != 0)
 			merge_add_note(merge, text,

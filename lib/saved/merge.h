@@ -43,8 +43,7 @@ struct merge {
 	struct schema total;
 	struct row *busy_total; /* without the idle rows */
 	bool has_idle_rows;
-	bool has_parts; /* see struct collection */
-	char *overlap;  /* the first report that covers the time of another, in words */
+	char *overlap; /* the first report that covers the time of another, in words */
 	struct hosts hosts;
 	struct timeline timeline; /* only for HTML */
 	uint64_t inputs;          /* reports read */

@@ -4,8 +4,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "format/json.h"
-#include "saved/long_tables.h"
 #include "saved/rates.h"
 #include "saved/state.h"
 
@@ -17,15 +15,17 @@ struct arrival {
 	struct slot *slot; /* NULL without a time line */
 	struct error *error;
 	double period_ns; /* of its samples */
+	uint64_t most_samples;
 };
 
 /* Its rates are of the time of `host` or, if that is NULL, of the one that the row names. */
-static struct row *read_row(struct arrival *arrival, struct schema *schema, json_t *object,
-			    const struct host *host)
+static struct row *read_row(struct arrival *arrival, struct schema *schema,
+			    const struct entries *entries, size_t position, const struct host *host)
 {
 	const struct envelope *envelope = arrival->envelope;
 	const struct merge_rules *rules = arrival->merge->rules;
-	struct row *row = decode_row(&arrival->decoding, schema, object, arrival->error);
+	struct row *row =
+		entries_read(entries, position, &arrival->decoding, schema, arrival->error);
 
 	if (!row)
 		return NULL;
@@ -250,16 +250,14 @@ static int add_keyed_row(struct arrival *arrival, struct merged_table *merged, s
 	return joins_levels(arrival, row) ? add_joined_row(arrival, row) : add_row(arrival, row);
 }
 
-static int add_log(struct arrival *arrival, struct merged_table *merged, json_t *array)
+static int add_log(struct arrival *arrival, struct merged_table *merged, const struct entries *from)
 {
 	struct table *entries = table_new(merged->schema.layout);
 
-	for (size_t i = 0; i < json_array_size(array); i++) {
-		json_t *entry = long_tables_entry(array, i);
+	for (size_t i = 0; i < from->count; i++) {
 		struct row *row =
-			decode_row(&arrival->decoding, &merged->schema, entry, arrival->error);
+			entries_read(from, i, &arrival->decoding, &merged->schema, arrival->error);
 
-		json_decref(entry);
 		if (!row) {
 			table_free(entries);
 			return error_prefix(arrival->error, "%s[%zu]", merged->schema.layout->name,
@@ -273,33 +271,24 @@ static int add_log(struct arrival *arrival, struct merged_table *merged, json_t 
 	return 0;
 }
 
-static int add_table(struct arrival *arrival, struct merged_table *merged, json_t *array,
-		     uint64_t omitted, bool sorts_out_idle)
+static int add_table(struct arrival *arrival, struct merged_table *merged,
+		     const struct entries *entries, bool sorts_out_idle)
 {
-	merged->table->omitted += omitted;
-	if (json_array_size(array) > merged->most_saved)
-		merged->most_saved = json_array_size(array);
+	merged->table->omitted += entries->omitted;
+	if (entries->count > merged->most_saved)
+		merged->most_saved = entries->count;
 	if (merged->is_log)
-		return add_log(arrival, merged, array);
-	for (size_t i = 0; i < json_array_size(array); i++) {
-		json_t *entry = long_tables_entry(array, i);
-		struct row *row = read_row(arrival, &merged->schema, entry, NULL);
+		return add_log(arrival, merged, entries);
+	for (size_t i = 0; i < entries->count; i++) {
+		struct row *row = read_row(arrival, &merged->schema, entries, i, NULL);
 
-		json_decref(entry);
+		if (row && merged->schema.table == IN_ROWS)
+			rates_count_samples(arrival->merge, row, &arrival->most_samples);
 		if (!row || add_keyed_row(arrival, merged, row, sorts_out_idle))
 			return error_prefix(arrival->error, "%s[%zu]", merged->schema.layout->name,
 					    i);
 	}
 	return 0;
-}
-
-static uint64_t omitted_of(const struct arrival *arrival, const char *table)
-{
-	uint64_t count = 0;
-
-	decode_number(json_object_get(json_object_get(arrival->envelope->json, "omitted"), table),
-		      &count);
-	return count;
 }
 
 /* The host at that position in a report that has the total of each. */
@@ -319,9 +308,9 @@ static bool has_host_totals(const struct envelope *envelope)
 }
 
 /* Unlike the rows, a total has all that --top cut, and counts stacked devices once. */
-static int add_total_as_row(struct arrival *arrival, json_t *total, const struct host *host)
+static int add_total_as_row(struct arrival *arrival, struct entries total, const struct host *host)
 {
-	struct row *row = read_row(arrival, &arrival->merge->tables[0].schema, total, host);
+	struct row *row = read_row(arrival, &arrival->merge->tables[0].schema, &total, 0, host);
 
 	if (!row)
 		return -1;
@@ -334,10 +323,12 @@ static int add_totals_as_rows(struct arrival *arrival)
 	const struct envelope *envelope = arrival->envelope;
 
 	if (envelope->host)
-		return add_total_as_row(arrival, json_object_get(envelope->json, "total"), NULL);
+		return add_total_as_row(arrival, envelope_total(envelope), NULL);
 	for (size_t i = 0; i < json_array_size(envelope->hosts); i++)
-		if (add_total_as_row(arrival, state_total(state_host(envelope, i)),
-				     enter_host(arrival, i)))
+		if (add_total_as_row(
+			    arrival,
+			    (struct entries){ .json = state_total(state_host(envelope, i)) },
+			    enter_host(arrival, i)))
 			return -1;
 	arrival->decoding.host = NULL;
 	return 0;
@@ -347,16 +338,15 @@ static int add_rows(struct arrival *arrival, const struct row *total)
 {
 	struct merge *merge = arrival->merge;
 	struct merged_table *rows = &merge->tables[0];
-	json_t *array = json_object_get(arrival->envelope->json, "rows");
-	json_t *first = long_tables_entry(array, 0);
-	bool has_rows = json_is_object(first);
-	uint64_t members = decode_members(rows->schema.layout, first);
-	uint64_t omitted = omitted_of(arrival, "rows");
-	bool sorts_out_idle = total && has_rows && may_set_idle_aside(merge, omitted);
+	struct entries entries;
+	uint64_t members;
 
-	json_decref(first);
-	if (!json_is_array(array))
-		return fail(arrival->error, STATUS_USAGE, "'rows' is missing, or is no array");
+	if (envelope_table(arrival->envelope, "rows", &entries, arrival->error))
+		return -1;
+
+	bool has_rows = entries_members(&entries, rows->schema.layout, &members);
+	bool sorts_out_idle = total && has_rows && may_set_idle_aside(merge, entries.omitted);
+
 	rows->was_saved = true;
 	if (has_rows && grouping_admit(&merge->grouping, merge->command, &rows->schema, members,
 				       arrival->error))
@@ -365,33 +355,33 @@ static int add_rows(struct arrival *arrival, const struct row *total)
 		fold_row(&merge->busy_total, as_total(merge, total));
 	if (!merge->grouping.is_asked && !merge->grouping.prefers_names &&
 	    rows->schema.layout->columns[COL_COMM].role != ROLE_KEY &&
-	    json_is_true(json_object_get(arrival->envelope->json, COMM_KEY_MEMBER)))
+	    arrival->envelope->comm_is_key)
 		make_comm_a_key(rows);
 	if (total && !sorts_out_idle && grouping_is_by_host_alone(&merge->grouping) &&
 	    (arrival->envelope->host || has_host_totals(arrival->envelope)))
 		return add_totals_as_rows(arrival);
-	return add_table(arrival, rows, array, omitted, sorts_out_idle);
+	return add_table(arrival, rows, &entries, sorts_out_idle);
 }
 
 static int add_further_tables(struct arrival *arrival)
 {
 	for (size_t i = 1; i < arrival->merge->table_count; i++) {
 		struct merged_table *merged = &arrival->merge->tables[i];
-		const char *name = merged->schema.layout->name;
-		json_t *array = json_object_get(arrival->envelope->json, name);
+		struct entries entries;
 
-		if (array && !json_is_array(array))
-			return fail(arrival->error, STATUS_USAGE, "'%s' is no array", name);
-		merged->was_saved |= array != NULL;
-		if (add_table(arrival, merged, array, omitted_of(arrival, name), false))
+		if (envelope_table(arrival->envelope, merged->schema.layout->name, &entries,
+				   arrival->error) ||
+		    add_table(arrival, merged, &entries, false))
 			return -1;
+		merged->was_saved |= entries.is_table;
 	}
 	return 0;
 }
 
-static struct row *read_total(struct arrival *arrival, json_t *object, const struct host *host)
+static struct row *read_total(struct arrival *arrival, struct entries entry,
+			      const struct host *host)
 {
-	struct row *total = read_row(arrival, &arrival->merge->total, object, host);
+	struct row *total = read_row(arrival, &arrival->merge->total, &entry, 0, host);
 
 	for (int i = 0; total && i <= added_column(total->layout, ADDED_HOST); i++)
 		if (total->layout->columns[i].role == ROLE_KEY)
@@ -405,8 +395,10 @@ static int add_host_totals(struct arrival *arrival)
 {
 	for (size_t i = 0; i < json_array_size(arrival->envelope->hosts); i++) {
 		struct host *host = enter_host(arrival, i);
-		struct row *total =
-			read_total(arrival, state_total(state_host(arrival->envelope, i)), host);
+		struct row *total = read_total(
+			arrival,
+			(struct entries){ .json = state_total(state_host(arrival->envelope, i)) },
+			host);
 
 		if (!total)
 			return error_prefix(arrival->error, STATE_MEMBER);
@@ -444,9 +436,10 @@ static int add_total(struct arrival *arrival, struct host *host, struct row *tot
 int merge_tables(struct merge *merge, const struct envelope *envelope, struct host *host,
 		 struct error *error)
 {
-	struct arrival arrival = {
-		merge, envelope, { host->name, &merge->unknown }, NULL, error, 0
-	};
+	struct arrival arrival = { .merge = merge,
+				   .envelope = envelope,
+				   .decoding = { host->name, &merge->unknown },
+				   .error = error };
 	bool has_total = !merge->command->without_total;
 	struct row *total = NULL;
 
@@ -456,7 +449,7 @@ int merge_tables(struct merge *merge, const struct envelope *envelope, struct ho
 						       : merge->tables[0].schema.layout,
 					     envelope->start_ns, envelope->duration_ns);
 	if (has_total) {
-		total = read_total(&arrival, json_object_get(envelope->json, "total"), NULL);
+		total = read_total(&arrival, envelope_total(envelope), NULL);
 		if (!total)
 			return -1;
 		if (arrival.slot)
@@ -466,6 +459,6 @@ int merge_tables(struct merge *merge, const struct envelope *envelope, struct ho
 		row_free(total);
 		return -1;
 	}
-	rates_see_report(merge, envelope);
+	rates_see_report(merge, envelope, arrival.most_samples);
 	return total ? add_total(&arrival, host, total) : 0;
 }

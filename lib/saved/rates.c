@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "saved/long_tables.h"
 
 #define SAMPLES "samples"
 #define FEWEST_TELLING 10 /* samples, in a report that did not last a whole interval */
@@ -58,23 +57,18 @@ void rates_see_period(struct merge *merge, uint64_t period_ns)
 		merge->periods_ns[1] = period_ns;
 }
 
-void rates_see_report(struct merge *merge, const struct envelope *envelope)
+void rates_count_samples(const struct merge *merge, const struct row *row, uint64_t *most)
 {
-	const json_t *rows = json_object_get(envelope->json, "rows");
-	uint64_t most = 0, samples;
+	/* A device may have been there for only a part of the report. */
+	if (merge->rules->has_sampled_percentiles && !row_has_named(row, "device") &&
+	    row_number_of(row, SAMPLES) > *most)
+		*most = row_number_of(row, SAMPLES);
+}
 
-	if (!merge->rules->has_sampled_percentiles || envelope->reports > 1)
-		return;
-	for (size_t i = 0; i < json_array_size(rows); i++) {
-		json_t *row = long_tables_entry(rows, i);
-
-		/* A device may have been there for only a part of the report. */
-		if (!json_is_string(json_object_get(row, "device")) &&
-		    decode_number(json_object_get(row, SAMPLES), &samples) && samples > most)
-			most = samples;
-		json_decref(row);
-	}
-	if (most >= FEWEST_TELLING || (most && envelope->ended == ENDED_INTERVAL))
+void rates_see_report(struct merge *merge, const struct envelope *envelope, uint64_t most)
+{
+	if (envelope->reports <= 1 &&
+	    (most >= FEWEST_TELLING || (most && envelope->ended == ENDED_INTERVAL)))
 		rates_see_period(merge, envelope->duration_ns / most);
 }
 

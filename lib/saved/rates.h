@@ -10,8 +10,12 @@ double rates_period(const struct merge_rules *rules, const struct row *total);
 void rates_fill(const struct merge_rules *rules, struct schema *schema, struct row *row,
 		double period_ns);
 
-/* For a command whose percentiles are of samples. The second ignores 0. */
-void rates_see_report(struct merge *merge, const struct envelope *envelope);
+/*
+ * For a command whose percentiles are of samples. The first finds the most samples of any row of a
+ * report, the second takes the period from that, and the third takes a period unless it is 0.
+ */
+void rates_count_samples(const struct merge *merge, const struct row *row, uint64_t *most);
+void rates_see_report(struct merge *merge, const struct envelope *envelope, uint64_t most);
 void rates_see_period(struct merge *merge, uint64_t period_ns);
 
 /* Once the rows are finished: if the rates differ, says so, and weighs stacks by their time. */
