@@ -157,10 +157,12 @@ static const struct column chain_columns[CHAIN_END + 1] = {
 	[CHAIN_HOPS] = { .name = "hops",
 			 .role = ROLE_LIST,
 			 .items = &hop_shape,
+			 .rule = GAUGE_MAX,
 			 .help = "The waits in order, from that of this process to the last." },
 	[CHAIN_ROOT] = { .name = "root",
 			 .role = ROLE_LIST,
 			 .items = &root_shape,
+			 .rule = GAUGE_WITH_MAX,
 			 .flags = IS_OBJECT,
 			 .help = "Where the chain ends. If that is a wait, it is also the last "
 				 "hop." },
