@@ -6,18 +6,7 @@
 
 #define BY_ACTION BY_OWN
 
-enum subsystem {
-	SUBSYSTEM_OTHER,
-	SUBSYSTEM_FILESYSTEM,
-	SUBSYSTEM_BLOCK,
-	SUBSYSTEM_NETWORK,
-	SUBSYSTEM_MEMORY,
-	SUBSYSTEM_LOCKS,
-	SUBSYSTEM_SLEEP,
-	SUBSYSTEMS,
-};
-
-/* What user space knows about each system call. */
+/* What the hooks need of a struct syscall_info, as bits that they can test at once. */
 enum {
 	CALL_SUBSYSTEM = 0x7,
 	CALL_BY_FD = 1 << 3, /* the kind of file in its first argument decides instead */

@@ -24,7 +24,7 @@ struct {
 	__type(value, struct sender);
 } senders SEC(".maps");
 
-const volatile __u16 call_traits[ABI_COUNT * SYSCALL_NUMBERS];
+const volatile __u16 call_traits[SYSCALL_SLOTS];
 const volatile bool retransmits_have_result;
 bool saw_io_uring;
 bool lacks_senders;
@@ -35,7 +35,7 @@ static __always_inline void call_begin(struct task_state *state, struct syscall_
 	__u64 index = (__u64)call.abi * SYSCALL_NUMBERS + number;
 
 	barrier_var(index);
-	state->traits = index < ABI_COUNT * SYSCALL_NUMBERS ? call_traits[index] : 0;
+	state->traits = index < SYSCALL_SLOTS ? call_traits[index] : 0;
 	state->call = CALL_KEY(number, call.abi, 0);
 	state->subsystem = state->traits & CALL_SUBSYSTEM;
 	state->in_kernel = 1;

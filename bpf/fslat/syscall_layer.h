@@ -4,7 +4,7 @@
 #include "bpf/fslat/record.h"
 #include "bpf/track/saved_arguments.h"
 
-const volatile __u32 forms[ABI_COUNT * SYSCALL_NUMBERS]; /* each a struct call_form */
+const volatile __u32 forms[SYSCALL_SLOTS]; /* each a struct call_form */
 
 static __always_inline struct call_form form_of(struct syscall_id call)
 {
@@ -15,7 +15,7 @@ static __always_inline struct call_form form_of(struct syscall_id call)
 	} entry = { 0 };
 
 	barrier_var(index);
-	if ((__u32)call.number < SYSCALL_NUMBERS && index < ABI_COUNT * SYSCALL_NUMBERS)
+	if ((__u32)call.number < SYSCALL_NUMBERS && index < SYSCALL_SLOTS)
 		entry.word = forms[index];
 	return entry.form;
 }

@@ -11,6 +11,18 @@ static __always_inline bool is_error(long result)
 	return (unsigned long)result >= (unsigned long)-MAX_ERRNO;
 }
 
+/* The call's place in a table. The caller must check that it is below SYSCALL_SLOTS. */
+static __always_inline __u64 syscall_slot(struct syscall_id call)
+{
+	__u64 slot = (__u32)call.number < SYSCALL_NUMBERS
+			     ? (__u64)call.abi * SYSCALL_NUMBERS + (__u32)call.number
+			     : SYSCALL_SLOTS;
+
+	/* The barrier keeps the caller's check, which the verifier must see. */
+	barrier_var(slot);
+	return slot;
+}
+
 #if defined(__TARGET_ARCH_x86)
 
 #define TS_COMPAT 0x2

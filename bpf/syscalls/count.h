@@ -9,7 +9,7 @@ const volatile bool timed = true;
 const volatile bool errors_only;
 const volatile __u64 row_key_mask; /* the parts of a call's key that tell rows apart */
 const volatile __u16 unlisted_traits;
-const volatile __u16 traits[ABI_COUNT * SYSCALL_NUMBERS];
+const volatile __u16 traits[SYSCALL_SLOTS];
 
 /* A key as one word, which the hot path stores and loads whole. */
 union call {
@@ -45,7 +45,7 @@ static __always_inline __u32 traits_of(struct syscall_id call)
 	__u64 index = (__u64)call.abi * SYSCALL_NUMBERS + (__u32)call.number;
 
 	barrier_var(index);
-	if ((__u32)call.number >= SYSCALL_NUMBERS || index >= ABI_COUNT * SYSCALL_NUMBERS)
+	if ((__u32)call.number >= SYSCALL_NUMBERS || index >= SYSCALL_SLOTS)
 		return unlisted_traits;
 	return traits[index];
 }
@@ -84,7 +84,7 @@ __noinline int path_count_argument(__u32 epoch, __u64 word, __u64 regs_address, 
 	union call call = { .word = word };
 	__u32 position = call.key.traits & TRAIT_PATH_ARGUMENT;
 
-	if (with_paths && position && (error || !(call.key.traits & TRAIT_EXEC)))
+	if (with_paths && position && (error || !(call.key.traits & SYSCALL_EXECS)))
 		path_count(epoch, SCRATCH_EXIT, call_id(call), error,
 			   (const void *)saved_argument((struct pt_regs *)regs_address,
 							call.key.abi, position - 1));
@@ -141,9 +141,9 @@ static __always_inline int call_begins(__u64 number)
 		lose(LOST_NO_MEMORY); /* its latency: the exit still counts the call */
 		return 0;
 	}
-	if (__builtin_expect(state->in_call | (call_traits & TRAIT_NO_RETURN), 0)) {
-		enter_unusually(state, task, call.word, !(call_traits & TRAIT_NO_RETURN));
-		if (call_traits & TRAIT_NO_RETURN)
+	if (__builtin_expect(state->in_call | (call_traits & SYSCALL_NO_RETURN), 0)) {
+		enter_unusually(state, task, call.word, !(call_traits & SYSCALL_NO_RETURN));
+		if (call_traits & SYSCALL_NO_RETURN)
 			return 0;
 	}
 	state->call.word = call.word;
@@ -160,14 +160,14 @@ static __always_inline int call_begins(__u64 number)
 
 static __always_inline __u32 error_of(__u32 call_traits, long result)
 {
-	return is_error(result) && !(call_traits & TRAIT_NO_RESULT) ? -result : 0;
+	return is_error(result) && !(call_traits & SYSCALL_NO_RESULT) ? -result : 0;
 }
 
 /* A wait that really failed is no idle one. */
 static __always_inline __u64 call_as_it_ended(__u64 word, long result)
 {
 	return UNLIKELY(is_error(result)) && !error_ends_idle_wait(-result)
-		       ? word & ~call_key((struct syscall_id){ 0 }, TRAIT_IDLE).word
+		       ? word & ~call_key((struct syscall_id){ 0 }, SYSCALL_IDLE).word
 		       : word;
 }
 
@@ -215,7 +215,7 @@ static __noinline __u64 exit_without_entry(const struct window *window, struct p
 	union call call = { .word = call_as_it_ended(call_key(id, call_traits).word, result) };
 
 	/* A new task returns from its parent's call. */
-	if (call_traits & TRAIT_IGNORED || (call_traits & TRAIT_FORK && !result))
+	if (call_traits & TRAIT_IGNORED || (call_traits & SYSCALL_FORKS && !result))
 		return NO_CALL;
 
 	struct task_state *state = task_state_make(task);
@@ -228,7 +228,7 @@ static __noinline __u64 exit_without_entry(const struct window *window, struct p
 	if (early_since)
 		event_submit(finished_reserve(window, task, &call.key,
 					      bpf_ktime_get_ns() - early_since,
-					      call.key.traits & TRAIT_IDLE ? EVENT_IDLE : 0));
+					      call.key.traits & SYSCALL_IDLE ? EVENT_IDLE : 0));
 	return errors_only && !error_of(call_traits, result) ? NO_CALL : call.word;
 }
 
@@ -238,7 +238,7 @@ static __always_inline bool is_same_call(const struct task_state *state, struct 
 	const struct row_key *call = &state->call.key;
 
 	return __builtin_expect(regs_number(regs, true) == call->number, 1) ||
-	       call->traits & (TRAIT_NO_RESULT | TRAIT_EXEC) || call->abi == ABI_X32;
+	       call->traits & (SYSCALL_NO_RESULT | SYSCALL_EXECS) || call->abi == ABI_X32;
 }
 
 /* `now` is 0 if the clock has not been read yet. */

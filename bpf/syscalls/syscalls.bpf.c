@@ -27,11 +27,8 @@ enum {
 enum {
 	TRAIT_PATH_ARGUMENT = 0x7, /* its position, from 1; 0 for none */
 	TRAIT_IGNORED = 1 << 3,
-	TRAIT_IDLE = 1 << 4,
-	TRAIT_NO_RETURN = 1 << 5,
-	TRAIT_NO_RESULT = 1 << 6, /* restores registers, the number and the result among them */
-	TRAIT_FORK = 1 << 7,
-	TRAIT_EXEC = 1 << 8,
+	TRAIT_FLAGS = SYSCALL_IDLE | SYSCALL_NO_RETURN | SYSCALL_NO_RESULT | SYSCALL_FORKS |
+		      SYSCALL_EXECS,
 };
 
 #define PATH_SIZE 512
@@ -129,7 +126,7 @@ static __always_inline bool enter_quickly(__u64 number)
 
 	__u32 call_traits = traits[number];
 
-	if (UNLIKELY(call_traits & TRAIT_NO_RETURN))
+	if (UNLIKELY(call_traits & SYSCALL_NO_RETURN))
 		return false;
 	slot->state.call.word = number | (__u64)call_traits << 48;
 	slot->state.since = bpf_ktime_get_ns();
@@ -233,7 +230,7 @@ static __always_inline bool waits_for_work(struct task_struct *task, union call 
 {
 	__u32 run_state = task_run_state(task);
 
-	if (!(call.key.traits & TRAIT_IDLE))
+	if (!(call.key.traits & SYSCALL_IDLE))
 		return false;
 	if ((run_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
 		return time_since_it_ran(task) < SHORTEST_STUCK_NS;

@@ -45,7 +45,7 @@ struct thread_query {
 	__u32 states; /* as bits */
 	__u32 details;
 	__u32 with_filesystem_sleeps;
-	__u8 takes_descriptor[ABI_COUNT * SYSCALL_NUMBERS];
+	__u8 takes_descriptor[SYSCALL_SLOTS];
 	struct known_wait waits[WAIT_SLOTS];
 };
 

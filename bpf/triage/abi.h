@@ -31,6 +31,7 @@ enum {
 	CALL_FORKS = 1 << 8,       /* vfork sleeps uninterruptibly for as long as the child likes */
 	CALL_IS_IDLE = 1 << 9,
 	CALL_LOCKS = 1 << 10,
+	CALL_TIMEOUT_IS_FIFTH = 1 << 11, /* of a futex call; otherwise it is the fourth argument */
 };
 
 #define SLOT_NS 25000000ULL

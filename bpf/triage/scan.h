@@ -10,8 +10,6 @@
 #include "bpf/triage/calls.h"
 #include "bpf/track/wchan.h"
 
-#define FUTEX_TIMEOUT_ARGUMENT 3
-
 const volatile bool lists_futexes;
 
 /* Kept here, because the stack is small. */
@@ -107,7 +105,8 @@ static __noinline int classify(struct task_struct *task, __u32 run_state, __u32 
 	if (awaits_filesystem(task, call_traits, file))
 		return STALL_FILE;
 	if (call_traits & CALL_IS_FUTEX && lists_futexes &&
-	    !saved_argument(task_regs(task), stuck.key.abi, FUTEX_TIMEOUT_ARGUMENT))
+	    !saved_argument(task_regs(task), stuck.key.abi,
+			    call_traits & CALL_TIMEOUT_IS_FIFTH ? 4 : 3))
 		return STALL_FUTEX;
 	if (!(call_traits & (CALL_AWAITS_PEER | CALL_OPENS)))
 		return NOT_STUCK;

@@ -1,7 +1,6 @@
 #include "cmd/account/columns.h"
 
 #include "cmd/account/parts.h"
-#include "cmd/account/subsystems.h"
 
 #define SUM_OF(what) .role = ROLE_SUM, .unit = what
 #define TEXT_KEY .role = ROLE_KEY, .unit = UNIT_TEXT

@@ -8,10 +8,9 @@
 #include "account/account.skel.h"
 #include "cmd/account/columns.h"
 #include "cmd/account/faults.h"
-#include "cmd/account/subsystems.h"
 #include "loader/btf_query.h"
 #include "loader/interrupt.h"
-#include "system/syscall_names.h"
+#include "system/syscall_table.h"
 #include "system/rights.h"
 
 #define RING_BYTES (4 << 20)
@@ -55,14 +54,27 @@ static void fit_to_kernel(struct account_bpf *skel, struct probe *probe,
 	skel->rodata->page_shift = (uint32_t)__builtin_ctz((unsigned int)getpagesize());
 }
 
+static uint16_t traits_of(struct syscall_info call)
+{
+	if (call.subsystem != SUBSYSTEM_BY_FD)
+		return call.subsystem | (call.wait == SYSWAIT_POLL ? CALL_POLLS : 0) |
+		       (call.wait == SYSWAIT_IO_URING ? CALL_IO_URING : 0) |
+		       (call.flags & SYSCALL_MAPS ? CALL_MAPS : 0);
+	return CALL_BY_FD | (call.read_fd == 1 ? CALL_READS : 0) |
+	       (call.write_fd == 1 ? CALL_WRITES : 0) |
+	       (call.write_fd == 3 && call.wait == SYSWAIT_DESCRIPTOR ? CALL_SPLICES : 0) |
+	       (call.msg_flags == 3 ? CALL_FLAGS_THIRD : 0) |
+	       (call.msg_flags == 4 ? CALL_FLAGS_FOURTH : 0) |
+	       (call.flags & SYSCALL_BATCHES ? CALL_BATCHES : 0) |
+	       (call.wait == SYSWAIT_CONNECT ? CALL_CONNECTS : 0);
+}
+
 static void configure(struct account_bpf *skel, const struct probe *probe, bool with_marks)
 {
 	uint32_t rows = probe->settings->max_rows;
 
-	for (uint32_t abi = 0; abi < ABI_COUNT; abi++)
-		for (int number = 0; number < SYSCALL_NUMBERS; number++)
-			skel->rodata->call_traits[abi * SYSCALL_NUMBERS + number] = call_traits_of(
-				syscall_known_name((struct syscall_id){ number, abi }));
+	for (uint32_t slot = 0; slot < SYSCALL_SLOTS; slot++)
+		skel->rodata->call_traits[slot] = traits_of(syscall_info(syscall_in_slot(slot)));
 	skel->rodata->with_marks = with_marks;
 	bpf_program__set_autoattach(skel->progs.on_fault, false);
 	bpf_program__set_autoattach(skel->progs.on_fault_end, false);

@@ -4,9 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cmd/account/subsystems.h"
 #include "cmd/account/views.h"
 #include "base/units.h"
+
+const char *const subsystem_names[SUBSYSTEMS] = {
+	[SUBSYSTEM_OTHER] = "other",   [SUBSYSTEM_FILESYSTEM] = "filesystem",
+	[SUBSYSTEM_BLOCK] = "block",   [SUBSYSTEM_NETWORK] = "network",
+	[SUBSYSTEM_MEMORY] = "memory", [SUBSYSTEM_LOCKS] = "locks",
+	[SUBSYSTEM_SLEEP] = "sleep",
+};
 
 #define MOST_PARTS_IN_WORDS 4
 #define LEAST_PERCENT_IN_WORDS 2

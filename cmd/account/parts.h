@@ -4,6 +4,8 @@
 
 #include "cmd/account/columns.h"
 
+extern const char *const subsystem_names[SUBSYSTEMS];
+
 /* The subsystems come first, each with its CPU and its blocked time. */
 enum {
 	PART_USER = SUBSYSTEMS,

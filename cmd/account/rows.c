@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "cmd/account/parts.h"
-#include "cmd/account/subsystems.h"
 #include "cmd/account/views.h"
 #include "probe/probe.h"
 #include "system/syscall_names.h"

@@ -6,5 +6,4 @@
 #include "bpf/fslat/abi.h"
 
 /* Fills in the form of every call of every ABI, as far as its operations are wanted. */
-void file_calls_fill(__u32 forms[ABI_COUNT * SYSCALL_NUMBERS], const bool wants[OPS],
-		     enum layer layer);
+void file_calls_fill(__u32 forms[SYSCALL_SLOTS], const bool wants[OPS], enum layer layer);

@@ -104,7 +104,7 @@ static bool matches(const char *pattern, struct syscall_id call)
 }
 
 /* The calls of all ABIs, in the order of the list. */
-#define CALLS (ABI_COUNT * SYSCALL_NUMBERS)
+#define CALLS (SYSCALL_SLOTS)
 
 static struct syscall_id call_at(int position)
 {

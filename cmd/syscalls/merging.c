@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "system/syscall_kinds.h"
+#include "system/syscall_table.h"
 
 static void restore_syscall(struct row *row, const struct settings *settings)
 {
@@ -31,7 +31,8 @@ static bool has_real_failure(const struct row *row)
 static bool is_idle_syscall(const struct row *row)
 {
 	return row_has_named(row, "syscall") &&
-	       syscall_kind(row_text_of(row, "syscall")) == SYSCALL_IDLE && !has_real_failure(row);
+	       syscall_info_by_name(row_text_of(row, "syscall")).flags & SYSCALL_IDLE &&
+	       !has_real_failure(row);
 }
 
 const struct merge_rules syscalls_merge_rules = {

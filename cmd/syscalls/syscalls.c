@@ -8,7 +8,7 @@
 #include "syscalls/syscalls.skel.h"
 #include "cmd/syscalls/classic_hooks.h"
 #include "cmd/syscalls/listing.h"
-#include "system/syscall_kinds.h"
+#include "system/syscall_table.h"
 #include "system/syscall_names.h"
 
 enum {
@@ -167,15 +167,10 @@ struct syscalls {
 	struct syscalls_bpf *skel;
 };
 
-static uint16_t traits_of(const char *name)
+/* The hooks keep these few bits in a row's key, where the whole description would not fit. */
+static uint16_t traits_of(struct syscall_info call)
 {
-	static const uint16_t of_kind[] = {
-		[SYSCALL_IDLE] = TRAIT_IDLE,           [SYSCALL_NO_RETURN] = TRAIT_NO_RETURN,
-		[SYSCALL_SIGRETURN] = TRAIT_NO_RESULT, [SYSCALL_FORK] = TRAIT_FORK,
-		[SYSCALL_EXEC] = TRAIT_EXEC,
-	};
-
-	return name ? (uint16_t)(of_kind[syscall_kind(name)] | syscall_path_argument(name)) : 0;
+	return (uint16_t)(call.path | (call.flags & TRAIT_FLAGS));
 }
 
 /* A name chooses the call in every ABI; a number, in this machine's own. */
@@ -246,7 +241,7 @@ static int configure_syscalls(struct probe *probe, struct error *error)
 	for (uint32_t abi = 0; abi < ABI_COUNT; abi++)
 		for (int n = 0; n < SYSCALL_NUMBERS; n++)
 			state->traits[abi][n] =
-				traits_of(syscall_known_name((struct syscall_id){ n, abi })) |
+				traits_of(syscall_info((struct syscall_id){ n, abi })) |
 				(state->chosen.count ? TRAIT_IGNORED : 0);
 	for (size_t i = 0; i < state->chosen.count; i++)
 		if (choose(state, state->chosen.items[i], error))
@@ -284,7 +279,7 @@ static void fill_key(struct probe *probe, struct row *row, const void *from)
 
 static bool is_idle(const void *key)
 {
-	return ((const struct row_key *)key)->traits & TRAIT_IDLE;
+	return ((const struct row_key *)key)->traits & SYSCALL_IDLE;
 }
 
 static void fill_row(struct probe *probe, struct row *row, const struct kernel_row *from)
@@ -350,7 +345,7 @@ static int load_hooks(struct probe *probe, bool classic, struct error *error)
 	};
 	struct syscalls *state = probe->state;
 	struct syscalls_bpf *skel = state->skel = syscalls_bpf__open_opts(kernel_open_options());
-	struct row_key mask = { .traits = probe->sets_idle_aside ? TRAIT_IDLE : 0 };
+	struct row_key mask = { .traits = probe->sets_idle_aside ? SYSCALL_IDLE : 0 };
 
 	if (probe->by & BY_SYSCALL)
 		memset(&mask, 0xff, sizeof(mask));

@@ -3,8 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "system/syscall_kinds.h"
-#include "system/syscall_names.h"
+#include "system/syscall_table.h"
 #include "cmd/threads/columns.h"
 
 /* Shorter ones are a disk at work, and the rows have them. */
@@ -33,29 +32,16 @@ void hangs_start_sample(struct hangs *hangs, uint64_t now)
 	hangs->now = now;
 }
 
-static bool is_idle(struct hangs *hangs, struct syscall_id call)
-{
-	static bool verdicts[] = { false, true };
-	uint64_t key = (uint64_t)call.abi << 32 | (uint32_t)call.number;
-	bool *verdict = index_get(&hangs->idle_calls, key);
-
-	if (!verdict) {
-		verdict = &verdicts[syscall_kind(syscall_name(call).text) == SYSCALL_IDLE];
-		index_put(&hangs->idle_calls, key, verdict);
-	}
-	return *verdict;
-}
-
-static bool may_hang(struct hangs *hangs, const struct sighting *thread)
+static bool may_hang(const struct sighting *thread)
 {
 	return thread->state == STATE_DISK || thread->is_in_filesystem ||
 	       (thread->state == STATE_SLEEPING && thread->call.number >= 0 &&
-		!is_idle(hangs, thread->call));
+		!(syscall_info(thread->call).flags & SYSCALL_IDLE));
 }
 
 void hangs_add(struct hangs *hangs, const struct layout *layout, const struct sighting *thread)
 {
-	if (!may_hang(hangs, thread) || index_get(&hangs->latest, thread->wait))
+	if (!may_hang(thread) || index_get(&hangs->latest, thread->wait))
 		return;
 
 	struct hang *before = index_get(&hangs->earlier, thread->wait);
@@ -118,5 +104,4 @@ void hangs_free(struct hangs *hangs)
 {
 	index_free(&hangs->latest, free_hang);
 	index_free(&hangs->earlier, free_hang);
-	index_free(&hangs->idle_calls, NULL);
 }

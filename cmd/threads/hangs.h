@@ -8,7 +8,6 @@
 struct hangs {
 	struct index latest; /* the sleeps of one sample, by their `wait` */
 	struct index earlier;
-	struct index idle_calls;
 	uint64_t now;
 };
 

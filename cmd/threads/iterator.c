@@ -9,7 +9,7 @@
 #include "loader/internal.h"
 #include "symbols/kernel_symbols.h"
 #include "threads/threads.skel.h"
-#include "cmd/threads/descriptors.h"
+#include "system/syscall_table.h"
 #include "loader/file_name.h"
 #include "cmd/threads/waits.h"
 
@@ -125,9 +125,9 @@ struct iterator *iterator_open(struct probe *probe, const struct sight *sight, s
 	/* The one that rztool displaced looks runnable. */
 	query->states = sight->states |
 			(sight->states & state_bit(STATE_RUNNING) ? state_bit(STATE_RUNNABLE) : 0);
-	for (int i = 0; sight->details & BY_FILE && i < ABI_COUNT * SYSCALL_NUMBERS; i++)
-		query->takes_descriptor[i] = call_takes_descriptor(
-			(struct syscall_id){ i % SYSCALL_NUMBERS, (uint32_t)i / SYSCALL_NUMBERS });
+	for (uint32_t slot = 0; sight->details & BY_FILE && slot < SYSCALL_SLOTS; slot++)
+		query->takes_descriptor[slot] =
+			syscall_info(syscall_in_slot(slot)).flags & SYSCALL_TAKES_FD;
 	forget_names(iterator);
 	return iterator;
 }

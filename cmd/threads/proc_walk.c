@@ -12,7 +12,7 @@
 #include "system/file.h"
 #include "system/thread_time.h"
 #include "system/tickless.h"
-#include "cmd/threads/descriptors.h"
+#include "system/syscall_table.h"
 #include "cmd/threads/waits.h"
 
 struct runner {
@@ -155,7 +155,7 @@ static void read_call(struct proc_walk *walk, struct sighting *thread)
 	/* procfs does not give the ABI, but only a 32-bit program has its stack so low. */
 	thread->call = (struct syscall_id){ (int32_t)number,
 					    words[STACK_POINTER] >> 32 ? ABI_NATIVE : ABI_COMPAT };
-	if (walk->sight->details & BY_FILE && call_takes_descriptor(thread->call))
+	if (walk->sight->details & BY_FILE && syscall_info(thread->call).flags & SYSCALL_TAKES_FD)
 		find_file(walk, thread, (int)words[FIRST_ARGUMENT]);
 }
 

@@ -6,8 +6,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "system/syscall_kinds.h"
-#include "system/syscall_names.h"
+#include "system/syscall_table.h"
 #include "bpf/abi/wchan.h"
 
 #define MEMORY_DEVICES_MAJOR 1 /* /dev/null and its kin */
@@ -16,7 +15,7 @@
 bool waits_for_filesystem(const char *wchan, struct syscall_id call)
 {
 	return wchan && wchan_is_in_filesystem(wchan) &&
-	       !syscall_locks_file(syscall_name(call).text);
+	       syscall_info(call).wait != SYSWAIT_FILE_LOCK;
 }
 
 /* The waits that only one kind of file has, with the beginning of that file's name. */
@@ -43,11 +42,9 @@ static const char *kind_awaited_in(const char *wchan)
 	return NULL;
 }
 
-static bool is_open_for(const char *link, const char *call)
+static bool is_open_for(const char *link, struct syscall_info call)
 {
-	mode_t needed = syscall_is_in(" read readv pread64 preadv preadv2 ", call)        ? S_IRUSR
-			: syscall_is_in(" write writev pwrite64 pwritev pwritev2 ", call) ? S_IWUSR
-											  : 0;
+	mode_t needed = call.read_fd == 1 ? S_IRUSR : call.write_fd == 1 ? S_IWUSR : 0;
 	struct stat status;
 
 	return !needed || (lstat(link, &status) == 0 && status.st_mode & needed);
@@ -70,19 +67,18 @@ static bool can_sleep_on(const struct statx *file, const char *name, const char 
 
 bool file_fits_wait(const struct sighting *thread, const char *link, const char *name)
 {
-	struct word call = syscall_name(thread->call);
+	struct syscall_info call = syscall_info(thread->call);
 	struct statx file;
 
 	/* Without asking the filesystem, which may be the one that hangs. */
-	if (!is_open_for(link, call.text) ||
+	if (!is_open_for(link, call) ||
 	    statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &file))
 		return false;
-	if (text_starts_with(call.text, "recv") || text_starts_with(call.text, "accept") ||
-	    syscall_is_in(" send sendto sendmsg sendmmsg connect ", call.text))
+	if (call.flags & SYSCALL_SOCKET)
 		return S_ISSOCK(file.stx_mode);
-	/* These may wait on their other file, or for a lock. */
-	if (syscall_is_in(" sendfile sendfile64 splice tee copy_file_range ioctl ", call.text) ||
-	    syscall_locks_file(call.text))
+	/* A copy may wait on its other file, and an ioctl or a lock on anything. */
+	if ((call.read_fd && call.write_fd) || call.wait == SYSWAIT_UNKNOWN ||
+	    call.wait == SYSWAIT_FILE_LOCK)
 		return true;
 	if (thread->state != STATE_SLEEPING)
 		return true;

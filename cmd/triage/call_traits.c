@@ -1,44 +1,27 @@
 #include "cmd/triage/call_traits.h"
 
-#include "base/memory.h"
-#include "system/syscall_kinds.h"
+#include "system/syscall_table.h"
 #include "bpf/triage/abi.h"
 
 uint16_t call_traits(const char *name)
 {
-	static const struct {
-		uint16_t traits;
-		const char *names;
-	} lists[] = {
-		{ CALL_USES_DESCRIPTOR | CALL_AWAITS_PEER,
-		  " read readv preadv2 write writev pwritev2 " },
-		{ CALL_USES_DESCRIPTOR,
-		  " pread64 preadv pwrite64 pwritev copy_file_range fsync fdatasync syncfs"
-		  " sync_file_range arm_sync_file_range fallocate ftruncate ftruncate64 getdents"
-		  " getdents64 fstat fstat64 fstatfs fstatfs64 fchmod fchown fchown32"
-		  " fchdir lseek _llseek readahead fgetxattr fsetxattr flistxattr fremovexattr " },
-		{ CALL_OPENS, " open openat openat2 creat " },
-		{ CALL_WORKS_ON_FILES, " sync msync execve execveat " },
-		{ CALL_AWAITS_PEER,
-		  " recv recvfrom recvmsg recvmmsg send sendto sendmsg sendmmsg connect"
-		  " sendfile sendfile64 splice " },
-		{ CALL_IS_FUTEX, " futex futex_time64 " },
-	};
+	struct syscall_info call = syscall_info_by_name(name);
+	bool has_fd = call.flags & SYSCALL_TAKES_FD;
+	bool transfers = call.wait == SYSWAIT_DESCRIPTOR && (call.read_fd || call.write_fd);
+	unsigned int traits = call.flags & SYSCALL_EXECS ? 0 : call.path;
 
-	if (!name)
-		return 0;
-
-	enum syscall_kind kind = syscall_kind(name);
-	unsigned int traits = kind == SYSCALL_EXEC ? 0 : syscall_path_argument(name);
-
-	if (kind != SYSCALL_ORDINARY)
-		traits |= kind == SYSCALL_FORK   ? CALL_FORKS
-			  : kind == SYSCALL_IDLE ? CALL_IS_IDLE
-						 : CALL_OFTEN_FAILS;
-	if (syscall_locks_file(name))
+	if (call.wait == SYSWAIT_FILE && !traits)
+		traits |= has_fd ? CALL_USES_DESCRIPTOR : CALL_WORKS_ON_FILES;
+	if (transfers && !(call.flags & SYSCALL_SOCKET) && !(call.read_fd && call.write_fd))
+		traits |= CALL_USES_DESCRIPTOR;
+	if (transfers || call.wait == SYSWAIT_CONNECT)
+		traits |= CALL_AWAITS_PEER;
+	if (call.wait == SYSWAIT_FILE_LOCK)
 		traits |= CALL_LOCKS | CALL_AWAITS_PEER;
-	for (size_t i = 0; i < COUNT_OF(lists); i++)
-		if (syscall_is_in(lists[i].names, name))
-			traits |= lists[i].traits;
-	return (uint16_t)traits;
+	if (call.wait == SYSWAIT_FUTEX)
+		traits |= CALL_IS_FUTEX | (call.timeout == 5 ? CALL_TIMEOUT_IS_FIFTH : 0);
+	return (uint16_t)(traits | (call.flags & SYSCALL_OPENS && call.path ? CALL_OPENS : 0) |
+			  (call.flags & SYSCALL_FORKS ? CALL_FORKS : 0) |
+			  (call.flags & SYSCALL_IDLE ? CALL_IS_IDLE : 0) |
+			  (call.flags & SYSCALL_OFTEN_FAILS ? CALL_OFTEN_FAILS : 0));
 }

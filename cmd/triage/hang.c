@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "system/syscall_table.h"
 #include "system/worker.h"
 #include "cmd/triage/sleeper.h"
 #include "cmd/triage/stalls.h"
@@ -135,7 +136,7 @@ enum peer {
 static enum peer find_peer(struct hang_search *search, const struct row *row, const char *pipe,
 			   struct party *peer)
 {
-	bool reads = text_starts_with(row_text(row, STALLS_SYSCALL), "read");
+	bool reads = syscall_info_by_name(row_text(row, STALLS_SYSCALL)).read_fd == 1;
 	pid_t pid = party_of(row).pid;
 	struct pids holders = { 0 };
 	char comm[COMM_SIZE];

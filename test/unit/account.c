@@ -1,7 +1,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "cmd/account/subsystems.h"
+#include "system/syscall_table.h"
+#include "cmd/account/parts.h"
 #include "cmd/account/usdt.h"
 #include "base/index.h"
 #include "include/rztool.h"
@@ -38,7 +39,7 @@ TEST(calls_with_like_names_have_their_own_subsystems)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(expected); i++)
-		ck_assert_str_eq(subsystem_names[call_traits_of(expected[i][0]) & CALL_SUBSYSTEM],
+		ck_assert_str_eq(subsystem_names[syscall_info_by_name(expected[i][0]).subsystem],
 				 expected[i][1]);
 }
 
