@@ -3,13 +3,13 @@
 
 #include "workload.h"
 
-struct thread_sample {
+struct schedstat {
 	long long cpu_ns, wait_ns, runs;
 };
 
-static struct thread_sample own_schedstat(void)
+static struct schedstat own_schedstat(void)
 {
-	struct thread_sample stat;
+	struct schedstat stat;
 	char text[128], *at = text;
 	FILE *file = fopen("/proc/thread-self/schedstat", "r");
 
@@ -126,12 +126,12 @@ static void spin(char **arguments)
 	call_me("spinner");
 	hold();
 
-	struct thread_sample before = own_schedstat();
+	struct schedstat before = own_schedstat();
 	long long start = now_ns();
 
 	spin_for(number(arguments[0]) * MS);
 
-	struct thread_sample after = own_schedstat();
+	struct schedstat after = own_schedstat();
 
 	printf("{\"wall_ns\":%lld,\"cpu_ns\":%lld}\n", now_ns() - start,
 	       after.cpu_ns - before.cpu_ns);
@@ -142,12 +142,12 @@ static void naps(char **arguments)
 {
 	hold();
 
-	struct thread_sample before = own_schedstat();
+	struct schedstat before = own_schedstat();
 
 	for (long i = number(arguments[0]); i > 0; i--)
 		nap(MS / 5);
 
-	struct thread_sample after = own_schedstat();
+	struct schedstat after = own_schedstat();
 
 	printf("{\"runs\":%lld,\"wait_ns\":%lld}\n", after.runs - before.runs,
 	       after.wait_ns - before.wait_ns);
