@@ -1,5 +1,7 @@
 #include "cmd/top/columns.h"
 
+#include "bpf/abi/abi.h"
+
 #define MACHINE(name_, role_, unit_, help_)                                                \
 	{                                                                                  \
 		.name = name_, .role = role_, .unit = unit_, .by = BY_TOTAL, .help = help_ \
@@ -84,6 +86,80 @@ const struct column top_columns[TOP_COLUMNS + 1] = {
 		     .unit = UNIT_BYTES,
 		     .flags = NOT_IN_PROM,
 		     .help = "The two together." },
+	[COL_THROTTLED] = { .name = "throttled_ns",
+			    .role = ROLE_SUM,
+			    .unit = UNIT_NS,
+			    .help = "The part of runq_ns that a CPU quota caused. A cgroup's "
+				    "throttled time is divided among its threads by how long each "
+				    "waited." },
+	[COL_RSS_CHANGE] = { .name = "rss_change_bytes",
+			     .role = ROLE_SUM,
+			     .unit = UNIT_BYTES,
+			     .flags = IS_SIGNED | NOT_IN_PROM,
+			     .help = "How much rss_bytes grew during the report; negative if it "
+				     "shrank." },
+	[COL_ANON] = { .name = "anon_bytes",
+		       .role = ROLE_GAUGE,
+		       .unit = UNIT_BYTES,
+		       .help = "Anonymous memory, such as heaps and stacks, resident or swapped "
+			       "out." },
+	[COL_ANON_CHANGE] = { .name = "anon_change_bytes",
+			      .role = ROLE_SUM,
+			      .unit = UNIT_BYTES,
+			      .flags = IS_SIGNED | NOT_IN_PROM,
+			      .help = "How much that grew during the report." },
+	[COL_STEADY_GROWTH] = { .name = "steady_growth_bytes",
+				.role = ROLE_GAUGE,
+				.unit = UNIT_BYTES,
+				.by = BY_PROCESS | BY_THREAD,
+				.flags = NOT_IN_PROM,
+				.help = "The least that the process's anonymous memory grew per "
+					"second in any of the last four steps. A step is a quarter "
+					"of the report or, with -i under 4 s, about a second. It "
+					"is 0 after a jump or a sawtooth, and null unless the "
+					"process lived through all four." },
+	[COL_UPTIME] = { .name = "uptime_ns",
+			 .role = ROLE_GAUGE,
+			 .rule = GAUGE_MAX,
+			 .unit = UNIT_NS,
+			 .by = BY_PROCESS | BY_THREAD,
+			 .flags = NOT_IN_PROM,
+			 .help = "The age of the process at the end of the report; null if it has "
+				 "exited." },
+	[COL_MEMORY_LIMIT] = { .name = "memory_limit_bytes",
+			       .role = ROLE_GAUGE,
+			       .rule = GAUGE_MAX,
+			       .unit = UNIT_BYTES,
+			       .by = BY_PROCESS | BY_THREAD | BY_CGROUP,
+			       .help = "The lowest memory limit of its cgroup and that cgroup's "
+				       "ancestors; null if none has one." },
+	[COL_MEMORY_USED] = { .name = "memory_used_bytes",
+			      .role = ROLE_GAUGE,
+			      .rule = GAUGE_MAX,
+			      .unit = UNIT_BYTES,
+			      .by = BY_PROCESS | BY_THREAD | BY_CGROUP,
+			      .flags = NOT_IN_PROM,
+			      .help = "What all processes under that limit use, without the page "
+				      "cache." },
+	[COL_MEMORY_CGROUP] = { .name = "memory_cgroup",
+				.role = ROLE_GAUGE,
+				.unit = UNIT_TEXT,
+				.by = BY_PROCESS | BY_THREAD | BY_CGROUP,
+				.flags = NOT_IN_PROM,
+				.help = "The cgroup that sets that limit." },
+	[COL_BUSIEST_PCT] = { .name = "busiest_thread_pct",
+			      .role = ROLE_GAUGE,
+			      .rule = GAUGE_MAX,
+			      .unit = UNIT_PERCENT,
+			      .flags = NOT_IN_PROM,
+			      .help = "The CPU time of its busiest thread, as a share of the "
+				      "report." },
+	[COL_BUSIEST_TID] = { .name = "busiest_tid",
+			      .role = ROLE_GAUGE,
+			      .rule = GAUGE_WITH_MAX,
+			      .unit = UNIT_ID,
+			      .flags = NOT_IN_PROM,
+			      .help = "That thread; null if none ran." },
 
 	[COL_CPUS] = MACHINE("cpus", ROLE_GAUGE, UNIT_COUNT, "CPUs online at the start."),
 	[COL_BUSY] = MACHINE_GAUGE("busy_pct", GAUGE_MEAN, UNIT_PERCENT,

@@ -8,6 +8,7 @@
 #include "cmd/top/screen.h"
 #include "cmd/top/sensors.h"
 #include "cmd/top/shortlist.h"
+#include "cmd/top/tables.h"
 #include "cmd/top/walk.h"
 
 /* Room for 13,000 exits while rztool waits for a CPU, or for its reader. */
@@ -28,6 +29,9 @@ static int configure_top(struct probe *probe, struct error *error)
 	struct top *top = probe->state;
 
 	(void)error;
+	probe_add_table(probe, &exits_shape);
+	probe_add_table(probe, &limits_shape);
+	probe_add_table(probe, &per_cpu_shape);
 	top->ledger.by = probe->by;
 	top->ledger.max_rows = settings->max_rows;
 	if (top->ledger.without_kernel)
@@ -299,6 +303,8 @@ const struct command top_command = {
 				      { 0 } },
 	.default_by = BY_PROCESS,
 	.columns = top_columns,
+	.tables =
+		(const struct shape *const[]){ &exits_shape, &limits_shape, &per_cpu_shape, NULL },
 	.default_sort = "cpu_ns",
 	.merge_rules = &top_merge_rules,
 	.needs_bpf = true,
