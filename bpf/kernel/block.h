@@ -15,6 +15,7 @@
 struct request_queue {
 	const void *mq_ops;
 	struct gendisk *disk; /* since 5.15 */
+	struct throtl_data *td;
 } KERNEL_TYPE;
 
 struct gendisk {
@@ -28,10 +29,31 @@ struct block_device {
 
 struct blkcg {
 	struct cgroup_subsys_state css;
+	struct hlist_head blkg_list;
 } KERNEL_TYPE;
 
 struct blkcg_gq {
 	struct blkcg *blkcg;
+	struct request_queue *q;
+	struct hlist_node blkcg_node;
+	struct blkcg_gq *parent;
+	struct blkg_policy_data *pd[1];
+} KERNEL_TYPE;
+
+#define BLKCG_POLICIES 6
+#define THROTL_TG_PENDING 0x1
+
+enum cgroup_subsys_id {
+	io_cgrp_id,
+};
+
+struct throtl_data {
+	unsigned int nr_queued[2];
+} KERNEL_TYPE;
+
+struct throtl_grp {
+	struct throtl_data *td;
+	unsigned int flags;
 } KERNEL_TYPE;
 
 struct bvec_iter {

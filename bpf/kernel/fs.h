@@ -19,6 +19,9 @@
 #define O_DIRECT 0200000
 #endif
 
+#define FMODE_READ 0x1
+#define FMODE_WRITE 0x2
+
 #define AT_FDCWD (-100)
 #define EIOCBQUEUED 529
 #define IOCB_DIRECT (1 << 17)
@@ -50,6 +53,9 @@ struct inode {
 	__s64 i_mtime_sec;           /* these two since 6.11 */
 	__u32 i_mtime_nsec;
 	__u32 i_generation;
+	struct file_lock_context *i_flctx;
+	struct pipe_inode_info *i_pipe;
+	__u32 i_rdev;
 } KERNEL_TYPE;
 
 struct address_space {
@@ -101,6 +107,7 @@ struct file {
 	struct {
 		atomic_long_t refcnt;
 	} KERNEL_TYPE f_ref; /* in its place since 6.13; it counts from -1 */
+	unsigned int f_mode;
 } KERNEL_TYPE;
 
 struct backing_file {

@@ -3,11 +3,15 @@
 
 #include "bpf/kernel/fs.h"
 
+#define AF_UNIX 1
 #define AF_INET 2
 #define AF_INET6 10
+#define SOCK_NOSPACE 2 /* a bit of socket.flags: a writer found no room */
 #define SOCK_STREAM 1
+#define IPPROTO_UDP 17
 #define IPPROTO_TCP 6
 
+#define TCP_ESTABLISHED 1
 #define TCP_SYN_SENT 2
 #define TCP_SYN_RECV 3
 #define TCP_FIN_WAIT1 4
@@ -42,25 +46,65 @@ struct sock_common {
 	struct in6_addr skc_v6_rcv_saddr;
 } KERNEL_TYPE;
 
+struct sk_buff_head {
+	__u32 qlen;
+} KERNEL_TYPE;
+
 struct sock {
 	struct sock_common __sk_common;
 	__u16 sk_type;
 	__u16 sk_protocol;
 	struct socket *sk_socket;
 	void *sk_user_data;
+	__u32 sk_ack_backlog;
+	__u32 sk_max_ack_backlog;
+	int sk_wmem_queued;
+	long sk_rcvtimeo;
+	long sk_sndtimeo;
+	struct sk_buff_head sk_receive_queue;
 } KERNEL_TYPE;
 
 struct request_sock {
 	struct sock_common __req_common;
 } KERNEL_TYPE;
 
+struct inet_connection_sock {
+	struct {
+		__u32 lrcvtime;
+	} KERNEL_TYPE icsk_ack;
+} KERNEL_TYPE;
+
 struct tcp_sock {
 	struct list_head tsorted_sent_queue;
+	__u32 rcv_nxt;
+	__u32 rcv_wup;
+	__u32 copied_seq;
+	__u32 lsndtime;
+	__u32 packets_out;
+	__u32 data_segs_in;
+	__u32 data_segs_out;
+	__u64 first_tx_mstamp;
+	__u64 tcp_wstamp_ns;
+} KERNEL_TYPE;
+
+struct sockaddr_un {
+	char sun_path[108];
+} KERNEL_TYPE;
+
+struct unix_address {
+	int len;
+	struct sockaddr_un name[1];
+} KERNEL_TYPE;
+
+struct unix_sock {
+	struct unix_address *addr;
+	struct sock *peer;
 } KERNEL_TYPE;
 
 struct socket {
 	struct file *file;
 	struct sock *sk;
+	unsigned long flags;
 } KERNEL_TYPE;
 
 struct sk_buff {

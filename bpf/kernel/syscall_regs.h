@@ -29,7 +29,7 @@ static __always_inline __u64 syscall_slot(struct syscall_id call)
 #define X32_BIT 0x40000000
 
 struct pt_regs {
-	unsigned long ax, bx, cx, dx, si, di, bp, r8, r9, r10, orig_ax, ip;
+	unsigned long ax, bx, cx, dx, si, di, bp, r8, r9, r10, orig_ax, ip, sp;
 } KERNEL_TYPE;
 
 #define PROGRAM_COUNTER ip
@@ -86,6 +86,7 @@ struct pt_regs {
 	__u64 orig_x0;
 	int syscallno;
 	__u64 pc;
+	__u64 sp;
 } KERNEL_TYPE;
 
 #define PROGRAM_COUNTER pc

@@ -54,6 +54,15 @@ typedef struct {
 
 struct list_head {
 	struct list_head *next;
+	struct list_head *prev;
+} KERNEL_TYPE;
+
+struct hlist_node {
+	struct hlist_node *next;
+} KERNEL_TYPE;
+
+struct hlist_head {
+	struct hlist_node *first;
 } KERNEL_TYPE;
 
 struct ns_common {
@@ -104,6 +113,7 @@ struct cgroup {
 struct css_set {
 	struct cgroup *dfl_cgrp;
 	struct list_head cgrp_links;
+	struct cgroup_subsys_state *subsys[1];
 } KERNEL_TYPE;
 
 struct cgrp_cset_link {
@@ -114,6 +124,7 @@ struct cgrp_cset_link {
 struct cfs_bandwidth {
 	__s64 period;
 	__u64 quota;
+	__u64 throttled_time;
 } KERNEL_TYPE;
 
 struct task_group {
@@ -168,6 +179,10 @@ struct thread_struct {
 	struct {
 		unsigned long sp;
 	} KERNEL_TYPE cpu_context; /* arm64 */
+	struct {
+		unsigned long tp_value;
+	} KERNEL_TYPE uw;     /* arm64 */
+	unsigned long fsbase; /* x86 */
 } KERNEL_TYPE;
 
 struct task_io_accounting {
@@ -227,6 +242,8 @@ struct task_struct {
 	struct task_io_accounting ioac;
 	struct css_set *cgroups;
 	struct thread_struct thread;
+	unsigned int in_thrashing : 1; /* since 6.1 */
+	struct mutex *blocked_on;      /* since 6.17 */
 } KERNEL_TYPE;
 
 struct bpf_iter_meta {
