@@ -44,7 +44,7 @@ static void write_head(FILE *out, const char *name, const char *summary)
 
 static void write_examples(FILE *out, const struct example *examples)
 {
-	for (const struct example *example = examples; example->line; example++)
+	for (const struct example *example = examples; example && example->line; example++)
 		write_term(out, example->line, example->help);
 }
 
