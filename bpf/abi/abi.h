@@ -132,7 +132,7 @@ struct who {
 	__u32 known; /* 0 when no task owns the event */
 };
 
-/* Every map that kernel_drain() empties has 8-byte keys, and values that begin with the epoch. */
+/* Every map that loader_drain() empties has 8-byte keys, and values that begin with the epoch. */
 
 /* The command's key follows. */
 struct row_head {

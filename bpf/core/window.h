@@ -205,7 +205,7 @@ static __always_inline void *lookup_or_add(void *map, const __u64 *key)
 	return bpf_map_lookup_elem(map, key);
 }
 
-/* Declares a map for kernel_drain(). User space may set its size. */
+/* Declares a map for loader_drain(). User space may set its size. */
 #define EPOCH_MAP(name, value_type, size)        \
 	struct {                                 \
 		__uint(type, BPF_MAP_TYPE_HASH); \

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cmd/account/columns.h"
-#include "loader/kernel.h"
+#include "loader/loader.h"
 
 #define VALUES_PER_ACTION 4
 #define MOST_EVENTS 50000 /* in one report, where they take about 100 MiB */
@@ -220,7 +220,7 @@ static void list_event(struct actions *actions, const struct action *action, uin
 	struct row *row = row_of_action(actions->events, action);
 	struct table *values = row_list(row, COL_VALUES);
 
-	row_set(row, COL_TIME, kernel_wall_time(actions->probe->kernel, now));
+	row_set(row, COL_TIME, loader_wall_time(actions->probe->loader, now));
 	row_set(row, COL_LATENCY, elapsed(action->began, now));
 	row_set_cost(row, &action->cost, NULL, actions->probe->unmeasured);
 	for (size_t i = 0; i < action->values.count; i++) {

@@ -81,9 +81,9 @@ static void configure(struct account_bpf *skel, const struct probe *probe, bool 
 	bpf_program__set_autoattach(skel->progs.read_ledgers, false);
 	bpf_map__set_max_entries(skel->maps.records,
 				 with_marks ? RING_BYTES_WITH_MARKS : RING_BYTES);
-	bpf_map__set_max_entries(skel->maps.files, kernel_map_size(probe, rows));
-	bpf_map__set_max_entries(skel->maps.known_files, 2 * kernel_map_size(probe, rows));
-	kernel_grow_on_demand(probe, skel->maps.senders);
+	bpf_map__set_max_entries(skel->maps.files, loader_map_size(probe, rows));
+	bpf_map__set_max_entries(skel->maps.known_files, 2 * loader_map_size(probe, rows));
+	loader_grow_on_demand(probe, skel->maps.senders);
 	paths_configure(probe, skel->obj, &skel->data_paths->path_globals, rows);
 }
 
@@ -100,19 +100,19 @@ static int take_from_ring(void *context, void *record, size_t size)
 int account_hooks_open(struct account_hooks *hooks, struct probe *probe, struct uprobes *uprobes,
 		       bool with_marks, struct error *error)
 {
-	struct account_bpf *skel = hooks->skel = account_bpf__open_opts(kernel_open_options());
+	struct account_bpf *skel = hooks->skel = account_bpf__open_opts(loader_open_options());
 	struct btf_source btf;
 
 	if (!skel)
-		return kernel_fail_to_open(error);
-	/* Without BTF, kernel_load() says what is wrong. */
+		return loader_fail_to_open(error);
+	/* Without BTF, loader_load() says what is wrong. */
 	if (btf_source_open(&btf) == 0) {
 		fit_to_kernel(skel, probe, &btf);
 		uprobes_configure(uprobes, skel->obj, &btf, with_marks);
 	}
 	btf_source_close(&btf);
 	configure(skel, probe, with_marks);
-	if (kernel_load(probe, skel, skel->skeleton, &(struct kernel_plan){ .cells_per_row = 1 },
+	if (loader_load(probe, skel, skel->skeleton, &(struct loader_plan){ .cells_per_row = 1 },
 			error))
 		return -1;
 	hooks->faults = faults_attach(skel->progs.on_fault, skel->progs.on_fault_end);
@@ -233,10 +233,10 @@ int account_hooks_report(struct account_hooks *hooks, struct probe *probe, struc
 			    policy ? policy : strerror(-hooks->faults));
 	}
 	if (paths_read(&hooks->paths, probe, skel->obj, &skel->data_paths->path_globals, error) ||
-	    kernel_drain(probe->kernel, skel->maps.files, add_file, &reading, error))
+	    loader_drain(probe->loader, skel->maps.files, add_file, &reading, error))
 		return -1;
-	skel->bss->files_used[kernel_epoch(probe->kernel) & 1] = 0;
-	return kernel_read(probe, report, error);
+	skel->bss->files_used[loader_epoch(probe->loader) & 1] = 0;
+	return loader_read(probe, report, error);
 }
 
 void account_hooks_free(struct account_hooks *hooks)

@@ -187,7 +187,7 @@ int account_read(struct probe *probe, struct report *report, struct error *error
 	thread_ledgers_retire(&account->threads);
 	if (account_hooks_report(&account->hooks, probe, report, error))
 		return -1;
-	actions_report(&account->actions, report, kernel_epoch_end(probe->kernel));
+	actions_report(&account->actions, report, loader_epoch_end(probe->loader));
 	if (account->with_marks)
 		marked_files_report(&account->files, report);
 	semaphores_report(&account->files.uprobes.semaphores,

@@ -7,7 +7,7 @@
 #include "biosize/biosize.skel.h"
 #include "loader/btf_query.h"
 #include "cmd/biosize/disk_filter.h"
-#include "cmd/biosize/in_flight.h"
+#include "loader/loader.h"
 #include "system/block_devices.h"
 #include "system/block_stalls.h"
 #include "system/worker.h"
@@ -197,7 +197,7 @@ static void fill_key(struct probe *probe, struct row *row, const void *from)
 	free(disk);
 }
 
-static void fill_row(struct probe *probe, struct row *row, const struct kernel_row *from)
+static void fill_row(struct probe *probe, struct row *row, const struct raw_row *from)
 {
 	struct biosize *state = probe->state;
 	const char *device = row_text(row, COL_DEVICE);
@@ -289,7 +289,7 @@ static void put_latency_first(struct layout *events)
 
 static int open_biosize(struct probe *probe, struct error *error)
 {
-	static const struct kernel_plan plan = {
+	static const struct loader_plan plan = {
 		.key_size = sizeof(struct row_key),
 		.cells_per_row = 12,
 		.fill_key = fill_key,
@@ -297,10 +297,10 @@ static int open_biosize(struct probe *probe, struct error *error)
 		.fill_event = fill_event,
 	};
 	struct biosize *state = probe->state;
-	struct biosize_bpf *skel = state->skel = biosize_bpf__open_opts(kernel_open_options());
+	struct biosize_bpf *skel = state->skel = biosize_bpf__open_opts(loader_open_options());
 
 	if (!skel)
-		return kernel_fail_to_open(error);
+		return loader_fail_to_open(error);
 	if (choose_hooks(skel, error)) {
 		biosize_bpf__destroy(skel);
 		return -1;
@@ -313,7 +313,7 @@ static int open_biosize(struct probe *probe, struct error *error)
 	skel->rodata->only_chosen_devices = state->words.count;
 	if (probe->lists_events && !state->over_is_size)
 		put_latency_first(probe->layouts[1]);
-	if (kernel_load(probe, skel, skel->skeleton, &plan, error) || store_rules(state, error))
+	if (loader_load(probe, skel, skel->skeleton, &plan, error) || store_rules(state, error))
 		return -1;
 	skel->bss->is_following = true;
 	skel->bss->early_bios = (int64_t)block_stalls_open(&state->stalls, &state->devices);
@@ -437,10 +437,10 @@ static int read_biosize(struct probe *probe, struct report *report, struct error
 	state->total = probe_new_row(probe);
 	state->by_workers = 0;
 	strings_free(&state->beneath);
-	kernel_add_in_flight(probe->kernel, state->skel->bss->under_way,
+	loader_add_in_flight(probe->loader, state->skel->bss->under_way,
 			     state->skel->bss->under_way_count);
 
-	int result = kernel_read(probe, report, error);
+	int result = loader_read(probe, report, error);
 
 	row_free(report->total);
 	report->total = state->total;

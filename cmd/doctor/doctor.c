@@ -5,7 +5,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "format/json.h"
-#include "loader/kernel.h"
+#include "loader/loader.h"
 #include "run/watchdog.h"
 #include "system/priority.h"
 #include "loader/open.h"
@@ -31,7 +31,7 @@ static struct verdict examine(const struct command *command, bool verbose)
 
 	settings.verbose = verbose;
 	if (!probe_configure(probe, &verdict.why) && !probe_open(probe, &verdict.why) &&
-	    !(probe->kernel && kernel_prepare(probe->kernel, &verdict.why)))
+	    !(probe->loader && loader_prepare(probe->loader, &verdict.why)))
 		verdict = (struct verdict){ .works = true, .why = probe->limitation };
 	probe_free(probe);
 	return verdict;

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "loader/internal.h"
+#include "loader/loader.h"
 #include "cmd/fslat/kernel_functions.h"
 #include "system/priority.h"
 

@@ -5,7 +5,7 @@
 #include <bpf/bpf.h>
 
 #include "bpf/fslat/fentry_abi.h"
-#include "loader/kernel.h"
+#include "loader/loader.h"
 
 /* In the order of attaching, so that no entry is seen without its exit. */
 enum {
@@ -41,7 +41,7 @@ struct fentry_hooks {
 	uint64_t skipped;
 };
 
-/* Before kernel_load(), and after it. An error's remedy is the caller's to give. */
+/* Before loader_load(), and after it. An error's remedy is the caller's to give. */
 void fentry_prepare(struct fentry_hooks *hooks, struct bpf_program *entry,
 		    struct bpf_program *exit);
 int fentry_attach(struct fentry_hooks *hooks, bool verbose, struct error *error);

@@ -17,7 +17,7 @@ struct fs_layer {
 /* Refuses a chosen mount or type that this layer does not know. Needs no rights. */
 int fs_layer_choose(struct fs_layer *layer, const struct mount_filter *filter, struct error *error);
 
-/* Finds the functions of the wanted operations. Then come fentry_prepare() and kernel_load(). */
+/* Finds the functions of the wanted operations. Then come fentry_prepare() and loader_load(). */
 int fs_layer_find(struct fs_layer *layer, const bool wants[OPS], struct error *error);
 int fs_layer_attach(struct fs_layer *layer, bool verbose, struct error *error);
 

@@ -214,7 +214,7 @@ static void fill_key(struct probe *probe, struct row *row, const void *from)
 		row_set(row, COL_MNTNS, mount->namespace);
 }
 
-static void fill_row(struct probe *probe, struct row *row, const struct kernel_row *from)
+static void fill_row(struct probe *probe, struct row *row, const struct raw_row *from)
 {
 	const struct hist *latency = &from->series[SERIES_LATENCY];
 
@@ -275,7 +275,7 @@ static void choose_programs(struct fslat *state)
 
 static int open_fslat(struct probe *probe, struct error *error)
 {
-	struct kernel_plan plan = {
+	struct loader_plan plan = {
 		.key_size = sizeof(struct row_key),
 		.fill_key = fill_key,
 		.fill_row = fill_row,
@@ -286,18 +286,18 @@ static int open_fslat(struct probe *probe, struct error *error)
 	if (state->layer == LAYER_FS && fs_layer_find(&state->fs_layer, state->wants, error))
 		return -1;
 
-	struct fslat_bpf *skel = state->skel = fslat_bpf__open_opts(kernel_open_options());
+	struct fslat_bpf *skel = state->skel = fslat_bpf__open_opts(loader_open_options());
 	uint32_t paths =
 		probe->by & BY_FILE || probe->lists_events ? 2 * probe->settings->max_rows : 0;
 
 	if (!skel)
-		return kernel_fail_to_open(error);
+		return loader_fail_to_open(error);
 	file_calls_fill(skel->rodata->forms, state->wants, state->layer);
 	choose_programs(state);
 	paths_configure(probe, skel->obj, &skel->data_paths->path_globals,
 			paths > FEWEST_PATHS ? paths : FEWEST_PATHS);
 	mount_filter_configure(&state->filter, skel->obj, &skel->rodata_mounts->mount_choice);
-	if (kernel_load(probe, skel, skel->skeleton, &plan, error) ||
+	if (loader_load(probe, skel, skel->skeleton, &plan, error) ||
 	    mount_filter_fill(&state->filter, skel->obj, error))
 		return -1;
 	return state->layer == LAYER_FS
@@ -312,7 +312,7 @@ static void note_submissions(struct probe *probe, struct report *report)
 		[ASYNC_AIO] = "AIO",
 	};
 	struct fslat *state = probe->state;
-	__u64 *counts = state->skel->bss->submissions[kernel_epoch(probe->kernel) & 1];
+	__u64 *counts = state->skel->bss->submissions[loader_epoch(probe->loader) & 1];
 
 	for (size_t kind = 0; kind < COUNT_OF(names); kind++)
 		if (counts[kind])
@@ -346,7 +346,7 @@ static int read_fslat(struct probe *probe, struct report *report, struct error *
 	state->lacks_names = false;
 	if (paths_read(&state->paths, probe, state->skel->obj,
 		       &state->skel->data_paths->path_globals, error) ||
-	    kernel_read(probe, report, error))
+	    loader_read(probe, report, error))
 		return -1;
 	if (state->lacks_names)
 		report_note(report, "there was no room for some paths, which are null; a larger "

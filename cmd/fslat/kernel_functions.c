@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "loader/btf_excerpt.h"
-#include "loader/internal.h"
+#include "loader/loader.h"
 
 int function_source_use(struct function_source *source, const char *module, struct error *error)
 {

@@ -1,7 +1,7 @@
 /* --mount and --fstype, for the filter of bpf/track/mount.h. */
 #pragma once
 
-#include "loader/kernel.h"
+#include "loader/loader.h"
 #include "bpf/abi/path.h"
 #include "system/mounts.h"
 

@@ -5,7 +5,7 @@
 
 #include "loader/btf_query.h"
 #include "loader/interrupt.h"
-#include "loader/kernel.h"
+#include "loader/loader.h"
 #include "kmalloc/kmalloc.skel.h"
 #include "cmd/kmalloc/allocator.h"
 
@@ -150,7 +150,7 @@ static void fill_key(struct probe *probe, struct row *row, const void *from)
 		set_stack(state, row, key);
 }
 
-static void fill_row(struct probe *probe, struct row *row, const struct kernel_row *from)
+static void fill_row(struct probe *probe, struct row *row, const struct raw_row *from)
 {
 	const struct hist *sizes = &from->series[SERIES_SIZE];
 
@@ -222,7 +222,7 @@ static int describe_allocators(struct kmalloc *state, struct error *error)
 
 static int open_kmalloc(struct probe *probe, struct error *error)
 {
-	struct kernel_plan plan = {
+	struct loader_plan plan = {
 		.key_size = sizeof(struct row_key),
 		/* A site asks for few sizes; a process, through all its sites, for many. */
 		.cells_per_row = probe->by & (BY_SITE | BY_CACHE) ? 3 : 0,
@@ -232,23 +232,23 @@ static int open_kmalloc(struct probe *probe, struct error *error)
 		.fill_event = fill_event,
 	};
 	struct kmalloc *state = probe->state;
-	struct kmalloc_bpf *skel = state->skel = kmalloc_bpf__open_opts(kernel_open_options());
+	struct kmalloc_bpf *skel = state->skel = kmalloc_bpf__open_opts(loader_open_options());
 	uint32_t rows = probe->settings->max_rows;
 
 	if (!skel)
-		return kernel_fail_to_open(error);
+		return loader_fail_to_open(error);
 	if (choose_hooks(state, error) || describe_allocators(state, error)) {
 		kmalloc_bpf__destroy(skel);
 		return -1;
 	}
 	skel->rodata->page_size = (uint64_t)getpagesize();
 	if (state->with_slab)
-		bpf_map__set_max_entries(skel->maps.caches, kernel_map_size(probe, MOST_CACHES));
+		bpf_map__set_max_entries(skel->maps.caches, loader_map_size(probe, MOST_CACHES));
 	if (probe->by & BY_STACK || probe->lists_events)
 		bpf_map__set_max_entries(
 			skel->maps.stacks,
-			kernel_map_size(probe, rows > FEWEST_STACKS ? rows : FEWEST_STACKS));
-	return kernel_load(probe, skel, skel->skeleton, &plan, error);
+			loader_map_size(probe, rows > FEWEST_STACKS ? rows : FEWEST_STACKS));
+	return loader_load(probe, skel, skel->skeleton, &plan, error);
 }
 
 static void keep_cache(void *caches, uint64_t key, const void *value)
@@ -302,15 +302,15 @@ static void add_notes(const struct probe *probe, struct report *report)
 static int read_kmalloc(struct probe *probe, struct report *report, struct error *error)
 {
 	struct kmalloc *state = probe->state;
-	struct kernel *kernel = probe->kernel;
+	struct loader *loader = probe->loader;
 
 	kernel_symbols_update(&state->symbols);
 	state->lacks_cache = state->lacks_stack = false;
 
 	bool failed =
-		kernel_drain(kernel, state->skel->maps.caches, keep_cache, &state->caches, error) ||
-		kernel_drain(kernel, state->skel->maps.stacks, keep_stack, &state->stacks, error) ||
-		kernel_read(probe, report, error);
+		loader_drain(loader, state->skel->maps.caches, keep_cache, &state->caches, error) ||
+		loader_drain(loader, state->skel->maps.stacks, keep_stack, &state->stacks, error) ||
+		loader_read(probe, report, error);
 
 	add_notes(probe, report);
 	index_free(&state->caches, free);

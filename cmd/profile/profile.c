@@ -103,7 +103,7 @@ static void fill_key(struct probe *probe, struct row *row, const void *key)
 			  ((const struct row_key *)key)->stack);
 }
 
-static void fill_row(struct probe *probe, struct row *row, const struct kernel_row *from)
+static void fill_row(struct probe *probe, struct row *row, const struct raw_row *from)
 {
 	profile_rows_fill(&((struct profile *)probe->state)->rows, row, from);
 }
@@ -146,7 +146,7 @@ static uint32_t ring_bytes(const struct profile *state)
 
 static int open_profile(struct probe *probe, struct error *error)
 {
-	struct kernel_plan plan = {
+	struct loader_plan plan = {
 		.key_size = sizeof(struct row_key),
 		.cells_per_row = 1,
 		.keys_per_row = names_stacks(probe) ? STACKS_PER_ROW : 1,
@@ -159,22 +159,22 @@ static int open_profile(struct probe *probe, struct error *error)
 	if (state->archive.folder && archive_check(&state->archive, error))
 		return -1;
 
-	struct profile_bpf *skel = state->skel = profile_bpf__open_opts(kernel_open_options());
+	struct profile_bpf *skel = state->skel = profile_bpf__open_opts(loader_open_options());
 
 	if (!skel)
-		return kernel_fail_to_open(error);
+		return loader_fail_to_open(error);
 	choose_hooks(state);
 	skel->rodata->period_ns = period;
 	skel->rodata->wants_stacks = names_stacks(probe);
 	skel->rodata->page_size = (uint64_t)getpagesize();
 	bpf_map__set_max_entries(skel->maps.records, ring_bytes(state));
 	bpf_map__set_max_entries(skel->maps.announced,
-				 kernel_map_size(probe, kernel_most_keys(probe, &plan)));
-	kernel_grow_on_demand(probe, skel->maps.announced);
+				 loader_map_size(probe, loader_most_keys(probe, &plan)));
+	loader_grow_on_demand(probe, skel->maps.announced);
 	probe->tick_ns = period < SHORTEST_TICK_NS  ? SHORTEST_TICK_NS
 			 : period > LONGEST_TICK_NS ? LONGEST_TICK_NS
 						    : period;
-	if (kernel_load(probe, skel, skel->skeleton, &plan, error) ||
+	if (loader_load(probe, skel, skel->skeleton, &plan, error) ||
 	    stacks_open(&state->stacks, skel->maps.records, skel->maps.announced, error))
 		return -1;
 	if (state->is_off_cpu)
@@ -193,7 +193,7 @@ static void publish_unread(struct profile *state, uint64_t since)
 
 static void begin_profile(struct probe *probe)
 {
-	publish_unread(probe->state, kernel_now(probe->kernel));
+	publish_unread(probe->state, loader_now(probe->loader));
 }
 
 static void tick_profile(struct probe *probe)
@@ -231,7 +231,7 @@ static int read_profile(struct probe *probe, struct report *report, struct error
 	if (state->archive.folder)
 		archive_write(&state->archive, report, &state->rows.folded, &probe->failure);
 	folded_free(&state->rows.folded);
-	return stacks_retire(&state->stacks, probe->kernel, error);
+	return stacks_retire(&state->stacks, probe->loader, error);
 }
 
 static void close_profile(struct probe *probe)

@@ -55,7 +55,7 @@ static void set_stack(struct profile_rows *rows, struct row *row, uint64_t weigh
 	free(raw);
 }
 
-void profile_rows_fill(struct profile_rows *rows, struct row *row, const struct kernel_row *from)
+void profile_rows_fill(struct profile_rows *rows, struct row *row, const struct raw_row *from)
 {
 	uint64_t weight = from->counters[rows->period_ns ? COUNTER_SAMPLES : COUNTER_BLOCKED_NS];
 	bool has_functions = row->layout->is_shown[COL_FUNCTION];
@@ -108,7 +108,7 @@ int profile_rows_read(struct profile_rows *rows, struct probe *probe, struct rep
 {
 	rows->callers = table_new(report->rows->layout);
 
-	int result = kernel_read(probe, report, error);
+	int result = loader_read(probe, report, error);
 
 	if (has_other_row(report->rows))
 		report_note(report, TABLE_WAS_FULL);

@@ -16,9 +16,9 @@ struct profile_rows {
 	struct gaps gaps;
 };
 
-/* What a kernel_plan's fill_key and fill_row do. */
+/* What a loader_plan's fill_key and fill_row do. */
 void profile_rows_name(struct profile_rows *rows, uint64_t stack);
-void profile_rows_fill(struct profile_rows *rows, struct row *row, const struct kernel_row *from);
+void profile_rows_fill(struct profile_rows *rows, struct row *row, const struct raw_row *from);
 
 int profile_rows_read(struct profile_rows *rows, struct probe *probe, struct report *report,
 		      struct error *error);

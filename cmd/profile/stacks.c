@@ -206,14 +206,14 @@ static void pass_over(void *context, uint64_t key, const void *value)
 }
 
 /* A thread that stays blocked has its stack in every report, and never sends it again. */
-int stacks_retire(struct stacks *stacks, struct kernel *kernel, struct error *error)
+int stacks_retire(struct stacks *stacks, struct loader *loader, struct error *error)
 {
 	struct index kept = { 0 };
 
 	for (size_t i = 0; i < stacks->by_id.size; i++) {
 		struct kept_stack *stack = stacks->by_id.slots[i].value;
 
-		if (stack && (stack->was_used || stack->epoch >= kernel_epoch(kernel))) {
+		if (stack && (stack->was_used || stack->epoch >= loader_epoch(loader))) {
 			stack->was_used = false;
 			index_put(&kept, stack->id, stack);
 		} else {
@@ -224,7 +224,7 @@ int stacks_retire(struct stacks *stacks, struct kernel *kernel, struct error *er
 	stacks->by_id = kept;
 	stacks->has_checked_kernel = false;
 	modules_retire(&stacks->modules);
-	return kernel_drain(kernel, stacks->announced, pass_over, NULL, error);
+	return loader_drain(loader, stacks->announced, pass_over, NULL, error);
 }
 
 void stacks_close(struct stacks *stacks)

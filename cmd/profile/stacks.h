@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "loader/kernel.h"
+#include "loader/loader.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/modules.h"
 
@@ -46,5 +46,5 @@ void stacks_name(struct stacks *stacks, uint64_t id, struct named_stack *named);
 char *named_stack_text(const struct named_stack *named);
 
 /* After a report: forgets all that the next one cannot need. */
-int stacks_retire(struct stacks *stacks, struct kernel *kernel, struct error *error);
+int stacks_retire(struct stacks *stacks, struct loader *loader, struct error *error);
 void stacks_close(struct stacks *stacks);

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "base/units.h"
-#include "loader/kernel.h"
+#include "loader/loader.h"
 #include "runqlat/runqlat.skel.h"
 
 #define FEWEST_CHARGES 4096
@@ -175,13 +175,13 @@ static uint64_t add_causes(struct probe *probe, struct row *row, uint64_t owner)
 
 		if (charge->is_quota) {
 			row_set_text(item, QUOTA_CGROUP,
-				     kernel_cgroup_path(probe->kernel, charge->quota.cgroup));
+				     loader_cgroup_path(probe->loader, charge->quota.cgroup));
 			if (charge->quota.quota_ns != UINT64_MAX)
 				row_set(item, QUOTA_QUOTA, charge->quota.quota_ns);
 			row_set(item, QUOTA_PERIOD, charge->quota.period_ns);
 			row_set(item, QUOTA_THROTTLED, charge->ns);
 		} else {
-			kernel_set_process(probe->kernel, item, &charge->process, BLAMED_PID,
+			loader_set_process(probe->loader, item, &charge->process, BLAMED_PID,
 					   BLAMED_COMM, BLAMED_STARTED);
 			row_set(item, BLAMED_WAIT, charge->ns);
 			blamed_ns += charge->ns;
@@ -191,7 +191,7 @@ static uint64_t add_causes(struct probe *probe, struct row *row, uint64_t owner)
 	return blamed_ns;
 }
 
-static void fill_row(struct probe *probe, struct row *row, const struct kernel_row *from)
+static void fill_row(struct probe *probe, struct row *row, const struct raw_row *from)
 {
 	const struct hist *latency = &from->series[SERIES_LATENCY];
 	uint64_t throttled = from->counters[COUNTER_THROTTLED_NS];
@@ -212,7 +212,7 @@ static void fill_event(struct probe *probe, struct row *row, const struct event_
 
 static int open_runqlat(struct probe *probe, struct error *error)
 {
-	static const struct kernel_plan plan = {
+	static const struct loader_plan plan = {
 		.key_size = sizeof(struct row_key),
 		.names_culprits = true,
 
@@ -220,17 +220,17 @@ static int open_runqlat(struct probe *probe, struct error *error)
 		.fill_event = fill_event,
 	};
 	struct runqlat *state = probe->state;
-	struct runqlat_bpf *skel = state->skel = runqlat_bpf__open_opts(kernel_open_options());
+	struct runqlat_bpf *skel = state->skel = runqlat_bpf__open_opts(loader_open_options());
 	uint32_t cpus = (uint32_t)libbpf_num_possible_cpus();
 
 	if (!skel)
-		return kernel_fail_to_open(error);
+		return loader_fail_to_open(error);
 	bpf_map__set_max_entries(skel->maps.runners, cpus);
 	bpf_map__set_max_entries(skel->maps.runs, cpus * RINGS_PER_CPU * RUNS_PER_RING);
 	bpf_map__set_max_entries(
 		skel->maps.charges,
-		kernel_map_size(probe, FEWEST_CHARGES + probe->settings->max_rows));
-	return kernel_load(probe, skel, skel->skeleton, &plan, error);
+		loader_map_size(probe, FEWEST_CHARGES + probe->settings->max_rows));
+	return loader_load(probe, skel, skel->skeleton, &plan, error);
 }
 
 static void keep_charge(void *context, uint64_t key, const void *value)
@@ -246,7 +246,7 @@ static int read_runqlat(struct probe *probe, struct report *report, struct error
 	struct runqlat *state = probe->state;
 
 	state->charges.count = 0;
-	if (kernel_drain(probe->kernel, state->skel->maps.charges, keep_charge, state, error))
+	if (loader_drain(probe->loader, state->skel->maps.charges, keep_charge, state, error))
 		return -1;
 	sort_items(state->charges.items, state->charges.count, sizeof(struct charge), by_owner);
 	if (state->skel->bss->blame_cut_short)
@@ -258,7 +258,7 @@ static int read_runqlat(struct probe *probe, struct report *report, struct error
 			    "a thread was throttled in cgroups too deeply nested to find the "
 			    "quota, so throttled_by leaves that time out");
 	state->skel->bss->blame_cut_short = state->skel->bss->quota_is_too_far = false;
-	return kernel_read(probe, report, error);
+	return loader_read(probe, report, error);
 }
 
 static void close_runqlat(struct probe *probe)

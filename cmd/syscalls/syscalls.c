@@ -4,7 +4,7 @@
 #include "cmd/syscalls/merging.h"
 #include "base/parse.h"
 #include "base/text.h"
-#include "loader/kernel.h"
+#include "loader/loader.h"
 #include "syscalls/syscalls.skel.h"
 #include "cmd/syscalls/classic_hooks.h"
 #include "cmd/syscalls/listing.h"
@@ -282,7 +282,7 @@ static bool is_idle(const void *key)
 	return ((const struct row_key *)key)->traits & SYSCALL_IDLE;
 }
 
-static void fill_row(struct probe *probe, struct row *row, const struct kernel_row *from)
+static void fill_row(struct probe *probe, struct row *row, const struct raw_row *from)
 {
 	const struct syscalls *state = probe->state;
 	const struct hist *latency = &from->series[SERIES_LATENCY],
@@ -334,7 +334,7 @@ static void choose_hooks(struct syscalls_bpf *skel, bool classic, bool quick)
 
 static int load_hooks(struct probe *probe, bool classic, struct error *error)
 {
-	struct kernel_plan plan = {
+	struct loader_plan plan = {
 		.key_size = sizeof(struct row_key),
 		/* Without a task in the key there are only a few hundred rows. */
 		.cells_per_row = probe->by & BY_TASK ? 0 : 1,
@@ -344,13 +344,13 @@ static int load_hooks(struct probe *probe, bool classic, struct error *error)
 		.is_idle = is_idle,
 	};
 	struct syscalls *state = probe->state;
-	struct syscalls_bpf *skel = state->skel = syscalls_bpf__open_opts(kernel_open_options());
+	struct syscalls_bpf *skel = state->skel = syscalls_bpf__open_opts(loader_open_options());
 	struct row_key mask = { .traits = probe->sets_idle_aside ? SYSCALL_IDLE : 0 };
 
 	if (probe->by & BY_SYSCALL)
 		memset(&mask, 0xff, sizeof(mask));
 	if (!skel)
-		return kernel_fail_to_open(error);
+		return loader_fail_to_open(error);
 	skel->rodata->timed = !state->count_only;
 	skel->rodata->errors_only = state->errors_only;
 	skel->rodata->with_paths = state->with_paths;
@@ -361,8 +361,8 @@ static int load_hooks(struct probe *probe, bool classic, struct error *error)
 	bpf_program__set_autoload(skel->progs.on_exec, state->with_paths);
 	if (state->with_paths)
 		bpf_map__set_max_entries(skel->maps.paths,
-					 kernel_map_size(probe, probe->settings->max_rows));
-	return kernel_load(probe, skel, skel->skeleton, &plan, error);
+					 loader_map_size(probe, probe->settings->max_rows));
+	return loader_load(probe, skel, skel->skeleton, &plan, error);
 }
 
 static int open_syscalls(struct probe *probe, struct error *error)
@@ -401,9 +401,9 @@ static int read_paths(struct probe *probe, struct report *report, struct error *
 {
 	struct syscalls_bpf *skel = ((struct syscalls *)probe->state)->skel;
 	struct table *table = report_table(report, path_shape.name);
-	uint32_t side = kernel_epoch(probe->kernel) & 1;
+	uint32_t side = loader_epoch(probe->loader) & 1;
 
-	if (kernel_drain(probe->kernel, skel->maps.paths, add_path, table, error))
+	if (loader_drain(probe->loader, skel->maps.paths, add_path, table, error))
 		return -1;
 	if (skel->bss->paths_left_out[side]) {
 		struct row *rest = row_new(table->layout);
@@ -433,7 +433,7 @@ static int read_syscalls(struct probe *probe, struct report *report, struct erro
 			    "age_ns of a call begun in the window");
 	if (state->with_paths && read_paths(probe, report, error))
 		return -1;
-	return kernel_read(probe, report, error);
+	return loader_read(probe, report, error);
 }
 
 static void close_syscalls(struct probe *probe)

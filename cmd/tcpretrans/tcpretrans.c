@@ -229,7 +229,7 @@ static void make_null(struct row *row, int column)
 	row->set &= ~(UINT64_C(1) << column);
 }
 
-static void fill_row(struct probe *probe, struct row *row, const struct kernel_row *from)
+static void fill_row(struct probe *probe, struct row *row, const struct raw_row *from)
 {
 	uint64_t count = 0, segments = 0;
 	unsigned int states = 0;
@@ -304,7 +304,7 @@ static uint64_t jiffy_ns(void)
 
 static int open_tcpretrans(struct probe *probe, struct error *error)
 {
-	static const struct kernel_plan plan = {
+	static const struct loader_plan plan = {
 		.key_size = sizeof(struct row_key),
 		.cells_per_row = 3,
 		.fill_key = fill_key,
@@ -313,10 +313,10 @@ static int open_tcpretrans(struct probe *probe, struct error *error)
 	};
 	struct tcpretrans *state = probe->state;
 	struct tcpretrans_bpf *skel = state->skel =
-		tcpretrans_bpf__open_opts(kernel_open_options());
+		tcpretrans_bpf__open_opts(loader_open_options());
 
 	if (!skel)
-		return kernel_fail_to_open(error);
+		return loader_fail_to_open(error);
 	state->total_layout = layout_standard(columns, IN_ROWS, probe->by);
 	/* Of too many events, --top keeps those with the largest gauge. */
 	if (probe->lists_events)
@@ -325,7 +325,7 @@ static int open_tcpretrans(struct probe *probe, struct error *error)
 	skel->rodata->jiffy_ns = jiffy_ns();
 	skel->rodata->choice = state->choice;
 	socket_owners_configure(probe, skel->obj, &state->hooks);
-	if (kernel_load(probe, skel, skel->skeleton, &plan, error))
+	if (loader_load(probe, skel, skel->skeleton, &plan, error))
 		return -1;
 	return socket_owners_search(skel->obj, error);
 }
@@ -398,7 +398,7 @@ static int add_shares(struct probe *probe, struct report *report, struct error *
 	uint64_t sent = 0;
 	bool any_read = false;
 
-	if (kernel_drain(probe->kernel, state->skel->maps.activity, visit_activity, &reading,
+	if (loader_drain(probe->loader, state->skel->maps.activity, visit_activity, &reading,
 			 error))
 		return -1;
 	for (size_t i = 0; probe->by == BY_NETNS && i < report->rows->rows.count; i++) {
@@ -433,7 +433,7 @@ static int add_shares(struct probe *probe, struct report *report, struct error *
 static void note_doubts(const struct probe *probe, struct report *report)
 {
 	const struct tcpretrans *state = probe->state;
-	struct doubts *doubts = &state->skel->bss->doubts[kernel_epoch(probe->kernel) & 1];
+	struct doubts *doubts = &state->skel->bss->doubts[loader_epoch(probe->loader) & 1];
 
 	if (doubts->unknown)
 		report_note(report,
@@ -462,7 +462,7 @@ static int read_tcpretrans(struct probe *probe, struct report *report, struct er
 	report->total->layout = state->total_layout;
 	for (enum kind kind = 0; kind < KINDS; kind++)
 		set_kind(report->total, kind, 0);
-	if (kernel_read(probe, report, error) || add_shares(probe, report, error))
+	if (loader_read(probe, report, error) || add_shares(probe, report, error))
 		return -1;
 	count_unseen(state, report);
 	note_doubts(probe, report);

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "loader/internal.h"
+#include "loader/loader.h"
 #include "symbols/kernel_symbols.h"
 #include "threads/threads.skel.h"
 #include "system/syscall_table.h"
@@ -87,18 +87,18 @@ static int read_records(struct iterator *iterator, struct error *error)
 
 static int load(struct iterator *iterator, struct error *error)
 {
-	static const struct kernel_plan plan = { .key_size = sizeof(struct row_key),
+	static const struct loader_plan plan = { .key_size = sizeof(struct row_key),
 						 .cells_per_row = 1 };
-	struct threads_bpf *skel = threads_bpf__open_opts(kernel_open_options());
+	struct threads_bpf *skel = threads_bpf__open_opts(loader_open_options());
 
 	if (!skel)
-		return kernel_fail_to_open(error);
+		return loader_fail_to_open(error);
 	/* Each sample reads the names afresh. */
 	bpf_program__set_autoattach(skel->progs.note_rename, false);
 	bpf_program__set_autoattach(skel->progs.sample_thread, false);
 	if (iterator->sight->details & BY_CGROUP)
 		bpf_map__set_max_entries(skel->maps.cgroups, MOST_CGROUPS);
-	if (kernel_load(iterator->probe, skel, skel->skeleton, &plan, error))
+	if (loader_load(iterator->probe, skel, skel->skeleton, &plan, error))
 		return -1;
 	iterator->query = &skel->bss->query;
 	iterator->link = bpf_program__attach(skel->progs.sample_thread);
@@ -171,7 +171,7 @@ static const char *cgroup_of(struct iterator *iterator, uint64_t id)
 {
 	if (!index_get(&iterator->cgroups, id))
 		index_put(&iterator->cgroups, id,
-			  xstrdup(kernel_cgroup_path(iterator->probe->kernel, id)));
+			  xstrdup(loader_cgroup_path(iterator->probe->loader, id)));
 	return index_get(&iterator->cgroups, id);
 }
 
@@ -246,7 +246,7 @@ int iterator_sample(struct iterator *iterator, struct error *error)
 	if (read_records(iterator, error))
 		return -1;
 	if (iterator->sight->details & BY_CGROUP && has_new_cgroup(iterator) &&
-	    names_read(iterator->probe->kernel, error))
+	    loader_read_names(iterator->probe->loader, error))
 		return -1;
 	iterator->displaced_one = false;
 	for (struct thread_record *record; (record = next_record(iterator, &offset));)
@@ -256,14 +256,12 @@ int iterator_sample(struct iterator *iterator, struct error *error)
 
 void iterator_report(struct iterator *iterator, struct report *report)
 {
-	const struct target *target = &iterator->probe->settings->target;
-	struct kernel *kernel = iterator->probe->kernel;
+	struct loader *loader = iterator->probe->loader;
 
-	losses_read(kernel, report->lost);
+	loader_read_losses(loader, report);
 	if (iterator->symbols.why_none)
 		report_note(report, "wchan and kstack are null: %s", iterator->symbols.why_none);
-	if (kernel->gate->pidns_level && !target->program && !target->pids.count &&
-	    !target->tids.count)
+	if (loader_scan_is_partial(loader))
 		report_note(report, "only the threads of this pid namespace are sampled");
 }
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "loader/kernel.h"
+#include "loader/loader.h"
 #include "probe/proc_scan.h"
 #include "cmd/threads/columns.h"
 
@@ -55,13 +55,13 @@ static int open_source(struct survey *survey, struct error *error)
 {
 	struct probe *probe = survey->probe;
 
-	if (kernel_check(&survey->why_no_bpf) == 0) {
+	if (loader_check(&survey->why_no_bpf) == 0) {
 		survey->iterator = iterator_open(probe, &survey->sight, error);
 		if (survey->iterator || error->status != STATUS_DENIED)
 			return survey->iterator ? 0 : -1;
 		survey->why_no_bpf = *error;
-		kernel_free(probe->kernel);
-		probe->kernel = NULL;
+		loader_free(probe->loader);
+		probe->loader = NULL;
 	}
 	probe->limitation = survey->why_no_bpf;
 	error_prefix(&probe->limitation, "it reads procfs instead");

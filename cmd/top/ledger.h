@@ -46,7 +46,7 @@ struct ledger {
 	uint32_t report;
 };
 
-/* For kernel_take_events(). */
+/* For loader_take_events(). */
 void ledger_enter(void *context, const struct event_head *event);
 
 /* Empties the rows, and forgets the threads that have gone. */

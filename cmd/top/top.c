@@ -1,5 +1,5 @@
 #include "cmd/top/merging.h"
-#include "loader/raw_events.h"
+#include "loader/loader.h"
 #include "system/tickless.h"
 #include "top/top.skel.h"
 #include "cmd/top/columns.h"
@@ -47,7 +47,7 @@ static void collect(struct probe *probe)
 {
 	struct top *top = probe->state;
 
-	kernel_take_events(probe->kernel, ledger_enter, &top->ledger);
+	loader_take_events(probe->loader, ledger_enter, &top->ledger);
 }
 
 static bool walk_threads(struct probe *probe)
@@ -67,20 +67,20 @@ static bool walk_threads(struct probe *probe)
 
 static int load(struct probe *probe, bool may_walk, struct error *error)
 {
-	static const struct kernel_plan plan = { .key_size = sizeof(struct row_key),
+	static const struct loader_plan plan = { .key_size = sizeof(struct row_key),
 						 .finished_ring_bytes = EXIT_RING_BYTES,
-						 .rings_alarm = true,
-						 .keeps_own_books = true,
+						 .wakes_on_full_ring = true,
+						 .takes_raw_events = true,
 						 .scan_instead = walk_threads };
 	struct top *top = probe->state;
-	struct top_bpf *skel = top->skel = top_bpf__open_opts(kernel_open_options());
+	struct top_bpf *skel = top->skel = top_bpf__open_opts(loader_open_options());
 
 	if (!skel)
-		return kernel_fail_to_open(error);
+		return loader_fail_to_open(error);
 	top->walks = may_walk && walk_link(skel->progs.walk);
 	bpf_program__set_autoload(skel->progs.walk, top->walks);
 	bpf_program__set_autoattach(skel->progs.walk, false);
-	return kernel_load(probe, skel, skel->skeleton, &plan, error);
+	return loader_load(probe, skel, skel->skeleton, &plan, error);
 }
 
 static int open_top(struct probe *probe, struct error *error)
@@ -91,8 +91,8 @@ static int open_top(struct probe *probe, struct error *error)
 
 	/* It only saves time, so a kernel that refuses it is no reason to stop. */
 	if (result && top->walks) {
-		kernel_free(probe->kernel);
-		probe->kernel = NULL;
+		loader_free(probe->loader);
+		probe->loader = NULL;
 		result = load(probe, false, error);
 	}
 	if (result)
@@ -147,11 +147,11 @@ static void add_row(struct probe *probe, struct report *report, const struct usa
 	if (usage == &top->ledger.other) {
 		row_set(row, COL_OTHER, true);
 	} else {
-		kernel_set_process(probe->kernel, row, &usage->who.task, COL_PID, COL_COMM,
+		loader_set_process(probe->loader, row, &usage->who.task, COL_PID, COL_COMM,
 				   COL_STARTED);
 		row_set(row, COL_TID, usage->who.task.tid);
 		if (usage->who.cgroup)
-			row_set_cgroup(row, kernel_cgroup_path(probe->kernel, usage->who.cgroup));
+			row_set_cgroup(row, loader_cgroup_path(probe->loader, usage->who.cgroup));
 		row_set_text(row, COL_STATE, states[usage_state(usage)]);
 		row_set(row, COL_EXITED, !usage_living_threads(usage));
 	}
@@ -242,7 +242,7 @@ static int read_top(struct probe *probe, struct report *report, struct error *er
 	sensors_read(&top->sensors, report);
 	add_rows(probe, report);
 	note_blind_spots(probe, report);
-	kernel_read_losses(probe->kernel, report);
+	loader_read_losses(probe->loader, report);
 	ledger_next_report(&top->ledger);
 	return 0;
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "loader/btf_excerpt.h"
-#include "loader/internal.h"
+#include "loader/loader.h"
 
 static const char *const names[WALK_CALLS] = {
 	[WALK_RCU_LOCK] = "bpf_rcu_read_lock", [WALK_RCU_UNLOCK] = "bpf_rcu_read_unlock",

@@ -66,7 +66,7 @@ static void fill_key(struct probe *probe, struct row *row, const void *from)
 	row_set(row, STALLS_DEVICE, key->device);
 }
 
-static void fill_row(struct probe *probe, struct row *row, const struct kernel_row *from)
+static void fill_row(struct probe *probe, struct row *row, const struct raw_row *from)
 {
 	(void)probe;
 	row_set(row, STALLS_COUNT, from->counters[COUNTER_EVENTS]);
@@ -103,7 +103,7 @@ static bool has_memory_cgroups(void)
 
 static int open_stalls(struct probe *probe, struct error *error)
 {
-	static const struct kernel_plan plan = {
+	static const struct loader_plan plan = {
 		.key_size = sizeof(struct row_key),
 		.cells_per_row = 2,
 		.fill_key = fill_key,
@@ -111,11 +111,11 @@ static int open_stalls(struct probe *probe, struct error *error)
 		.fill_event = fill_event,
 	};
 	struct stalls *state = probe->state;
-	struct triage_bpf *skel = state->skel = triage_bpf__open_opts(kernel_open_options());
+	struct triage_bpf *skel = state->skel = triage_bpf__open_opts(loader_open_options());
 	bool has_cgroups = has_memory_cgroups();
 
 	if (!skel)
-		return kernel_fail_to_open(error);
+		return loader_fail_to_open(error);
 	for (uint32_t abi = 0; abi < ABI_COUNT; abi++)
 		for (int n = 0; n < SYSCALL_NUMBERS; n++)
 			skel->rodata->traits[abi * SYSCALL_NUMBERS + (uint32_t)n] =
@@ -126,10 +126,10 @@ static int open_stalls(struct probe *probe, struct error *error)
 	bpf_program__set_autoload(skel->progs.on_own_reclaimed, has_cgroups);
 	bpf_map__set_max_entries(
 		skel->maps.cpu_blocks,
-		kernel_map_size(probe, CPU_BLOCKS_PER_ROW * probe->settings->max_rows));
-	kernel_grow_on_demand(probe, skel->maps.cpu_blocks);
+		loader_map_size(probe, CPU_BLOCKS_PER_ROW * probe->settings->max_rows));
+	loader_grow_on_demand(probe, skel->maps.cpu_blocks);
 	paths_configure(probe, skel->obj, &skel->data_paths->path_globals, MOST_PATHS);
-	return kernel_load(probe, skel, skel->skeleton, &plan, error);
+	return loader_load(probe, skel, skel->skeleton, &plan, error);
 }
 
 static void keep_block(void *history, uint64_t key, const void *block)
@@ -142,16 +142,16 @@ static int read_stalls(struct probe *probe, struct report *report, struct error 
 {
 	struct stalls *state = probe->state;
 	struct triage_bpf *skel = state->skel;
-	bool *overflowed = &skel->bss->history_overflowed[kernel_epoch(probe->kernel) & 1];
+	bool *overflowed = &skel->bss->history_overflowed[loader_epoch(probe->loader) & 1];
 
 	history_start(&state->history, skel->data_gate->gate.scan_time, report->duration_ns);
 	state->history.has_gaps = *overflowed;
 	*overflowed = false;
-	if (kernel_drain(probe->kernel, skel->maps.cpu_blocks, keep_block, &state->history,
+	if (loader_drain(probe->loader, skel->maps.cpu_blocks, keep_block, &state->history,
 			 error) ||
 	    paths_read(&state->paths, probe, skel->obj, &skel->data_paths->path_globals, error))
 		return -1;
-	return kernel_read(probe, report, error);
+	return loader_read(probe, report, error);
 }
 
 static void close_stalls(struct probe *probe)

@@ -74,7 +74,7 @@ static int remember_cause(enum libbpf_print_level level, const char *format, va_
 	return 0;
 }
 
-void kernel_capture_log(bool verbose)
+void loader_capture_log(bool verbose)
 {
 	libbpf_log.verbose = verbose;
 	libbpf_log.verifier_refused = false;
@@ -126,7 +126,7 @@ static int check_policy(struct error *error)
 	return 0;
 }
 
-int kernel_check(struct error *error)
+int loader_check(struct error *error)
 {
 	bool admin = has_capability(CAP_SYS_ADMIN);
 	bool bpf = admin || has_capability(CAP_BPF), perfmon = admin || has_capability(CAP_PERFMON);
@@ -209,7 +209,7 @@ int fail_in_kernel(struct error *error, const char *action, int negative_errno)
 	}
 }
 
-int kernel_fail_to_open(struct error *error)
+int loader_fail_to_open(struct error *error)
 {
 	return fail_in_kernel(error, "open the BPF object", -errno);
 }

@@ -18,48 +18,48 @@
 #endif
 
 /* An interrupt disturbs an idle or isolated CPU, so x86 gets them only under --strict. */
-void epoch_configure(struct kernel *kernel)
+void epoch_configure(struct loader *loader)
 {
 	struct bpf_program *program =
-		bpf_object__find_program_by_name(kernel->object, "is_in_hook");
+		bpf_object__find_program_by_name(loader->object, "is_in_hook");
 
-	if (!KEEPS_STORES_IN_ORDER || kernel->probe->settings->strict)
-		kernel->is_in_hook = program;
-	bpf_program__set_autoload(program, kernel->is_in_hook);
+	if (!KEEPS_STORES_IN_ORDER || loader->probe->settings->strict)
+		loader->is_in_hook = program;
+	bpf_program__set_autoload(program, loader->is_in_hook);
 	bpf_program__set_autoattach(program, false);
 }
 
-uint32_t kernel_epoch(const struct kernel *kernel)
+uint32_t loader_epoch(const struct loader *loader)
 {
-	return kernel->ended_epoch;
+	return loader->ended_epoch;
 }
 
-uint64_t kernel_now(const struct kernel *kernel)
+uint64_t loader_now(const struct loader *loader)
 {
-	return monotonic_ns() + kernel->clock_offset;
+	return monotonic_ns() + loader->clock_offset;
 }
 
-uint64_t kernel_epoch_end(const struct kernel *kernel)
+uint64_t loader_epoch_end(const struct loader *loader)
 {
-	return kernel->gate->scan_time;
+	return loader->gate->scan_time;
 }
 
-uint64_t kernel_wall_time(const struct kernel *kernel, uint64_t time_ns)
+uint64_t loader_wall_time(const struct loader *loader, uint64_t time_ns)
 {
-	return time_ns + clock_ns(CLOCK_REALTIME) - kernel_now(kernel);
+	return time_ns + clock_ns(CLOCK_REALTIME) - loader_now(loader);
 }
 
-volatile struct epoch_usage *ended_usage(const struct kernel *kernel)
+volatile struct epoch_usage *ended_usage(const struct loader *loader)
 {
-	return &kernel->gate->usage[kernel->ended_epoch & 1];
+	return &loader->gate->usage[loader->ended_epoch & 1];
 }
 
-static uint64_t count_skipped(const struct kernel *kernel)
+static uint64_t count_skipped(const struct loader *loader)
 {
 	struct bpf_program *program;
 	uint64_t skipped = 0;
 
-	bpf_object__for_each_program(program, kernel->object) {
+	bpf_object__for_each_program(program, loader->object) {
 		struct bpf_prog_info info = { 0 };
 		uint32_t size = sizeof(info);
 
@@ -71,72 +71,73 @@ static uint64_t count_skipped(const struct kernel *kernel)
 }
 
 /* Adds what was lost since the last call. These counters only grow. */
-void losses_read(struct kernel *kernel, uint64_t lost[LOSS_REASONS])
+void loader_read_losses(struct loader *loader, struct report *report)
 {
-	const volatile struct cpu_status *status = kernel->cpu_status.memory;
-	uint64_t now[LOSS_REASONS] = { [LOST_SKIPPED] = count_skipped(kernel),
-				       [LOST_EVENTS_DROPPED] = kernel->events_refused };
+	uint64_t *lost = report->lost;
+	const volatile struct cpu_status *status = loader->cpu_status.memory;
+	uint64_t now[LOSS_REASONS] = { [LOST_SKIPPED] = count_skipped(loader),
+				       [LOST_EVENTS_DROPPED] = loader->events_refused };
 
 	for (int reason = 0; reason < LOSS_REASONS; reason++) {
-		for (uint32_t cpu = 0; cpu < kernel->cpus; cpu++)
+		for (uint32_t cpu = 0; cpu < loader->cpus; cpu++)
 			now[reason] += status[cpu].lost[reason];
-		lost[reason] += now[reason] - kernel->lost_before[reason];
-		kernel->lost_before[reason] = now[reason];
+		lost[reason] += now[reason] - loader->lost_before[reason];
+		loader->lost_before[reason] = now[reason];
 	}
 }
 
-int kernel_prepare(struct kernel *kernel, struct error *error)
+int loader_prepare(struct loader *loader, struct error *error)
 {
-	kernel->lost_before[LOST_SKIPPED] = count_skipped(kernel);
-	kernel->gate->scan_time = monotonic_ns() + kernel->clock_offset;
-	return events_scan(kernel, SCAN_OPENING, error);
+	loader->lost_before[LOST_SKIPPED] = count_skipped(loader);
+	loader->gate->scan_time = monotonic_ns() + loader->clock_offset;
+	return events_scan(loader, SCAN_OPENING, error);
 }
 
 /* A hook that sees the new epoch must also see that its counters have been cleared. */
-static void move_gate(struct kernel *kernel, uint32_t epoch)
+static void move_gate(struct loader *loader, uint32_t epoch)
 {
 	atomic_thread_fence(memory_order_release);
-	kernel->gate->epoch = kernel->live_epoch = epoch;
+	loader->gate->epoch = loader->live_epoch = epoch;
 	atomic_thread_fence(memory_order_seq_cst);
 }
 
-void kernel_open_gate(struct kernel *kernel)
+void loader_open_gate(struct loader *loader)
 {
-	move_gate(kernel, EPOCH_BEFORE + 1);
+	move_gate(loader, EPOCH_BEFORE + 1);
 }
 
-void kernel_end_epoch(struct kernel *kernel, bool last)
+void loader_end_epoch(struct loader *loader, bool last)
 {
 	/* Wrapping keeps odd and even in turn, which the usage counters go by. */
 	uint32_t next =
-		kernel->live_epoch + 1 == EPOCH_AFTER ? EPOCH_BEFORE + 1 : kernel->live_epoch + 1;
+		loader->live_epoch + 1 == EPOCH_AFTER ? EPOCH_BEFORE + 1 : loader->live_epoch + 1;
 
-	kernel->ended_epoch = kernel->live_epoch;
-	move_gate(kernel, last ? EPOCH_AFTER : next);
-	kernel->gate->scan_time = monotonic_ns() + kernel->clock_offset;
+	loader->ended_epoch = loader->live_epoch;
+	move_gate(loader, last ? EPOCH_AFTER : next);
+	loader->gate->scan_time = monotonic_ns() + loader->clock_offset;
 	atomic_thread_fence(memory_order_release);
-	kernel->gate->scan_epoch = kernel->ended_epoch;
+	loader->gate->scan_epoch = loader->ended_epoch;
 }
 
 /*
  * Returns whether the interrupt found the CPU outside every hook. What it stored until then is
  * visible here afterwards, and its later hooks see the new epoch.
  */
-static bool interrupt_finds_no_hook(const struct kernel *kernel, uint32_t cpu)
+static bool interrupt_finds_no_hook(const struct loader *loader, uint32_t cpu)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
 
-	return kernel->is_in_hook &&
-	       bpf_prog_test_run_opts(bpf_program__fd(kernel->is_in_hook), &options) == 0 &&
+	return loader->is_in_hook &&
+	       bpf_prog_test_run_opts(bpf_program__fd(loader->is_in_hook), &options) == 0 &&
 	       !options.retval;
 }
 
-static void wait_for_flags(struct kernel *kernel, uint32_t cpu, uint64_t deadline)
+static void wait_for_flags(struct loader *loader, uint32_t cpu, uint64_t deadline)
 {
 	for (int hook = 0; hook < MAX_HOOKS; hook++)
-		while (kernel->gate->busy[cpu % MAX_FLAGGED_CPUS][hook]) {
+		while (loader->gate->busy[cpu % MAX_FLAGGED_CPUS][hook]) {
 			if (monotonic_ns() > deadline) {
-				kernel->hook_is_late = true;
+				loader->hook_is_late = true;
 				return;
 			}
 			sleep_ns(20 * NS_PER_US);
@@ -148,56 +149,56 @@ static void wait_for_flags(struct kernel *kernel, uint32_t cpu, uint64_t deadlin
  * would prove the same, but takes tens of milliseconds, and far longer on a starved machine. So
  * does membarrier(), whose quick forms reach only the CPUs that run a registered process.
  */
-static void wait_for_hooks(struct kernel *kernel)
+static void wait_for_hooks(struct loader *loader)
 {
 	uint64_t deadline = monotonic_ns() + LONGEST_HOOK_NS;
 
-	kernel->hook_is_late = false;
+	loader->hook_is_late = false;
 	/* Hooks raise their flag without a fence. An x86 store is visible long before this ends. */
-	if (!kernel->is_in_hook)
+	if (!loader->is_in_hook)
 		sleep_ns(20 * NS_PER_US);
-	for (uint32_t cpu = 0; cpu < kernel->cpus; cpu++) {
-		if (interrupt_finds_no_hook(kernel, cpu))
+	for (uint32_t cpu = 0; cpu < loader->cpus; cpu++) {
+		if (interrupt_finds_no_hook(loader, cpu))
 			continue;
-		wait_for_flags(kernel, cpu, deadline);
+		wait_for_flags(loader, cpu, deadline);
 		/* A lowered flag can be seen before what its hook stored. */
-		interrupt_finds_no_hook(kernel, cpu);
+		interrupt_finds_no_hook(loader, cpu);
 	}
 	atomic_thread_fence(memory_order_seq_cst);
 }
 
-void epoch_add_notes(const struct kernel *kernel, struct report *report)
+void epoch_add_notes(const struct loader *loader, struct report *report)
 {
-	if (kernel->hook_is_late)
+	if (loader->hook_is_late)
 		report_note(report, "a hook was held up past the end of the window, so its event "
 				    "may be missing");
-	if (kernel->cpus > MAX_FLAGGED_CPUS)
+	if (loader->cpus > MAX_FLAGGED_CPUS)
 		report_note(report,
 			    "with more than %d possible CPUs, an event at the very end of the "
 			    "window may be missing",
 			    MAX_FLAGGED_CPUS);
 }
 
-int kernel_settle(struct kernel *kernel, struct error *error)
+int loader_settle(struct loader *loader, struct error *error)
 {
-	bool uses_epochs = !kernel->plan.keeps_own_books || kernel->probe->by & BY_CGROUP;
+	bool uses_epochs = !loader->plan.takes_raw_events || loader->probe->by & BY_CGROUP;
 
 	if (uses_epochs)
-		wait_for_hooks(kernel);
-	kernel_collect(kernel);
-	if (events_scan(kernel, kernel->live_epoch == EPOCH_AFTER ? SCAN_FINAL : SCAN_INTERVAL,
+		wait_for_hooks(loader);
+	loader_collect(loader);
+	if (events_scan(loader, loader->live_epoch == EPOCH_AFTER ? SCAN_FINAL : SCAN_INTERVAL,
 			error))
 		return -1;
-	return uses_epochs ? names_read(kernel, error) : 0;
+	return uses_epochs ? loader_read_names(loader, error) : 0;
 }
 
 /* While a reader of any map is preempted, its CPU skips the classic tracepoints. */
-bool map_reading_begin(const struct kernel *kernel)
+bool map_reading_begin(const struct loader *loader)
 {
-	return kernel->probe->settings->strict && realtime_begin();
+	return loader->probe->settings->strict && realtime_begin();
 }
 
-int kernel_drain(struct kernel *kernel, const struct bpf_map *map,
+int loader_drain(struct loader *loader, const struct bpf_map *map,
 		 void (*visit)(void *context, uint64_t key, const void *value), void *context,
 		 struct error *error)
 {
@@ -205,7 +206,7 @@ int kernel_drain(struct kernel *kernel, const struct bpf_map *map,
 	char *values = xcalloc(BATCH, size);
 	uint64_t keys[BATCH], position;
 	int fd = bpf_map__fd(map), result = 0;
-	bool is_realtime = map_reading_begin(kernel);
+	bool is_realtime = map_reading_begin(loader);
 
 	for (bool first = true, more = true; more && !result; first = false) {
 		uint32_t count = BATCH, ended = 0;
@@ -220,12 +221,12 @@ int kernel_drain(struct kernel *kernel, const struct bpf_map *map,
 
 			memcpy(&epoch, values + i * size, sizeof(epoch));
 			/* An entry without an epoch is one that a hook is still filling in. */
-			if (!epoch || epoch == kernel->live_epoch)
+			if (!epoch || epoch == loader->live_epoch)
 				continue;
 			visit(context, keys[i], values + i * size);
 			keys[ended++] = keys[i];
 		}
-		result = ended && kernel->live_epoch != EPOCH_AFTER
+		result = ended && loader->live_epoch != EPOCH_AFTER
 				 ? bpf_map_delete_batch(fd, keys, &ended, NULL)
 				 : 0;
 	}

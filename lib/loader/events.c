@@ -10,73 +10,96 @@
 /* Bounds the memory of one report, at about 100 MiB. */
 #define MOST_EVENTS 200000
 
-static size_t event_size(const struct kernel *kernel)
+static size_t event_size(const struct loader *loader)
 {
-	return sizeof(struct event_head) + kernel->plan.key_size;
+	return sizeof(struct event_head) + loader->plan.key_size;
 }
 
-static struct event_head *event_at(const struct kernel *kernel, const struct event_list *list,
+static struct event_head *event_at(const struct loader *loader, const struct event_list *list,
 				   size_t position)
 {
-	return (struct event_head *)(list->bytes + position * event_size(kernel));
+	return (struct event_head *)(list->bytes + position * event_size(loader));
 }
 
-static void list_add(const struct kernel *kernel, struct event_list *list, const void *event)
+static void list_add(const struct loader *loader, struct event_list *list, const void *event)
 {
 	list->bytes =
-		vector_reserve(list->bytes, &list->capacity, list->count + 1, event_size(kernel));
-	memcpy(event_at(kernel, list, list->count++), event, event_size(kernel));
+		vector_reserve(list->bytes, &list->capacity, list->count + 1, event_size(loader));
+	memcpy(event_at(loader, list, list->count++), event, event_size(loader));
 }
 
 static int keep_event(void *context, void *event, size_t size)
 {
-	struct kernel *kernel = context;
+	struct loader *loader = context;
 	const struct event_head *head = event;
 
 	(void)size;
 	if (head->flags & EVENT_FINISHED)
-		list_add(kernel, &kernel->in_flight, event);
-	else if (kernel->events.count < MOST_EVENTS)
-		list_add(kernel, &kernel->events, event);
+		list_add(loader, &loader->in_flight, event);
+	else if (loader->events.count < MOST_EVENTS)
+		list_add(loader, &loader->events, event);
 	else
-		kernel->events_refused++;
+		loader->events_refused++;
 	/* libbpf reads on for as long as events come, which under a storm is for ever. */
-	return --kernel->collect_budget ? 0 : -EAGAIN;
+	return --loader->collect_budget ? 0 : -EAGAIN;
 }
 
-int events_open(struct kernel *kernel, struct error *error)
+int events_open(struct loader *loader, struct error *error)
 {
-	kernel->rings = ring_buffer__new(bpf_map__fd(kernel_map(kernel, "finished")), keep_event,
-					 kernel, NULL);
-	if (!kernel->rings ||
-	    ring_buffer__add(kernel->rings, bpf_map__fd(kernel_map(kernel, "events")), keep_event,
-			     kernel))
+	loader->rings = ring_buffer__new(bpf_map__fd(loader_map(loader, "finished")), keep_event,
+					 loader, NULL);
+	if (!loader->rings ||
+	    ring_buffer__add(loader->rings, bpf_map__fd(loader_map(loader, "events")), keep_event,
+			     loader))
 		return fail_in_kernel(error, "open a BPF ring buffer", -errno);
 	return 0;
 }
 
-void kernel_collect(struct kernel *kernel)
+void loader_collect(struct loader *loader)
 {
 	/* More than the rings hold, so all that was in them is taken. */
-	kernel->collect_budget = (bpf_map__max_entries(kernel_map(kernel, "events")) +
-				  bpf_map__max_entries(kernel_map(kernel, "finished"))) /
-				 event_size(kernel);
-	ring_buffer__consume(kernel->rings);
+	loader->collect_budget = (bpf_map__max_entries(loader_map(loader, "events")) +
+				  bpf_map__max_entries(loader_map(loader, "finished"))) /
+				 event_size(loader);
+	ring_buffer__consume(loader->rings);
 }
 
-int events_scan(struct kernel *kernel, enum scan_kind kind, struct error *error)
+void loader_add_in_flight(struct loader *loader, const void *events, size_t count)
 {
-	struct event_list *list = &kernel->in_flight;
-	size_t size = event_size(kernel), filled = list->count * size;
+	for (size_t i = 0; i < count; i++)
+		list_add(loader, &loader->in_flight, (const char *)events + i * event_size(loader));
+}
+
+void loader_take_events(struct loader *loader,
+			void (*visit)(void *context, const struct event_head *event), void *context)
+{
+	loader_collect(loader);
+	for (size_t i = 0; i < loader->in_flight.count; i++)
+		visit(context, event_at(loader, &loader->in_flight, i));
+	loader->in_flight.count = 0;
+}
+
+bool loader_scan_is_partial(const struct loader *loader)
+{
+	const struct target *target = &loader->probe->settings->target;
+
+	return loader->gate->pidns_level && !target->program && !target->pids.count &&
+	       !target->tids.count;
+}
+
+int events_scan(struct loader *loader, enum scan_kind kind, struct error *error)
+{
+	struct event_list *list = &loader->in_flight;
+	size_t size = event_size(loader), filled = list->count * size;
 	ssize_t got;
 
-	if (!kernel->scan)
+	if (!loader->scan)
 		return 0;
-	kernel->gate->scan_kind = kind;
-	if (kernel->plan.scan_instead && kernel->plan.scan_instead(kernel->probe))
+	loader->gate->scan_kind = kind;
+	if (loader->plan.scan_instead && loader->plan.scan_instead(loader->probe))
 		return 0;
 
-	int fd = bpf_iter_create(bpf_link__fd(kernel->scan));
+	int fd = bpf_iter_create(bpf_link__fd(loader->scan));
 
 	if (fd < 0)
 		return fail_in_kernel(error, "iterate over tasks", fd);
@@ -107,59 +130,56 @@ static int most_telling_first(const void *left, const void *right)
 	return order ? order : COMPARE(b->who.task.started_ns, a->who.task.started_ns);
 }
 
-static struct row *row_of_event(struct kernel *kernel, const struct table *table,
+static struct row *row_of_event(struct loader *loader, const struct table *table,
 				const struct event_head *event)
 {
 	struct row *row = row_new(table->layout);
 
-	row_set(row, COL_TIME, kernel_wall_time(kernel, event->time_ns));
-	row_set_who(kernel, row, &event->who, false);
+	row_set(row, COL_TIME, loader_wall_time(loader, event->time_ns));
+	row_set_who(loader, row, &event->who, false);
 	if (event->values[0]) /* 0 was not timed */
 		row_set(row, COL_AGE, event->values[0]);
 	row_set(row, COL_FINISHED, !!(event->flags & EVENT_FINISHED));
 	if (event->flags & EVENT_IDLE)
 		row_set(row, COL_IDLE, true);
-	if (kernel->plan.fill_key)
-		kernel->plan.fill_key(kernel->probe, row, event + 1);
-	if (kernel->plan.fill_event)
-		kernel->plan.fill_event(kernel->probe, row, event);
+	if (loader->plan.fill_key)
+		loader->plan.fill_key(loader->probe, row, event + 1);
+	if (loader->plan.fill_event)
+		loader->plan.fill_event(loader->probe, row, event);
 	return row;
 }
 
 /* Those of the epoch that is still open stay in the list. */
-static void move_to_table(struct kernel *kernel, struct event_list *list, struct table *table,
+static void move_to_table(struct loader *loader, struct event_list *list, struct table *table,
 			  size_t most)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < list->count; i++) {
-		const struct event_head *event = event_at(kernel, list, i);
+		const struct event_head *event = event_at(loader, list, i);
 
-		if (event->epoch == kernel->live_epoch)
-			memmove(event_at(kernel, list, kept++), event, event_size(kernel));
+		if (event->epoch == loader->live_epoch)
+			memmove(event_at(loader, list, kept++), event, event_size(loader));
 		else if (table->rows.count < most)
-			table_append(table, row_of_event(kernel, table, event));
+			table_append(table, row_of_event(loader, table, event));
 		else
 			table->omitted++;
 	}
 	list->count = kept;
 }
 
-void events_read(struct kernel *kernel, struct report *report)
+void events_read(struct loader *loader, struct report *report)
 {
 	if (report->events)
-		move_to_table(kernel, &kernel->events, report->events, SIZE_MAX);
+		move_to_table(loader, &loader->events, report->events, SIZE_MAX);
 	if (!report->in_flight)
 		return;
-	sort_items(kernel->in_flight.bytes, kernel->in_flight.count, event_size(kernel),
+	sort_items(loader->in_flight.bytes, loader->in_flight.count, event_size(loader),
 		   most_telling_first);
 	/* triage judges them all, and cuts the list afterwards. */
-	move_to_table(kernel, &kernel->in_flight, report->in_flight,
-		      kernel->probe->settings->is_part ? SIZE_MAX : MAX_IN_FLIGHT);
-	report->in_flight->omitted += ended_usage(kernel)->in_flight_dropped;
-	if (kernel->gate->pidns_level && kernel_map(kernel, "task_slots") &&
-	    !kernel->probe->settings->target.program &&
-	    !kernel->probe->settings->target.pids.count &&
-	    !kernel->probe->settings->target.tids.count)
+	move_to_table(loader, &loader->in_flight, report->in_flight,
+		      loader->probe->settings->is_part ? SIZE_MAX : MAX_IN_FLIGHT);
+	report->in_flight->omitted += ended_usage(loader)->in_flight_dropped;
+	if (loader_scan_is_partial(loader) && loader_map(loader, "task_slots"))
 		report_note(report, "in_flight covers only the tasks of this pid namespace");
 }

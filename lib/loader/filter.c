@@ -19,9 +19,9 @@ static void add_comm(struct config *config, const char *pattern)
 	memset(filter->mask, 0xff, length);
 }
 
-static void choose_hook(const struct kernel *kernel, const char *name, bool is_needed)
+static void choose_hook(const struct loader *loader, const char *name, bool is_needed)
 {
-	bpf_program__set_autoload(bpf_object__find_program_by_name(kernel->object, name),
+	bpf_program__set_autoload(bpf_object__find_program_by_name(loader->object, name),
 				  is_needed);
 }
 
@@ -35,10 +35,10 @@ static size_t count_steps(const struct cgroups *cgroups)
 	return steps;
 }
 
-void filter_configure(struct kernel *kernel, struct config *config)
+void filter_configure(struct loader *loader, struct config *config)
 {
 	static const char *const family_hooks[] = { "family_exec", "family_fork", "family_free" };
-	const struct target *target = &kernel->probe->settings->target;
+	const struct target *target = &loader->probe->settings->target;
 	size_t steps = count_steps(&target->cgroups);
 	size_t entries = target->pids.count + target->tids.count + 3 * target->cgroups.count +
 			 IDS_PER_STEP * steps;
@@ -51,15 +51,15 @@ void filter_configure(struct kernel *kernel, struct config *config)
 	for (size_t i = 0; i < target->cgroups.count; i++)
 		config->filters |=
 			target->cgroups.items[i].hierarchy ? FILTER_CGROUP_V1 : FILTER_CGROUP_V2;
-	bpf_map__set_max_entries(kernel_map(kernel, "targets"), (uint32_t)entries + 1);
+	bpf_map__set_max_entries(loader_map(loader, "targets"), (uint32_t)entries + 1);
 	if (target->program)
-		bpf_map__set_max_entries(kernel_map(kernel, "family"), MOST_DESCENDANTS_ALIVE);
+		bpf_map__set_max_entries(loader_map(loader, "family"), MOST_DESCENDANTS_ALIVE);
 	for (size_t i = 0; i < COUNT_OF(family_hooks); i++)
-		choose_hook(kernel, family_hooks[i], target->program);
-	choose_hook(kernel, "target_id_reused", target->pids.count || target->tids.count);
-	choose_hook(kernel, "target_cgroup_made", steps);
-	bpf_map__set_autocreate(kernel_map(kernel, "path_steps"), steps);
-	bpf_map__set_max_entries(kernel_map(kernel, "path_steps"), (uint32_t)steps + 1);
+		choose_hook(loader, family_hooks[i], target->program);
+	choose_hook(loader, "target_id_reused", target->pids.count || target->tids.count);
+	choose_hook(loader, "target_cgroup_made", steps);
+	bpf_map__set_autocreate(loader_map(loader, "path_steps"), steps);
+	bpf_map__set_max_entries(loader_map(loader, "path_steps"), (uint32_t)steps + 1);
 }
 
 static int put_target(int map, uint64_t kind, uint64_t id, uint64_t path)
@@ -72,10 +72,10 @@ static int add_target(int map, uint64_t kind, uint64_t id)
 	return put_target(map, kind, id, 0);
 }
 
-int filter_fill(struct kernel *kernel, struct error *error)
+int filter_fill(struct loader *loader, struct error *error)
 {
-	const struct target *target = &kernel->probe->settings->target;
-	int map = bpf_map__fd(kernel_map(kernel, "targets"));
+	const struct target *target = &loader->probe->settings->target;
+	int map = bpf_map__fd(loader_map(loader, "targets"));
 	int result = 0;
 
 	for (size_t i = 0; !result && i < target->pids.count; i++)
@@ -93,24 +93,24 @@ int filter_fill(struct kernel *kernel, struct error *error)
 }
 
 /* Tells the hooks what is at that path now, if anything is. */
-static int add_folder(const struct kernel *kernel, const struct cgroup *cgroup, const char *path)
+static int add_folder(const struct loader *loader, const struct cgroup *cgroup, const char *path)
 {
 	bool is_target = strcmp(path, cgroup->directory) == 0;
 	ino_t id = file_inode("%s", path);
 
 	if (!id)
 		return 0;
-	return put_target(bpf_map__fd(kernel_map(kernel, "targets")),
+	return put_target(bpf_map__fd(loader_map(loader, "targets")),
 			  (is_target ? TARGET_CGROUP : TARGET_ON_PATH) + cgroup->hierarchy, id,
 			  hash_text(0, path));
 }
 
 /* From the top down, so that a folder that is made meanwhile is seen here or by the hook. */
-static int follow_cgroup(const struct kernel *kernel, const struct cgroup *cgroup)
+static int follow_cgroup(const struct loader *loader, const struct cgroup *cgroup)
 {
-	int steps = bpf_map__fd(kernel_map(kernel, "path_steps"));
+	int steps = bpf_map__fd(loader_map(loader, "path_steps"));
 	char *path = xstrndup(cgroup->directory, (size_t)(cgroup->inside - cgroup->directory));
-	int result = add_folder(kernel, cgroup, path);
+	int result = add_folder(loader, cgroup, path);
 
 	for (const char *slash = cgroup->inside, *end; !result && *slash; slash = end) {
 		struct path_step_key key = { .parent_path = hash_text(0, path) };
@@ -125,18 +125,18 @@ static int follow_cgroup(const struct kernel *kernel, const struct cgroup *cgrou
 		/* A target holds all below it, so it takes the place of a mere ancestor. */
 		result = bpf_map_update_elem(steps, &key, &step, *end ? BPF_NOEXIST : BPF_ANY);
 		if (!result || result == -EEXIST)
-			result = add_folder(kernel, cgroup, path);
+			result = add_folder(loader, cgroup, path);
 	}
 	free(path);
 	return result;
 }
 
-int filter_follow_cgroups(struct kernel *kernel, struct error *error)
+int filter_follow_cgroups(struct loader *loader, struct error *error)
 {
-	const struct cgroups *cgroups = &kernel->probe->settings->target.cgroups;
+	const struct cgroups *cgroups = &loader->probe->settings->target.cgroups;
 	int result = 0;
 
 	for (size_t i = 0; !result && i < cgroups->count; i++)
-		result = follow_cgroup(kernel, &cgroups->items[i]);
+		result = follow_cgroup(loader, &cgroups->items[i]);
 	return result ? fail_in_kernel(error, "store the target", result) : 0;
 }

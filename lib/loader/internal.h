@@ -1,7 +1,7 @@
 /* What the files of lib/loader share. */
 #pragma once
 
-#include "loader/kernel.h"
+#include "loader/loader.h"
 
 /* Copies of `struct event`, end to end. */
 struct event_list {
@@ -20,9 +20,9 @@ struct attached_hook {
 	struct bpf_link *link; /* NULL while it is paused */
 };
 
-struct kernel {
+struct loader {
 	struct probe *probe;
-	struct kernel_plan plan;
+	struct loader_plan plan;
 	void *skel;
 	struct bpf_object_skeleton *skeleton;
 	struct bpf_object *object;
@@ -53,7 +53,7 @@ struct kernel {
 	size_t collect_budget;
 };
 
-struct bpf_map *kernel_map(const struct kernel *kernel, const char *name);
+struct bpf_map *loader_map(const struct loader *loader, const char *name);
 
 /* object.c */
 int object_load(struct bpf_object_skeleton *skeleton, bool verbose, struct error *error);
@@ -64,30 +64,26 @@ struct verification *verification_start(struct bpf_program *program,
 int verification_finish(struct verification *job, bool wanted);
 
 /* filter.c */
-void filter_configure(struct kernel *kernel, struct config *config);
-int filter_fill(struct kernel *kernel, struct error *error);
+void filter_configure(struct loader *loader, struct config *config);
+int filter_fill(struct loader *loader, struct error *error);
 /* Once the hooks are attached: from then on they know a target cgroup that is made again. */
-int filter_follow_cgroups(struct kernel *kernel, struct error *error);
+int filter_follow_cgroups(struct loader *loader, struct error *error);
 
 /* diagnose.c */
 void log_verifier_refusal(char *log);
-int fail_in_kernel(struct error *error, const char *action, int negative_errno);
-bool in_nested_pid_namespace(void);
 
 /* events.c */
-int events_open(struct kernel *kernel, struct error *error);
-int events_scan(struct kernel *kernel, enum scan_kind kind, struct error *error);
-void events_read(struct kernel *kernel, struct report *report);
+int events_open(struct loader *loader, struct error *error);
+int events_scan(struct loader *loader, enum scan_kind kind, struct error *error);
+void events_read(struct loader *loader, struct report *report);
 
 /* names.c */
-int names_read(struct kernel *kernel, struct error *error);
-void names_free(struct kernel *kernel);
-void row_set_who(struct kernel *kernel, struct row *row, const struct who *who, bool latest_name);
+void names_free(struct loader *loader);
+void row_set_who(struct loader *loader, struct row *row, const struct who *who, bool latest_name);
 
 /* epoch.c */
-void epoch_configure(struct kernel *kernel);
-void epoch_add_notes(const struct kernel *kernel, struct report *report);
+void epoch_configure(struct loader *loader);
+void epoch_add_notes(const struct loader *loader, struct report *report);
 /* Returns whether it took real-time priority, which realtime_end() gives back. */
-bool map_reading_begin(const struct kernel *kernel);
-void losses_read(struct kernel *kernel, uint64_t lost[LOSS_REASONS]);
-volatile struct epoch_usage *ended_usage(const struct kernel *kernel);
+bool map_reading_begin(const struct loader *loader);
+volatile struct epoch_usage *ended_usage(const struct loader *loader);

@@ -77,7 +77,7 @@ __attribute__((constructor)) static void take_over_hooks(void)
 	}
 }
 
-const struct bpf_object_open_opts *kernel_open_options(void)
+const struct bpf_object_open_opts *loader_open_options(void)
 {
 	static struct bpf_object_open_opts options = { .sz = sizeof(options) };
 	int fd = loading.excerpt ? -1 : memfd_create("btf", MFD_CLOEXEC);

@@ -2,16 +2,16 @@
 
 #include <stdlib.h>
 
-#include "loader/kernel.h"
+#include "loader/loader.h"
 #include "loader/overhead.h"
 #include "system/descriptors.h"
 
 int probe_open(struct probe *probe, struct error *error)
 {
-	kernel_capture_log(probe->settings->verbose);
+	loader_capture_log(probe->settings->verbose);
 	if (descriptors_need(0, error))
 		return -1;
-	if (probe->command->needs_bpf && !probe->listing && kernel_check(error))
+	if (probe->command->needs_bpf && !probe->listing && loader_check(error))
 		return -1;
 	if (probe->command->open && probe->command->open(probe, error))
 		return -1;
@@ -27,7 +27,7 @@ void probe_free(struct probe *probe)
 	if (probe->command->close)
 		probe->command->close(probe);
 	overhead_free(probe->overhead);
-	kernel_free(probe->kernel);
+	loader_free(probe->loader);
 	layout_free(probe->total_layout);
 	for (size_t i = 0; i < probe->layout_count; i++)
 		layout_free(probe->layouts[i]);

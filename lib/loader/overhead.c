@@ -42,9 +42,9 @@ static void add_programs(struct overhead *overhead, const struct probe *probe, c
 {
 	struct bpf_program *program;
 
-	if (!probe->kernel)
+	if (!probe->loader)
 		return;
-	bpf_object__for_each_program(program, probe->kernel->object) {
+	bpf_object__for_each_program(program, probe->loader->object) {
 		/* rztool itself runs those that name no tracepoint. */
 		if (bpf_program__autoload(program) &&
 		    strcmp(bpf_program__section_name(program), "raw_tp") != 0)

@@ -57,10 +57,10 @@ double pacing_take_share(struct pacing *pacing)
 	return share;
 }
 
-int hooks_pause(struct kernel *kernel, const char *section, bool is_paused, struct error *error)
+int hooks_pause(struct loader *loader, const char *section, bool is_paused, struct error *error)
 {
-	for (size_t i = 0; i < kernel->hooks.count; i++) {
-		struct attached_hook *hook = &kernel->hooks.items[i];
+	for (size_t i = 0; i < loader->hooks.count; i++) {
+		struct attached_hook *hook = &loader->hooks.items[i];
 
 		if (!strstr(bpf_program__section_name(hook->program), section))
 			continue;

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "loader/kernel.h"
+#include "loader/loader.h"
 
 /* The length of a slice, and so the probe's tick_ns. */
 #define PACING_SLICE_NS (25 * NS_PER_MS)
@@ -32,4 +32,4 @@ bool pacing_update(struct pacing *pacing, bool is_costly);
 double pacing_take_share(struct pacing *pacing);
 
 /* Detaches the programs whose section's name has this text in it, or attaches them again. */
-int hooks_pause(struct kernel *kernel, const char *section, bool is_paused, struct error *error);
+int hooks_pause(struct loader *loader, const char *section, bool is_paused, struct error *error);

@@ -29,11 +29,11 @@ void paths_configure(const struct probe *probe, struct bpf_object *object,
 
 	globals->most_parts = most_paths;
 	bpf_map__set_max_entries(parts,
-				 kernel_map_size(probe, most_paths + PATH_RESERVE + MOST_MOUNTS));
-	kernel_grow_on_demand(probe, parts);
+				 loader_map_size(probe, most_paths + PATH_RESERVE + MOST_MOUNTS));
+	loader_grow_on_demand(probe, parts);
 	if (mounts) {
-		bpf_map__set_max_entries(mounts, kernel_map_size(probe, MOST_MOUNTS));
-		kernel_grow_on_demand(probe, mounts);
+		bpf_map__set_max_entries(mounts, loader_map_size(probe, MOST_MOUNTS));
+		loader_grow_on_demand(probe, mounts);
 	}
 }
 
@@ -131,12 +131,12 @@ int paths_read(struct paths *paths, const struct probe *probe, struct bpf_object
 
 	paths_free(paths);
 
-	int result = kernel_drain(probe->kernel, bpf_object__find_map_by_name(object, "path_parts"),
+	int result = loader_drain(probe->loader, bpf_object__find_map_by_name(object, "path_parts"),
 				  keep_part, paths, error);
 
 	if (!result && mounts)
-		result = kernel_drain(probe->kernel, mounts, keep_mount, &reading, error);
-	globals->parts[kernel_epoch(probe->kernel) & 1] = 0;
+		result = loader_drain(probe->loader, mounts, keep_mount, &reading, error);
+	globals->parts[loader_epoch(probe->loader) & 1] = 0;
 	mounts_free(&reading.own);
 	return result;
 }

@@ -2,7 +2,7 @@
  * by id. */
 #pragma once
 
-#include "loader/kernel.h"
+#include "loader/loader.h"
 #include "bpf/abi/path.h"
 
 struct mount_name {
@@ -21,7 +21,7 @@ struct paths {
 void paths_configure(const struct probe *probe, struct bpf_object *object,
 		     struct path_globals *globals, uint32_t most_paths);
 
-/* Replaces the contents with those of the ended epoch. Call it before kernel_read(). */
+/* Replaces the contents with those of the ended epoch. Call it before loader_read(). */
 int paths_read(struct paths *paths, const struct probe *probe, struct bpf_object *object,
 	       struct path_globals *globals, struct error *error);
 

@@ -9,12 +9,12 @@ int ring_alarm_add(int *fd, struct probe *probe, struct error *error)
 {
 	struct epoll_event call = { .events = EPOLLIN, .data.ptr = probe };
 
-	if (!probe->kernel || !probe->kernel->plan.rings_alarm)
+	if (!probe->loader || !probe->loader->plan.wakes_on_full_ring)
 		return 0;
 	if (*fd < 0)
 		*fd = epoll_create1(EPOLL_CLOEXEC);
 	if (*fd < 0 ||
-	    epoll_ctl(*fd, EPOLL_CTL_ADD, ring_buffer__epoll_fd(probe->kernel->rings), &call))
+	    epoll_ctl(*fd, EPOLL_CTL_ADD, ring_buffer__epoll_fd(probe->loader->rings), &call))
 		return fail_in_kernel(error, "watch a BPF ring buffer", -errno);
 	return 0;
 }

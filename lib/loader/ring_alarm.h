@@ -3,7 +3,8 @@
 
 #include "probe/probe.h"
 
-/* Does nothing unless the probe's plan has rings_alarm. `*fd` starts as -1, and can be polled. */
+/* Does nothing unless the probe's plan has wakes_on_full_ring. `*fd` starts as -1, and can be
+ * polled. */
 int ring_alarm_add(int *fd, struct probe *probe, struct error *error);
 
 /* Runs the tick of each probe that has called. */

@@ -8,13 +8,13 @@
 #include "system/priority.h"
 
 struct reading {
-	struct kernel *kernel;
+	struct loader *loader;
 	struct report *report;
-	struct index rows; /* struct kernel_row by id, until its record is met */
-	struct kernel_row other;
+	struct index rows; /* struct raw_row by id, until its record is met */
+	struct raw_row other;
 };
 
-static void add_cell(struct kernel_row *row, unsigned int part, const struct cell *cell)
+static void add_cell(struct raw_row *row, unsigned int part, const struct cell *cell)
 {
 	unsigned int series = part / SERIES_CELLS, first = part % SERIES_CELLS * CELL_SLOTS;
 
@@ -41,7 +41,7 @@ static void visit_cell(void *context, uint64_t key, const void *value)
 {
 	struct reading *reading = context;
 	const struct cell *cell = value;
-	struct kernel_row *row = index_get(&reading->rows, cell->row);
+	struct raw_row *row = index_get(&reading->rows, cell->row);
 
 	(void)key;
 	if (!row) {
@@ -55,16 +55,16 @@ static void visit_cell(void *context, uint64_t key, const void *value)
 /* Hooks take these over from one epoch to the next but one, so nothing needs deleting. */
 static int read_cpu_cells(struct reading *reading, struct error *error)
 {
-	const struct kernel *kernel = reading->kernel;
-	struct cpu_cell *cells = xcalloc(kernel->cpu_cells, sizeof(*cells));
-	int fd = bpf_map__fd(kernel_map(kernel, "cpu_cells")), result = 0;
-	uint32_t *indexes = xcalloc(kernel->cpu_cells, sizeof(*indexes));
-	uint32_t epoch = kernel_epoch(kernel);
-	bool is_realtime = map_reading_begin(kernel);
+	const struct loader *loader = reading->loader;
+	struct cpu_cell *cells = xcalloc(loader->cpu_cells, sizeof(*cells));
+	int fd = bpf_map__fd(loader_map(loader, "cpu_cells")), result = 0;
+	uint32_t *indexes = xcalloc(loader->cpu_cells, sizeof(*indexes));
+	uint32_t epoch = loader_epoch(loader);
+	bool is_realtime = map_reading_begin(loader);
 
-	for (uint32_t cpu = 0; !result && cpu < kernel->cpus; cpu++) {
-		uint32_t first = (2 * cpu + (epoch & 1)) * kernel->cpu_cells;
-		uint32_t before = first - 1, last, count = kernel->cpu_cells;
+	for (uint32_t cpu = 0; !result && cpu < loader->cpus; cpu++) {
+		uint32_t first = (2 * cpu + (epoch & 1)) * loader->cpu_cells;
+		uint32_t before = first - 1, last, count = loader->cpu_cells;
 
 		result = bpf_map_lookup_batch(fd, first ? &before : NULL, &last, indexes, cells,
 					      &count, NULL);
@@ -80,7 +80,7 @@ static int read_cpu_cells(struct reading *reading, struct error *error)
 		      : 0;
 }
 
-static void release(struct kernel_row *row)
+static void release(struct raw_row *row)
 {
 	for (int i = 0; i < ROW_SERIES; i++)
 		hist_free(&row->series[i]);
@@ -90,31 +90,31 @@ static void release(struct kernel_row *row)
 static void visit_row(void *context, uint64_t id, const void *value)
 {
 	struct reading *reading = context;
-	struct kernel *kernel = reading->kernel;
-	const struct kernel_plan *plan = &kernel->plan;
+	struct loader *loader = reading->loader;
+	const struct loader_plan *plan = &loader->plan;
 	const struct row_head *head = value;
-	struct kernel_row *from = index_get(&reading->rows, id);
+	struct raw_row *from = index_get(&reading->rows, id);
 
 	if (!from)
 		return;
 
-	struct row *row = probe_new_row(kernel->probe);
+	struct row *row = probe_new_row(loader->probe);
 
-	row_set_who(kernel, row, &head->who, !(kernel->probe->by & BY_COMM));
+	row_set_who(loader, row, &head->who, !(loader->probe->by & BY_COMM));
 	if (plan->fill_key)
-		plan->fill_key(kernel->probe, row, head + 1);
-	plan->fill_row(kernel->probe, row, from);
+		plan->fill_key(loader->probe, row, head + 1);
+	plan->fill_row(loader->probe, row, from);
 	report_add_row(reading->report, row, plan->is_idle && plan->is_idle(head + 1));
 	release(from);
 }
 
-static void add_as_other(struct reading *reading, struct kernel_row *from)
+static void add_as_other(struct reading *reading, struct raw_row *from)
 {
-	struct probe *probe = reading->kernel->probe;
+	struct probe *probe = reading->loader->probe;
 	struct row *row = probe_new_row(probe);
 
 	row_set(row, COL_OTHER, true);
-	reading->kernel->plan.fill_row(probe, row, from);
+	reading->loader->plan.fill_row(probe, row, from);
 	report_add_row(reading->report, row, false);
 	report_note(reading->report, TABLE_WAS_FULL);
 	release(from);
@@ -122,39 +122,39 @@ static void add_as_other(struct reading *reading, struct kernel_row *from)
 
 static void read_overflow(struct reading *reading)
 {
-	struct cell *cells = reading->kernel->other_cells.memory;
+	struct cell *cells = reading->loader->other_cells.memory;
 
-	cells += (size_t)(kernel_epoch(reading->kernel) & 1) * ROW_PARTS;
+	cells += (size_t)(loader_epoch(reading->loader) & 1) * ROW_PARTS;
 	for (unsigned int part = 0; part < ROW_PARTS; part++)
 		add_cell(&reading->other, part, &cells[part]);
 	memset(cells, 0, ROW_PARTS * sizeof(*cells));
 	add_as_other(reading, &reading->other);
 }
 
-int kernel_read(struct probe *probe, struct report *report, struct error *error)
+int loader_read(struct probe *probe, struct report *report, struct error *error)
 {
-	struct kernel *kernel = probe->kernel;
-	struct reading reading = { .kernel = kernel, .report = report };
-	int result = kernel_drain(kernel, kernel_map(kernel, "cells"), visit_cell, &reading, error);
+	struct loader *loader = probe->loader;
+	struct reading reading = { .loader = loader, .report = report };
+	int result = loader_drain(loader, loader_map(loader, "cells"), visit_cell, &reading, error);
 
 	if (!result)
 		result = read_cpu_cells(&reading, error);
 	if (!result)
-		result = kernel_drain(kernel, kernel_map(kernel, "rows"), visit_row, &reading,
+		result = loader_drain(loader, loader_map(loader, "rows"), visit_row, &reading,
 				      error);
 	/* Cells without a record: a hook was held up past the reading of its epoch. */
 	for (size_t i = 0; i < reading.rows.size; i++) {
-		struct kernel_row *row = reading.rows.slots[i].value;
+		struct raw_row *row = reading.rows.slots[i].value;
 
 		if (row && row->id != ROW_OTHER)
 			add_as_other(&reading, row);
 	}
 	index_free(&reading.rows, free);
-	if (ended_usage(kernel)->overflowed)
+	if (ended_usage(loader)->overflowed)
 		read_overflow(&reading);
-	events_read(kernel, report);
-	losses_read(kernel, report->lost);
-	epoch_add_notes(kernel, report);
-	*ended_usage(kernel) = (struct epoch_usage){ 0 };
+	events_read(loader, report);
+	loader_read_losses(loader, report);
+	epoch_add_notes(loader, report);
+	*ended_usage(loader) = (struct epoch_usage){ 0 };
 	return result;
 }

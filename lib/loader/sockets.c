@@ -54,7 +54,7 @@ void socket_owners_configure(const struct probe *probe, struct bpf_object *objec
 	bpf_program__set_autoattach(bpf_object__find_program_by_name(object, "owner_search"),
 				    false);
 	bpf_map__set_max_entries(owners, FEWEST_OWNERS + 2 * tcp_sockets_on_machine());
-	kernel_grow_on_demand(probe, owners);
+	loader_grow_on_demand(probe, owners);
 }
 
 int socket_owners_search(struct bpf_object *object, struct error *error)

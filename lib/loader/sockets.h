@@ -1,7 +1,7 @@
 /* The user-space half of bpf/track/socket_owner.h. */
 #pragma once
 
-#include "loader/kernel.h"
+#include "loader/loader.h"
 
 /* What this kernel's TCP tracepoints offer. */
 struct tcp_hooks {
@@ -13,7 +13,7 @@ struct tcp_hooks {
 /* False if the kernel's BTF cannot be read. */
 bool tcp_hooks_find(struct tcp_hooks *hooks);
 
-/* Before kernel_load(): chooses the hooks, and sizes the table of owners. */
+/* Before loader_load(): chooses the hooks, and sizes the table of owners. */
 void socket_owners_configure(const struct probe *probe, struct bpf_object *object,
 			     const struct tcp_hooks *hooks);
 

@@ -4,7 +4,7 @@
 #include "probe/command.h"
 #include "probe/settings.h"
 
-struct kernel;
+struct loader;
 struct overhead;
 
 struct probe {
@@ -30,7 +30,7 @@ struct probe {
 	bool terminal_has_unicode;
 
 	uint64_t tick_ns;          /* 0 for no ticks; may change at any time */
-	struct kernel *kernel;     /* NULL without BPF */
+	struct loader *loader;     /* NULL without BPF */
 	struct overhead *overhead; /* NULL without --overhead */
 	bool was_skipped;          /* the kernel skipped a hook in an earlier interval */
 

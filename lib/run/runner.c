@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "loader/kernel.h"
+#include "loader/loader.h"
 #include "loader/overhead.h"
 #include "loader/ring_alarm.h"
 #include "run/countdown.h"
@@ -88,16 +88,16 @@ static int window_open(struct window *window, struct error *error)
 	const struct settings *settings = run->settings;
 
 	for (size_t i = 0; i < window->probes.count; i++)
-		if (window->probes.items[i]->kernel &&
-		    kernel_prepare(window->probes.items[i]->kernel, error) &&
+		if (window->probes.items[i]->loader &&
+		    loader_prepare(window->probes.items[i]->loader, error) &&
 		    fail_unless_part(window, i, error))
 			return -1;
 
 	uint64_t now = monotonic_ns();
 
 	for (size_t i = 0; i < window->probes.count; i++)
-		if (window->probes.items[i]->kernel)
-			kernel_open_gate(window->probes.items[i]->kernel);
+		if (window->probes.items[i]->loader)
+			loader_open_gate(window->probes.items[i]->loader);
 	window->wall_offset = clock_ns(CLOCK_REALTIME) - monotonic_ns();
 	window->report_start = now;
 	window->end = after(now, settings->duration_ns      ? settings->duration_ns
@@ -133,8 +133,8 @@ static void run_ticks(struct window *window, uint64_t now)
 
 		if (now < window->next_ticks[i])
 			continue;
-		if (probe->kernel)
-			kernel_collect(probe->kernel);
+		if (probe->loader)
+			loader_collect(probe->loader);
 		if (probe->command->tick)
 			probe->command->tick(probe);
 		window->next_ticks[i] = probe->tick_ns
@@ -225,8 +225,8 @@ static int read_reports(struct window *window, enum ending ended, struct report 
 	int result = 0;
 
 	for (size_t i = 0; i < window->probes.count; i++)
-		if (window->probes.items[i]->kernel)
-			kernel_end_epoch(window->probes.items[i]->kernel, ended != ENDED_INTERVAL);
+		if (window->probes.items[i]->loader)
+			loader_end_epoch(window->probes.items[i]->loader, ended != ENDED_INTERVAL);
 
 	uint64_t now = monotonic_ns();
 
@@ -241,12 +241,12 @@ static int read_reports(struct window *window, enum ending ended, struct report 
 		report->ended = ended;
 		probe->report = report;
 		if (!result && !has_dropped_out &&
-		    ((probe->kernel && kernel_settle(probe->kernel, error)) ||
+		    ((probe->loader && loader_settle(probe->loader, error)) ||
 		     probe->command->read(probe, report, error)))
 			result = fail_unless_part(window, i, error);
 		overhead_read(probe->overhead, report);
 		recall_skipped_hooks(probe, report);
-		if (probe->kernel && probe->by & BY_CGROUP && in_cgroup_namespace())
+		if (probe->loader && probe->by & BY_CGROUP && in_cgroup_namespace())
 			report_note(report, "cgroups have the host's paths, which are not those of "
 					    "rztool's cgroup namespace");
 	}

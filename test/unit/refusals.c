@@ -16,7 +16,7 @@ TEST(an_eacces_from_the_verifier_is_no_denial)
 				   &options);
 
 	ck_assert_int_eq(result, -EACCES);
-	kernel_capture_log(false);
+	loader_capture_log(false);
 	log_verifier_refusal(log);
 	fail_in_kernel(&error, "load it", result);
 	ck_assert_int_eq(error.status, STATUS_UNSUPPORTED);
@@ -28,7 +28,7 @@ TEST(an_eacces_with_an_empty_log_is_a_denial)
 	char log[1] = "";
 	struct error error;
 
-	kernel_capture_log(false);
+	loader_capture_log(false);
 	log_verifier_refusal(log);
 	fail_in_kernel(&error, "load it", -EACCES);
 	ck_assert_int_eq(error.status, STATUS_DENIED);
