@@ -1,9 +1,18 @@
-/* Which flows the user chose, as the hooks and lib/loader/flow_choice.c both see it. */
+/* Flows, and which of them the user chose, as the hooks and user space both see them. */
 #pragma once
 
 #include <linux/types.h>
 
 #define MAX_CHOICES 16
+
+/* Addresses are IPv6, in network order; IPv4 is mapped into them. */
+struct flow {
+	__u64 laddr[2];
+	__u64 raddr[2];
+	__u32 netns;
+	__u16 lport;
+	__u16 rport;
+};
 
 struct chosen_network {
 	__u64 address[2];

@@ -4,28 +4,8 @@
  */
 #pragma once
 
-#include "bpf/core/filter.h"
 #include "bpf/kernel/socket.h"
-
-/* How an owner was learnt. Weaker evidence never replaces stronger. */
-enum evidence {
-	OWNER_UNKNOWN,
-	OWNER_LISTENED, /* on the socket that this one came from; accept has no tracepoint */
-	OWNER_HELD,     /* a descriptor, when rztool started */
-	OWNER_CLOSED,
-	OWNER_USED, /* connected, listened or read */
-	OWNER_SENT,
-};
-
-struct owner {
-	struct who who;
-	__u64 leader; /* its address; it may have been freed since */
-	__u32 tgid;
-	__u32 epoch; /* for the command: the last in which it met the socket */
-	__u16 evidence;
-	__u16 wanted; /* the filters' verdict, which outlives the process */
-	__u32 pad;
-};
+#include "bpf/track/owner.h"
 
 /* By the socket's address. */
 struct {
@@ -46,21 +26,11 @@ static __always_inline void owner_store(__u64 socket, const struct owner *owner)
 		lose(LOST_NO_MEMORY);
 }
 
-/* Global, so that it is verified once. */
-__noinline int process_is_wanted(__u64 leader)
-{
-	return task_is_wanted((struct task_struct *)leader);
-}
-
 __noinline int owner_set(__u64 socket, __u64 task_address, __u32 evidence)
 {
-	struct task_struct *task = (struct task_struct *)task_address;
-	struct owner owner = { .who.known = 1, .evidence = evidence };
+	struct owner owner = { 0 };
 
-	process_info_read(&owner.who.task, task, false);
-	owner.leader = (__u64)BPF_CORE_READ(task, group_leader);
-	owner.tgid = BPF_CORE_READ(task, tgid);
-	owner.wanted = process_is_wanted(owner.leader);
+	owner_describe(&owner, (struct task_struct *)task_address, evidence);
 	owner_store(socket, &owner);
 	return 0;
 }
@@ -186,14 +156,9 @@ int owner_search(struct bpf_iter__task_file *ctx)
 	if (!task || !file)
 		return 0;
 
-	struct socket *socket = BPF_CORE_READ((struct file *)file, private_data);
+	struct sock *sk = sock_of_file((struct file *)file);
 
-	if (!socket || (__u64)BPF_CORE_READ(socket, file) != file)
-		return 0;
-
-	struct sock *sk = BPF_CORE_READ(socket, sk);
-
-	if (BPF_CORE_READ(sk, sk_socket) != socket ||
+	if (!sk ||
 	    !is_tcp(BPF_CORE_READ(sk, __sk_common.skc_family), BPF_CORE_READ(sk, sk_type),
 		    BPF_CORE_READ(sk, sk_protocol)) ||
 	    BPF_CORE_READ(sk, __sk_common.skc_state) == TCP_CLOSE)

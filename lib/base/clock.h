@@ -32,6 +32,15 @@ static inline uint64_t monotonic_ns(void)
 	return clock_ns(CLOCK_MONOTONIC);
 }
 
+/* The coarse clock moves once a jiffy. */
+static inline uint64_t jiffy_ns(void)
+{
+	struct timespec step = { 0 };
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &step);
+	return timespec_ns(step);
+}
+
 static inline void sleep_ns(uint64_t ns)
 {
 	struct timespec length = ns_timespec(ns);
