@@ -196,20 +196,49 @@ UNORDERED='del(.. | .notes?) | walk(if type == "array" then sort else . end)'
 	run -4 rztool report "$SAMPLES/counters.json" --fail-if 'cpu.idle.max>90'
 }
 
-@test "report: merged findings say when and where they were, and what only some reports checked" {
-	jq -c '(.start = "2026-12-25T00:00:00.000Z" | .findings[0].time = .start),
-		(.start = "2026-12-25T00:00:10.000Z" | .findings[0] += {time: .start, time_lost_ns: 1e9})' \
-		"$SAMPLES/triage.json" | sed 's/^/a: /' >run
-	jq -c '.findings = [] | (.rows[] | select(.kind == "tcp_loss")) += {count: null, not_checked: 1, remark: "why"}' \
-		"$SAMPLES/triage.json" | sed 's/^/b: /' >blind
-	rztool report --json run | measure report - blind
-	check '(.findings | map([.host, .time[17:19]])) == [["a", "10"], ["a", "00"]]'
-	TZ=UTC run -0 rztool report "$REPORT"
-	assert_line '1. syscall_errors on a from 00:00:10.0'
+# at_second N FILTER: the sample of triage as a report of one second from then, changed by FILTER.
+at_second() {
+	jq -c --arg start "2026-12-25T00:00:$(printf %02d "$1").000Z" \
+		".start = \$start | .duration_ns = 1e9 | del(.reports) | ${2:-.} | .findings[].time = \$start" "$SAMPLES/triage.json"
+}
+
+@test "report: one incident is one finding, with its spans and hosts, told by its worst report" {
+	{
+		at_second 0 && at_second 1 '.findings[0] += {time_lost_ns: 5e8, summary: "the worst"}'
+		at_second 2 '.findings = []' && at_second 3
+	} | sed 's/^/a: /' >a
+	{ at_second 1 && at_second 2 '.findings[0].victim.comm = "another"'; } | sed 's/^/b: /' >b
+	measure report a b
+	check '(.findings | map([.rank, .hosts, .reports, .time_lost_ns])) == [[1, ["a", "b"], 4, 5e8 + 3 * 10360], [2, ["b"], 1, 10360]]
+		and (.findings[0] | .summary == "the worst" and .host == "a"
+			and [.first_seen, .time, .last_seen | .[17:19]] == ["00", "01", "04"]
+			and (.spans | map(.host + .start[17:19] + .end[17:19])) == ["a0002", "a0304", "b0102"])'
+	rztool report --json b | rztool report --json a - | cmp - "$REPORT"
+	TZ=UTC run -0 rztool report a b
+	assert_line '1. syscall_errors on a and b from 00:00:00.0 to 00:00:04.0, on and off'
+	measure report --by host a b
+	check '(.findings | map(.hosts)) == [["a"], ["b"], ["b"]]'
+}
+
+@test "report: merged findings are ranked anew, each symptom after its cause" {
+	make='def finding($rank; $kind; $lost; $cause): .findings[0] + {$rank, $kind, time_lost_ns: $lost, symptom_of: $cause};'
+	{
+		at_second 0 "$make"' .findings = [finding(1; "tcp_loss"; 500; null), finding(2; "tcp_loss"; 400; null)]'
+		at_second 1 "$make"' .findings = [finding(1; "hung"; null; null), finding(2; "fs_stall"; 900; 1)]'
+		at_second 2 "$make"' .findings = [finding(1; "cpu_burst"; 20; null), finding(2; "cpu_contention"; 10; 1)]'
+		at_second 3 "$make"' .findings = [finding(1; "cpu_contention"; 20; null), finding(2; "cpu_burst"; 5; 1)]'
+	} | measure report
+	check '(.findings | map([.rank, .kind, .time_lost_ns, .symptom_of])) == [[1, "hung", null, null], [2, "fs_stall", 900, 1],
+		[3, "tcp_loss", 500, null], [4, "tcp_loss", 400, null], [5, "cpu_contention", 30, null], [6, "cpu_burst", 25, null]]'
+}
+
+@test "report: merged findings say what only some reports checked" {
+	at_second 0 | sed 's/^/a: /' >run
+	at_second 0 '.findings = [] | (.rows[] | select(.kind == "tcp_loss")) += {count: null, not_checked: 1, remark: "why"}' |
+		sed 's/^/b: /' >blind
+	run -0 rztool report run blind
 	assert_line 'Checked in only some reports: tcp_loss.'
 	refute_output --partial 'Not checked'
-	TZ=UTC run -0 rztool report -f html "$REPORT"
-	assert_output --regexp 'from 00:00:10\.0.*from 00:00:00\.0'
 	run -0 rztool report blind
 	assert_line 'Not checked: tcp_loss: why.'
 }

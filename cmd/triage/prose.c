@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "format/text.h"
-#include "saved/envelope.h"
+#include "saved/incidents.h"
 #include "cmd/triage/inquiry.h"
 
 #define INDENT "   "
@@ -16,21 +16,18 @@ static const char *or_empty(const char *text)
 	return text ? text : "";
 }
 
-static void print_finding(const struct printer *printer, const struct row *row, bool is_merged)
+static void print_finding(const struct printer *printer, const struct row *row)
 {
-	const char *host = text_in(row, "host");
-	char cause[64] = "", when[64] = "";
+	char *where = incident_whereabouts(row);
+	char cause[64] = "";
 
-	if (is_merged && number_in(row, "time"))
-		snprintf(when, sizeof(when), " from %s",
-			 show_time_of_day(number_in(row, "time"), 1).text);
 	if (number_in(row, "symptom_of"))
 		snprintf(cause, sizeof(cause), ", a symptom of %" PRIu64,
 			 number_in(row, "symptom_of"));
 	fputc('\n', printer->out);
-	print_heading(printer, "%" PRIu64 ". %s%s%s%s%s", number_in(row, "rank"),
-		      or_empty(text_in(row, "kind")), host ? " on " : "", or_empty(host), when,
-		      cause);
+	print_heading(printer, "%" PRIu64 ". %s%s%s", number_in(row, "rank"),
+		      or_empty(text_in(row, "kind")), where, cause);
+	free(where);
 	if (printer->width == SIZE_MAX)
 		fprintf(printer->out, INDENT "%s\n", or_empty(text_in(row, "summary")));
 	else
@@ -127,7 +124,7 @@ void prose_print(const struct printer *printer, const struct report *report)
 	if (!findings || (!findings->rows.count && !findings->omitted))
 		fprintf(printer->out, "\n%s\n", report->style.nothing);
 	for (size_t i = 0; findings && i < findings->rows.count; i++)
-		print_finding(printer, findings->rows.items[i], is_merged);
+		print_finding(printer, findings->rows.items[i]);
 	if (findings && findings->omitted)
 		fprintf(printer->out, "\n(%" PRIu64 " more not shown; -n sets how many.)\n",
 			findings->omitted);

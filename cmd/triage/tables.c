@@ -1,5 +1,7 @@
 #include "cmd/triage/tables.h"
 
+#include "report/table.h"
+
 #define PID_HELP "The process; null outside the caller's pid namespace."
 
 static const struct column party_columns[PARTY_COUNT + 1] = {
@@ -130,7 +132,6 @@ static const struct shape evidence_shape = { .columns = evidence_columns };
 		.items = (object_shape), .help = (object_help)                \
 	}
 
-/* Without keys, so that the findings of several reports stay apart. */
 static const struct column finding_columns[FINDING_END + 1] = {
 	[FINDING_RANK] = LABEL("rank", "RANK", UNIT_ID, "Its place in its own report, from 1."),
 	[FINDING_KIND] = LABEL("kind", "KIND", UNIT_TEXT, "One of the kinds in rows."),
@@ -159,8 +160,21 @@ static const struct column finding_columns[FINDING_END + 1] = {
 			       "The start of its own report, which a merge would otherwise lose."),
 };
 
+/* Release 0.1.0 wrote no subject, so the name of the victim stands in for it. */
+static char *identify_finding(const struct row *finding)
+{
+	const char *kind = row_text(finding, FINDING_KIND),
+		   *subject = row_text_of(finding, "subject");
+	const struct table *victim = finding->values[FINDING_VICTIM].table;
+
+	if (!subject && row_has(finding, FINDING_VICTIM) && victim->rows.count)
+		subject = row_text_of(victim->rows.items[0], "comm");
+	return xasprintf("%s %s", kind ? kind : "", subject ? subject : "");
+}
+
 const struct shape findings_shape = {
 	.name = "findings",
 	.help = "The findings, the most serious first, and each symptom after its cause.",
 	.columns = finding_columns,
+	.identify = identify_finding,
 };

@@ -1,4 +1,3 @@
-#include "cmd/triage/merging.h"
 #include "cmd/triage/prose.h"
 #include "cmd/triage/rules.h"
 #include "cmd/triage/tables.h"
@@ -80,7 +79,6 @@ const struct command triage_command = {
 	.keys = (const struct key[]){ { 0 } },
 	.columns = check_columns,
 	.default_sort = "kind",
-	.merge_rules = &triage_merge_rules,
 	.default_table = "findings",
 	.tables = (const struct shape *const[]){ &findings_shape, NULL },
 	.state_size = sizeof(struct sources),

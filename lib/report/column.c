@@ -96,7 +96,7 @@ static struct layout *layout_new(const struct column *columns, int first)
 	return layout;
 }
 
-static void show(struct layout *layout, int column)
+void layout_show(struct layout *layout, int column)
 {
 	layout->shown[layout->shown_count++] = column;
 	layout->is_shown[column] = true;
@@ -110,7 +110,7 @@ struct layout *layout_of_shape(const struct shape *shape)
 	layout->title = shape->title;
 	layout->shape = shape;
 	for (int i = 0; i < layout->count; i++)
-		show(layout, i);
+		layout_show(layout, i);
 	layout->other_column = layout_find(layout, shared_columns[COL_OTHER].name);
 	return layout;
 }
@@ -126,7 +126,7 @@ static void show_if_carried(struct layout *layout, int number, unsigned int tabl
 		return;
 	if (table != IN_ROWS && column->role == ROLE_DIST)
 		column->role = ROLE_GAUGE;
-	show(layout, number);
+	layout_show(layout, number);
 }
 
 struct layout *layout_standard(const struct column *own, unsigned int table, unsigned int by)

@@ -113,6 +113,11 @@ struct shape {
 	void (*list_keys)(struct strings *keys); /* of a map: all that it can have */
 	/* Of a further table: computes again what follows from other columns of a merged row. */
 	void (*derive)(struct row *row);
+	/*
+	 * Of a table of findings: a text that is the same for one incident in every interval and on
+	 * every host. The caller frees it. saved/incidents.h merges by it.
+	 */
+	char *(*identify)(const struct row *finding);
 };
 
 /* Columns that the standard tables of every command may have. A command's own follow. */
@@ -154,6 +159,9 @@ struct layout *layout_of_shape(const struct shape *shape);
 /* `own` is indexed from COL_OWN, `table` is one of IN_*, and `by` has the keys in use. */
 struct layout *layout_standard(const struct column *own, unsigned int table, unsigned int by);
 void layout_free(struct layout *layout);
+
+/* Has the column written, after those that already are. */
+void layout_show(struct layout *layout, int column);
 
 /* The number of a shown column, or -1. */
 int layout_find(const struct layout *layout, const char *name);

@@ -13,11 +13,13 @@
 
 #define MOST_NOTES 64
 
-/* Its entries have no keys, or the time is one. */
+/* Its entries are findings, or have no keys, or the time is one. */
 static bool is_log(const struct layout *layout)
 {
 	bool has_keys = false;
 
+	if (layout_is_of_findings(layout))
+		return true;
 	for (int i = 0; i < added_column(layout, ADDED_HOST); i++) {
 		if (layout->columns[i].role == ROLE_KEY && layout->columns[i].unit == UNIT_TIME)
 			return true;

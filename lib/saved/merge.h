@@ -4,6 +4,7 @@
 #include "saved/envelope.h"
 #include "saved/grouping.h"
 #include "saved/hosts.h"
+#include "saved/incidents.h"
 #include "saved/timeline.h"
 
 /* Of events, and the entries of other tables without keys. No single report has more. */
@@ -82,7 +83,8 @@ void merge_free(struct merge *merge);
 /* For merge.c and its neighbours. */
 int merge_tables(struct merge *merge, const struct envelope *envelope, struct host *host,
 		 struct error *error);
-void merge_add_entries(struct merge *merge, struct merged_table *merged, struct table *entries);
+bool merge_add_entries(struct merge *merge, struct merged_table *merged, struct table *entries,
+		       const struct envelope *envelope);
 void merge_finish_log(const struct merge *merge, struct merged_table *merged);
 void merge_bound(struct merge *merge, uint64_t end_ns, bool is_last);
 void merge_note_bounds(struct merge *merge);

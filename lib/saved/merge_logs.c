@@ -1,4 +1,4 @@
-/* Tables whose entries stay apart: events, findings, what is in flight, and the like. */
+/* Tables whose entries stay apart: events, what is in flight, and the like. */
 #include <string.h>
 
 #include "saved/merge.h"
@@ -114,11 +114,15 @@ static void keep_order(struct table *events)
 	}
 }
 
-/* Takes the entries, which are those of one report. */
-void merge_add_entries(struct merge *merge, struct merged_table *merged, struct table *entries)
+/* Takes the entries, which are those of one report. False if a sum passed 2^64. */
+bool merge_add_entries(struct merge *merge, struct merged_table *merged, struct table *entries,
+		       const struct envelope *envelope)
 {
 	struct layout *layout = merged->schema.layout;
 	size_t most = most_entries(merge, merged);
+	bool fits =
+		!layout_is_of_findings(layout) ||
+		incidents_add(merged->table, layout, entries, envelope, merge->grouping.by_host);
 
 	if (merged->schema.table == IN_EVENTS)
 		keep_order(entries);
@@ -137,6 +141,7 @@ void merge_add_entries(struct merge *merge, struct merged_table *merged, struct 
 	table_free(entries);
 	if (merged->table->rows.count > most + most / 2)
 		trim(merged, most);
+	return fits;
 }
 
 static int as_they_happened(const void *left, const void *right)
@@ -158,8 +163,12 @@ void merge_finish_log(const struct merge *merge, struct merged_table *merged)
 {
 	struct table *table = merged->table;
 
-	if (merge->inputs > 1) {
+	if (merge->inputs > 1)
 		trim(merged, most_entries(merge, merged));
+	if (layout_is_of_findings(table->layout)) {
+		incidents_finish(table, merged->schema.layout, merge->reports,
+				 merge_is_resumable(merge));
+	} else if (merge->inputs > 1) {
 		sort_rows(table, merged->schema.table == IN_EVENTS   ? as_they_happened
 				 : merged->schema.table == IN_FLIGHT ? oldest_then_by_values
 								     : by_values);

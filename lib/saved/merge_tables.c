@@ -267,8 +267,9 @@ static int add_log(struct arrival *arrival, struct merged_table *merged, const s
 		fold_set_added(row, ADDED_STAMP, arrival->envelope->end_ns);
 		table_append(entries, row);
 	}
-	merge_add_entries(arrival->merge, merged, entries);
-	return 0;
+	return merge_add_entries(arrival->merge, merged, entries, arrival->envelope)
+		       ? 0
+		       : fail_overflow(arrival->error);
 }
 
 static int add_table(struct arrival *arrival, struct merged_table *merged,

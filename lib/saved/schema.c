@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <string.h>
 
+#include "saved/incidents.h"
+
 #define EVERY_KEY (~0U)
 #define MARK .unit = UNIT_NS, .flags = ONLY_IF_SET
 
@@ -19,20 +21,28 @@ static const struct column added_columns[ADDED_COLUMNS] = {
 	[ADDED_PARTS] = { .name = "parts", .role = ROLE_SUM, .unit = UNIT_COUNT },
 };
 
-static void add_columns(struct layout *layout)
+static void append_columns(struct layout *layout, const struct column *columns, size_t more)
 {
-	size_t old = (size_t)layout->count, count = old + ADDED_COLUMNS, room = old;
+	size_t old = (size_t)layout->count, count = old + more, room = old;
 
 	assert(count <= MAX_COLUMNS);
-	for (size_t i = 0; i < old; i++)
-		if (layout->columns[i].role == ROLE_LIST)
-			add_columns(layout->items[i]);
 	layout->columns = vector_reserve(layout->columns, &room, count, sizeof(struct column));
 	room = old;
 	layout->items = vector_reserve(layout->items, &room, count, sizeof(struct layout *));
-	memcpy(layout->columns + old, added_columns, sizeof(added_columns));
-	memset(layout->items + old, 0, ADDED_COLUMNS * sizeof(struct layout *));
+	for (size_t i = 0; i < more; i++) {
+		layout->columns[old + i] = columns[i];
+		layout->items[old + i] =
+			columns[i].items ? layout_of_shape(columns[i].items) : NULL;
+	}
 	layout->count = (int)count;
+}
+
+static void add_columns(struct layout *layout)
+{
+	for (int i = 0; i < layout->count; i++)
+		if (layout->columns[i].role == ROLE_LIST)
+			add_columns(layout->items[i]);
+	append_columns(layout, added_columns, ADDED_COLUMNS);
 	memmove(layout->shown + 1, layout->shown, (size_t)layout->shown_count++ * sizeof(int));
 	layout->shown[0] = added_column(layout, ADDED_HOST);
 	/* The marks can be read and set, and no format sees them until they are listed. */
@@ -89,6 +99,11 @@ struct schema schema_of_shape(const struct shape *shape)
 {
 	struct layout *layout = layout_of_shape(shape);
 
+	if (shape->identify) {
+		append_columns(layout, incident_columns, INCIDENT_COLUMNS);
+		for (int i = layout->count - INCIDENT_COLUMNS; i < layout->count; i++)
+			layout_show(layout, i);
+	}
 	add_columns(layout);
 	return (struct schema){ .layout = layout };
 }
@@ -177,6 +192,13 @@ static bool is_left_out(const struct schema *schema, int number, unsigned int by
 	       !(column->by & (schema->present ? BY_THREAD : by | BY_THREAD));
 }
 
+/* A merge fills these in, whether or not its reports had them. */
+static bool is_of_incident(const struct layout *layout, int column)
+{
+	return layout_is_of_findings(layout) &&
+	       column >= added_column(layout, ADDED_HOST) - INCIDENT_COLUMNS;
+}
+
 void schema_narrow(struct schema *schema, unsigned int by, bool with_host, bool has_many_hosts)
 {
 	struct layout *layout = schema->layout;
@@ -190,7 +212,7 @@ void schema_narrow(struct schema *schema, unsigned int by, bool with_host, bool 
 			hidden |= bit_of(i);
 		if (column->flags & TEXT_ONLY)
 			continue;
-		if (schema->absent & bit_of(i))
+		if (schema->absent & bit_of(i) && !is_of_incident(layout, i))
 			column->flags |= ONLY_IF_SET;
 		/* Text has no room for columns that would hold only dashes. */
 		if (schema->table == IN_ROWS && schema->present &&

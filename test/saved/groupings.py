@@ -116,7 +116,8 @@ class Maker:
             event["time"] = timestamp(self.start_ms + 5 + index // 2)
         if "findings" in report:
             report["findings"] = [
-                {**finding, "rank": rank, "time": timestamp(self.start_ms)}
+                {**finding, "rank": rank, "time": timestamp(self.start_ms),
+                 "symptom_of": chance.randrange(rank) or None}
                 for rank, finding in enumerate(self.rows(report["findings"], False), 1)]
         if "total" in report:
             report["total"] = self.row(report["total"])
