@@ -29,10 +29,12 @@ _rztool() {
 		--table) words='rows files events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
+		--until) words='' ;;
+		--keep) words='' ;;
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --marks --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --marks --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:biosize)
@@ -52,10 +54,12 @@ _rztool() {
 		--table) words='rows events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
+		--until) words='' ;;
+		--keep) words='' ;;
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --device --latency --queue --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --device --latency --queue --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:counters)
@@ -74,9 +78,11 @@ _rztool() {
 		--table) words='rows bursts' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
+		--until) words='' ;;
+		--keep) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --event --rate --list --duration --interval --pid --tid --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --event --rate --list --duration --interval --pid --tid --cgroup --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:doctor)
@@ -105,10 +111,12 @@ _rztool() {
 		--table) words='rows events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
+		--until) words='' ;;
+		--keep) words='' ;;
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --mount --fstype --op --layer --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --mount --fstype --op --layer --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:kmalloc)
@@ -127,10 +135,12 @@ _rztool() {
 		--table) words='rows events overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
+		--until) words='' ;;
+		--keep) words='' ;;
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --slab --pages --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --slab --pages --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:profile)
@@ -150,10 +160,12 @@ _rztool() {
 		--table) words='rows overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
+		--until) words='' ;;
+		--keep) words='' ;;
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --rate --off-cpu --output-dir --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --rate --off-cpu --output-dir --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:report)
@@ -185,10 +197,12 @@ _rztool() {
 		--table) words='rows events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
+		--until) words='' ;;
+		--keep) words='' ;;
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:schedlat)
@@ -206,10 +220,12 @@ _rztool() {
 		--table) words='rows' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
+		--until) words='' ;;
+		--keep) words='' ;;
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:sockets)
@@ -228,10 +244,12 @@ _rztool() {
 		--table) words='rows drops overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
+		--until) words='' ;;
+		--keep) words='' ;;
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --light --peers --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --light --peers --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:syscalls)
@@ -251,10 +269,12 @@ _rztool() {
 		--table) words='rows paths events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
+		--until) words='' ;;
+		--keep) words='' ;;
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --syscall --errors --count-only --paths --all --list --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --syscall --errors --count-only --paths --all --list --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:tcpretrans)
@@ -275,10 +295,12 @@ _rztool() {
 		--table) words='rows events overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
+		--until) words='' ;;
+		--keep) words='' ;;
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --duration --interval --pid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --duration --interval --pid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:threads)
@@ -300,10 +322,12 @@ _rztool() {
 		--table) words='rows samples in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
+		--until) words='' ;;
+		--keep) words='' ;;
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --rate --all --state --match --samples --output-dir --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --rate --all --state --match --samples --output-dir --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:top)
@@ -321,10 +345,12 @@ _rztool() {
 		--table) words='rows exits limits per_cpu overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
+		--until) words='' ;;
+		--keep) words='' ;;
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --no-kernel --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --no-kernel --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:triage)
@@ -340,10 +366,12 @@ _rztool() {
 		--table) words='rows findings overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
+		--until) words='' ;;
+		--keep) words='' ;;
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --top --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:waits)
@@ -362,10 +390,12 @@ _rztool() {
 		--table) words='rows chains events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
+		--until) words='' ;;
+		--keep) words='' ;;
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	esac

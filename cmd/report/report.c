@@ -202,7 +202,7 @@ static const struct option_spec options[] = {
 	  .help = "Write the report there" },
 	{ .name = "fail-if",
 	  .value = "EXPR",
-	  .parse = option_limit,
+	  .parse = option_condition,
 	  STATE(settings.fail_if),
 	  .help = "Exit 5 if the total passes a limit, such as 'p99>5ms'; with --diff, if its "
 		  "change does: 'p99>20%'" },

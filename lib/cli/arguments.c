@@ -150,6 +150,13 @@ static int check_together(const struct settings *settings, struct error *error)
 		return fail(error, STATUS_USAGE,
 			    "--expire needs -f prom and -i; other reports keep nothing of earlier "
 			    "ones");
+	if (settings->until.count && !settings->interval_ns) {
+		fail(error, STATUS_USAGE,
+		     "--until needs -i, since it tests the report of each interval");
+		return error_advise(error, "For example: -i 1 --until 'count>0'");
+	}
+	if (settings->keep_ns && !settings->until.count)
+		return fail(error, STATUS_USAGE, "--keep needs --until");
 	if (settings->format == FORMAT_PROM && settings->over)
 		return fail(error, STATUS_USAGE, "-f prom cannot list the single events of --over");
 	if (settings->table && settings->format != FORMAT_CSV)

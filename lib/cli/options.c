@@ -75,7 +75,7 @@ int option_json(void *field, const char *value, struct error *error)
 	return option_format(field, "json", error);
 }
 
-int option_limit(void *field, const char *value, struct error *error)
+int option_condition(void *field, const char *value, struct error *error)
 {
 	(void)error;
 	strings_add(field, value);
@@ -115,7 +115,8 @@ const struct option_spec common_options[] = {
 	  .value = "TIME",
 	  .parse = parse_duration,
 	  SETTING(duration_ns),
-	  .help = "How long to measure (10s; with PROGRAM, until it ends); inf waits for a "
+	  .help = "How long to measure (10s; with PROGRAM or --until, as long as that takes); inf "
+		  "waits for a "
 		  "signal" },
 	{ .name = "interval",
 	  .letter = 'i',
@@ -198,9 +199,20 @@ const struct option_spec common_options[] = {
 	  .help = "Write the report there" },
 	{ .name = "fail-if",
 	  .value = "EXPR",
-	  .parse = option_limit,
+	  .parse = option_condition,
 	  SETTING(fail_if),
 	  .help = "Exit 5 if the total passes a limit, such as 'count>0'" },
+	{ .name = "until",
+	  .value = "EXPR",
+	  .parse = option_condition,
+	  SETTING(until),
+	  .help = "With -i, print nothing until a report passes EXPR, as in --fail-if; then print "
+		  "the latest reports and end" },
+	{ .name = "keep",
+	  .value = "TIME",
+	  .parse = parse_interval,
+	  SETTING(keep_ns),
+	  .help = "How far back the reports of --until go (30s)" },
 	{ .name = "strict",
 	  SETTING(strict),
 	  .help = "Prefer exact to cheap, and exit 6 if anything was lost" },

@@ -31,4 +31,4 @@ char *option_help(const struct command *command, const struct option_spec *optio
 int option_top(void *field, const char *value, struct error *error);
 int option_format(void *field, const char *value, struct error *error);
 int option_json(void *field, const char *value, struct error *error);
-int option_limit(void *field, const char *value, struct error *error);
+int option_condition(void *field, const char *value, struct error *error);

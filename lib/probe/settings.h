@@ -6,6 +6,7 @@
 #include "probe/target.h"
 
 #define DEFAULT_DURATION_NS (10 * NS_PER_S)
+#define DEFAULT_KEEP_NS (30 * NS_PER_S)
 #define DEFAULT_MAX_ROWS 10000
 #define DEFAULT_TEXT_ROWS 20
 
@@ -20,6 +21,7 @@ struct settings {
 	const char *table;
 	const char *over;
 	struct strings fail_if;
+	struct strings until;
 
 	size_t top; /* 0 if not given */
 	enum format format;
@@ -31,6 +33,7 @@ struct settings {
 	bool no_boost;
 	bool is_part; /* of a command that loads several, so it must be sparing with memory */
 	uint32_t max_rows;
+	uint64_t keep_ns;   /* 0 if not given */
 	uint64_t expire_ns; /* 0 if not given */
 	int ready_fd;       /* -1 for none */
 };
@@ -42,4 +45,5 @@ static inline void settings_free(struct settings *settings)
 	target_free(&settings->target);
 	strings_free(&settings->by);
 	strings_free(&settings->fail_if);
+	strings_free(&settings->until);
 }

@@ -1,4 +1,4 @@
-/* One expression of --fail-if. */
+/* One expression of --fail-if or --until. */
 #pragma once
 
 #include "report/field.h"
@@ -11,6 +11,7 @@ struct condition {
 	bool if_less, if_equal, if_greater;
 	long double bound;
 	bool is_of_in_flight; /* `field` is then the age of each entry that is not idle */
+	bool ends_run;        /* it is of --until */
 	bool was_compared;
 };
 

@@ -24,6 +24,11 @@ int condition_parse_in_flight(bool has_in_flight, const char *expression,
 	return condition_parse_bound(condition, bound, UNIT_NS, error);
 }
 
+static const char *option_of(const struct condition *condition)
+{
+	return condition->ends_run ? "--until" : "--fail-if";
+}
+
 /* Returns whether it tripped. */
 static bool check_condition(struct condition *condition, const struct row *row, const char *host,
 			    struct report *report)
@@ -37,7 +42,8 @@ static bool check_condition(struct condition *condition, const struct row *row, 
 	condition->was_compared = true;
 	if (!condition_is_passed(condition, value))
 		return false;
-	report_note(report, "--fail-if '%s' tripped at %s%s%s", condition->expression,
+	report_note(report, "%s '%s' tripped at %s%s%s", option_of(condition),
+		    condition->expression,
 		    is_real || unit_is_real(condition->unit)
 			    ? show_real((double)value).text
 			    : show_number((uint64_t)value, condition->unit).text,
@@ -85,10 +91,10 @@ static void note_if_a_hang_passes(const struct condition *condition, struct repo
 		if (!row_number(row, COL_IDLE) &&
 		    condition_is_passed(condition, row_number(row, COL_AGE)))
 			report_note(report,
-				    "--fail-if '%s' sees only what began and ended in the window, "
+				    "%s '%s' sees only what began and ended in the window, "
 				    "and something in flight is older; compare in_flight.age_ns to "
 				    "catch that",
-				    condition->expression);
+				    option_of(condition), condition->expression);
 	}
 }
 
@@ -121,7 +127,8 @@ int conditions_were_compared(const struct conditions *conditions, struct error *
 	for (size_t i = 0; i < conditions->count; i++)
 		if (!conditions->items[i].was_compared)
 			return fail(error, STATUS_UNSUPPORTED,
-				    "--fail-if '%s': that field was not measured in any report",
+				    "%s '%s': that field was not measured in any report",
+				    option_of(&conditions->items[i]),
 				    conditions->items[i].expression);
 	return 0;
 }

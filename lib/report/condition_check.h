@@ -1,4 +1,4 @@
-/* All the expressions of --fail-if, tested against each report. */
+/* All the expressions of --fail-if or of --until, tested against each report. */
 #pragma once
 
 #include "report/condition.h"

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-const char *const ending_names[] = { "interval", "duration", "signal", "exit" };
+const char *const ending_names[ENDINGS] = { "interval", "duration", "signal", "exit", "until" };
 
 const char *const loss_names[LOSS_REASONS] = {
 	"skipped", "no_memory", "unmatched", "events_dropped", "samples_missed",

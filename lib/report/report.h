@@ -14,6 +14,8 @@ enum ending {
 	ENDED_DURATION,
 	ENDED_SIGNAL,
 	ENDED_EXIT,
+	ENDED_UNTIL,
+	ENDINGS,
 };
 
 enum program_state {
@@ -78,7 +80,7 @@ struct report {
 	struct json_t *extra; /* an object of further members for JSON, or NULL; the report's own */
 };
 
-extern const char *const ending_names[];
+extern const char *const ending_names[ENDINGS];
 extern const char *const loss_names[LOSS_REASONS];
 
 struct table *report_add_table(struct report *report, const struct layout *layout);

@@ -8,6 +8,7 @@
 #include "format/text.h"
 #include "report/condition_check.h"
 #include "report/running_sum.h"
+#include "run/backlog.h"
 #include "run/messages.h"
 #include "run/output.h"
 #include "run/redraw.h"
@@ -23,7 +24,10 @@ struct session {
 	struct report sum;    /* for Prometheus */
 	struct report recent; /* the part of it since rows last expired */
 	struct collection *html;
-	struct conditions conditions;
+	struct conditions fail_if;
+	struct conditions until;
+	struct backlog backlog;
+	uint64_t reports; /* measured, whether or not they were written */
 	struct strings notes_shown;
 	bool lost;
 };
@@ -44,12 +48,13 @@ static int parse_row_condition(struct probe *probe, const char *expression,
 	return condition_parse_bound(condition, bound, unit, error);
 }
 
-static int parse_conditions(struct session *session, struct error *error)
+static int parse_conditions(struct probe *probe, const struct strings *expressions, bool ends_run,
+			    struct conditions *conditions, struct error *error)
 {
-	struct probe *probe = session->probe;
+	const char *option = ends_run ? "--until" : "--fail-if";
 
-	for (size_t i = 0; i < session->settings->fail_if.count; i++) {
-		const char *expression = session->settings->fail_if.items[i];
+	for (size_t i = 0; i < expressions->count; i++) {
+		const char *expression = expressions->items[i];
 		struct condition condition = { 0 };
 		int result = text_starts_with(expression, "in_flight")
 				     ? condition_parse_in_flight(probe->command->has_in_flight,
@@ -59,14 +64,15 @@ static int parse_conditions(struct session *session, struct error *error)
 				     : condition_parse(probe->total_layout, expression, &condition,
 						       error);
 
-		VECTOR_ADD(session->conditions, condition);
+		condition.ends_run = ends_run;
+		VECTOR_ADD(*conditions, condition);
 		if (result)
-			return error_prefix(error, "--fail-if");
+			return error_prefix(error, "%s", option);
 		if (!condition.is_of_in_flight &&
 		    probe->unmeasured & column_bit(condition.field.column))
 			return fail(error, STATUS_UNSUPPORTED,
-				    "--fail-if '%s': that field is not measured with these options",
-				    expression);
+				    "%s '%s': that field is not measured with these options",
+				    option, expression);
 	}
 	return 0;
 }
@@ -132,7 +138,7 @@ static enum delivery write_printed(struct session *session, const struct report 
 {
 	memory_stream_close(session->printer.out);
 	if (report->style.redraws && session->settings->format == FORMAT_TEXT &&
-	    redraw_is_possible(&session->output)) {
+	    !session->until.count && redraw_is_possible(&session->output)) {
 		redraw_frame(&session->output, report, session->printer.reports == 1, bytes, size);
 		/* The frame wipes out the notes, and the terminal may be resized before the next.
 		 */
@@ -148,29 +154,72 @@ static enum delivery write_printed(struct session *session, const struct report 
 	return delivery;
 }
 
-static enum delivery deliver(void *context, struct report *report, struct error *error)
+static enum delivery write_report(struct session *session, struct report *report,
+				  struct error *error)
 {
-	struct session *session = context;
 	char *bytes;
 	size_t size;
 
-	conditions_check(&session->conditions, report);
-	session->lost |= report_has_losses(report);
+	/* HTML is one page for the whole run, so its reports are only collected. */
+	if (session->html) {
+		render(session, report);
+		print_warnings(&session->notes_shown, report);
+		return collection_add_live(session->html, report, error) ? DELIVERY_FAILED
+									 : DELIVERED;
+	}
 	session->printer.out = memory_stream(&bytes, &size);
 	render(session, report);
 	return write_printed(session, report, &bytes, &size, error);
 }
 
-/* HTML is one page for the whole run, so its reports are only collected. */
-static enum delivery collect(void *context, struct report *report, struct error *error)
+static bool passes_until(void *context, struct report *report)
 {
 	struct session *session = context;
+	struct error unmeasured;
 
-	conditions_check(&session->conditions, report);
+	conditions_check(&session->until, report);
+	/* Otherwise a run that can never trip would say so only when it is ended, days later. */
+	if (!session->reports && report->ended == ENDED_INTERVAL && !session->until.tripped &&
+	    conditions_were_compared(&session->until, &unmeasured))
+		fprintf(stderr, "rztool: warning: %s so far\n", unmeasured.message);
+	return session->until.tripped;
+}
+
+static void say_until_never_tripped(struct session *session)
+{
+	struct report summary = { 0 };
+
+	report_note(&summary, "--until did not trip in %s, so there is no report",
+		    show_ns(session->backlog.measured_ns).text);
+	if (session->fail_if.tripped)
+		report_note(&summary, "--fail-if did trip");
+	if (session->lost)
+		report_note(&summary, "some intervals had losses");
+	print_warnings(&session->notes_shown, &summary);
+	report_clear(&summary);
+}
+
+static enum delivery deliver(void *context, struct report *report, struct error *error)
+{
+	struct session *session = context;
+	struct backlog *backlog = &session->backlog;
+	enum delivery delivery = DELIVERED;
+	enum ending ended = report->ended;
+
+	session->reports++;
+	conditions_check(&session->fail_if, report);
 	session->lost |= report_has_losses(report);
-	render(session, report);
-	print_warnings(&session->notes_shown, report);
-	return collection_add_live(session->html, report, error) ? DELIVERY_FAILED : DELIVERED;
+	if (!session->until.count)
+		return write_report(session, report, error);
+	backlog_add(backlog, report);
+	if (ended == ENDED_UNTIL)
+		backlog_note(backlog, backlog->reports.items[backlog->reports.count - 1]);
+	else if (ended != ENDED_INTERVAL)
+		say_until_never_tripped(session);
+	for (size_t i = 0;
+	     ended == ENDED_UNTIL && delivery == DELIVERED && i < backlog->reports.count; i++)
+		delivery = write_report(session, backlog->reports.items[i], error);
+	return delivery;
 }
 
 static void open_html(struct session *session)
@@ -269,8 +318,9 @@ static int run_session(struct session *session, struct program *program, struct 
 	struct error later;
 
 	if ((session->probe->listing && check_listing(settings, error)) ||
-	    parse_conditions(session, error) || choose_table(session, error) ||
-	    signals_open(signals, error))
+	    parse_conditions(session->probe, &settings->fail_if, false, &session->fail_if, error) ||
+	    parse_conditions(session->probe, &settings->until, true, &session->until, error) ||
+	    choose_table(session, error) || signals_open(signals, error))
 		return -1;
 	messages_open(signals, !settings->output);
 	if (probe_open(session->probe, error) ||
@@ -294,7 +344,8 @@ static int run_session(struct session *session, struct program *program, struct 
 		.interval_ns = session->probe->interval_ns,
 		.signals = signals,
 		.reader_fd = session->output.is_pipe ? session->output.fd : -1,
-		.deliver = session->html ? collect : deliver,
+		.deliver = deliver,
+		.is_last = session->until.count ? passes_until : NULL,
 		.context = session,
 	};
 	int result =
@@ -315,10 +366,14 @@ int measure(struct probe *probe)
 	struct error error;
 	int status = STATUS_OK;
 
+	session.backlog.keep_ns =
+		probe->settings->keep_ns ? probe->settings->keep_ns : DEFAULT_KEEP_NS;
 	if (run_session(&session, &program, &error) ||
-	    (session.printer.reports && conditions_were_compared(&session.conditions, &error)))
+	    (session.reports &&
+	     (conditions_were_compared(&session.fail_if, &error) ||
+	      (!session.until.tripped && conditions_were_compared(&session.until, &error)))))
 		status = error_print(&error);
-	else if (session.conditions.tripped)
+	else if (session.fail_if.tripped)
 		status = STATUS_LIMIT;
 	else if (session.lost && probe->settings->strict)
 		status = STATUS_LOST;
@@ -329,6 +384,8 @@ int measure(struct probe *probe)
 	report_clear(&session.recent);
 	strings_free(&session.notes_shown);
 	collection_free(session.html);
-	conditions_free(&session.conditions);
+	backlog_free(&session.backlog);
+	conditions_free(&session.until);
+	conditions_free(&session.fail_if);
 	return status;
 }

@@ -100,9 +100,9 @@ static int window_open(struct window *window, struct error *error)
 			loader_open_gate(window->probes.items[i]->loader);
 	window->wall_offset = clock_ns(CLOCK_REALTIME) - monotonic_ns();
 	window->report_start = now;
-	window->end = after(now, settings->duration_ns      ? settings->duration_ns
-				 : settings->target.program ? FOREVER
-							    : DEFAULT_DURATION_NS);
+	window->end = after(now, settings->duration_ns                      ? settings->duration_ns
+				 : settings->target.program || run->is_last ? FOREVER
+									    : DEFAULT_DURATION_NS);
 	window->next_report = after(now, run->interval_ns);
 	window->next_poll = window->watch.needs_polling ? now : FOREVER;
 	for (size_t i = 0; i < window->probes.count; i++) {
@@ -117,7 +117,7 @@ static int window_open(struct window *window, struct error *error)
 	}
 	/* A countdown would garble PROGRAM's output, and frequent reports need none. */
 	countdown_start(&window->countdown, now, window->end,
-			!settings->target.program &&
+			!settings->target.program && !run->is_last &&
 				(!run->interval_ns || run->interval_ns > NS_PER_S));
 	announce_ready(settings->ready_fd);
 	if (!settings->target.program)
@@ -267,6 +267,39 @@ static void add_program_status(struct run *run, enum ending ended, struct report
 			    run->program.pid);
 }
 
+static void clear_reports(const struct window *window, struct report *reports)
+{
+	for (size_t i = 0; i < window->probes.count; i++)
+		report_clear(&reports[i]);
+}
+
+/* `*ended` becomes ENDED_UNTIL if this report ends the run. */
+static enum delivery deliver_report(struct window *window, enum ending *ended,
+				    struct report *reports, struct error *error)
+{
+	struct run *run = window->run;
+	struct report *report = &reports[window->part_count];
+	bool was_interval = *ended == ENDED_INTERVAL;
+
+	if (read_reports(window, *ended, reports, error))
+		return DELIVERY_FAILED;
+	if (run->is_last && run->is_last(run->context, report)) {
+		run->program.stopped_by_us |= *ended == ENDED_SIGNAL;
+		*ended = ENDED_UNTIL;
+		for (size_t i = 0; i < window->probes.count; i++)
+			reports[i].ended = ENDED_UNTIL;
+	}
+	add_program_status(run, *ended, report);
+
+	enum delivery delivery = run->deliver(run->context, report, error);
+
+	if (*ended != ENDED_UNTIL || !was_interval || delivery == DELIVERY_FAILED)
+		return delivery;
+	/* Probes finish their files in their last read, and did not know that this was it. */
+	clear_reports(window, reports);
+	return read_reports(window, ENDED_UNTIL, reports, error) ? DELIVERY_FAILED : delivery;
+}
+
 static int report_until_end(struct window *window, struct error *error)
 {
 	struct run *run = window->run;
@@ -279,14 +312,8 @@ static int report_until_end(struct window *window, struct error *error)
 		countdown_clear(&window->countdown);
 		if (window->reader_gone)
 			break;
-		if (read_reports(window, ended, reports, error)) {
-			delivery = DELIVERY_FAILED;
-		} else {
-			add_program_status(run, ended, reports + window->part_count);
-			delivery = run->deliver(run->context, reports + window->part_count, error);
-		}
-		for (size_t i = 0; i < window->probes.count; i++)
-			report_clear(&reports[i]);
+		delivery = deliver_report(window, &ended, reports, error);
+		clear_reports(window, reports);
 		if (delivery == DELIVERED && run->probe->failure.status) {
 			*error = run->probe->failure;
 			delivery = DELIVERY_FAILED;

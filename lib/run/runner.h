@@ -19,6 +19,8 @@ struct run {
 
 	/* Gets each report of the probe. The runner clears it and its parts afterwards. */
 	enum delivery (*deliver)(void *context, struct report *report, struct error *error);
+	/* May be NULL. Sees each report first, and returns whether that is to end the run. */
+	bool (*is_last)(void *context, struct report *report);
 	void *context;
 
 	struct program program; /* filled in by the run */

@@ -74,10 +74,10 @@ static int read_outcome(json_t *json, struct envelope *envelope, struct error *e
 	uint64_t number = 0;
 	size_t known = 0;
 
-	while (ended && envelope->ended <= ENDED_EXIT &&
+	while (ended && envelope->ended < ENDINGS &&
 	       strcmp(ended, ending_names[envelope->ended]) != 0)
 		envelope->ended++;
-	if (!ended || envelope->ended > ENDED_EXIT)
+	if (!ended || envelope->ended == ENDINGS)
 		return fail_member(error, "ended");
 	if (status && !json_is_null(status) &&
 	    (!decode_number(status, &number) || number > MOST_STATUS))
