@@ -1,7 +1,7 @@
 #include "cmd/account/hooks.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -15,7 +15,6 @@
 
 #define RING_BYTES (4 << 20)
 #define RING_BYTES_WITH_MARKS (16 << 20)
-#define READINGS_AT_ONCE 64
 
 /* Columns that rest on a field which a kernel may be built without. */
 static const struct {
@@ -28,15 +27,7 @@ static const struct {
 	{ COL_WRITE_BYTES, "task_io_accounting", "write_bytes", "CONFIG_TASK_IO_ACCOUNTING" },
 };
 
-static void load_if_present(struct bpf_program *program, const struct btf_source *btf)
-{
-	const char *tracepoint = strchr(bpf_program__section_name(program), '/') + 1;
-
-	bpf_program__set_autoload(program, btf_has_tracepoint(btf, tracepoint));
-}
-
-static void fit_to_kernel(struct account_bpf *skel, struct probe *probe,
-			  const struct btf_source *btf)
+static void fit_to_kernel(struct account_bpf *skel, struct probe *probe)
 {
 	struct bpf_program *optional[] = {
 		skel->progs.on_kmalloc_node, skel->progs.on_slab_node,
@@ -45,12 +36,12 @@ static void fit_to_kernel(struct account_bpf *skel, struct probe *probe,
 	};
 
 	for (size_t i = 0; i < COUNT_OF(optional); i++)
-		load_if_present(optional[i], btf);
+		load_only_if_traced(optional[i]);
 	for (size_t i = 0; i < COUNT_OF(needs); i++)
-		if (btf_field_offset(btf, needs[i].structure, needs[i].field) < 0)
+		if (btf_field_offset(needs[i].structure, needs[i].field) < 0)
 			probe->unmeasured |= column_bit(needs[i].column);
-	skel->rodata->interrupts = interrupt_configure(btf, skel->obj);
-	skel->rodata->retransmits_have_result = btf_argument_count(btf, "tcp_retransmit_skb") > 2;
+	skel->rodata->interrupts = interrupt_configure(skel->obj);
+	skel->rodata->retransmits_have_result = btf_argument_count("tcp_retransmit_skb") > 2;
 	skel->rodata->page_shift = (uint32_t)__builtin_ctz((unsigned int)getpagesize());
 }
 
@@ -101,16 +92,11 @@ int account_hooks_open(struct account_hooks *hooks, struct probe *probe, struct 
 		       bool with_marks, struct error *error)
 {
 	struct account_bpf *skel = hooks->skel = account_bpf__open_opts(loader_open_options());
-	struct btf_source btf;
 
 	if (!skel)
 		return loader_fail_to_open(error);
-	/* Without BTF, loader_load() says what is wrong. */
-	if (btf_source_open(&btf) == 0) {
-		fit_to_kernel(skel, probe, &btf);
-		uprobes_configure(uprobes, skel->obj, &btf, with_marks);
-	}
-	btf_source_close(&btf);
+	fit_to_kernel(skel, probe);
+	uprobes_configure(uprobes, skel->obj, with_marks);
 	configure(skel, probe, with_marks);
 	if (loader_load(probe, skel, skel->skeleton, &(struct loader_plan){ .cells_per_row = 1 },
 			error))
@@ -144,33 +130,12 @@ uint64_t account_hooks_low_semaphores(const struct account_hooks *hooks)
 
 int account_hooks_scan(struct account_hooks *hooks, take_record *visit, struct error *error)
 {
-	struct thread_record readings[READINGS_AT_ONCE];
-	int fd = bpf_iter_create(bpf_link__fd(hooks->iterator));
-	size_t filled = 0;
-	ssize_t got = -1;
+	struct bytes records = { 0 };
+	int result = iterator_read_all(hooks->iterator, &records, error);
 
-	while (fd >= 0) {
-		got = read(fd, (char *)readings + filled, sizeof(readings) - filled);
-		if (got < 0 && errno == EAGAIN)
-			continue;
-		if (got <= 0)
-			break;
-		filled += (size_t)got;
-
-		size_t whole = filled / sizeof(*readings);
-
-		for (size_t i = 0; i < whole; i++)
-			visit(hooks->context, &readings[i].head);
-		filled %= sizeof(*readings);
-		memmove(readings, readings + whole, filled);
-	}
-
-	int result = got < 0 ? fail(error, STATUS_FAILED, "cannot iterate over tasks: %s",
-				    strerror(errno))
-			     : 0;
-
-	if (fd >= 0)
-		close(fd);
+	for (size_t i = 0; i < records.count / sizeof(struct thread_record); i++)
+		visit(hooks->context, &((struct thread_record *)records.items)[i].head);
+	free(records.items);
 	return result;
 }
 

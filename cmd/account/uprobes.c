@@ -24,12 +24,11 @@ static struct bpf_program *hook(const struct uprobes *uprobes, const char *name)
 	return bpf_object__find_program_by_name(uprobes->object, name);
 }
 
-void uprobes_configure(struct uprobes *uprobes, struct bpf_object *object,
-		       const struct btf_source *btf, bool is_wanted)
+void uprobes_configure(struct uprobes *uprobes, struct bpf_object *object, bool is_wanted)
 {
 	uprobes->object = object;
-	uprobes->has_cookies = is_wanted && btf_enumerator(btf, "BPF_FUNC_get_attach_cookie") >= 0;
-	uprobes->multi_type = is_wanted ? btf_enumerator(btf, "BPF_TRACE_UPROBE_MULTI") : -1;
+	uprobes->has_cookies = is_wanted && btf_enumerator("BPF_FUNC_get_attach_cookie") >= 0;
+	uprobes->multi_type = is_wanted ? btf_enumerator("BPF_TRACE_UPROBE_MULTI") : -1;
 	bpf_program__set_autoload(hook(uprobes, COOKIE_HOOK), uprobes->has_cookies);
 	bpf_program__set_autoattach(hook(uprobes, COOKIE_HOOK), false);
 	bpf_program__set_autoload(hook(uprobes, START_HOOK), uprobes->has_cookies);

@@ -5,7 +5,7 @@
 
 #include "cmd/account/semaphores.h"
 #include "cmd/account/usdt.h"
-#include "loader/btf_excerpt.h"
+#include "loader/btf_query.h"
 
 /* All zero is empty. */
 struct uprobes {
@@ -20,8 +20,7 @@ struct uprobes {
 };
 
 /* Before loading: chooses the hooks that this kernel can use, or none. */
-void uprobes_configure(struct uprobes *uprobes, struct bpf_object *object,
-		       const struct btf_source *btf, bool is_wanted);
+void uprobes_configure(struct uprobes *uprobes, struct bpf_object *object, bool is_wanted);
 
 /* All of the file's marks or none, since some alone would mislead. Returns 0 or an errno. */
 int uprobes_attach(struct uprobes *uprobes, int fd, const struct elf_marks *marks);

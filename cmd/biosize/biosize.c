@@ -227,33 +227,26 @@ static void fill_event(struct probe *probe, struct row *row, const struct event_
 			row_set(row, column_of[i], from->values[i]);
 }
 
-static uint32_t flag_named(const struct btf_source *source, const char *name)
+static uint32_t flag_named(const char *name)
 {
-	int bit = btf_enumerator(source, name);
+	int bit = btf_enumerator(name);
 
 	return bit < 0 ? 0 : 1U << bit;
 }
 
-static int choose_hooks(struct biosize_bpf *skel, struct error *error)
+static void choose_hooks(struct biosize_bpf *skel)
 {
-	struct btf_source source;
-	int result = btf_source_open(&source);
-	bool has_io_start = btf_argument_count(&source, "block_io_start") > 0;
+	bool has_io_start = btf_argument_count("block_io_start") > 0;
 
 	skel->rodata->has_io_start = has_io_start;
-	skel->rodata->issue_has_queue = btf_argument_count(&source, "block_rq_issue") > 1;
-	skel->rodata->bio_hooks_have_queue = btf_argument_count(&source, "block_bio_queue") > 1;
-	skel->rodata->bio_traced_flag = flag_named(&source, "BIO_TRACE_COMPLETION");
-	skel->rodata->bio_chain_flag = flag_named(&source, "BIO_CHAIN");
-	btf_source_close(&source);
-	if (result)
-		return fail(error, STATUS_UNSUPPORTED, "cannot read the kernel's BTF: %s",
-			    strerror(-result));
+	skel->rodata->issue_has_queue = btf_argument_count("block_rq_issue") > 1;
+	skel->rodata->bio_hooks_have_queue = btf_argument_count("block_bio_queue") > 1;
+	skel->rodata->bio_traced_flag = flag_named("BIO_TRACE_COMPLETION");
+	skel->rodata->bio_chain_flag = flag_named("BIO_CHAIN");
 	bpf_program__set_autoload(skel->progs.on_request, has_io_start);
 	bpf_program__set_autoload(skel->progs.on_merge, has_io_start);
 	bpf_program__set_autoload(skel->progs.on_first_bio, !has_io_start);
 	bpf_program__set_autoload(skel->progs.on_front_merge, !has_io_start);
-	return 0;
 }
 
 /* Without --device, one that takes only bios may yet appear. */
@@ -301,10 +294,7 @@ static int open_biosize(struct probe *probe, struct error *error)
 
 	if (!skel)
 		return loader_fail_to_open(error);
-	if (choose_hooks(skel, error)) {
-		biosize_bpf__destroy(skel);
-		return -1;
-	}
+	choose_hooks(skel);
 	size_maps(skel, state->devices.count);
 	skel->rodata->follows_bios = needs_bio_hooks(state);
 	bpf_program__set_autoload(skel->progs.on_bio, skel->rodata->follows_bios);

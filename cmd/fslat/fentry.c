@@ -12,7 +12,6 @@
 #include "system/priority.h"
 
 #define MOST_HELPER_THREADS 7
-#define LOG_BYTES (16 << 20)
 #define ENOTSUPP 524 /* the kernel's own, which glibc has no text for */
 
 /* libbpf's callbacks take no context, so this is global. It is of the object being loaded. */
@@ -21,23 +20,12 @@ static struct fentry_hooks *preparing;
 /* Keeps the relocated program, and leaves libbpf a stand-in that is never attached. */
 static int keep_template(struct bpf_program *program, struct bpf_prog_load_opts *options, long end)
 {
-	static struct bpf_insn return_zero[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
-						 { .code = BPF_JMP | BPF_EXIT } };
-	struct fentry_template *template = &preparing->templates[end];
+	struct program_copy *template = &preparing->templates[end];
+	int result = program_copy_take(template, program, options);
 
-	template->program = program;
-	template->length = bpf_program__insn_cnt(program);
-	template->code =
-		memcpy(xcalloc(template->length, sizeof(struct bpf_insn)),
-		       bpf_program__insns(program), template->length * sizeof(struct bpf_insn));
-	/* A shared libbpf may be newer than its header, and its options longer. */
-	memcpy(&template->options, options, sizeof(template->options));
-	template->options.sz = sizeof(template->options);
 	template->options.expected_attach_type =
 		end == AT_EXIT ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY;
-	options->func_info = options->line_info = NULL;
-	options->func_info_cnt = options->line_info_cnt = 0;
-	return bpf_program__set_insns(program, return_zero, COUNT_OF(return_zero));
+	return result;
 }
 
 __attribute__((constructor)) static void take_over_templates(void)
@@ -72,24 +60,20 @@ static void set_constant(struct bpf_insn *code, size_t length, uint64_t constant
 }
 
 /* Returns a descriptor, or a negative errno. `log` may be NULL. */
-static int load_copy(const struct fentry_template *template, const struct fentry_target *target,
+static int load_copy(const struct program_copy *template, const struct fentry_target *target,
 		     char *log)
 {
-	struct bpf_prog_load_opts options = template->options;
-	struct bpf_insn *code = xcalloc(template->length, sizeof(*code));
+	struct program_copy copy = *template;
 
-	memcpy(code, template->code, template->length * sizeof(*code));
-	set_constant(code, template->length, target->constant);
-	options.attach_btf_id = target->btf_id;
-	options.attach_btf_obj_fd = (uint32_t)target->module_btf;
-	options.log_buf = log;
-	options.log_size = log ? LOG_BYTES : 0;
-	options.log_level = log != NULL;
+	copy.code = memcpy(xcalloc(copy.length, sizeof(*copy.code)), template->code,
+			   copy.length * sizeof(*copy.code));
+	set_constant(copy.code, copy.length, target->constant);
+	copy.options.attach_btf_id = target->btf_id;
+	copy.options.attach_btf_obj_fd = (uint32_t)target->module_btf;
 
-	int result = bpf_prog_load(BPF_PROG_TYPE_TRACING, bpf_program__name(template->program),
-				   "Dual MIT/GPL", code, template->length, &options);
+	int result = program_copy_load(&copy, log);
 
-	free(code);
+	free(copy.code);
 	return result;
 }
 
@@ -151,7 +135,7 @@ static int fail_to_load(const struct fentry_hooks *hooks, const struct fentry_ta
 	int result = target->programs[end];
 
 	if (verbose) {
-		char *log = xcalloc(LOG_BYTES, 1);
+		char *log = xcalloc(VERIFIER_LOG_BYTES, 1);
 		int fd = load_copy(&hooks->templates[end], target, log);
 
 		if (fd >= 0)

@@ -1,11 +1,9 @@
-/* The user-space half of bpf/fslat/fentry.h: loads and attaches a pair of programs for each
- * function. */
+/* The user-space half of bpf/fslat/fentry.h: it attaches two programs to each function. */
 #pragma once
-
-#include <bpf/bpf.h>
 
 #include "bpf/fslat/fentry_abi.h"
 #include "loader/loader.h"
+#include "loader/program_copy.h"
 
 /* In the order of attaching, so that no entry is seen without its exit. */
 enum {
@@ -26,18 +24,10 @@ struct fentry_target {
 	int links[FENTRY_ENDS];
 };
 
-/* A program as libbpf has relocated it. */
-struct fentry_template {
-	const struct bpf_program *program;
-	struct bpf_prog_load_opts options;
-	struct bpf_insn *code;
-	size_t length;
-};
-
 /* All zero is empty. */
 struct fentry_hooks {
 	VECTOR(struct fentry_target) targets;
-	struct fentry_template templates[FENTRY_ENDS];
+	struct program_copy templates[FENTRY_ENDS];
 	uint64_t skipped;
 };
 

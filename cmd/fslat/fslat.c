@@ -235,19 +235,6 @@ static void fill_event(struct probe *probe, struct row *row, const struct event_
 			     show_errno((unsigned int)from->values[VALUE_ERRNO]).text);
 }
 
-/* A kernel has the hook under one of two names, or has no io_uring. */
-static void choose_io_uring_hook(struct fslat_bpf *skel)
-{
-	struct btf_source source;
-	bool readable = btf_source_open(&source) == 0;
-
-	bpf_program__set_autoload(skel->progs.on_io_uring_req,
-				  readable && btf_has_tracepoint(&source, "io_uring_submit_req"));
-	bpf_program__set_autoload(skel->progs.on_io_uring_sqe,
-				  readable && btf_has_tracepoint(&source, "io_uring_submit_sqe"));
-	btf_source_close(&source);
-}
-
 static void choose_programs(struct fslat *state)
 {
 	struct fslat_bpf *skel = state->skel;
@@ -256,14 +243,15 @@ static void choose_programs(struct fslat *state)
 	skel->rodata->layer = state->layer;
 	bpf_program__set_autoload(skel->progs.on_enter, !in_fs);
 	bpf_program__set_autoload(skel->progs.on_exit, !in_fs);
-	bpf_program__set_autoload(skel->progs.on_io_uring_req, false);
-	bpf_program__set_autoload(skel->progs.on_io_uring_sqe, false);
+	bpf_program__set_autoload(skel->progs.on_io_uring_req, !in_fs);
+	bpf_program__set_autoload(skel->progs.on_io_uring_sqe, !in_fs);
+	/* A kernel has that hook under one of two names, or has no io_uring. */
+	load_only_if_traced(skel->progs.on_io_uring_req);
+	load_only_if_traced(skel->progs.on_io_uring_sqe);
 	bpf_program__set_autoload(skel->progs.on_fs_entry, false);
 	bpf_program__set_autoload(skel->progs.on_fs_exit, false);
-	if (!in_fs) {
-		choose_io_uring_hook(skel);
+	if (!in_fs)
 		return;
-	}
 
 	uint32_t users = FS_FIRST_USER + (uint32_t)state->fs_layer.hooks.targets.count;
 

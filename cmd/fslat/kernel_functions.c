@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "loader/btf_excerpt.h"
+#include "loader/btf_query.h"
 #include "loader/loader.h"
 
 int function_source_use(struct function_source *source, const char *module, struct error *error)

@@ -168,33 +168,21 @@ static void fill_event(struct probe *probe, struct row *row, const struct event_
 	row_set(row, COL_ALLOCATED, from->values[VALUE_ALLOCATED]);
 }
 
-static int choose_hooks(struct kmalloc *state, struct error *error)
+static void choose_hooks(struct kmalloc *state)
 {
 	struct kmalloc_bpf *skel = state->skel;
-	struct btf_source btf;
-	int result = btf_source_open(&btf);
+	bool has_node_hooks = btf_has_tracepoint("kmalloc_node");
 
-	if (result) {
-		btf_source_close(&btf);
-		return fail(error, STATUS_UNSUPPORTED, "cannot read the kernel's BTF: %s",
-			    strerror(-result));
-	}
-
-	bool has_node_hooks = btf_has_tracepoint(&btf, "kmalloc_node");
-
-	skel->rodata->kmalloc_gives_cache = btf_argument_is_pointer(&btf, "kmalloc", 2);
-	skel->rodata->slab_gives_cache = btf_argument_is_pointer(&btf, "kmem_cache_alloc", 2);
+	skel->rodata->kmalloc_gives_cache = btf_argument_is_pointer("kmalloc", 2);
+	skel->rodata->slab_gives_cache = btf_argument_is_pointer("kmem_cache_alloc", 2);
 	/* The release that merged the hooks, 6.1, also stopped a hook from interrupting itself. */
 	skel->rodata->has_one_writer = !has_node_hooks && !state->with_slab && !state->with_pages;
-	skel->rodata->interrupts = interrupt_configure(&btf, skel->obj);
+	skel->rodata->interrupts = interrupt_configure(skel->obj);
 	bpf_program__set_autoload(skel->progs.on_kmalloc_node, has_node_hooks);
 	bpf_program__set_autoload(skel->progs.on_slab, state->with_slab);
-	bpf_program__set_autoload(skel->progs.on_slab_node,
-				  state->with_slab &&
-					  btf_has_tracepoint(&btf, "kmem_cache_alloc_node"));
+	bpf_program__set_autoload(skel->progs.on_slab_node, state->with_slab);
+	load_only_if_traced(skel->progs.on_slab_node);
 	bpf_program__set_autoload(skel->progs.on_pages, state->with_pages);
-	btf_source_close(&btf);
-	return 0;
 }
 
 static int describe_allocators(struct kmalloc *state, struct error *error)
@@ -237,7 +225,8 @@ static int open_kmalloc(struct probe *probe, struct error *error)
 
 	if (!skel)
 		return loader_fail_to_open(error);
-	if (choose_hooks(state, error) || describe_allocators(state, error)) {
+	choose_hooks(state);
+	if (describe_allocators(state, error)) {
 		kmalloc_bpf__destroy(skel);
 		return -1;
 	}

@@ -110,12 +110,7 @@ static void fill_row(struct probe *probe, struct row *row, const struct raw_row 
 
 static bool can_read_sleepers(void)
 {
-	struct btf_source btf;
-	bool can =
-		!btf_source_open(&btf) && btf_enumerator(&btf, "BPF_FUNC_copy_from_user_task") > 0;
-
-	btf_source_close(&btf);
-	return can;
+	return btf_enumerator("BPF_FUNC_copy_from_user_task") > 0;
 }
 
 static void choose_hooks(const struct profile *state)

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "loader/btf_excerpt.h"
+#include "loader/btf_query.h"
 #include "system/tracefs.h"
 #include "system/rights.h"
 
@@ -17,30 +17,13 @@ static const char *const event_names[CLASSIC_HOOKS] = {
 	[CLASSIC_EXIT] = "raw_syscalls/sys_exit",
 };
 
-static bool has_function(const struct btf_source *source, const char *name)
-{
-	for (size_t id = 1; id < source->types.count; id++) {
-		const struct btf_type *type = source->types.items[id];
-
-		if (btf_is_func(type) && strcmp(source->strings + type->name_off, name) == 0)
-			return true;
-	}
-	return false;
-}
-
 /*
  * The first function marks the kernels whose hooks on system calls may sleep, and the second those
  * that can preempt. Whether they do can be switched at any time, so the mode is not asked.
  */
 bool kernel_preempts_syscall_hooks(void)
 {
-	struct btf_source source;
-	bool preempts = btf_source_open(&source) == 0 &&
-			has_function(&source, "trace_call_bpf_faultable") &&
-			has_function(&source, "preempt_schedule");
-
-	btf_source_close(&source);
-	return preempts;
+	return btf_function_id("trace_call_bpf_faultable") && btf_function_id("preempt_schedule");
 }
 
 static int fail_to(const char *action, const char *remedy, struct error *error)

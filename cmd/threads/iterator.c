@@ -1,10 +1,8 @@
 #include "cmd/threads/iterator.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "loader/loader.h"
 #include "symbols/kernel_symbols.h"
@@ -13,7 +11,6 @@
 #include "loader/file_name.h"
 #include "cmd/threads/waits.h"
 
-#define READ_BYTES 65536
 #define MOST_CGROUPS 8192
 #define MOST_STACKS 16384
 
@@ -32,7 +29,7 @@ struct iterator {
 	const struct sight *sight;
 	struct thread_query *query;
 	struct bpf_link *link;
-	VECTOR(char) bytes;
+	struct bytes bytes;
 	struct kernel_symbols symbols;
 	struct index stacks; /* by a hash of their addresses */
 	struct index cgroups;
@@ -65,24 +62,8 @@ static void forget_names(struct iterator *iterator)
 /* Takes all the records before it looks at any, so that they are of nearly one moment. */
 static int read_records(struct iterator *iterator, struct error *error)
 {
-	int fd = bpf_iter_create(bpf_link__fd(iterator->link));
-	ssize_t got;
-
-	if (fd < 0)
-		return fail_in_kernel(error, "iterate over tasks", fd);
 	iterator->bytes.count = 0;
-	do {
-		iterator->bytes.items =
-			vector_reserve(iterator->bytes.items, &iterator->bytes.capacity,
-				       iterator->bytes.count + READ_BYTES, 1);
-		got = read(fd, iterator->bytes.items + iterator->bytes.count, READ_BYTES);
-		iterator->bytes.count += got > 0 ? (size_t)got : 0;
-	} while (got > 0 || (got < 0 && errno == EAGAIN));
-
-	int result = got < 0 ? fail_in_kernel(error, "iterate over tasks", -errno) : 0;
-
-	close(fd);
-	return result;
+	return iterator_read_all(iterator->link, &iterator->bytes, error);
 }
 
 static int load(struct iterator *iterator, struct error *error)

@@ -1,9 +1,8 @@
 #include "cmd/top/walk.h"
 
 #include <bpf/bpf.h>
-#include <string.h>
 
-#include "loader/btf_excerpt.h"
+#include "loader/btf_query.h"
 #include "loader/loader.h"
 
 static const char *const names[WALK_CALLS] = {
@@ -14,21 +13,10 @@ static const char *const names[WALK_CALLS] = {
 
 static bool find_functions(int ids[WALK_CALLS])
 {
-	struct btf_source btf;
-	bool is_open = !btf_source_open(&btf);
-	int found = 0;
-
-	for (uint32_t id = 1; is_open && id < btf.types.count && found < WALK_CALLS; id++) {
-		const struct btf_type *type = btf.types.items[id];
-
-		for (int call = 0; btf_is_func(type) && call < WALK_CALLS; call++)
-			if (!ids[call] && strcmp(btf.strings + type->name_off, names[call]) == 0) {
-				ids[call] = (int)id;
-				found++;
-			}
-	}
-	btf_source_close(&btf);
-	return found == WALK_CALLS;
+	for (int call = 0; call < WALK_CALLS; call++)
+		if (!(ids[call] = (int)btf_function_id(names[call])))
+			return false;
+	return true;
 }
 
 /*

@@ -93,12 +93,7 @@ static void fill_event(struct probe *probe, struct row *row, const struct event_
 
 static bool has_memory_cgroups(void)
 {
-	struct btf_source source;
-	bool has_hook = btf_source_open(&source) == 0 &&
-			btf_has_tracepoint(&source, "mm_vmscan_memcg_reclaim_begin");
-
-	btf_source_close(&source);
-	return has_hook;
+	return btf_has_tracepoint("mm_vmscan_memcg_reclaim_begin");
 }
 
 static int open_stalls(struct probe *probe, struct error *error)

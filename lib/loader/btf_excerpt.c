@@ -1,14 +1,9 @@
-#include "loader/btf_excerpt.h"
-
-#include <errno.h>
-#include <fcntl.h>
+/* Copies the few types that a BPF object uses out of the kernel's BTF; see object.c. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "system/file.h"
+#include "loader/btf_query.h"
+#include "loader/internal.h"
 
 struct excerpt {
 	const struct btf_source *source;
@@ -16,91 +11,6 @@ struct excerpt {
 	VECTOR(const struct btf_type *) queue; /* in the order of the new ids */
 	FILE *types;
 };
-
-static int source_load(struct btf_source *source)
-{
-	int fd = file_open(O_RDONLY, KERNEL_BTF_PATH);
-	struct stat status;
-	ssize_t got = 1;
-
-	if (fd < 0)
-		return -errno;
-	source->size = fstat(fd, &status) ? 0 : (size_t)status.st_size;
-	/* Kernels before 6.16 cannot map it. */
-	source->bytes = mmap(NULL, source->size, PROT_READ, MAP_PRIVATE, fd, 0);
-	source->mapped = source->bytes != MAP_FAILED;
-	if (!source->mapped)
-		source->bytes = xcalloc(source->size, 1);
-	for (size_t at = 0; !source->mapped && at < source->size && got > 0; at += (size_t)got)
-		got = read(fd, source->bytes + at, source->size - at);
-	close(fd);
-	return got > 0 ? 0 : -EIO;
-}
-
-/* The bytes that follow a type's header, or -1 for a kind that is newer than this code. */
-static long tail_size(const struct btf_type *type)
-{
-	static const struct {
-		uint8_t fixed, each;
-	} tails[BTF_KIND_ENUM64 + 1] = {
-		[BTF_KIND_INT] = { 4, 0 },      [BTF_KIND_ARRAY] = { 12, 0 },
-		[BTF_KIND_STRUCT] = { 0, 12 },  [BTF_KIND_UNION] = { 0, 12 },
-		[BTF_KIND_ENUM] = { 0, 8 },     [BTF_KIND_FUNC_PROTO] = { 0, 8 },
-		[BTF_KIND_VAR] = { 4, 0 },      [BTF_KIND_DATASEC] = { 0, 12 },
-		[BTF_KIND_DECL_TAG] = { 4, 0 }, [BTF_KIND_ENUM64] = { 0, 12 },
-	};
-	unsigned int kind = btf_kind(type);
-
-	return kind < COUNT_OF(tails) ? tails[kind].fixed + tails[kind].each * (long)btf_vlen(type)
-				      : -1;
-}
-
-static int source_index(struct btf_source *source)
-{
-	const struct btf_header *header = (const struct btf_header *)source->bytes;
-
-	if (source->size < sizeof(*header) || header->magic != BTF_MAGIC ||
-	    (size_t)header->hdr_len + header->type_off + header->type_len > source->size ||
-	    (size_t)header->hdr_len + header->str_off + header->str_len > source->size)
-		return -EPROTO;
-
-	const char *at = source->bytes + header->hdr_len + header->type_off,
-		   *end = at + header->type_len;
-
-	source->strings = source->bytes + header->hdr_len + header->str_off;
-	source->types.items =
-		vector_reserve(NULL, &source->types.capacity,
-			       header->type_len / sizeof(struct btf_type) + 1, sizeof(void *));
-	source->types.items[source->types.count++] = NULL;
-	while (at + sizeof(struct btf_type) <= end) {
-		const struct btf_type *type = (const struct btf_type *)at;
-		long tail = tail_size(type);
-
-		if (tail < 0)
-			return -EPROTO;
-		source->types.items[source->types.count++] = type;
-		at += sizeof(*type) + (size_t)tail;
-	}
-	return 0;
-}
-
-int btf_source_open(struct btf_source *source)
-{
-	*source = (struct btf_source){ 0 };
-
-	int result = source_load(source);
-
-	return result ? result : source_index(source);
-}
-
-void btf_source_close(struct btf_source *source)
-{
-	if (source->mapped)
-		munmap(source->bytes, source->size);
-	else
-		free(source->bytes);
-	free(source->types.items);
-}
 
 /* The id that a type has in the excerpt. It is written when its turn comes. */
 static uint32_t excerpt_id(struct excerpt *excerpt, uint32_t old_id)
@@ -123,7 +33,7 @@ static void move_name(const struct excerpt *excerpt, FILE *strings, uint32_t *of
 
 static void write_type(struct excerpt *excerpt, const struct btf_type *old, FILE *strings)
 {
-	size_t size = sizeof(*old) + (size_t)tail_size(old);
+	size_t size = sizeof(*old) + (size_t)btf_tail_size(old);
 	struct btf_type *type = memcpy(xcalloc(1, size), old, size);
 
 	move_name(excerpt, strings, &type->name_off);
@@ -151,8 +61,9 @@ static void write_type(struct excerpt *excerpt, const struct btf_type *old, FILE
 	free(type);
 }
 
-void btf_write_excerpt(const struct btf_source *source, const struct index *names, FILE *out)
+void btf_write_excerpt(const struct index *names, FILE *out)
 {
+	const struct btf_source *source = kernel_btf();
 	char *types, *strings;
 	size_t types_size, strings_size;
 	struct excerpt excerpt = { .source = source, .types = memory_stream(&types, &types_size) };

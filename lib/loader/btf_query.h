@@ -1,20 +1,52 @@
-/* Questions about the running kernel that must be answered before its programs are loaded. */
+/*
+ * Questions about the running kernel that must be answered before programs are loaded. Its BTF is
+ * read in place at the first question. If that fails every answer is "no", and loader_load() then
+ * reports the cause.
+ */
 #pragma once
 
-#include "loader/btf_excerpt.h"
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <stdbool.h>
 
-bool btf_has_tracepoint(const struct btf_source *source, const char *name);
+#include "base/memory.h"
+
+#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
+
+bool btf_has_tracepoint(const char *name);
+
+/* Leaves out a program whose tracepoint this kernel lacks. It never turns one on. */
+void load_only_if_traced(struct bpf_program *program);
 
 /* 0 if there is no such tracepoint. */
-int btf_argument_count(const struct btf_source *source, const char *tracepoint);
+int btf_argument_count(const char *tracepoint);
 
 /* `position` counts from 0, as a hook's context does. */
-bool btf_argument_is_pointer(const struct btf_source *source, const char *tracepoint,
-			     unsigned int position);
+bool btf_argument_is_pointer(const char *tracepoint, unsigned int position);
+
+/* 0 if there is no such function. */
+uint32_t btf_function_id(const char *name);
 
 /* In bytes, or -1 if there is none. */
-long btf_field_offset(const struct btf_source *source, const char *structure, const char *field);
-long btf_per_cpu_offset(const struct btf_source *source, const char *variable);
+long btf_field_offset(const char *structure, const char *field);
+long btf_per_cpu_offset(const char *variable);
 
 /* The value of a constant of any enum, even one without a name; -1 if there is none. */
-int btf_enumerator(const struct btf_source *source, const char *name);
+int btf_enumerator(const char *name);
+
+/* The rest is for lib/loader. */
+struct btf_source {
+	char *bytes;
+	size_t size;
+	bool mapped;
+	int result; /* of reading it: 0 or a negative errno */
+	const char *strings;
+	VECTOR(const struct btf_type *) types; /* by id */
+};
+
+/* Valid until kernel_btf_release(), which gives back its several megabytes. */
+const struct btf_source *kernel_btf(void);
+void kernel_btf_release(void);
+
+/* The bytes that follow a type's header, or -1 for a kind that is newer than this code. */
+long btf_tail_size(const struct btf_type *type);

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "loader/btf_excerpt.h"
+#include "loader/btf_query.h"
 #include "loader/internal.h"
 #include "system/descriptors.h"
 #include "system/file.h"

@@ -9,23 +9,11 @@
 
 /* Bounds the memory of one report, at about 100 MiB. */
 #define MOST_EVENTS 200000
+#define READ_BYTES 65536
 
 static size_t event_size(const struct loader *loader)
 {
 	return sizeof(struct event_head) + loader->plan.key_size;
-}
-
-static struct event_head *event_at(const struct loader *loader, const struct event_list *list,
-				   size_t position)
-{
-	return (struct event_head *)(list->bytes + position * event_size(loader));
-}
-
-static void list_add(const struct loader *loader, struct event_list *list, const void *event)
-{
-	list->bytes =
-		vector_reserve(list->bytes, &list->capacity, list->count + 1, event_size(loader));
-	memcpy(event_at(loader, list, list->count++), event, event_size(loader));
 }
 
 static int keep_event(void *context, void *event, size_t size)
@@ -35,9 +23,9 @@ static int keep_event(void *context, void *event, size_t size)
 
 	(void)size;
 	if (head->flags & EVENT_FINISHED)
-		list_add(loader, &loader->in_flight, event);
-	else if (loader->events.count < MOST_EVENTS)
-		list_add(loader, &loader->events, event);
+		bytes_add(&loader->in_flight, event, event_size(loader));
+	else if (loader->events.count < MOST_EVENTS * event_size(loader))
+		bytes_add(&loader->events, event, event_size(loader));
 	else
 		loader->events_refused++;
 	/* libbpf reads on for as long as events come, which under a storm is for ever. */
@@ -66,16 +54,16 @@ void loader_collect(struct loader *loader)
 
 void loader_add_in_flight(struct loader *loader, const void *events, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		list_add(loader, &loader->in_flight, (const char *)events + i * event_size(loader));
+	if (count)
+		bytes_add(&loader->in_flight, events, count * event_size(loader));
 }
 
 void loader_take_events(struct loader *loader,
 			void (*visit)(void *context, const struct event_head *event), void *context)
 {
 	loader_collect(loader);
-	for (size_t i = 0; i < loader->in_flight.count; i++)
-		visit(context, event_at(loader, &loader->in_flight, i));
+	for (size_t at = 0; at < loader->in_flight.count; at += event_size(loader))
+		visit(context, (const struct event_head *)(loader->in_flight.items + at));
 	loader->in_flight.count = 0;
 }
 
@@ -87,34 +75,35 @@ bool loader_scan_is_partial(const struct loader *loader)
 	       !target->tids.count;
 }
 
-int events_scan(struct loader *loader, enum scan_kind kind, struct error *error)
+int iterator_read_all(const struct bpf_link *link, struct bytes *output, struct error *error)
 {
-	struct event_list *list = &loader->in_flight;
-	size_t size = event_size(loader), filled = list->count * size;
+	int fd = bpf_iter_create(bpf_link__fd(link));
 	ssize_t got;
-
-	if (!loader->scan)
-		return 0;
-	loader->gate->scan_kind = kind;
-	if (loader->plan.scan_instead && loader->plan.scan_instead(loader->probe))
-		return 0;
-
-	int fd = bpf_iter_create(bpf_link__fd(loader->scan));
 
 	if (fd < 0)
 		return fail_in_kernel(error, "iterate over tasks", fd);
+	/* The kernel pauses with EAGAIN after each million objects. */
 	do {
-		list->bytes =
-			vector_reserve(list->bytes, &list->capacity, filled / size + 64, size);
-		got = read(fd, list->bytes + filled, list->capacity * size - filled);
-		filled += got > 0 ? (size_t)got : 0;
+		output->items = vector_reserve(output->items, &output->capacity,
+					       output->count + READ_BYTES, 1);
+		got = read(fd, output->items + output->count, READ_BYTES);
+		output->count += got > 0 ? (size_t)got : 0;
 	} while (got > 0 || (got < 0 && errno == EAGAIN));
-	list->count = filled / size;
 
 	int result = got < 0 ? fail_in_kernel(error, "iterate over tasks", -errno) : 0;
 
 	close(fd);
 	return result;
+}
+
+int events_scan(struct loader *loader, enum scan_kind kind, struct error *error)
+{
+	if (!loader->scan)
+		return 0;
+	loader->gate->scan_kind = kind;
+	if (loader->plan.scan_instead && loader->plan.scan_instead(loader->probe))
+		return 0;
+	return iterator_read_all(loader->scan, &loader->in_flight, error);
 }
 
 /* Of equally old ones, disk sleepers and then the youngest processes are likeliest to be hung. */
@@ -150,22 +139,22 @@ static struct row *row_of_event(struct loader *loader, const struct table *table
 }
 
 /* Those of the epoch that is still open stay in the list. */
-static void move_to_table(struct loader *loader, struct event_list *list, struct table *table,
+static void move_to_table(struct loader *loader, struct bytes *list, struct table *table,
 			  size_t most)
 {
-	size_t kept = 0;
+	size_t kept = 0, size = event_size(loader);
 
-	for (size_t i = 0; i < list->count; i++) {
-		const struct event_head *event = event_at(loader, list, i);
+	for (size_t at = 0; at < list->count; at += size) {
+		const struct event_head *event = (const struct event_head *)(list->items + at);
 
 		if (event->epoch == loader->live_epoch)
-			memmove(event_at(loader, list, kept++), event, event_size(loader));
+			memmove(list->items + size * kept++, event, size);
 		else if (table->rows.count < most)
 			table_append(table, row_of_event(loader, table, event));
 		else
 			table->omitted++;
 	}
-	list->count = kept;
+	list->count = kept * size;
 }
 
 void events_read(struct loader *loader, struct report *report)
@@ -174,8 +163,8 @@ void events_read(struct loader *loader, struct report *report)
 		move_to_table(loader, &loader->events, report->events, SIZE_MAX);
 	if (!report->in_flight)
 		return;
-	sort_items(loader->in_flight.bytes, loader->in_flight.count, event_size(loader),
-		   most_telling_first);
+	sort_items(loader->in_flight.items, loader->in_flight.count / event_size(loader),
+		   event_size(loader), most_telling_first);
 	/* triage judges them all, and cuts the list afterwards. */
 	move_to_table(loader, &loader->in_flight, report->in_flight,
 		      loader->probe->settings->is_part ? SIZE_MAX : MAX_IN_FLIGHT);

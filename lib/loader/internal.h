@@ -3,13 +3,6 @@
 
 #include "loader/loader.h"
 
-/* Copies of `struct event`, end to end. */
-struct event_list {
-	char *bytes;
-	size_t count;
-	size_t capacity;
-};
-
 struct mapping {
 	void *memory;
 	size_t size;
@@ -47,8 +40,8 @@ struct loader {
 
 	struct index names;   /* of the ended epoch, by task id */
 	struct index cgroups; /* the same, by cgroup id */
-	struct event_list events;
-	struct event_list in_flight;
+	struct bytes events;  /* this and the next hold copies of `struct event`, end to end */
+	struct bytes in_flight;
 	uint64_t events_refused;
 	size_t collect_budget;
 };
@@ -57,6 +50,9 @@ struct bpf_map *loader_map(const struct loader *loader, const char *name);
 
 /* object.c */
 int object_load(struct bpf_object_skeleton *skeleton, bool verbose, struct error *error);
+
+/* btf_excerpt.c: writes the structs, unions and enums whose names hash to a key of `names`. */
+void btf_write_excerpt(const struct index *names, FILE *out);
 
 /* verify.c. The first returns NULL if it leaves the program to libbpf. */
 struct verification *verification_start(struct bpf_program *program,

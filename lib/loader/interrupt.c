@@ -8,24 +8,24 @@
 /* The same where bits 16 to 23 count how often interrupts were disabled. */
 #define MOVED_INTERRUPT_BITS 0x7f000100U
 
-static long per_cpu_count_offset(const struct btf_source *source)
+static long per_cpu_count_offset(void)
 {
-	long own = btf_per_cpu_offset(source, "__preempt_count");
+	long own = btf_per_cpu_offset("__preempt_count");
 
 	if (own >= 0)
 		return own;
 
 	/* Linux 6.2 to 6.14. */
-	long group = btf_per_cpu_offset(source, "pcpu_hot");
-	long within = btf_field_offset(source, "pcpu_hot", "preempt_count");
+	long group = btf_per_cpu_offset("pcpu_hot");
+	long within = btf_field_offset("pcpu_hot", "preempt_count");
 
 	return group >= 0 && within >= 0 ? group + within : -1;
 }
 
-static struct interrupt_config choose_method(const struct btf_source *source)
+static struct interrupt_config choose_method(void)
 {
-	long run_queue = btf_per_cpu_offset(source, "runqueues");
-	uint32_t mask = btf_per_cpu_offset(source, "local_interrupt_disable_state") >= 0
+	long run_queue = btf_per_cpu_offset("runqueues");
+	uint32_t mask = btf_per_cpu_offset("local_interrupt_disable_state") >= 0
 				? MOVED_INTERRUPT_BITS
 				: INTERRUPT_BITS;
 
@@ -33,23 +33,22 @@ static struct interrupt_config choose_method(const struct btf_source *source)
 	if (run_queue < 0)
 		return (struct interrupt_config){ .method = INTERRUPTS_BY_HOOKS };
 
-	long per_cpu = per_cpu_count_offset(source);
+	long per_cpu = per_cpu_count_offset();
 
-	if (per_cpu >= 0 && btf_field_offset(source, "cfs_rq", "rq") >= 0)
+	if (per_cpu >= 0 && btf_field_offset("cfs_rq", "rq") >= 0)
 		return (struct interrupt_config){ per_cpu - run_queue, INTERRUPTS_BY_RUN_QUEUE,
 						  mask };
 
-	long in_task = btf_field_offset(source, "thread_info", "preempt_count");
+	long in_task = btf_field_offset("thread_info", "preempt_count");
 
-	if (in_task >= 0 && btf_field_offset(source, "task_struct", "thread_info") == 0)
+	if (in_task >= 0 && btf_field_offset("task_struct", "thread_info") == 0)
 		return (struct interrupt_config){ in_task, INTERRUPTS_BY_TASK, mask };
 	return (struct interrupt_config){ .method = INTERRUPTS_BY_HOOKS };
 }
 
-struct interrupt_config interrupt_configure(const struct btf_source *source,
-					    struct bpf_object *object)
+struct interrupt_config interrupt_configure(struct bpf_object *object)
 {
-	struct interrupt_config config = choose_method(source);
+	struct interrupt_config config = choose_method();
 	struct bpf_program *program;
 
 	bpf_object__for_each_program(program, object)

@@ -4,8 +4,7 @@
 #include <bpf/libbpf.h>
 
 #include "bpf/abi/interrupt.h"
-#include "loader/btf_excerpt.h"
+#include "loader/btf_query.h"
 
 /* Before loading: chooses the method, and leaves out the hooks that it does not need. */
-struct interrupt_config interrupt_configure(const struct btf_source *source,
-					    struct bpf_object *object);
+struct interrupt_config interrupt_configure(struct bpf_object *object);

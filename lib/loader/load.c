@@ -253,8 +253,8 @@ void loader_free(struct loader *loader)
 		munmap(loader->other_cells.memory, loader->other_cells.size);
 	bpf_object__destroy_skeleton(loader->skeleton);
 	names_free(loader);
-	free(loader->events.bytes);
-	free(loader->in_flight.bytes);
+	free(loader->events.items);
+	free(loader->in_flight.items);
 	free(loader->hooks.items);
 	free(loader->skel);
 	free(loader);

@@ -64,6 +64,9 @@ void loader_take_events(struct loader *loader,
 			void *context);
 void loader_read_losses(struct loader *loader, struct report *report);
 
+/* Runs an attached iterator to its end, and appends all that it wrote. */
+int iterator_read_all(const struct bpf_link *link, struct bytes *output, struct error *error);
+
 /* Takes the names of tasks and cgroups that the hooks saved. loader_read() does this itself. */
 int loader_read_names(struct loader *loader, struct error *error);
 

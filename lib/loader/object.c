@@ -1,7 +1,10 @@
 /*
- * Loading a BPF object quickly. libbpf would search all of the kernel's 130,000 types for each
- * struct and each hook, which takes as long as the rest of the start. So one pass here finds the
- * hooks, and cuts out the types.
+ * Loading a BPF object quickly and in little memory.
+ *
+ * For each object libbpf would copy and index the kernel's BTF, and search its 130,000 types for
+ * every hook and every struct. Here one pass finds the hooks' ids, which section handlers pass to
+ * the kernel, and libbpf relocates against an excerpt that has only the types in use. The handlers
+ * also let verify.c run the verifier in parallel. docs/performance.md has what each part saves.
  */
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -11,7 +14,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "loader/btf_excerpt.h"
+#include "loader/btf_query.h"
 #include "loader/internal.h"
 #include "system/descriptors.h"
 #include "system/file.h"
@@ -140,7 +143,7 @@ static void find_hooks(const struct btf_source *source)
 	}
 }
 
-static int write_excerpt(const struct btf_source *source, const struct btf *own)
+static int write_excerpt(const struct btf *own)
 {
 	struct index names = { 0 };
 
@@ -156,7 +159,7 @@ static int write_excerpt(const struct btf_source *source, const struct btf *own)
 		free(name);
 	}
 	rewind(loading.excerpt);
-	btf_write_excerpt(source, &names, loading.excerpt);
+	btf_write_excerpt(&names, loading.excerpt);
 	index_free(&names, NULL);
 	return fflush(loading.excerpt) || ftruncate(fileno(loading.excerpt), ftell(loading.excerpt))
 		       ? -errno
@@ -165,17 +168,15 @@ static int write_excerpt(const struct btf_source *source, const struct btf *own)
 
 static int prepare(struct bpf_object *object, struct error *error)
 {
-	struct btf_source source;
-	int result = btf_source_open(&source);
+	int result = kernel_btf()->result;
 
 	list_hooks(object);
 	if (!result)
-		find_hooks(&source);
+		find_hooks(kernel_btf());
 	/* `ulimit -f` applies to memory files too. The path then leads to the whole BTF instead. */
-	if (!result && loading.excerpt && write_excerpt(&source, bpf_object__btf(object)) &&
+	if (!result && loading.excerpt && write_excerpt(bpf_object__btf(object)) &&
 	    !freopen(KERNEL_BTF_PATH, "re", loading.excerpt))
 		result = -errno;
-	btf_source_close(&source);
 	if (result)
 		return fail_in_kernel(error, "give its BTF", result);
 	for (size_t i = 0; i < loading.hook_count; i++)

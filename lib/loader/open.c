@@ -2,9 +2,24 @@
 
 #include <stdlib.h>
 
+#include "loader/btf_query.h"
 #include "loader/loader.h"
 #include "loader/overhead.h"
 #include "system/descriptors.h"
+
+/* A probe may open others as its parts, and they all share one reading of the kernel's BTF. */
+static int open_command(struct probe *probe, struct error *error)
+{
+	static int depth;
+
+	depth++;
+
+	int result = probe->command->open(probe, error);
+
+	if (!--depth)
+		kernel_btf_release();
+	return result;
+}
 
 int probe_open(struct probe *probe, struct error *error)
 {
@@ -13,7 +28,7 @@ int probe_open(struct probe *probe, struct error *error)
 		return -1;
 	if (probe->command->needs_bpf && !probe->listing && loader_check(error))
 		return -1;
-	if (probe->command->open && probe->command->open(probe, error))
+	if (probe->command->open && open_command(probe, error))
 		return -1;
 	if (probe->settings->overhead && overhead_open(probe, error))
 		return -1;

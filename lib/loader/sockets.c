@@ -14,17 +14,10 @@
 
 bool tcp_hooks_find(struct tcp_hooks *hooks)
 {
-	struct btf_source source;
-	bool is_readable = btf_source_open(&source) == 0;
-
-	*hooks = (struct tcp_hooks){ 0 };
-	if (is_readable) {
-		hooks->reports_failures = btf_argument_count(&source, "tcp_retransmit_skb") > 2;
-		hooks->before_send = btf_has_tracepoint(&source, "tcp_sendmsg_locked");
-		hooks->after_send = btf_has_tracepoint(&source, "sock_send_length");
-	}
-	btf_source_close(&source);
-	return is_readable;
+	hooks->reports_failures = btf_argument_count("tcp_retransmit_skb") > 2;
+	hooks->before_send = btf_has_tracepoint("tcp_sendmsg_locked");
+	hooks->after_send = btf_has_tracepoint("sock_send_length");
+	return !kernel_btf()->result;
 }
 
 /* Unlike its neighbours in that file, this number covers every namespace. */
