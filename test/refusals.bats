@@ -27,7 +27,7 @@ refuse() {
 @test "refusals: a module that allows the first calls of bpf() is named too" {
 	need_bpf runqlat
 	strace --output calls --trace bpf rztool runqlat -d 1ms >/dev/null
-	for step in 'MAP_CREATE.*"rows"' 'PROG_LOAD.*"introduce"' PROG_TEST_RUN 'LINK_CREATE\|RAW_TRACEPOINT_OPEN'; do
+	for step in 'MAP_CREATE.*"rows"' 'PROG_LOAD.*"identify_self"' PROG_TEST_RUN 'LINK_CREATE\|RAW_TRACEPOINT_OPEN'; do
 		refuse bpf "EACCES:when=$(grep -n -m 1 "$step" calls | cut -d : -f 1)+"
 		check_fails 3 SELinux runqlat -d 1ms
 	done

@@ -93,7 +93,7 @@ struct gate {
 	__u32 scan_epoch;
 	__u32 tasks_are_hashed;
 	__u64 scan_time; /* when the scanned epoch ended, or the opening scan began */
-	__u64 introduced_at;
+	__u64 identified_at;
 	__u64 program; /* the process id of PROGRAM */
 	__u64 own_mm;  /* rztool's address space, which its workers share */
 	/* The cache line above is read on every event, so the counters below are kept off it. */

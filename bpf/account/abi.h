@@ -47,8 +47,8 @@ enum entry {
 	ENTRIES,
 };
 
-/* A thread's only grows. User space subtracts two readings, for a report or for an action. */
-struct ledger {
+/* A thread's counters. User space subtracts two readings, for a report or for an action. */
+struct usage {
 	__u64 entries[ENTRIES];
 };
 
@@ -97,7 +97,7 @@ struct thread_record {
 	__u64 thread; /* never reused */
 	__u64 tid;
 	char comm[COMM_SIZE];
-	struct ledger ledger;
+	struct usage usage;
 };
 
 /* Sent when a thread makes more kinds of call than the next mark could hold. */

@@ -18,12 +18,12 @@ struct row_key {
 static __always_inline __u32 blocking_subsystem(const struct task_state *state,
 						struct task_struct *task)
 {
-	if (state->detours & IN_RECLAIM)
+	if (state->in_mm & IN_RECLAIM)
 		return SUBSYSTEM_MEMORY;
 	/* io_uring books any wait for a completion as I/O wait, be it for a socket or a timer. */
 	if (!(state->traits & CALL_IO_URING) && BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
 		return SUBSYSTEM_BLOCK;
-	return state->detours     ? SUBSYSTEM_MEMORY
+	return state->in_mm       ? SUBSYSTEM_MEMORY
 	       : state->in_kernel ? state->subsystem
 				  : SUBSYSTEM_OTHER;
 }
@@ -40,20 +40,20 @@ static __always_inline void switch_out(struct task_state *state, struct task_str
 		send_reading(RECORD_LAST_READING);
 		return;
 	}
-	state->ledger.entries[ENTRY_STEAL] += stolen_since_arrival(state, task);
-	note_departure(state, task);
+	state->usage.entries[ENTRY_STEAL] += stolen_since_arrival(state, task);
+	record_switch_out(state, task);
 	if (preempted || run_state == TASK_RUNNING) {
 		state->woken = now;
 		throttle_begin(&state->throttle, task, false);
-		state->place = RUNNABLE;
+		state->run_state = RUNNABLE;
 	} else {
 		state->blocked_in = blocking_subsystem(state, task);
-		state->place = BLOCKED;
+		state->run_state = BLOCKED;
 	}
 }
 
 /* Starts on a thread that may be in the middle of a call. */
-static __noinline void adopt(struct task_struct *task)
+static __noinline void start_measuring(struct task_struct *task)
 {
 	struct task_state *state = prepare_to_measure(task);
 
@@ -83,7 +83,7 @@ static __noinline void adopt(struct task_struct *task)
 
 	state->woken = can_run ? state->since : 0;
 	order_memory();
-	state->place = task_is_on_cpu(task) ? ON_CPU : can_run ? RUNNABLE : BLOCKED;
+	state->run_state = task_is_on_cpu(task) ? ON_CPU : can_run ? RUNNABLE : BLOCKED;
 }
 
 SEC("tp_btf/sched_switch")
@@ -101,18 +101,18 @@ int on_switch(__u64 *ctx)
 		switch_out(state, previous, (bool)(__u8)ctx[0]);
 	state = measured(next);
 	if (!state && config.filters & FILTERS_THAT_CHANGE) {
-		adopt(next);
+		start_measuring(next);
 		state = measured(next);
 	}
 	if (!state)
 		return 0;
 
-	struct absence absence = absence_until(state, next, bpf_ktime_get_ns());
+	struct off_cpu off_cpu = off_cpu_until(state, next, bpf_ktime_get_ns());
 
 	/* It was not seen to leave, so the time stays unaccounted. */
-	if (state->place == ON_CPU)
-		state->since = absence.end;
-	arrive(state, next, &absence);
+	if (state->run_state == ON_CPU)
+		state->since = off_cpu.end;
+	switch_in(state, next, &off_cpu);
 	return 0;
 }
 
@@ -122,10 +122,10 @@ int on_wakeup(__u64 *ctx)
 	struct task_struct *task = (struct task_struct *)ctx[0];
 	struct task_state *state = measured(task);
 
-	if (state && state->place == BLOCKED && !window_has_closed()) {
+	if (state && state->run_state == BLOCKED && !window_has_closed()) {
 		state->woken = bpf_ktime_get_ns();
 		throttle_begin(&state->throttle, task, true);
-		state->place = RUNNABLE;
+		state->run_state = RUNNABLE;
 	}
 	return 0;
 }
@@ -140,7 +140,7 @@ int on_first_wakeup(__u64 *ctx)
 		state->in_kernel = 1; /* until it returns from its parent's call */
 		state->woken = state->since;
 		throttle_begin(&state->throttle, task, true);
-		state->place = RUNNABLE;
+		state->run_state = RUNNABLE;
 	}
 	return 0;
 }
@@ -152,7 +152,7 @@ int on_migrate(__u64 *ctx)
 	struct task_struct *task = (struct task_struct *)ctx[0];
 	struct task_state *state = measured(task);
 
-	if (state && state->place == RUNNABLE && task_cpu(task) != (__u32)ctx[1]) {
+	if (state && state->run_state == RUNNABLE && task_cpu(task) != (__u32)ctx[1]) {
 		state->throttled_before_move += throttle_since(&state->throttle, task);
 		state->throttle.queue = NULL;
 	}
@@ -195,32 +195,32 @@ int on_thread_exit(__u64 *ctx)
 	return 0;
 }
 
-static __noinline int detour(__u32 begun, __u32 ended)
+static __noinline int set_mm_work(__u32 begun, __u32 ended)
 {
 	struct task_state *state = measured(current_task());
 
-	if (state && (begun || state->detours & ended) && !window_has_closed()) {
-		charge(state, state->detours & begun & IN_FAULT ? ENTRY_UNKNOWN : cpu_entry(state));
-		state->detours = (state->detours | begun) & ~ended;
+	if (state && (begun || state->in_mm & ended) && !window_has_closed()) {
+		charge(state, state->in_mm & begun & IN_FAULT ? ENTRY_UNKNOWN : cpu_entry(state));
+		state->in_mm = (state->in_mm | begun) & ~ended;
 	}
 	return 0;
 }
 
-#define DETOUR_HOOK(section, name, begun, ended) \
-	SEC(section)                             \
-	int name(void *ctx)                      \
-	{                                        \
-		return detour(begun, ended);     \
+#define MM_HOOK(section, name, begun, ended)      \
+	SEC(section)                              \
+	int name(void *ctx)                       \
+	{                                         \
+		return set_mm_work(begun, ended); \
 	}
 
 /* No tracepoint ends a fault, but perf counts it once as it begins and again as it ends. */
-DETOUR_HOOK("perf_event", on_fault, IN_FAULT, 0)
-DETOUR_HOOK("perf_event", on_fault_end, 0, IN_FAULT)
-DETOUR_HOOK("tp_btf/signal_deliver", on_failed_fault, 0, IN_FAULT)
-DETOUR_HOOK("tp_btf/mm_vmscan_direct_reclaim_end", on_reclaim_end, 0, IN_RECLAIM)
-DETOUR_HOOK("tp_btf/mm_vmscan_direct_reclaim_begin", on_reclaim, IN_RECLAIM, 0)
-DETOUR_HOOK("tp_btf/mm_vmscan_memcg_reclaim_end", on_limit_end, 0, IN_RECLAIM)
-DETOUR_HOOK("tp_btf/mm_vmscan_memcg_reclaim_begin", on_limit, IN_RECLAIM, 0)
+MM_HOOK("perf_event", on_fault, IN_FAULT, 0)
+MM_HOOK("perf_event", on_fault_end, 0, IN_FAULT)
+MM_HOOK("tp_btf/signal_deliver", on_failed_fault, 0, IN_FAULT)
+MM_HOOK("tp_btf/mm_vmscan_direct_reclaim_end", on_reclaim_end, 0, IN_RECLAIM)
+MM_HOOK("tp_btf/mm_vmscan_direct_reclaim_begin", on_reclaim, IN_RECLAIM, 0)
+MM_HOOK("tp_btf/mm_vmscan_memcg_reclaim_end", on_limit_end, 0, IN_RECLAIM)
+MM_HOOK("tp_btf/mm_vmscan_memcg_reclaim_begin", on_limit, IN_RECLAIM, 0)
 
 /* Newer kernels announce a large allocation twice: from the allocator, and from its caller. */
 static __noinline int count_own(enum entry entry, __u64 large, __u64 site)
@@ -236,7 +236,7 @@ static __noinline int count_own(enum entry entry, __u64 large, __u64 site)
 	}
 	state->large_allocation = large;
 	state->large_site = site;
-	++*entry_of(&state->ledger, entry);
+	++*entry_of(&state->usage, entry);
 	return 0;
 }
 
@@ -268,7 +268,7 @@ static __always_inline void forget_replaced_file(struct task_struct *task)
 {
 	struct task_state *state = measured(task);
 
-	if (!state || state->place != BLOCKED || !(state->traits & CALL_BY_FD) ||
+	if (!state || state->run_state != BLOCKED || !(state->traits & CALL_BY_FD) ||
 	    held_file(task, saved_argument(task_regs(task), syscall_id_of(task, 0).abi, 0)))
 		return;
 	state->subsystem = SUBSYSTEM_OTHER;
@@ -279,9 +279,9 @@ static __always_inline void forget_replaced_file(struct task_struct *task)
 /* Too large for the stack. User space runs one iterator at a time. */
 struct thread_record scanned;
 
-/* Reads every ledger, with the time that no hook has charged yet. It changes none. */
+/* Reads every usage, with the time that no hook has charged yet. It changes none. */
 SEC("iter/task")
-int read_ledgers(struct bpf_iter__task *ctx)
+int read_usage(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 
@@ -289,7 +289,7 @@ int read_ledgers(struct bpf_iter__task *ctx)
 		return 0;
 	path_learn_root(task);
 	if (!measured(task) && !window_has_closed()) {
-		adopt(task);
+		start_measuring(task);
 		forget_replaced_file(task);
 	}
 
@@ -302,22 +302,21 @@ int read_ledgers(struct bpf_iter__task *ctx)
 
 	reading_fill(&scanned, state, task, RECORD_READING, now);
 
-	/* Read after the ledger: if a hook runs in between, time is left out rather than doubled.
-	 */
+	/* Read after the usage: if a hook runs in between, time is left out and not doubled. */
 	__u64 since = ONCE(state->since);
 
-	if (state->place != ON_CPU) {
+	if (state->run_state != ON_CPU) {
 		bool has_run =
 			task_is_on_cpu(task) || (scheduler_keeps_records(task) &&
 						 task->sched_info.last_arrival > state->left_at);
-		struct absence absence = has_run ? absence_recovered(state, task, now)
-						 : absence_until(state, task, now);
+		struct off_cpu off_cpu = has_run ? off_cpu_from_sched_info(state, task, now)
+						 : off_cpu_until(state, task, now);
 
-		charge_absence(&scanned.ledger, state, &absence);
-		since = absence.end;
+		charge_off_cpu(&scanned.usage, state, &off_cpu);
+		since = off_cpu.end;
 	}
 	if (now > since)
-		*entry_of(&scanned.ledger, cpu_entry(state)) += now - since;
+		*entry_of(&scanned.usage, cpu_entry(state)) += now - since;
 	if (now >= state->started)
 		bpf_seq_write(ctx->meta->seq, &scanned, sizeof(scanned));
 	return 0;

@@ -17,12 +17,7 @@ struct sender {
 	__u64 in_action;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 65536);
-	__type(key, __u64);
-	__type(value, struct sender);
-} senders SEC(".maps");
+HASH_MAP(senders, __u64, struct sender, 65536);
 
 const volatile __u16 call_traits[SYSCALL_SLOTS];
 const volatile bool retransmits_have_result;
@@ -130,14 +125,14 @@ int on_enter(__u64 *ctx)
 	if (!state || window_has_closed())
 		return 0;
 	/* If the end of the last call or fault went unseen, nobody knows what the time was. */
-	charge(state, state->in_kernel | state->detours ? ENTRY_UNKNOWN : ENTRY_USER);
+	charge(state, state->in_kernel | state->in_mm ? ENTRY_UNKNOWN : ENTRY_USER);
 
 	struct syscall_id call = syscall_id_of(task, (int)ctx[1]);
 
 	call_begin(state, call);
-	state->detours = state->on_tcp = 0;
+	state->in_mm = state->on_tcp = 0;
 	state->file = 0;
-	state->ledger.entries[ENTRY_SYSCALLS]++;
+	state->usage.entries[ENTRY_SYSCALLS]++;
 
 	__u32 traits = state->traits;
 
@@ -177,7 +172,7 @@ static __always_inline void add_call_time(struct task_state *state)
 
 	if (record) {
 		record->head = (struct record_head){ .kind = RECORD_CALLS, .drops = drops };
-		record->thread = ledger_id(state, current_task());
+		record->thread = measured_thread_id(state, current_task());
 		__builtin_memcpy(record->calls, state->calls, sizeof(record->calls));
 		bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 	}
@@ -214,7 +209,7 @@ static __always_inline void add_tcp_bytes(struct task_state *state, struct pt_re
 	if (traits & CALL_BATCHES)
 		result =
 			batch_bytes(regs_argument(regs, abi, 1), result, abi == ABI_NATIVE ? 8 : 4);
-	*entry_of(&state->ledger, traits & CALL_READS ? ENTRY_TCP_RECEIVED : ENTRY_TCP_SENT) +=
+	*entry_of(&state->usage, traits & CALL_READS ? ENTRY_TCP_RECEIVED : ENTRY_TCP_SENT) +=
 		result;
 }
 
@@ -239,7 +234,7 @@ int on_exit(__u64 *ctx)
 	}
 	if (state->traits & CALL_MAPS_CODE)
 		send_notice(RECORD_NEW_CODE);
-	state->in_kernel = state->detours = 0;
+	state->in_kernel = state->in_mm = 0;
 	state->traits = 0;
 	state->file = 0;
 	return 0;
@@ -257,7 +252,7 @@ int on_retransmit(__u64 *ctx)
 	struct task_state *state = task_state_at(sender->task);
 
 	if (state && state->started == sender->started)
-		__sync_fetch_and_add(&state->ledger.entries[ENTRY_RETRANSMITS], 1);
+		__sync_fetch_and_add(&state->usage.entries[ENTRY_RETRANSMITS], 1);
 
 	/* The thread may work for another action by now. */
 	struct record_head *head = sender->in_action ? record_reserve(sizeof(*head)) : NULL;

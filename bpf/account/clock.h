@@ -1,13 +1,13 @@
 /*
- * Each measured thread has a stopwatch. Every hook that changes what the thread is doing charges
- * the time since the last one to an entry of its ledger.
+ * Each measured thread has a struct usage, whose counters only grow, and a timestamp. Every hook
+ * that changes what the thread is doing adds the time since that timestamp to one of the counters.
  */
 #pragma once
 
 #include "bpf/account/abi.h"
 #include "bpf/track/throttle.h"
 
-enum place {
+enum run_state {
 	UNMEASURED,
 	ON_CPU,
 	RUNNABLE,
@@ -22,10 +22,10 @@ enum {
 
 struct task_state {
 	__u64 since;
-	__u8 place;
+	__u8 run_state;
 	__u8 in_kernel;
 	__u8 subsystem;
-	__u8 detours;
+	__u8 in_mm; /* IN_FAULT and IN_RECLAIM */
 	__u8 blocked_in;
 	__u8 in_action;
 	__u8 on_tcp;
@@ -47,15 +47,13 @@ struct task_state {
 	__u64 mark_file;
 	__u64 large_allocation; /* the last one, if none has followed */
 	__u64 large_site;
-	struct ledger ledger;
+	struct usage usage;
 	__u64 calls[CALLS_PER_MARK];
 };
 
 #include "bpf/core/task_state.h"
 
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} records SEC(".maps");
+RING_BUFFER(records);
 
 const volatile bool with_marks;
 __u32 drops;
@@ -64,19 +62,19 @@ static __always_inline struct task_state *measured(struct task_struct *task)
 {
 	struct task_state *state = task_state_find(task);
 
-	return state && state->place != UNMEASURED ? state : NULL;
+	return state && state->run_state != UNMEASURED ? state : NULL;
 }
 
-static __always_inline __u64 *entry_of(struct ledger *ledger, __u64 entry)
+static __always_inline __u64 *entry_of(struct usage *usage, __u64 entry)
 {
 	_Static_assert(ENTRIES == 32, "the mask below bounds the index");
 	barrier_var(entry);
-	return &ledger->entries[entry & (ENTRIES - 1)];
+	return &usage->entries[entry & (ENTRIES - 1)];
 }
 
 static __always_inline __u32 cpu_entry(const struct task_state *state)
 {
-	return state->detours     ? ENTRY_CPU + SUBSYSTEM_MEMORY
+	return state->in_mm       ? ENTRY_CPU + SUBSYSTEM_MEMORY
 	       : state->in_kernel ? ENTRY_CPU + state->subsystem
 				  : ENTRY_USER;
 }
@@ -113,13 +111,7 @@ static __always_inline __u64 stolen_since_arrival(const struct task_state *state
 	return stolen > 0 ? stolen : 0;
 }
 
-static __always_inline bool scheduler_keeps_records(struct task_struct *task)
-{
-	return bpf_core_field_exists(task->sched_info.last_arrival) &&
-	       bpf_core_field_exists(task->se.cfs_rq);
-}
-
-static __always_inline void note_departure(struct task_state *state, struct task_struct *task)
+static __always_inline void record_switch_out(struct task_state *state, struct task_struct *task)
 {
 	state->woken = 0;
 	state->throttle.queue = NULL;
@@ -134,81 +126,81 @@ static __always_inline void note_departure(struct task_state *state, struct task
 }
 
 /* The time off the CPU, up to `end`. */
-struct absence {
+struct off_cpu {
 	__u64 woken;
 	__u64 end;
 	__u64 throttled;
 };
 
 /* For a thread that is still off the CPU, or is just getting one. */
-static __always_inline struct absence absence_until(const struct task_state *state,
+static __always_inline struct off_cpu off_cpu_until(const struct task_state *state,
 						    struct task_struct *task, __u64 now)
 {
-	struct absence absence = { state->woken, now, throttle_since(&state->throttle, task) };
+	struct off_cpu off_cpu = { state->woken, now, throttle_since(&state->throttle, task) };
 
-	if (!absence.woken) {
+	if (!off_cpu.woken) {
 		bool queued = scheduler_keeps_records(task) && task->sched_info.last_queued &&
 			      task_run_state(task) == TASK_RUNNING;
 
-		absence.woken =
+		off_cpu.woken =
 			queued ? state->since + task->sched_info.last_queued - state->left_at : now;
 	}
-	return absence;
+	return off_cpu;
 }
 
 /* For a thread that runs, though no hook saw it get its CPU. Some kernels drop a few switches. */
-static __always_inline struct absence absence_recovered(const struct task_state *state,
-							struct task_struct *task, __u64 now)
+static __always_inline struct off_cpu off_cpu_from_sched_info(const struct task_state *state,
+							      struct task_struct *task, __u64 now)
 {
-	struct absence absence = { state->woken, now,
+	struct off_cpu off_cpu = { state->woken, now,
 				   TASKS_ARE_TYPED ? throttle_since(&state->throttle, task) : 0 };
 
 	if (!scheduler_keeps_records(task))
-		return (struct absence){ state->since, state->since, 0 };
-	absence.end = clamp(state->since + READ(task, sched_info.last_arrival) - state->left_at,
+		return (struct off_cpu){ state->since, state->since, 0 };
+	off_cpu.end = clamp(state->since + READ(task, sched_info.last_arrival) - state->left_at,
 			    state->since, now);
-	if (!absence.woken)
-		absence.woken = absence.end + state->run_delay - READ(task, sched_info.run_delay);
-	return absence;
+	if (!off_cpu.woken)
+		off_cpu.woken = off_cpu.end + state->run_delay - READ(task, sched_info.run_delay);
+	return off_cpu;
 }
 
 /* Returns the part spent blocked. */
-static __noinline __u64 charge_absence(struct ledger *ledger, const struct task_state *state,
-				       const struct absence *absence)
+static __noinline __u64 charge_off_cpu(struct usage *usage, const struct task_state *state,
+				       const struct off_cpu *off_cpu)
 {
-	__u64 since = state->since, end = absence->end;
+	__u64 since = state->since, end = off_cpu->end;
 
 	if (end <= since)
 		return 0;
 
-	__u64 woken = clamp(absence->woken, since, end);
-	__u64 throttled = clamp(absence->throttled + state->throttled_before_move, 0, end - woken);
+	__u64 woken = clamp(off_cpu->woken, since, end);
+	__u64 throttled = clamp(off_cpu->throttled + state->throttled_before_move, 0, end - woken);
 
-	*entry_of(ledger, ENTRY_BLOCKED + state->blocked_in) += woken - since;
-	ledger->entries[ENTRY_THROTTLED] += throttled;
-	ledger->entries[ENTRY_RUNQ] += end - woken - throttled;
+	*entry_of(usage, ENTRY_BLOCKED + state->blocked_in) += woken - since;
+	usage->entries[ENTRY_THROTTLED] += throttled;
+	usage->entries[ENTRY_RUNQ] += end - woken - throttled;
 	return woken - since;
 }
 
-static __always_inline void arrive(struct task_state *state, struct task_struct *task,
-				   const struct absence *absence)
+static __always_inline void switch_in(struct task_state *state, struct task_struct *task,
+				      const struct off_cpu *off_cpu)
 {
-	state->call_ns += charge_absence(&state->ledger, state, absence);
-	state->since = absence->end;
+	state->call_ns += charge_off_cpu(&state->usage, state, off_cpu);
+	state->since = off_cpu->end;
 	state->steal = steal_clock(task);
-	state->place = ON_CPU;
+	state->run_state = ON_CPU;
 }
 
 /* Global, so that it is verified once. */
-__noinline int arrive_late(__u64 now)
+__noinline int recover_switch_in(__u64 now)
 {
 	struct task_struct *task = current_task();
 	struct task_state *state = measured(task);
 
 	if (state) {
-		struct absence absence = absence_recovered(state, task, now);
+		struct off_cpu off_cpu = off_cpu_from_sched_info(state, task, now);
 
-		arrive(state, task, &absence);
+		switch_in(state, task, &off_cpu);
 	}
 	return 0;
 }
@@ -218,35 +210,36 @@ static __always_inline __u64 charge(struct task_state *state, __u32 entry)
 {
 	__u64 now = bpf_ktime_get_ns();
 
-	if (__builtin_expect(state->place != ON_CPU, 0))
-		arrive_late(now);
+	if (__builtin_expect(state->run_state != ON_CPU, 0))
+		recover_switch_in(now);
 
 	__s64 elapsed = now - ONCE(state->since);
 
 	if (elapsed > 0) {
 		/* An add, not a store: this hook may be preempted, and the switch moves it on. */
 		__sync_fetch_and_add(&state->since, elapsed);
-		*entry_of(&state->ledger, entry) += elapsed;
+		*entry_of(&state->usage, entry) += elapsed;
 		state->call_ns += elapsed;
 	}
 	return now;
 }
 
 /* What the kernel counts by itself. `sign` is -1 to make them count from now. */
-static __noinline void add_kernel_counts(struct ledger *ledger, struct task_struct *task, long sign)
+static __noinline void add_kernel_counts(struct usage *usage, struct task_struct *task, long sign)
 {
 	__u64 major = READ(task, maj_flt);
 
-	ledger->entries[ENTRY_PAGE_FAULTS] += sign * (READ(task, min_flt) + major);
-	ledger->entries[ENTRY_MAJOR_FAULTS] += sign * major;
-	ledger->entries[ENTRY_SWITCHES] += sign * (READ(task, nvcsw) + READ(task, nivcsw));
+	usage->entries[ENTRY_PAGE_FAULTS] += sign * (READ(task, min_flt) + major);
+	usage->entries[ENTRY_MAJOR_FAULTS] += sign * major;
+	usage->entries[ENTRY_SWITCHES] += sign * (READ(task, nvcsw) + READ(task, nivcsw));
 	if (bpf_core_field_exists(task->ioac.read_bytes)) {
-		ledger->entries[ENTRY_READ_BYTES] += sign * READ(task, ioac.read_bytes);
-		ledger->entries[ENTRY_WRITE_BYTES] += sign * READ(task, ioac.write_bytes);
+		usage->entries[ENTRY_READ_BYTES] += sign * READ(task, ioac.read_bytes);
+		usage->entries[ENTRY_WRITE_BYTES] += sign * READ(task, ioac.write_bytes);
 	}
 }
 
-/* Returns the state of a thread that was not measured. The caller sets `place`, which starts it. */
+/* Returns the state of a thread that was not measured. The caller sets `run_state`, which starts
+ * it. */
 static __noinline struct task_state *prepare_to_measure(struct task_struct *task)
 {
 	if (READ(task, flags) & (PF_KTHREAD | PF_EXITING) || !task_is_wanted(task))
@@ -258,14 +251,14 @@ static __noinline struct task_state *prepare_to_measure(struct task_struct *task
 		lose(LOST_NO_MEMORY);
 		return NULL;
 	}
-	if (state->place != UNMEASURED)
+	if (state->run_state != UNMEASURED)
 		return NULL;
 	if (state->started)
 		bpf_probe_read_kernel(state, sizeof(*state), zeros);
 	state->started = state->since = bpf_ktime_get_ns();
 	state->steal = steal_clock(task);
-	note_departure(state, task);
-	add_kernel_counts(&state->ledger, task, -1);
+	record_switch_out(state, task);
+	add_kernel_counts(&state->usage, task, -1);
 	return state;
 }
 
@@ -279,24 +272,25 @@ static __noinline void head_fill(struct record_head *head, struct task_struct *t
 	process_info_read(&head->process, task, TASKS_ARE_TYPED);
 }
 
-static __always_inline __u64 ledger_id(const struct task_state *state, struct task_struct *task)
+static __always_inline __u64 measured_thread_id(const struct task_state *state,
+						struct task_struct *task)
 {
 	return mix(state->started, address_of(task));
 }
 
-/* A reading of the ledger, as far as it has been charged. */
+/* A reading of the usage, as far as it has been charged. */
 static __noinline void reading_fill(struct thread_record *record, const struct task_state *state,
 				    struct task_struct *task, __u32 kind, __u64 now)
 {
 	head_fill(&record->head, task, kind, now);
-	record->thread = ledger_id(state, task);
+	record->thread = measured_thread_id(state, task);
 	record->tid = task_tid(task);
 	comm_read((__u64 *)record->comm, task, TASKS_ARE_TYPED);
-	bpf_probe_read_kernel(&record->ledger, sizeof(record->ledger), &state->ledger);
-	record->ledger.entries[ENTRY_WALL] = now - state->started;
-	if (state->place == ON_CPU)
-		record->ledger.entries[ENTRY_STEAL] += stolen_since_arrival(state, task);
-	add_kernel_counts(&record->ledger, task, 1);
+	bpf_probe_read_kernel(&record->usage, sizeof(record->usage), &state->usage);
+	record->usage.entries[ENTRY_WALL] = now - state->started;
+	if (state->run_state == ON_CPU)
+		record->usage.entries[ENTRY_STEAL] += stolen_since_arrival(state, task);
+	add_kernel_counts(&record->usage, task, 1);
 }
 
 static __always_inline void *record_reserve(__u64 size)
@@ -318,7 +312,7 @@ __noinline int send_reading(__u32 kind)
 	if (record)
 		reading_fill(record, state, task, kind, state->since);
 	if (state && kind == RECORD_LAST_READING)
-		state->place = UNMEASURED;
+		state->run_state = UNMEASURED;
 	if (record)
 		bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 	return 0;

@@ -8,12 +8,7 @@
 EPOCH_MAP(files, struct file_pages, 1);
 
 /* From an inode that holds pages to its file's id. They differ on overlayfs. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1);
-	__type(key, __u64);
-	__type(value, __u64);
-} known_files SEC(".maps");
+MAP(known_files, LRU_HASH, __u64, __u64, 1, 0);
 
 const volatile __u32 page_shift;
 __u32 files_used[2];
@@ -125,7 +120,7 @@ static __noinline int page_event(const struct window *window, __u64 page, enum p
 	__u64 holder = inode_id(inode), *known = bpf_map_lookup_elem(&known_files, &holder);
 	__u64 id = known ? *known : FILE_OTHER;
 
-	if (state && state->file && !state->detours) {
+	if (state && state->file && !state->in_mm) {
 		if (!known) {
 			id = state->file;
 			bpf_map_update_elem(&known_files, &holder, &id, BPF_ANY);

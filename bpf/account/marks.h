@@ -1,4 +1,4 @@
-/* The probes of rztool.h. Each sends a reading of the thread's ledger; user space pairs them. */
+/* The probes of rztool.h. Each sends a reading of the thread's usage; user space pairs them. */
 #pragma once
 
 #include "bpf/account/clock.h"
@@ -9,12 +9,7 @@ static __always_inline __u64 mark_address(__u64 regs_address)
 	return BPF_CORE_READ((struct pt_regs *)regs_address, PROGRAM_COUNTER);
 }
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, MOST_OPERAND_SETS);
-	__type(key, __u32);
-	__type(value, struct operands);
-} operand_sets SEC(".maps");
+ARRAY_MAP(operand_sets, struct operands, MOST_OPERAND_SETS);
 
 /* Global, so that it is verified once. */
 __noinline __u64 mark_argument(__u64 regs, __u32 set, __u32 index)
@@ -49,10 +44,10 @@ __noinline int send_mark(__u32 kind, __u64 action, __u64 name, __u64 value)
 	if (!state)
 		return 0;
 
-	__u64 now = charge(state, state->in_kernel | state->detours ? ENTRY_UNKNOWN : ENTRY_USER);
+	__u64 now = charge(state, state->in_kernel | state->in_mm ? ENTRY_UNKNOWN : ENTRY_USER);
 	struct mark_record *mark = record_reserve(sizeof(*mark));
 
-	state->in_kernel = state->detours = 0;
+	state->in_kernel = state->in_mm = 0;
 	if (mark) {
 		reading_fill(&mark->reading, state, task, kind, now);
 		mark->reading.head.action = action;
@@ -80,7 +75,7 @@ __noinline int measure_running_thread(bool in_kernel)
 
 	if (state) {
 		state->in_kernel = in_kernel;
-		state->place = ON_CPU;
+		state->run_state = ON_CPU;
 	}
 	return 0;
 }
@@ -89,7 +84,7 @@ __noinline int measure_running_thread(bool in_kernel)
  * Two overlays can show one file under two identities. It then gets two probes, which fire in turn
  * at one address, and only the first counts.
  */
-static __always_inline bool is_echo(struct task_state *state, __u64 address, __u64 file)
+static __always_inline bool is_duplicate_probe(struct task_state *state, __u64 address, __u64 file)
 {
 	if (state->mark_address == address && state->mark_file != file)
 		return true;
@@ -110,7 +105,7 @@ __noinline int take_mark(__u64 regs, __u64 cookie)
 
 	struct task_state *state = measured(current_task());
 
-	if (!state || is_echo(state, mark_address(regs), cookie >> 32))
+	if (!state || is_duplicate_probe(state, mark_address(regs), cookie >> 32))
 		return 0;
 
 	__u64 first = kind == MARK_PAUSE ? 0 : mark_argument(regs, set, 0);

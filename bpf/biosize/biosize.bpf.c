@@ -69,12 +69,7 @@ const volatile bool bio_hooks_have_queue;
 __s64 early_bios; /* under way when the hooks attached, and not yet seen to end */
 
 /* Without block_io_start, a request is first seen at its issue; its first bio says whose it is. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1);
-	__type(key, __u64);
-	__type(value, struct owner);
-} bio_owners SEC(".maps");
+MAP(bio_owners, LRU_HASH, __u64, struct owner, 1, 0);
 
 static __always_inline void *argument(__u64 *ctx, bool second)
 {

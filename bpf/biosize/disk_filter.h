@@ -9,13 +9,7 @@ bool is_following; /* every hook is attached, and the rules are stored */
 bool has_rules;
 bool has_namespaces; /* some rules name one */
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, 1);
-	__type(key, struct disk_name);
-	__type(value, struct disk_rules);
-} rules SEC(".maps");
+MAP(rules, HASH, struct disk_name, struct disk_rules, 1, BPF_F_NO_PREALLOC);
 
 /* As the stat file sorts them, but for flushes, which it takes for writes of no bytes. */
 static __always_inline enum op op_of(__u32 flags, __u32 bytes)

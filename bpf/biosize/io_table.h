@@ -20,13 +20,7 @@ struct io_slot {
 	struct io io;
 } __attribute__((aligned(64)));
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE); /* aligns the slots with cache lines */
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct io_slot);
-} io_slots SEC(".maps");
+MMAP_ARRAY(io_slots, struct io_slot, 1);
 
 static __always_inline struct io_slot *io_slot_at(__u32 index)
 {

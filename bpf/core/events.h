@@ -8,14 +8,10 @@ struct event {
 	struct row_key key;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} events SEC(".maps");
+RING_BUFFER(events);
 
 /* Operations that were under way when the window opened, and have ended. */
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} finished SEC(".maps");
+RING_BUFFER(finished);
 
 static __always_inline bool is_over(__u64 value)
 {
@@ -82,9 +78,7 @@ static __always_inline void event_submit(struct event *event)
 static __always_inline bool in_flight_write(struct bpf_iter__task *scan, struct task_struct *task,
 					    struct event *event)
 {
-	__u32 state = task_run_state(task);
-
-	if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
+	if (is_uninterruptible_state(task_run_state(task)))
 		event->head.flags |= EVENT_UNINTERRUPTIBLE;
 	return !bpf_seq_write(scan->meta->seq, event, sizeof(*event));
 }

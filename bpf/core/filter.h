@@ -7,27 +7,13 @@
 #define LEVELS_PER_SEARCH 16
 #define MOST_SEARCHES 16
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1);
-	__type(key, struct target_key);
-	__type(value, __u64); /* for TARGET_ON_PATH, the hash of its path */
-} targets SEC(".maps");
+/* The value is the hash of a path for TARGET_ON_PATH, and otherwise unused. */
+HASH_MAP(targets, struct target_key, __u64, 1);
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1);
-	__type(key, struct path_step_key);
-	__type(value, struct path_step);
-} path_steps SEC(".maps");
+HASH_MAP(path_steps, struct path_step_key, struct path_step, 1);
 
 /* PROGRAM and its living descendants, by process id. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1);
-	__type(key, __u64);
-	__type(value, __u8);
-} family SEC(".maps");
+HASH_MAP(family, __u64, __u8, 1);
 
 static __always_inline bool is_target(__u64 kind, __u64 id)
 {

@@ -22,21 +22,10 @@ struct row_record {
 EPOCH_MAP(rows, struct row_record, 1);
 EPOCH_MAP(cells, struct cell, 1);
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct cpu_cell);
-} cpu_cells SEC(".maps");
+ARRAY_MAP(cpu_cells, struct cpu_cell, 1);
 
 /* The "other" row of two epochs. An array, so that adding to it cannot fail. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 2 * ROW_PARTS);
-	__type(key, __u32);
-	__type(value, struct cell);
-} other_cells SEC(".maps");
+MMAP_ARRAY(other_cells, struct cell, 2 * ROW_PARTS);
 
 struct row {
 	__u64 id;              /* ROW_OTHER once the table has proved full */

@@ -10,7 +10,7 @@ EPOCH_MAP(cgroups, struct cgroup_record, 1);
 
 /* rztool runs this once, in its own context, to learn how the kernel sees it. */
 SEC("raw_tp")
-int introduce(void *ctx)
+int identify_self(void *ctx)
 {
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
@@ -20,7 +20,7 @@ int introduce(void *ctx)
 
 	gate.self = bpf_get_current_pid_tgid() >> 32;
 	gate.own_mm = (__u64)BPF_CORE_READ(task, mm);
-	gate.introduced_at = bpf_ktime_get_ns();
+	gate.identified_at = bpf_ktime_get_ns();
 	gate.pidns_level = level;
 	gate.pidns = (__u64)BPF_CORE_READ(upid, ns);
 	return 0;

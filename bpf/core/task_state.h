@@ -22,20 +22,9 @@ struct task_slot {
 	__u64 claims;
 } __attribute__((aligned(CACHE_LINE)));
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, ALIGNED_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct task_slot);
-} task_slots SEC(".maps");
+MMAP_ARRAY(task_slots, struct task_slot, 1);
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1);
-	__type(key, __u64);
-	__type(value, struct task_state);
-} task_hash SEC(".maps");
+HASH_MAP(task_hash, __u64, struct task_state, 1);
 
 static __always_inline struct task_slot *task_slot_of(__u64 address)
 {

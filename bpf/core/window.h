@@ -1,8 +1,15 @@
-/* The settings, the gate that opens and closes the window, and the counts of what was lost. */
+/*
+ * The measuring window, the settings, and the counts of what was lost.
+ *
+ * `gate` is a global that user space maps. Its epoch numbers the report that hooks are writing to.
+ * A hook declares WINDOW(), which reads the epoch once and marks the hook busy on its CPU. To end a
+ * report, user space advances the epoch and waits until no hook is marked. From then on nothing
+ * writes to the old epoch's entries, so they can be read and deleted without locks.
+ */
 #pragma once
 
-#include "bpf/kernel/types.h"
 #include "bpf/abi/abi.h"
+#include "bpf/core/maps.h"
 
 /* These keep a quick path in one straight line. Give each term of a condition its own. */
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -10,19 +17,10 @@
 
 #define CACHE_LINE 64
 
-/* Only an array that can be mapped starts on a cache line. Others start wherever their head ends.
- */
-#define ALIGNED_ARRAY BPF_F_MMAPABLE
-
 const volatile struct config config SEC(".rodata.config");
 struct gate gate SEC(".data.gate");
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__type(key, __u32);
-	__type(value, struct cpu_status);
-} cpu_status SEC(".maps");
+MMAP_ARRAY(cpu_status, struct cpu_status, 0);
 
 /*
  * x86 shows a CPU's stores to the others in their order, and arm64 does not. There an atomic add
@@ -33,8 +31,7 @@ struct {
  *   full barrier there. Hooks need none.
  * - From hooks to a scan, which follows those interrupts, and so sees all that was stored before
  *   them. It may see half of what is stored later, so it goes by one word: see forget_start().
- * - From user space to hooks, with a release there, and after_load() where two words belong
- * together.
+ * - From user space to hooks, with a release there, and after_load() for a pair of words.
  * - With a task or an I/O, from one CPU to the next. The kernel's own locks order that.
  * - With a slot that passes to another task or I/O. That takes order_memory().
  */
@@ -49,15 +46,9 @@ static __always_inline void order_memory(void)
 #define IS_WEAKLY_ORDERED true
 
 /* It stays empty. It has so many buckets that CPUs seldom meet at one's lock. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1024);
-	__type(key, __u32);
-	__type(value, __u32);
-} ordering_locks SEC(".maps");
+HASH_MAP(ordering_locks, __u32, __u32, 1024);
 
-/* Each deletion takes a lock and gives it back. On arm64 a release and then an acquire order all.
- */
+/* Each deletion locks and unlocks. On arm64 a release and then an acquire are a full barrier. */
 static __always_inline void order_memory(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
@@ -149,8 +140,7 @@ static __always_inline struct epoch_usage *epoch_usage(__u32 epoch)
 
 static __always_inline void lose(enum loss reason)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct cpu_status *status = bpf_map_lookup_elem(&cpu_status, &cpu);
+	struct cpu_status *status = array_at(&cpu_status, bpf_get_smp_processor_id());
 
 	if (status)
 		__sync_fetch_and_add(&status->lost[reason], 1);
@@ -191,25 +181,3 @@ static __always_inline void give_up_claim(__u64 *claims)
 	order_memory();
 	__sync_fetch_and_add(claims, -1);
 }
-
-/* Initial contents for new entries, which are too large for the stack. */
-static const __u64 zeros[128];
-
-static __always_inline void *lookup_or_add(void *map, const __u64 *key)
-{
-	void *value = bpf_map_lookup_elem(map, key);
-
-	if (value)
-		return value;
-	bpf_map_update_elem(map, key, zeros, BPF_NOEXIST);
-	return bpf_map_lookup_elem(map, key);
-}
-
-/* Declares a map for loader_drain(). User space may set its size. */
-#define EPOCH_MAP(name, value_type, size)        \
-	struct {                                 \
-		__uint(type, BPF_MAP_TYPE_HASH); \
-		__uint(max_entries, size);       \
-		__type(key, __u64);              \
-		__type(value, value_type);       \
-	} name SEC(".maps")

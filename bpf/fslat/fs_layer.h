@@ -192,7 +192,7 @@ int on_fs_exit(__u64 *ctx)
 
 	__u64 now = bpf_ktime_get_ns();
 	struct frame *frame = frame_end(state, address_of(ctx));
-	struct ending *ending = ending_of(user);
+	struct ending *ending = array_at(&endings, user);
 
 	if (!frame || !ending)
 		return 0;

@@ -62,8 +62,7 @@ static __noinline void find_early_files(struct task_state *state, struct task_st
 
 static __always_inline void scan_opening(struct task_struct *task, struct pt_regs *regs, int number)
 {
-	/* These carry a copy of another task's registers, or are past their last call. */
-	if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) || !regs_are_in_call(regs, task))
+	if (!task_is_in_call(task, regs))
 		return;
 
 	struct task_state *state = task_state_make(task);

@@ -32,7 +32,7 @@ struct task_state {
 	int number;
 	__u8 in_call;
 	__u8 seen;
-	__u16 descriptor; /* with the number, tells a call from a later one whose entry was not seen
+	__u16 descriptor; /* with the number, tells this call from a later one with an unseen entry
 			   */
 	union {
 		struct {
@@ -138,22 +138,12 @@ static __always_inline void record(const struct ending *ending, struct task_stru
  * What a hook hands to the global functions, which cannot take pointers before Linux 5.12. Like the
  * scratch space for paths, it has an entry for each user.
  */
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct ending);
-} endings SEC(".maps");
-
-static __always_inline struct ending *ending_of(__u32 user)
-{
-	return bpf_map_lookup_elem(&endings, &user);
-}
+PERCPU_ARRAY(endings, struct ending, 1);
 
 /* Global, so that it is verified once and not for every way to it. */
 __noinline int record_ending(__u32 user)
 {
-	struct ending *ending = ending_of(user);
+	struct ending *ending = array_at(&endings, user);
 
 	if (ending)
 		record(ending, current_task());

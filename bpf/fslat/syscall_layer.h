@@ -134,7 +134,7 @@ __noinline int reconstruct_entry(__u64 regs, __u32 abi, int number)
 
 __noinline int end_failed_open(__u64 regs, __u32 abi, int number)
 {
-	struct ending *ending = ending_of(PATH_USER_HOOK);
+	struct ending *ending = array_at(&endings, PATH_USER_HOOK);
 
 	if (ending && name_failed_open(ending, current_task(), (struct pt_regs *)regs, abi,
 				       form_of((struct syscall_id){ number, abi })))
@@ -181,7 +181,7 @@ int on_exit(__u64 *ctx)
 		state = task_state_find(task);
 	}
 
-	struct ending *ending = ending_of(PATH_USER_HOOK);
+	struct ending *ending = array_at(&endings, PATH_USER_HOOK);
 
 	if (!state || !ending)
 		return 0;

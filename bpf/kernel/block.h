@@ -129,8 +129,7 @@ static __always_inline bool disk_takes_requests(struct gendisk *disk)
 	return disk->queue->mq_ops;
 }
 
-/* The kernel's own time of its creation; 0 if it keeps no statistics, as the field is then stale.
- */
+/* When the kernel made it; 0 if it keeps no statistics, since the field is then stale. */
 static __always_inline __u64 request_created(struct request *request)
 {
 	return request->part ? request->start_time_ns : 0;

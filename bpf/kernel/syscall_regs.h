@@ -136,3 +136,10 @@ static __always_inline struct pt_regs *task_regs(struct task_struct *task)
 		return (struct pt_regs *)bpf_task_pt_regs(task);
 	return BPF_CORE_READ(task, stack) + KERNEL_STACK_SIZE - bpf_core_type_size(struct pt_regs);
 }
+
+/* For a task iterator. The kernel's threads carry a copy of another task's registers. */
+static __always_inline bool task_is_in_call(struct task_struct *task, struct pt_regs *regs)
+{
+	return !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) &&
+	       regs_are_in_call(regs, task);
+}

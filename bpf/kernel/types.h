@@ -276,6 +276,13 @@ enum bpf_func_id___probe {
 
 #define ONCE(variable) (*(volatile typeof(variable) *)&(variable))
 
+/* Bounds an offset in a way that the compiler cannot drop and the verifier can follow. */
+static __always_inline __u64 bounded(__u64 value, __u64 power_of_two)
+{
+	barrier_var(value);
+	return value & (power_of_two - 1);
+}
+
 /* A pointer as a plain number, to hash or to pass to a global function. A cast keeps its type. */
 static __always_inline __u64 address_of(const void *pointer)
 {
@@ -297,6 +304,25 @@ static __always_inline __u32 task_run_state(struct task_struct *task)
 	if (bpf_core_field_exists(task->__state))
 		return task->__state;
 	return READ(task, state);
+}
+
+/* As D in ps. Idle kernel threads sleep uninterruptibly too, but add TASK_NOLOAD. */
+static __always_inline bool is_uninterruptible_state(__u32 state)
+{
+	return (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
+}
+
+/* It changes whenever the task leaves a CPU. */
+static __always_inline __u64 task_switches(struct task_struct *task)
+{
+	return task->nvcsw + task->nivcsw;
+}
+
+/* Whether sched_info and the run queue's clock can be read, which kernel options decide. */
+static __always_inline bool scheduler_keeps_records(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->sched_info.last_arrival) &&
+	       bpf_core_field_exists(task->se.cfs_rq);
 }
 
 /* For a flag whose width differs between kernels. The barrier stops libbpf from checking it. */

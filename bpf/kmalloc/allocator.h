@@ -9,12 +9,7 @@
 
 const volatile struct allocator_table allocators;
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 4096);
-	__type(key, __u64);
-	__type(value, __u32);
-} frame_kinds SEC(".maps");
+HASH_MAP(frame_kinds, __u64, __u32, 4096);
 
 __noinline __u32 kind_by_range(__u64 address)
 {

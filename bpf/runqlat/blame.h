@@ -29,33 +29,29 @@ enum ring {
 #define STEP_PRICE_NS 4000
 #define RUN_BATCH 16
 
-struct cpu_runner {
+/* What a CPU runs now, and where its rings have got to. */
+struct cpu_log {
 	__u64 task;
 	__u64 since;
-	__u64 seal;      /* their sum */
-	__u64 debt;      /* when the steps taken so far will have been paid for */
-	__u64 scan_debt; /* the same for waits in flight, which must not starve the hooks of steps
-			  */
+	__u64 checksum; /* their sum */
+	/* Rate limits: the time at which the steps taken so far will have been earned. */
+	__u64 paid_until;
+	__u64 scan_paid_until; /* for waits in flight, so that they cannot use up the hooks' share
+				*/
 	__u32 next_run[RINGS_PER_CPU];
 } __attribute__((aligned(CACHE_LINE)));
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, ALIGNED_ARRAY);
-	__type(key, __u32);
-	__type(value, struct cpu_runner);
-} runners SEC(".maps");
+MMAP_ARRAY(cpu_logs, struct cpu_log, 0);
 
-/* After run_record(). In whatever order another CPU sees the stores, the seal shows up a mixture.
- */
-static __always_inline void runner_set(struct cpu_runner *runner, struct task_struct *task,
-				       __u64 since)
+/* Call it after run_record(). The checksum lets another CPU detect a torn read. */
+static __always_inline void log_set_current(struct cpu_log *log, struct task_struct *task,
+					    __u64 since)
 {
 	__u64 address = address_of(task);
 
-	ONCE(runner->task) = address;
-	ONCE(runner->since) = since;
-	ONCE(runner->seal) = address + since;
+	ONCE(log->task) = address;
+	ONCE(log->since) = since;
+	ONCE(log->checksum) = address + since;
 }
 
 struct run {
@@ -65,43 +61,28 @@ struct run {
 	struct task_info process;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, ALIGNED_ARRAY);
-	__type(key, __u32);
-	__type(value, struct run);
-} runs SEC(".maps");
+MMAP_ARRAY(runs, struct run, 0);
 
 EPOCH_MAP(charges, struct charge, 1);
 
 bool blame_cut_short;
 bool quota_is_too_far;
 
-static __always_inline struct cpu_runner *runner_of(__u32 cpu)
-{
-	return bpf_map_lookup_elem(&runners, &cpu);
-}
-
 static __always_inline __u32 run_slot(__u32 cpu, enum ring ring, __u32 entry)
 {
 	return (cpu * RINGS_PER_CPU + ring) * RUNS_PER_RING + entry % RUNS_PER_RING;
 }
 
-static __always_inline struct run *run_at(__u32 slot)
-{
-	return bpf_map_lookup_elem(&runs, &slot);
-}
-
 /* Moves the oldest recent entry to the old ring. Global, so that it is verified once. */
 __noinline int run_retire(__u32 cpu, __u32 slot)
 {
-	struct cpu_runner *runner = runner_of(cpu);
-	struct run *run = run_at(slot), *old;
+	struct cpu_log *log = array_at(&cpu_logs, cpu);
+	struct run *run = array_at(&runs, slot), *old;
 
-	if (!runner || !run)
+	if (!log || !run)
 		return 0;
 	for (int back = 1; back <= OLD_ENTRIES_SEARCHED; back++) {
-		old = run_at(run_slot(cpu, RING_OLD, runner->next_run[RING_OLD] - back));
+		old = array_at(&runs, run_slot(cpu, RING_OLD, log->next_run[RING_OLD] - back));
 		if (old && old->process.id == run->process.id &&
 		    run->end - old->start < OLD_ENTRY_NS) {
 			old->end = run->end > old->end ? run->end : old->end;
@@ -109,7 +90,7 @@ __noinline int run_retire(__u32 cpu, __u32 slot)
 			return 0;
 		}
 	}
-	old = run_at(run_slot(cpu, RING_OLD, runner->next_run[RING_OLD]++));
+	old = array_at(&runs, run_slot(cpu, RING_OLD, log->next_run[RING_OLD]++));
 	if (old)
 		*old = *run;
 	return 0;
@@ -121,16 +102,15 @@ struct run_handle {
 	__u32 slot;
 };
 
-static __always_inline void run_record(struct cpu_runner *runner, __u32 cpu,
-				       struct run_handle *last, struct task_struct *task,
-				       __u64 start, __u64 end)
+static __always_inline void run_record(struct cpu_log *log, __u32 cpu, struct run_handle *last,
+				       struct task_struct *task, __u64 start, __u64 end)
 {
 	__u32 slot = last->slot;
 	struct run *run;
 
 	if (LIKELY(end - start < BRIEF_RUN_NS) && LIKELY(end - last->start < SHARED_ENTRY_NS) &&
 	    LIKELY(slot / (RINGS_PER_CPU * RUNS_PER_RING) == cpu)) {
-		run = run_at(slot);
+		run = array_at(&runs, slot);
 		if (LIKELY(run) && LIKELY(run->start == last->start)) {
 			run->end = end;
 			run->held += end - start;
@@ -139,8 +119,8 @@ static __always_inline void run_record(struct cpu_runner *runner, __u32 cpu,
 	}
 	if ((__u32)task->tgid == gate.self)
 		return;
-	slot = run_slot(cpu, RING_RECENT, runner->next_run[RING_RECENT]);
-	run = run_at(slot);
+	slot = run_slot(cpu, RING_RECENT, log->next_run[RING_RECENT]);
+	run = array_at(&runs, slot);
 	if (!run)
 		return;
 	if (run->held)
@@ -149,7 +129,7 @@ static __always_inline void run_record(struct cpu_runner *runner, __u32 cpu,
 	run->end = end;
 	run->held = end - start;
 	process_info_read(&run->process, task, true);
-	runner->next_run[RING_RECENT]++;
+	log->next_run[RING_RECENT]++;
 	last->start = start;
 	last->slot = slot;
 }
@@ -279,28 +259,27 @@ __noinline int charge_running(__u32 epoch, __u64 owner, __u64 task_address, __u6
 /* Charges those who held a CPU between two times, and returns the steps that took. */
 __noinline int charge_holders(__u32 epoch, __u64 owner, __u32 cpu, __u64 from, __u64 to)
 {
-	struct cpu_runner *runner = runner_of(cpu);
+	struct cpu_log *log = array_at(&cpu_logs, cpu);
 
-	if (!runner || from >= to)
+	if (!log || from >= to)
 		return 0;
 
-	/* Another CPU may be switching meanwhile: see runner_set(). */
-	__u64 running = ONCE(runner->task), since = ONCE(runner->since);
+	/* Another CPU may be switching meanwhile: see log_set_current(). */
+	__u64 running = ONCE(log->task), since = ONCE(log->since);
 
 	/* A run enters the ring when it ends, and this one has not. */
-	if (running && running + since == ONCE(runner->seal) && since < to) {
+	if (running && running + since == ONCE(log->checksum) && since < to) {
 		charge_running(epoch, owner, running, to - (since > from ? since : from));
 		/* Should it end now, the ring must not charge it again. */
 		to = since;
 	}
 
-	int steps = charge_ring(epoch, owner,
-				run_slot(cpu, RING_RECENT, runner->next_run[RING_RECENT] - 1), from,
-				to);
+	int steps = charge_ring(
+		epoch, owner, run_slot(cpu, RING_RECENT, log->next_run[RING_RECENT] - 1), from, to);
 
 	if (steps <= RUNS_PER_RING)
 		return steps;
-	steps = charge_ring(epoch, owner, run_slot(cpu, RING_OLD, runner->next_run[RING_OLD] - 1),
+	steps = charge_ring(epoch, owner, run_slot(cpu, RING_OLD, log->next_run[RING_OLD] - 1),
 			    from, to);
 	if (steps > RUNS_PER_RING)
 		blame_cut_short = true;

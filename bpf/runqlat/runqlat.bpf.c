@@ -44,8 +44,7 @@ struct charge {
 /* When the task that leaves the CPU got it, by the scheduler's record; 0 if it keeps none. */
 static __always_inline __u64 arrival_time(struct task_struct *task, __u64 now)
 {
-	if (!bpf_core_field_exists(task->sched_info.last_arrival) ||
-	    !bpf_core_field_exists(task->se.cfs_rq))
+	if (!scheduler_keeps_records(task))
 		return 0;
 
 	__u64 ran = task->se.cfs_rq->rq->clock - task->sched_info.last_arrival;
@@ -53,18 +52,18 @@ static __always_inline __u64 arrival_time(struct task_struct *task, __u64 now)
 	return ran < now ? now - ran : 0;
 }
 
-static __always_inline __u64 run_start(const struct cpu_runner *runner, struct task_struct *task,
+static __always_inline __u64 run_start(const struct cpu_log *log, struct task_struct *task,
 				       __u64 now)
 {
-	return runner->task == (__u64)task ? runner->since : arrival_time(task, now);
+	return log->task == (__u64)task ? log->since : arrival_time(task, now);
 }
 
 /*
  * Some kernels drop a switch now and then, so a task that leaves the CPU may seem to be waiting
  * still. The scheduler's record says when it got there.
  */
-static __noinline void wait_end_unseen(struct task_struct *task, __u64 now, __u32 epoch,
-				       const struct cpu_runner *runner)
+static __noinline void end_wait_with_missed_switch(struct task_struct *task, __u64 now, __u32 epoch,
+						   const struct cpu_log *log)
 {
 	struct task_state *state = task_state_find(task);
 
@@ -72,7 +71,7 @@ static __noinline void wait_end_unseen(struct task_struct *task, __u64 now, __u3
 		return;
 
 	struct window window = { .epoch = epoch, .cpu = bpf_get_smp_processor_id() };
-	__u64 arrived = run_start(runner, task, now);
+	__u64 arrived = run_start(log, task, now);
 
 	/* If more than one went unseen, the record is of a later wait. */
 	if (arrived && state->switches + 1 == switch_count(task))
@@ -95,30 +94,29 @@ static __always_inline void run_end(struct task_state *state, struct task_struct
  * the stack. Any other case it leaves to the full form, having changed nothing.
  */
 static __noinline void switch_out_fully(struct task_struct *task, bool preempted, __u64 now,
-					struct cpu_runner *runner)
+					struct cpu_log *log)
 {
 	struct task_state *state = task_state_make(task);
 
 	if (!state)
 		return;
 
-	__u64 arrived = run_start(runner, task, now);
+	__u64 arrived = run_start(log, task, now);
 
 	if (arrived)
-		run_record(runner, bpf_get_smp_processor_id(), &state->last_run, task, arrived,
-			   now);
+		run_record(log, bpf_get_smp_processor_id(), &state->last_run, task, arrived, now);
 	state->seen = 1;
 	run_end(state, task, preempted, now);
 }
 
 static __always_inline bool switch_out_quickly(struct task_struct *task, const __u64 *ctx,
-					       __u64 now, __u32 cpu, struct cpu_runner *runner)
+					       __u64 now, __u32 cpu, struct cpu_log *log)
 {
 	struct task_slot *slot = task_slot_owned(task);
 
-	if (UNLIKELY(!slot) || UNLIKELY(slot->state.since) || UNLIKELY(runner->task != (__u64)task))
+	if (UNLIKELY(!slot) || UNLIKELY(slot->state.since) || UNLIKELY(log->task != (__u64)task))
 		return false;
-	run_record(runner, cpu, &slot->state.last_run, task, runner->since, now);
+	run_record(log, cpu, &slot->state.last_run, task, log->since, now);
 	run_end(&slot->state, task, (__u8)ctx[0], now);
 	return true;
 }
@@ -173,21 +171,21 @@ int on_switch(__u64 *ctx)
 {
 	__u64 now = bpf_ktime_get_ns();
 	WINDOW(window);
-	struct cpu_runner *runner = runner_of(window.cpu);
+	struct cpu_log *log = array_at(&cpu_logs, window.cpu);
 
-	if (UNLIKELY(window.epoch == EPOCH_AFTER) || UNLIKELY(!runner))
+	if (UNLIKELY(window.epoch == EPOCH_AFTER) || UNLIKELY(!log))
 		return 0;
 
 	struct task_struct *previous = (struct task_struct *)ctx[1];
 
-	if (previous->pid && !switch_out_quickly(previous, ctx, now, window.cpu, runner)) {
-		wait_end_unseen(previous, now, window.epoch, runner);
-		switch_out_fully(previous, (__u8)ctx[0], now, runner);
+	if (previous->pid && !switch_out_quickly(previous, ctx, now, window.cpu, log)) {
+		end_wait_with_missed_switch(previous, now, window.epoch, log);
+		switch_out_fully(previous, (__u8)ctx[0], now, log);
 	}
 
 	struct task_struct *next = (struct task_struct *)ctx[2];
 
-	runner_set(runner, next, now);
+	log_set_current(log, next, now);
 	if (next->pid && !switch_in_quickly(next, now, &window))
 		switch_in_fully(next, now, window.epoch);
 	return 0;
@@ -248,23 +246,23 @@ int on_migrate(__u64 *ctx)
 		return 0;
 
 	__u64 now = bpf_ktime_get_ns();
-	__u64 from = state->moved ? state->legs[0].to : state->since;
+	__u64 from = state->moved ? state->earlier[0].to : state->since;
 
 	state->throttled_before_move = wait_throttled(state, task, now - state->since);
 	state->throttle.queue = NULL;
-	state->legs[1] = state->moved ? state->legs[0] : (struct leg){ 0 };
-	state->legs[0] = (struct leg){ .from = from, .to = now, .cpu = task_cpu(task) };
+	state->earlier[1] = state->moved ? state->earlier[0] : (struct earlier_wait){ 0 };
+	state->earlier[0] = (struct earlier_wait){ .from = from, .to = now, .cpu = task_cpu(task) };
 	state->moved = 1;
 	return 0;
 }
 
 static __always_inline void scan_opening(struct task_struct *task)
 {
-	struct cpu_runner *runner = runner_of(task_cpu(task));
+	struct cpu_log *log = array_at(&cpu_logs, task_cpu(task));
 
 	if (task_is_on_cpu(task)) {
-		if (runner && !runner->since)
-			runner_set(runner, task, gate.scan_time);
+		if (log && !log->since)
+			log_set_current(log, task, gate.scan_time);
 		return;
 	}
 

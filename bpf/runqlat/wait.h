@@ -8,8 +8,7 @@
 _Static_assert(SHORTEST_BLAMED_NS <= 0xffff, "quick_below has 16 bits");
 #define LONG_WAIT_NS 1000000
 
-/* How far blaming may run ahead of its budget. Each further kind of wait gets four times as much.
- */
+/* How far blaming may run ahead of its budget. Each later wait_kind gets four times as much. */
 #define SHORT_WAIT_CREDIT_NS 10000000
 
 #define EARLIER_CPUS 2
@@ -18,7 +17,7 @@ _Static_assert(SHORTEST_BLAMED_NS <= 0xffff, "quick_below has 16 bits");
 #define BY_CHANGING (BY_COMM | BY_CGROUP | BY_CPU)
 
 /* The part of a wait spent on a CPU from which the thread was moved. */
-struct leg {
+struct earlier_wait {
 	__u64 from;
 	__u64 to;
 	__u32 cpu;
@@ -37,7 +36,7 @@ struct task_state {
 	struct run_handle last_run;
 	struct throttle_mark throttle;
 	__u64 throttled_before_move;
-	struct leg legs[EARLIER_CPUS]; /* latest first */
+	struct earlier_wait earlier[EARLIER_CPUS]; /* latest first */
 };
 
 #include "bpf/core/task_state.h"
@@ -82,33 +81,33 @@ __noinline int wait_explain(__u64 kind_and_epoch, __u64 owner, __u64 task_addres
 	__u32 kind = kind_and_epoch >> 32, epoch = kind_and_epoch;
 	__u32 cpu = cpu_of((struct task_struct *)task_address, false);
 	struct task_state *state = task_state_at(task_address);
-	struct cpu_runner *runner = runner_of(cpu);
+	struct cpu_log *log = array_at(&cpu_logs, cpu);
 
-	if (!state || !runner)
+	if (!state || !log)
 		return 0;
 	if (throttled)
 		charge_quota(epoch, owner, task_address,
 			     state->throttle.queue ? state->throttle.level : -1, throttled);
 
-	__u64 *debt = kind == WAIT_IN_FLIGHT ? &runner->scan_debt : &runner->debt;
-	__u64 paid_until = *debt > end ? *debt : end;
+	__u64 *budget = kind == WAIT_IN_FLIGHT ? &log->scan_paid_until : &log->paid_until;
+	__u64 paid_until = *budget > end ? *budget : end;
 
 	if (!config.strict && paid_until - end > (__u64)SHORT_WAIT_CREDIT_NS << 2 * kind) {
 		if (!blame_cut_short)
 			blame_cut_short = true;
 		return 0;
 	}
-	/* Throttling comes first in a wait, and whoever ran meanwhile is innocent. */
-	__u64 from = state->since + throttled, moved = state->moved ? state->legs[0].to : 0;
+	/* Throttling comes first in a wait, and whoever ran meanwhile did not cause it. */
+	__u64 from = state->since + throttled, moved = state->moved ? state->earlier[0].to : 0;
 	__u32 steps = charge_holders(epoch, owner, cpu, moved > from ? moved : from, end);
 
 	for (int i = 0; i < EARLIER_CPUS && moved; i++) {
-		const struct leg *leg = &state->legs[i];
+		const struct earlier_wait *part = &state->earlier[i];
 
-		steps += charge_holders(epoch, owner, leg->cpu, leg->from > from ? leg->from : from,
-					leg->to);
+		steps += charge_holders(epoch, owner, part->cpu,
+					part->from > from ? part->from : from, part->to);
 	}
-	*debt = paid_until + (__u64)steps * STEP_PRICE_NS;
+	*budget = paid_until + (__u64)steps * STEP_PRICE_NS;
 	return 0;
 }
 

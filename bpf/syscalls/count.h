@@ -42,12 +42,9 @@ static __always_inline __u64 leave_call(struct task_state *state)
 
 static __always_inline __u32 traits_of(struct syscall_id call)
 {
-	__u64 index = (__u64)call.abi * SYSCALL_NUMBERS + (__u32)call.number;
+	__u64 slot = syscall_slot(call);
 
-	barrier_var(index);
-	if ((__u32)call.number >= SYSCALL_NUMBERS || index >= SYSCALL_SLOTS)
-		return unlisted_traits;
-	return traits[index];
+	return slot < SYSCALL_SLOTS ? traits[slot] : unlisted_traits;
 }
 
 static __always_inline union call call_key(struct syscall_id call, __u32 call_traits)

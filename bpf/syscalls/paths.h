@@ -16,12 +16,7 @@ enum scratch_user {
 	SCRATCH_EXEC,
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 2);
-	__type(key, __u32);
-	__type(value, struct path_count);
-} scratch SEC(".maps");
+PERCPU_ARRAY(scratch, struct path_count, 2);
 
 /* Counts the path in the scratch entry, which is `length` bytes with its NUL. */
 __noinline int path_tally(__u32 epoch, __u32 user, long length)
@@ -72,8 +67,7 @@ __noinline int path_tally(__u32 epoch, __u32 user, long length)
 static __always_inline void path_count(__u32 epoch, __u32 user, struct syscall_id call, __u32 error,
 				       const void *path)
 {
-	__u32 slot = user;
-	struct path_count *seen = bpf_map_lookup_elem(&scratch, &slot);
+	struct path_count *seen = array_at(&scratch, user);
 
 	if (!seen || !path)
 		return;

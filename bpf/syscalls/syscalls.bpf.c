@@ -195,8 +195,7 @@ static __always_inline void scan_opening(struct task_struct *task)
 {
 	struct pt_regs *regs = task_regs(task);
 
-	/* These carry a copy of another task's registers, or are past their last call. */
-	if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) || !regs_are_in_call(regs, task))
+	if (!task_is_in_call(task, regs))
 		return;
 
 	struct syscall_id call = syscall_id_of(task, regs_number(regs, false));
@@ -228,11 +227,9 @@ static __always_inline bool has_moved_on(struct task_struct *task, union call ca
 /* A poll can hang on a dead mount, and any call on a page of one. */
 static __always_inline bool waits_for_work(struct task_struct *task, union call call)
 {
-	__u32 run_state = task_run_state(task);
-
 	if (!(call.key.traits & SYSCALL_IDLE))
 		return false;
-	if ((run_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
+	if (is_uninterruptible_state(task_run_state(task)))
 		return time_since_it_ran(task) < SHORTEST_STUCK_NS;
 	return !sleeps_in_filesystem(task);
 }

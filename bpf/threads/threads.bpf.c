@@ -51,11 +51,6 @@ static __always_inline bool was_displaced(struct task_struct *task)
 	       task->sched_info.last_queued == BPF_CORE_READ(self, sched_info.last_arrival);
 }
 
-static __always_inline __u64 switches_of(struct task_struct *task)
-{
-	return task->nvcsw + task->nivcsw;
-}
-
 /* With the address, because a thread that calls exec takes over its leader's id. */
 static __always_inline __u64 wait_of(struct task_struct *task, __u64 switches)
 {
@@ -73,7 +68,7 @@ static __always_inline bool may_sleep_in_filesystem(struct task_struct *task)
 	const struct known_wait *known = &query.waits[bounded(slot_of(task), WAIT_SLOTS)];
 
 	return !(task->flags & PF_KTHREAD) &&
-	       (known->is_in_filesystem || known->wait != wait_of(task, switches_of(task)));
+	       (known->is_in_filesystem || known->wait != wait_of(task, task_switches(task)));
 }
 
 static __always_inline bool state_is_wanted(struct task_struct *task, enum thread_state state)
@@ -91,7 +86,7 @@ static __always_inline void read_stack(struct task_struct *task, __u64 switches)
 
 	/* The stack of a task that ran meanwhile is a mixture. */
 	order_memory();
-	if (size > 0 && !task_is_on_cpu(task) && switches_of(task) == switches)
+	if (size > 0 && !task_is_on_cpu(task) && task_switches(task) == switches)
 		record.frame_count = (__u64)size / sizeof(*frames);
 }
 
@@ -133,8 +128,8 @@ static __always_inline void read_file(struct task_struct *task)
 }
 
 /* Touching a thread's kernel stack costs more than all the rest, so it is done once per sleep. */
-static __always_inline void read_whereabouts(struct task_struct *task, enum thread_state state,
-					     __u64 switches)
+static __always_inline void read_wait_details(struct task_struct *task, enum thread_state state,
+					      __u64 switches)
 {
 	const struct known_wait *known = &query.waits[bounded(record.slot, WAIT_SLOTS)];
 
@@ -181,7 +176,7 @@ int sample_thread(struct bpf_iter__task *ctx)
 	if (!state_is_wanted(task, state) || !task_is_wanted(task))
 		return 0;
 
-	__u64 switches = switches_of(task);
+	__u64 switches = task_switches(task);
 
 	record = (struct thread_record){ .state = state, .call.number = -1 };
 	process_info_read(&record.process, task, true);
@@ -200,7 +195,7 @@ int sample_thread(struct bpf_iter__task *ctx)
 	if (state == STATE_RUNNABLE)
 		record.was_displaced = was_displaced(task);
 	if (state != STATE_ZOMBIE) {
-		read_whereabouts(task, state, switches);
+		read_wait_details(task, state, switches);
 		read_file(task);
 	}
 	/* User space keeps the age of a sleep that it knows. */

@@ -105,8 +105,7 @@ static __always_inline enum top_state state_of(struct task_struct *task)
 /* The kernel books a wait when it ends, so a starved thread would seem not to wait at all. */
 static __always_inline __u64 wait_so_far(struct task_struct *task)
 {
-	if (!bpf_core_field_exists(task->sched_info.last_queued) ||
-	    !bpf_core_field_exists(task->se.cfs_rq))
+	if (!scheduler_keeps_records(task))
 		return 0;
 
 	__u64 now = task->se.cfs_rq->rq->clock;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "bpf/abi/interrupt.h"
-#include "bpf/kernel/types.h"
+#include "bpf/core/maps.h"
 
 #define SERVING_SOFTIRQ 0x100
 
@@ -22,19 +22,7 @@ struct serving {
 	__u8 levels[INTERRUPT_LEVELS];
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct serving);
-} serving SEC(".maps");
-
-static __always_inline struct serving *serving_here(void)
-{
-	__u32 only = 0;
-
-	return bpf_map_lookup_elem(&serving, &only);
-}
+PERCPU_ARRAY(serving, struct serving, 1);
 
 /* Takes the current task. */
 static __always_inline bool in_interrupt(struct task_struct *task)
@@ -46,7 +34,7 @@ static __always_inline bool in_interrupt(struct task_struct *task)
 	    BPF_CORE_READ(task, softirq_disable_cnt) & SERVING_SOFTIRQ)
 		return true;
 	if (interrupts.method == INTERRUPTS_BY_HOOKS) {
-		struct serving *now = serving_here();
+		struct serving *now = array_at(&serving, 0);
 
 		return now && (now->levels[LEVEL_HARD] ||
 			       (now->levels[LEVEL_SOFT] &&
@@ -63,7 +51,7 @@ static __always_inline bool in_interrupt(struct task_struct *task)
 
 static __always_inline int set_serving(enum interrupt_level level, bool is_serving)
 {
-	struct serving *now = serving_here();
+	struct serving *now = array_at(&serving, 0);
 
 	if (now)
 		now->levels[level] = is_serving;

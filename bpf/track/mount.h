@@ -7,28 +7,12 @@ const volatile struct mount_choice mount_choice SEC(".rodata.mounts");
 
 EPOCH_MAP(mounts, struct mount_record, 1);
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, __u8);
-} wanted_devices SEC(".maps");
+HASH_MAP(wanted_devices, __u32, __u8, 1);
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1);
-	__type(key, struct fstype_name);
-	__type(value, __u8);
-} wanted_fstypes SEC(".maps");
+HASH_MAP(wanted_fstypes, struct fstype_name, __u8, 1);
 
 /* Every mount point that rztool saw at its start, and whether it is wanted. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LPM_TRIE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, 1);
-	__type(key, struct mount_prefix);
-	__type(value, __u8);
-} mount_points SEC(".maps");
+MAP(mount_points, LPM_TRIE, struct mount_prefix, __u8, 1, BPF_F_NO_PREALLOC);
 
 static __always_inline bool mounts_are_chosen(void)
 {

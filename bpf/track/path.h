@@ -36,23 +36,11 @@ struct path_scratch {
 	char text[PATH_BYTES + NAME_BYTES];
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, PATH_USERS);
-	__type(key, __u32);
-	__type(value, struct path_scratch);
-} path_scratch SEC(".maps");
+PERCPU_ARRAY(path_scratch, struct path_scratch, PATH_USERS);
 
 static __always_inline struct path_scratch *path_scratch_of(__u32 user)
 {
 	return bpf_map_lookup_elem(&path_scratch, &user);
-}
-
-/* Bounds an offset in a way that the compiler cannot drop and the verifier can follow. */
-static __always_inline __u64 bounded(__u64 value, __u64 power_of_two)
-{
-	barrier_var(value);
-	return value & (power_of_two - 1);
 }
 
 static __always_inline struct mount *mount_of(struct vfsmount *inner)
@@ -168,7 +156,7 @@ static __always_inline bool path_has_room(__u32 epoch, bool urgent)
 	return *path_parts_used(epoch) < path_globals.most_parts + (urgent ? PATH_RESERVE : 0);
 }
 
-/* Saves the path in the scratch space. Its first part goes last, and so vouches for the rest. */
+/* Saves the path in the scratch space. Part 0 goes last, so with it all parts are there. */
 __noinline int path_store(__u32 epoch, __u32 user, __u64 id)
 {
 	struct path_scratch *path = path_scratch_of(user);

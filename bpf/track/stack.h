@@ -16,12 +16,7 @@ struct stack_slot {
 	struct kernel_stack stack;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, STACK_SLOTS);
-	__type(key, __u32);
-	__type(value, struct stack_slot);
-} stack_slots SEC(".maps");
+PERCPU_ARRAY(stack_slots, struct stack_slot, STACK_SLOTS);
 
 /* By id. User space sets its size. */
 EPOCH_MAP(stacks, struct kernel_stack, 1);

@@ -15,7 +15,7 @@ struct worker {
 	struct action *action;
 	LIST_ENTRY(worker) of_action;
 	uint64_t since;
-	struct ledger ledger; /* as it was then */
+	struct usage usage; /* as it was then */
 };
 
 struct named_value {
@@ -55,7 +55,7 @@ static struct action *find(const struct actions *actions, uint64_t process, uint
 	return by_id ? index_get(by_id, id) : NULL;
 }
 
-static void dismiss(struct actions *actions, struct worker *worker)
+static void remove_worker(struct actions *actions, struct worker *worker)
 {
 	LIST_REMOVE(worker, of_action);
 	index_remove(&actions->workers, worker->thread);
@@ -69,7 +69,7 @@ static void forget(struct actions *actions, struct action *action)
 
 	for (struct worker *worker = LIST_FIRST(&action->workers), *next; worker; worker = next) {
 		next = LIST_NEXT(worker, of_action);
-		dismiss(actions, worker);
+		remove_worker(actions, worker);
 	}
 	index_remove(by_id, action->id);
 	if (!by_id->count) {
@@ -93,8 +93,8 @@ static void discard(struct actions *actions, struct action *action, enum loss re
 static void charge(struct worker *worker, const struct thread_record *reading)
 {
 	/* A timer retransmits whenever it likes, so those come as records of their own. */
-	worker->ledger.entries[ENTRY_RETRANSMITS] = UINT64_MAX;
-	ledger_add_growth(&worker->action->cost.ledger, &worker->ledger, &reading->ledger);
+	worker->usage.entries[ENTRY_RETRANSMITS] = UINT64_MAX;
+	usage_add_growth(&worker->action->cost.usage, &worker->usage, &reading->usage);
 	worker->since = reading->head.time;
 }
 
@@ -110,15 +110,15 @@ static void stop_work(struct actions *actions, struct worker *worker)
 		return;
 	if (worker->since > worker->action->paused)
 		worker->action->paused = worker->since;
-	dismiss(actions, worker);
+	remove_worker(actions, worker);
 }
 
 static void end_pause(struct action *action, uint64_t now)
 {
 	uint64_t pause = LIST_EMPTY(&action->workers) ? elapsed(action->paused, now) : 0;
 
-	action->cost.ledger.entries[ENTRY_PAUSED] += pause;
-	action->cost.ledger.entries[ENTRY_WALL] += pause;
+	action->cost.usage.entries[ENTRY_PAUSED] += pause;
+	action->cost.usage.entries[ENTRY_WALL] += pause;
 }
 
 static void start_work(struct actions *actions, struct action *action,
@@ -130,7 +130,7 @@ static void start_work(struct actions *actions, struct action *action,
 	worker->thread = reading->thread;
 	worker->action = action;
 	worker->since = reading->head.time;
-	worker->ledger = reading->ledger;
+	worker->usage = reading->usage;
 	LIST_INSERT_HEAD(&action->workers, worker, of_action);
 	index_put(&actions->workers, worker->thread, worker);
 }
@@ -239,9 +239,9 @@ static void end(struct actions *actions, struct action *action, uint64_t now)
 	struct worker *worker;
 
 	end_pause(action, now);
-	/* Another thread's ledger is known only up to its last mark: the rest stays unaccounted. */
+	/* Another thread's usage is known only up to its last mark: the rest stays unaccounted. */
 	LIST_FOREACH(worker, &action->workers, of_action)
-	action->cost.ledger.entries[ENTRY_WALL] += elapsed(worker->since, now);
+	action->cost.usage.entries[ENTRY_WALL] += elapsed(worker->since, now);
 	if (actions->groups)
 		groups_add_action(actions->groups, &action->owner,
 				  action->has_name ? action->name : NULL, &action->cost, latency);
@@ -323,7 +323,7 @@ void actions_add_retransmit(struct actions *actions, uint64_t process, uint64_t 
 	struct action *action = find(actions, process, id);
 
 	if (action)
-		action->cost.ledger.entries[ENTRY_RETRANSMITS]++;
+		action->cost.usage.entries[ENTRY_RETRANSMITS]++;
 }
 
 static void list_open(const struct actions *actions, struct table *in_flight, uint64_t now)

@@ -1,6 +1,6 @@
 /*
- * Pairing marks into actions. Each mark carries a reading of its thread's ledger, and an action
- * costs what the ledgers grew by while threads worked for it.
+ * Pairing marks into actions. Each mark carries a reading of its thread's usage, and an action
+ * costs what those counters grew by while threads worked for it.
  */
 #pragma once
 

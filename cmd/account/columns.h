@@ -20,7 +20,7 @@ enum {
 	COL_PAUSED,
 	COL_UNACCOUNTED,
 	COL_STEAL,
-	COL_SYSCALLS, /* from here to COL_WORK_ITEMS, in the order of the ledger */
+	COL_SYSCALLS, /* from here to COL_WORK_ITEMS, in the order of enum entry */
 	COL_PAGE_FAULTS,
 	COL_MAJOR_FAULTS,
 	COL_SWITCHES,

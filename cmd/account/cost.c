@@ -21,7 +21,7 @@ void cost_add_share(struct cost *into, const struct cost *from, uint64_t count)
 {
 	into->count += count;
 	for (int i = 0; i < ENTRIES; i++)
-		into->ledger.entries[i] += share(from->ledger.entries[i], count, from->count);
+		into->usage.entries[i] += share(from->usage.entries[i], count, from->count);
 	for (size_t i = 0; i < from->calls.count; i++)
 		cost_add_call(into, from->calls.items[i].key,
 			      share(from->calls.items[i].ns, count, from->count));
@@ -46,7 +46,7 @@ void cost_free(struct cost *cost)
 	*cost = (struct cost){ 0 };
 }
 
-void ledger_add_growth(struct ledger *into, struct ledger *before, const struct ledger *now)
+void usage_add_growth(struct usage *into, struct usage *before, const struct usage *now)
 {
 	/* A reading in mid-wait can give an entry a little that the hook later gives another. */
 	for (int i = 0; i < ENTRIES; i++)
@@ -56,11 +56,11 @@ void ledger_add_growth(struct ledger *into, struct ledger *before, const struct 
 		}
 }
 
-uint64_t ledger_unaccounted(const struct ledger *ledger)
+uint64_t usage_unaccounted(const struct usage *usage)
 {
-	uint64_t wall = ledger->entries[ENTRY_WALL], accounted = 0;
+	uint64_t wall = usage->entries[ENTRY_WALL], accounted = 0;
 
 	for (int i = 0; i < ENTRY_UNKNOWN; i++)
-		accounted += ledger->entries[i];
+		accounted += usage->entries[i];
 	return wall > accounted ? wall - accounted : 0;
 }

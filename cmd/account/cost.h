@@ -14,7 +14,7 @@ struct call_time {
 /* All zero is empty. */
 struct cost {
 	uint64_t count;
-	struct ledger ledger;
+	struct usage usage;
 	VECTOR(struct call_time) calls;
 };
 
@@ -27,8 +27,8 @@ void cost_add_share(struct cost *into, const struct cost *from, uint64_t count);
 uint64_t cost_of_call(const struct cost *cost, uint16_t key);
 void cost_free(struct cost *cost);
 
-/* Adds what a thread's ledger has grown by, and moves `before` up to it. */
-void ledger_add_growth(struct ledger *into, struct ledger *before, const struct ledger *now);
+/* Adds what a thread's usage has grown by, and moves `before` up to it. */
+void usage_add_growth(struct usage *into, struct usage *before, const struct usage *now);
 
 /* The wall time that no part holds. */
-uint64_t ledger_unaccounted(const struct ledger *ledger);
+uint64_t usage_unaccounted(const struct usage *usage);

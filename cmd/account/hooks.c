@@ -69,7 +69,7 @@ static void configure(struct account_bpf *skel, const struct probe *probe, bool 
 	skel->rodata->with_marks = with_marks;
 	bpf_program__set_autoattach(skel->progs.on_fault, false);
 	bpf_program__set_autoattach(skel->progs.on_fault_end, false);
-	bpf_program__set_autoattach(skel->progs.read_ledgers, false);
+	bpf_program__set_autoattach(skel->progs.read_usage, false);
 	bpf_map__set_max_entries(skel->maps.records,
 				 with_marks ? RING_BYTES_WITH_MARKS : RING_BYTES);
 	bpf_map__set_max_entries(skel->maps.files, loader_map_size(probe, rows));
@@ -102,7 +102,7 @@ int account_hooks_open(struct account_hooks *hooks, struct probe *probe, struct 
 			error))
 		return -1;
 	hooks->faults = faults_attach(skel->progs.on_fault, skel->progs.on_fault_end);
-	hooks->iterator = bpf_program__attach_iter(skel->progs.read_ledgers, NULL);
+	hooks->iterator = bpf_program__attach_iter(skel->progs.read_usage, NULL);
 	if (hooks->iterator)
 		hooks->ring = ring_buffer__new(bpf_map__fd(skel->maps.records), take_from_ring,
 					       hooks, NULL);

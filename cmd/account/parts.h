@@ -1,5 +1,4 @@
-/* The parts of a row's wall time, in words. They come from the row alone, so a saved one will do.
- */
+/* The parts of a row's wall time. They come from the row alone, so a saved one will do. */
 #pragma once
 
 #include "cmd/account/columns.h"

@@ -8,7 +8,7 @@
 #include "system/syscall_names.h"
 
 _Static_assert(COL_WORK_ITEMS - COL_STEAL == ENTRY_WORK_ITEMS - ENTRY_STEAL,
-	       "the counts have the order of the ledger");
+	       "the counts have the order of enum entry");
 
 struct owner owner_of_reading(const struct thread_record *reading)
 {
@@ -32,7 +32,7 @@ void row_set_owner(struct row *row, const struct owner *owner)
 	row_set(row, COL_STARTED, owner->process.started_ns);
 }
 
-static uint64_t ledger_part(const struct ledger *ledger, int part)
+static uint64_t usage_part(const struct usage *usage, int part)
 {
 	static const enum entry entries[PARTS] = {
 		[PART_USER] = ENTRY_USER,
@@ -42,9 +42,8 @@ static uint64_t ledger_part(const struct ledger *ledger, int part)
 	};
 
 	if (part < SUBSYSTEMS)
-		return ledger->entries[ENTRY_CPU + part] + ledger->entries[ENTRY_BLOCKED + part];
-	return part == PART_UNACCOUNTED ? ledger_unaccounted(ledger)
-					: ledger->entries[entries[part]];
+		return usage->entries[ENTRY_CPU + part] + usage->entries[ENTRY_BLOCKED + part];
+	return part == PART_UNACCOUNTED ? usage_unaccounted(usage) : usage->entries[entries[part]];
 }
 
 /* Each map here has a name and two numbers. */
@@ -58,15 +57,15 @@ static void add_pair(struct table *map, const char *name, uint64_t first, uint64
 	table_add(map, item);
 }
 
-static void set_subsystems(struct row *row, const struct ledger *ledger)
+static void set_subsystems(struct row *row, const struct usage *usage)
 {
 	uint64_t all_cpu = 0, all_blocked = 0;
 
 	/* "other" goes last. */
 	for (int i = 1; i <= SUBSYSTEMS; i++) {
 		int subsystem = i % SUBSYSTEMS;
-		uint64_t cpu = ledger->entries[ENTRY_CPU + subsystem];
-		uint64_t blocked = ledger->entries[ENTRY_BLOCKED + subsystem];
+		uint64_t cpu = usage->entries[ENTRY_CPU + subsystem];
+		uint64_t blocked = usage->entries[ENTRY_BLOCKED + subsystem];
 
 		add_pair(row_list(row, COL_SUBSYSTEMS), subsystem_names[subsystem], cpu, blocked);
 		all_cpu += cpu;
@@ -103,24 +102,24 @@ static void set_cohorts(struct row *row, const struct cohorts *cohorts)
 	row_set(row, COL_MEDIAN_COUNT, cohorts->median.count);
 	for (int part = 0; part < PARTS; part++)
 		add_pair(row_list(row, COL_TAIL_PARTS), part_name(part),
-			 ledger_part(&cohorts->tail.ledger, part),
-			 ledger_part(&cohorts->median.ledger, part));
+			 usage_part(&cohorts->tail.usage, part),
+			 usage_part(&cohorts->median.usage, part));
 	account_summarize_tail(row);
 }
 
 void row_set_cost(struct row *row, const struct cost *cost, const struct cohorts *cohorts,
 		  unsigned int unmeasured)
 {
-	const struct ledger *ledger = &cost->ledger;
+	const struct usage *usage = &cost->usage;
 
 	row_set(row, COL_COUNT, cost->count);
-	row_set(row, COL_WALL, ledger->entries[ENTRY_WALL]);
+	row_set(row, COL_WALL, usage->entries[ENTRY_WALL]);
 	for (int part = SUBSYSTEMS; part < PARTS; part++)
-		row_set(row, part_column(part), ledger_part(ledger, part));
+		row_set(row, part_column(part), usage_part(usage, part));
 	for (int column = COL_STEAL; column <= COL_WORK_ITEMS; column++)
 		if (!(unmeasured & column_bit(column)))
-			row_set(row, column, ledger->entries[ENTRY_STEAL + column - COL_STEAL]);
-	set_subsystems(row, ledger);
+			row_set(row, column, usage->entries[ENTRY_STEAL + column - COL_STEAL]);
+	set_subsystems(row, usage);
 	set_calls(row, cost, cohorts);
 	if (cohorts)
 		set_cohorts(row, cohorts);

@@ -53,8 +53,8 @@ static void take_reading(void *context, const struct record_head *record)
 	struct account *account = context;
 
 	if (!rows_are_actions(account))
-		thread_ledgers_take(&account->threads, (const struct thread_record *)record,
-				    account->has_begun ? &account->groups : NULL);
+		thread_usages_take(&account->threads, (const struct thread_record *)record,
+				   account->has_begun ? &account->groups : NULL);
 }
 
 static void note_drops(struct account *account, uint32_t drops)
@@ -184,7 +184,7 @@ int account_read(struct probe *probe, struct report *report, struct error *error
 	report->lost[LOST_EVENTS_DROPPED] += account->drops - account->drops_reported;
 	account->drops_reported = account->drops;
 	groups_report(&account->groups, report);
-	thread_ledgers_retire(&account->threads);
+	thread_usages_retire(&account->threads);
 	if (account_hooks_report(&account->hooks, probe, report, error))
 		return -1;
 	actions_report(&account->actions, report, loader_epoch_end(probe->loader));
@@ -208,7 +208,7 @@ void account_close(struct probe *probe)
 	account_hooks_free(&account->hooks);
 	actions_free(&account->actions);
 	groups_clear(&account->groups);
-	thread_ledgers_free(&account->threads);
+	thread_usages_free(&account->threads);
 	free(account->unsearched.items);
 	strings_free(&account->named_files);
 }

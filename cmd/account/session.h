@@ -15,7 +15,7 @@ struct account {
 	struct account_hooks hooks;
 	struct marked_files files;
 	struct pids unsearched; /* processes with code that may have marks */
-	struct thread_ledgers threads;
+	struct thread_usages threads;
 	struct actions actions;
 	struct groups groups;
 	uint32_t drops;

@@ -7,15 +7,15 @@
 
 struct thread {
 	struct owner owner;
-	struct ledger reported;
+	struct usage reported;
 	uint64_t last_report;
 	bool is_counted;
 };
 
-void thread_ledgers_take(struct thread_ledgers *ledgers, const struct thread_record *reading,
-			 struct groups *groups)
+void thread_usages_take(struct thread_usages *usages, const struct thread_record *reading,
+			struct groups *groups)
 {
-	struct thread *thread = index_get(&ledgers->by_thread, reading->thread);
+	struct thread *thread = index_get(&usages->by_thread, reading->thread);
 	bool is_last = reading->head.kind == RECORD_LAST_READING;
 	struct cost cost = { 0 };
 
@@ -23,39 +23,39 @@ void thread_ledgers_take(struct thread_ledgers *ledgers, const struct thread_rec
 	if (!thread || !is_last) {
 		if (!thread) {
 			thread = xcalloc(1, sizeof(*thread));
-			index_put(&ledgers->by_thread, reading->thread, thread);
+			index_put(&usages->by_thread, reading->thread, thread);
 		}
 		thread->owner = owner_of_reading(reading);
 	}
-	thread->last_report = ledgers->reports;
-	ledger_add_growth(&cost.ledger, &thread->reported, &reading->ledger);
+	thread->last_report = usages->reports;
+	usage_add_growth(&cost.usage, &thread->reported, &reading->usage);
 	if (groups) {
 		cost.count = !thread->is_counted;
 		thread->is_counted = true;
 		groups_add_thread(groups, &thread->owner, &cost);
 	}
 	if (is_last) {
-		index_remove(&ledgers->by_thread, reading->thread);
+		index_remove(&usages->by_thread, reading->thread);
 		free(thread);
 	}
 }
 
-void thread_ledgers_retire(struct thread_ledgers *ledgers)
+void thread_usages_retire(struct thread_usages *usages)
 {
-	struct index *index = &ledgers->by_thread;
+	struct index *index = &usages->by_thread;
 
-	ledgers->reports++;
+	usages->reports++;
 	for (size_t i = 0; i < index->size; i++) {
 		struct thread *thread = index->slots[i].value;
 
-		if (thread && ledgers->reports - thread->last_report > REPORTS_OF_GRACE) {
+		if (thread && usages->reports - thread->last_report > REPORTS_OF_GRACE) {
 			index_remove(index, index->slots[i].key);
 			free(thread);
 		}
 	}
 }
 
-void thread_ledgers_free(struct thread_ledgers *ledgers)
+void thread_usages_free(struct thread_usages *usages)
 {
-	index_free(&ledgers->by_thread, free);
+	index_free(&usages->by_thread, free);
 }

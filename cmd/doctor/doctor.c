@@ -16,31 +16,30 @@ struct doctor {
 	bool no_boost;
 };
 
-struct verdict {
+struct outcome {
 	bool works;
-	struct error
-		why; /* it does not work, or works only in part; else the status is STATUS_OK */
+	struct error why; /* it fails or works only in part; otherwise the status is STATUS_OK */
 };
 
 /* Tries the real thing, because versions and configurations do not tell. */
-static struct verdict examine(const struct command *command, bool verbose)
+static struct outcome try_command(const struct command *command, bool verbose)
 {
 	struct settings settings = SETTINGS_DEFAULT;
 	struct probe *probe = probe_new(command, &settings);
-	struct verdict verdict = { 0 };
+	struct outcome outcome = { 0 };
 
 	settings.verbose = verbose;
-	if (!probe_configure(probe, &verdict.why) && !probe_open(probe, &verdict.why) &&
-	    !(probe->loader && loader_prepare(probe->loader, &verdict.why)))
-		verdict = (struct verdict){ .works = true, .why = probe->limitation };
+	if (!probe_configure(probe, &outcome.why) && !probe_open(probe, &outcome.why) &&
+	    !(probe->loader && loader_prepare(probe->loader, &outcome.why)))
+		outcome = (struct outcome){ .works = true, .why = probe->limitation };
 	probe_free(probe);
-	return verdict;
+	return outcome;
 }
 
-static void print_verdict(const char *name, const struct verdict *verdict, struct error *previous)
+static void print_outcome(const char *name, const struct outcome *outcome, struct error *previous)
 {
 	static const char indent[] = "                 ";
-	const struct error *why = &verdict->why;
+	const struct error *why = &outcome->why;
 
 	if (!why->status) {
 		printf("%-11s ok\n", name);
@@ -48,8 +47,8 @@ static void print_verdict(const char *name, const struct verdict *verdict, struc
 		return;
 	}
 
-	char *lead = xasprintf("%-11s %-4s %s", name, verdict->works ? "ok" : "no",
-			       verdict->works ? "but " : "");
+	char *lead = xasprintf("%-11s %-4s %s", name, outcome->works ? "ok" : "no",
+			       outcome->works ? "but " : "");
 	bool repeated = strcmp(why->message, previous->message) == 0;
 
 	text_wrap(stdout, lead, indent, repeated ? "for the same reason" : why->message);
@@ -59,10 +58,10 @@ static void print_verdict(const char *name, const struct verdict *verdict, struc
 	free(lead);
 }
 
-static json_t *json_of_verdict(const char *name, const struct verdict *verdict)
+static json_t *json_of_outcome(const char *name, const struct outcome *outcome)
 {
-	const struct error *why = &verdict->why;
-	bool works = verdict->works;
+	const struct error *why = &outcome->why;
+	bool works = outcome->works;
 
 	return json_pack("{ss sb si so so so}", "command", name, "works", works, "status",
 			 works ? STATUS_OK : (int)why->status, "reason",
@@ -96,13 +95,13 @@ static int run_doctor(void *state, const struct strings *names)
 		if (command->run || (names->count && !strings_have(names, command->name)))
 			continue;
 
-		struct verdict verdict = examine(command, doctor->verbose);
+		struct outcome outcome = try_command(command, doctor->verbose);
 
-		if (!verdict.works && (!lowest || verdict.why.status < lowest))
-			lowest = verdict.why.status;
-		json_array_append_new(rows, json_of_verdict(command->name, &verdict));
+		if (!outcome.works && (!lowest || outcome.why.status < lowest))
+			lowest = outcome.why.status;
+		json_array_append_new(rows, json_of_outcome(command->name, &outcome));
 		if (!doctor->json)
-			print_verdict(command->name, &verdict, &previous);
+			print_outcome(command->name, &outcome, &previous);
 	}
 	if (doctor->json) {
 		json_write(stdout, json_pack("{si ss so so sO}", "schema", REPORT_SCHEMA, "command",

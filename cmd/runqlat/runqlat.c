@@ -225,7 +225,7 @@ static int open_runqlat(struct probe *probe, struct error *error)
 
 	if (!skel)
 		return loader_fail_to_open(error);
-	bpf_map__set_max_entries(skel->maps.runners, cpus);
+	bpf_map__set_max_entries(skel->maps.cpu_logs, cpus);
 	bpf_map__set_max_entries(skel->maps.runs, cpus * RINGS_PER_CPU * RUNS_PER_RING);
 	bpf_map__set_max_entries(
 		skel->maps.charges,

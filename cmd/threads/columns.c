@@ -110,7 +110,7 @@ static void set_call(struct row *row, int column, struct syscall_id call)
 		row_set_text(row, column, syscall_name(call).text);
 }
 
-void row_set_sighting(struct row *row, const struct sighting *thread, const char *comm)
+void row_set_snapshot(struct row *row, const struct thread_snapshot *thread, const char *comm)
 {
 	row_set(row, COL_PID, (uint64_t)thread->pid);
 	row_set(row, COL_TID, (uint64_t)thread->tid);
@@ -127,8 +127,8 @@ void row_set_sighting(struct row *row, const struct sighting *thread, const char
 	row_set_text(row, THREADS_KSTACK, thread->kstack);
 }
 
-struct row *sample_row(const struct layout *layout, const struct sighting *thread, uint64_t time_ns,
-		       uint64_t weight_ns)
+struct row *sample_row(const struct layout *layout, const struct thread_snapshot *thread,
+		       uint64_t time_ns, uint64_t weight_ns)
 {
 	struct row *row = row_new(layout);
 

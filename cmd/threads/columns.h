@@ -1,8 +1,8 @@
-/* The tables of `threads`, and how a sighting becomes a row of each. */
+/* The tables of `threads`, and how a snapshot becomes a row of each. */
 #pragma once
 
 #include "report/table.h"
-#include "cmd/threads/sighting.h"
+#include "cmd/threads/snapshot.h"
 
 enum {
 	THREADS_USER = COL_OWN,
@@ -43,7 +43,7 @@ extern const struct shape samples_shape;
 extern const char *const thread_state_names[THREAD_STATES + 1];
 
 /* For `rows` and `in_flight`. `comm` is the name that suits the row. */
-void row_set_sighting(struct row *row, const struct sighting *thread, const char *comm);
+void row_set_snapshot(struct row *row, const struct thread_snapshot *thread, const char *comm);
 
-struct row *sample_row(const struct layout *layout, const struct sighting *thread, uint64_t time_ns,
-		       uint64_t weight_ns);
+struct row *sample_row(const struct layout *layout, const struct thread_snapshot *thread,
+		       uint64_t time_ns, uint64_t weight_ns);

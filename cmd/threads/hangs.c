@@ -12,7 +12,7 @@
 struct hang {
 	uint64_t age_ns;
 	uint64_t seen_at;
-	bool is_grave;   /* in disk sleep, or inside a filesystem */
+	bool is_blocked; /* in disk sleep, or inside a filesystem */
 	struct row *row; /* NULL while it is too young */
 };
 
@@ -32,14 +32,15 @@ void hangs_start_sample(struct hangs *hangs, uint64_t now)
 	hangs->now = now;
 }
 
-static bool may_hang(const struct sighting *thread)
+static bool may_hang(const struct thread_snapshot *thread)
 {
 	return thread->state == STATE_DISK || thread->is_in_filesystem ||
 	       (thread->state == STATE_SLEEPING && thread->call.number >= 0 &&
 		!(syscall_info(thread->call).flags & SYSCALL_IDLE));
 }
 
-void hangs_add(struct hangs *hangs, const struct layout *layout, const struct sighting *thread)
+void hangs_add(struct hangs *hangs, const struct layout *layout,
+	       const struct thread_snapshot *thread)
 {
 	if (!may_hang(thread) || index_get(&hangs->latest, thread->wait))
 		return;
@@ -47,8 +48,8 @@ void hangs_add(struct hangs *hangs, const struct layout *layout, const struct si
 	struct hang *before = index_get(&hangs->earlier, thread->wait);
 	struct hang *hang = xcalloc(1, sizeof(*hang));
 
-	hang->is_grave = thread->state == STATE_DISK || thread->is_in_filesystem;
-	/* For a lower bound, the clock is read after the first sighting and before this one. */
+	hang->is_blocked = thread->state == STATE_DISK || thread->is_in_filesystem;
+	/* For a lower bound, the clock is read after the first snapshot and before this one. */
 	hang->seen_at = before ? hangs->now : monotonic_ns();
 	hang->age_ns = before ? before->age_ns + (hangs->now - before->seen_at) : 0;
 	if (thread->age_ns > hang->age_ns) {
@@ -60,7 +61,7 @@ void hangs_add(struct hangs *hangs, const struct layout *layout, const struct si
 		before->row = NULL;
 	} else if (hang->age_ns >= SHORTEST_HANG_NS) {
 		hang->row = row_new(layout);
-		row_set_sighting(hang->row, thread, thread->comm);
+		row_set_snapshot(hang->row, thread, thread->comm);
 		row_set(hang->row, COL_FINISHED, false);
 	}
 	if (hang->row)
@@ -69,13 +70,13 @@ void hangs_add(struct hangs *hangs, const struct layout *layout, const struct si
 }
 
 /* Many a healthy thread sleeps in a read for days. */
-static int gravest_first(const void *left, const void *right)
+static int blocked_first(const void *left, const void *right)
 {
 	const struct hang *a = *(const struct hang *const *)left,
 			  *b = *(const struct hang *const *)right;
 
-	return a->is_grave != b->is_grave ? COMPARE(b->is_grave, a->is_grave)
-					  : COMPARE(b->age_ns, a->age_ns);
+	return a->is_blocked != b->is_blocked ? COMPARE(b->is_blocked, a->is_blocked)
+					      : COMPARE(b->age_ns, a->age_ns);
 }
 
 void hangs_report(const struct hangs *hangs, struct table *in_flight)
@@ -88,7 +89,7 @@ void hangs_report(const struct hangs *hangs, struct table *in_flight)
 		if (hang && hang->row)
 			VECTOR_ADD(old, hang);
 	}
-	sort_items(old.items, old.count, sizeof(*old.items), gravest_first);
+	sort_items(old.items, old.count, sizeof(*old.items), blocked_first);
 	/* A limit on the age must see the oldest, whatever else there is. */
 	for (size_t i = MAX_IN_FLIGHT; i < old.count; i++)
 		if (old.items[i]->age_ns > old.items[0]->age_ns &&

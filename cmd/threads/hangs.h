@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/report.h"
-#include "cmd/threads/sighting.h"
+#include "cmd/threads/snapshot.h"
 
 /* All zero is empty. */
 struct hangs {
@@ -12,6 +12,7 @@ struct hangs {
 };
 
 void hangs_start_sample(struct hangs *hangs, uint64_t now);
-void hangs_add(struct hangs *hangs, const struct layout *layout, const struct sighting *thread);
+void hangs_add(struct hangs *hangs, const struct layout *layout,
+	       const struct thread_snapshot *thread);
 void hangs_report(const struct hangs *hangs, struct table *in_flight);
 void hangs_free(struct hangs *hangs);

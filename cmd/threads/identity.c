@@ -141,7 +141,8 @@ static struct program_names *read_program(struct identities *identities, unsigne
 	return names;
 }
 
-void identities_fill(struct identities *identities, unsigned int details, struct sighting *thread)
+void identities_fill(struct identities *identities, unsigned int details,
+		     struct thread_snapshot *thread)
 {
 	if (thread->has_uid) {
 		if (!index_get(&identities->users, thread->uid))

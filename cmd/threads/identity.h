@@ -1,9 +1,9 @@
-/* The user's name, the program and the arguments of a sighted thread. */
+/* The user's name, the program and the arguments of a sampled thread. */
 #pragma once
 
 #include "base/index.h"
 #include "report/report.h"
-#include "cmd/threads/sighting.h"
+#include "cmd/threads/snapshot.h"
 
 /* All zero is empty. */
 struct identities {
@@ -21,8 +21,9 @@ struct identities {
 void identities_age(struct identities *identities, uint64_t now);
 
 /* Fills in those of BY_USER, BY_EXE and BY_CMDLINE that `details` has. */
-void identities_fill(struct identities *identities, unsigned int details, struct sighting *thread);
+void identities_fill(struct identities *identities, unsigned int details,
+		     struct thread_snapshot *thread);
 
-/* Adds the blind spots of the report. */
+/* Adds notes on what the report lacks. */
 void identities_report(struct identities *identities, struct report *report);
 void identities_free(struct identities *identities);

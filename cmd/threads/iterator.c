@@ -26,7 +26,7 @@ struct named_stack {
 
 struct iterator {
 	struct probe *probe;
-	const struct sight *sight;
+	const struct sample_request *request;
 	struct thread_query *query;
 	struct bpf_link *link;
 	struct bytes bytes;
@@ -52,10 +52,10 @@ static void forget_names(struct iterator *iterator)
 		memset(iterator->query->waits, 0, sizeof(iterator->query->waits));
 	index_free(&iterator->stacks, free_stack);
 	index_free(&iterator->cgroups, free);
-	if (iterator->sight->details & (BY_WCHAN | BY_KSTACK))
+	if (iterator->request->details & (BY_WCHAN | BY_KSTACK))
 		kernel_symbols_update(&iterator->symbols);
 	iterator->query->with_filesystem_sleeps =
-		iterator->sight->with_filesystem_sleeps && !iterator->symbols.why_none;
+		iterator->request->with_filesystem_sleeps && !iterator->symbols.why_none;
 	iterator->names_read_at = monotonic_ns();
 }
 
@@ -77,7 +77,7 @@ static int load(struct iterator *iterator, struct error *error)
 	/* Each sample reads the names afresh. */
 	bpf_program__set_autoattach(skel->progs.note_rename, false);
 	bpf_program__set_autoattach(skel->progs.sample_thread, false);
-	if (iterator->sight->details & BY_CGROUP)
+	if (iterator->request->details & BY_CGROUP)
 		bpf_map__set_max_entries(skel->maps.cgroups, MOST_CGROUPS);
 	if (loader_load(iterator->probe, skel, skel->skeleton, &plan, error))
 		return -1;
@@ -89,12 +89,13 @@ static int load(struct iterator *iterator, struct error *error)
 	return read_records(iterator, error);
 }
 
-struct iterator *iterator_open(struct probe *probe, const struct sight *sight, struct error *error)
+struct iterator *iterator_open(struct probe *probe, const struct sample_request *request,
+			       struct error *error)
 {
 	struct iterator *iterator = xcalloc(1, sizeof(*iterator));
 
 	iterator->probe = probe;
-	iterator->sight = sight;
+	iterator->request = request;
 	if (load(iterator, error)) {
 		iterator_free(iterator);
 		return NULL;
@@ -102,11 +103,12 @@ struct iterator *iterator_open(struct probe *probe, const struct sight *sight, s
 
 	struct thread_query *query = iterator->query;
 
-	query->details = sight->details;
+	query->details = request->details;
 	/* The one that rztool displaced looks runnable. */
-	query->states = sight->states |
-			(sight->states & state_bit(STATE_RUNNING) ? state_bit(STATE_RUNNABLE) : 0);
-	for (uint32_t slot = 0; sight->details & BY_FILE && slot < SYSCALL_SLOTS; slot++)
+	query->states =
+		request->states |
+		(request->states & state_bit(STATE_RUNNING) ? state_bit(STATE_RUNNABLE) : 0);
+	for (uint32_t slot = 0; request->details & BY_FILE && slot < SYSCALL_SLOTS; slot++)
 		query->takes_descriptor[slot] =
 			syscall_info(syscall_in_slot(slot)).flags & SYSCALL_TAKES_FD;
 	forget_names(iterator);
@@ -158,13 +160,13 @@ static const char *cgroup_of(struct iterator *iterator, uint64_t id)
 
 static void visit_record(struct iterator *iterator, struct thread_record *record)
 {
-	const struct sight *sight = iterator->sight;
+	const struct sample_request *request = iterator->request;
 	const __u64 *frames = (const __u64 *)(record + 1);
 	char *file = record->file_size
 			     ? file_name((const struct file_record *)(frames + record->frame_count))
 			     : NULL;
 	const struct named_stack *stack = stack_of(iterator, record, frames);
-	struct sighting thread = {
+	struct thread_snapshot thread = {
 		.pid = (pid_t)record->process.pid,
 		.tid = (pid_t)record->process.tid,
 		.started_ns = record->process.started_ns,
@@ -173,7 +175,7 @@ static void visit_record(struct iterator *iterator, struct thread_record *record
 		.state = record->state,
 		.wait = record->wait,
 		.age_ns = record->age_ns,
-		.has_uid = sight->details & BY_USER,
+		.has_uid = request->details & BY_USER,
 		.uid = record->uid,
 		.call = record->call,
 		.cgroup = record->cgroup ? cgroup_of(iterator, record->cgroup) : NULL,
@@ -191,7 +193,7 @@ static void visit_record(struct iterator *iterator, struct thread_record *record
 		thread.kstack = stack->text;
 		thread.kstack_id = stack->text_id;
 	}
-	sight->visit(sight->context, &thread);
+	request->visit(request->context, &thread);
 	free(file);
 }
 
@@ -226,7 +228,7 @@ int iterator_sample(struct iterator *iterator, struct error *error)
 		forget_names(iterator);
 	if (read_records(iterator, error))
 		return -1;
-	if (iterator->sight->details & BY_CGROUP && has_new_cgroup(iterator) &&
+	if (iterator->request->details & BY_CGROUP && has_new_cgroup(iterator) &&
 	    loader_read_names(iterator->probe->loader, error))
 		return -1;
 	iterator->displaced_one = false;

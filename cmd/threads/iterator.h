@@ -2,12 +2,13 @@
 #pragma once
 
 #include "probe/probe.h"
-#include "cmd/threads/sighting.h"
+#include "cmd/threads/snapshot.h"
 
 struct iterator;
 
 /* NULL on failure. The probe's `kernel` is the caller's to free either way, after the iterator. */
-struct iterator *iterator_open(struct probe *probe, const struct sight *sight, struct error *error);
+struct iterator *iterator_open(struct probe *probe, const struct sample_request *request,
+			       struct error *error);
 int iterator_sample(struct iterator *iterator, struct error *error);
 
 /* Adds the losses and blind spots of the report. */

@@ -15,12 +15,12 @@
 #include "system/syscall_table.h"
 #include "cmd/threads/waits.h"
 
-struct runner {
+struct runnable {
 	struct thread_sample last;
 	double credit; /* samples as running that it has earned and not had */
 };
 
-/* Room for the texts of one sighting. */
+/* Room for the texts of one snapshot. */
 struct texts {
 	char process[COMM_SIZE];
 	char comm[COMM_SIZE];
@@ -55,7 +55,7 @@ static const char *kernel_comm(char comm[COMM_SIZE], const char *shown)
 	return comm;
 }
 
-static struct thread_sample read_times(const struct sighting *thread)
+static struct thread_sample read_times(const struct thread_snapshot *thread)
 {
 	struct thread_sample now = { 0 };
 
@@ -79,32 +79,33 @@ static double share_running(const struct thread_sample *last, const struct threa
  * procfs says R for both. So a thread's samples are dealt out between running and runnable in
  * proportion to the time that it has lately spent on each.
  */
-static enum thread_state running_or_runnable(struct proc_walk *walk, const struct sighting *thread,
-					     uint64_t id)
+static enum thread_state running_or_runnable(struct proc_walk *walk,
+					     const struct thread_snapshot *thread, uint64_t id)
 {
-	const struct runner *before = index_get(&walk->earlier_runners, id);
+	const struct runnable *before = index_get(&walk->earlier_runnables, id);
 	struct thread_sample now = read_times(thread);
-	struct runner *runner = xcalloc(1, sizeof(*runner));
+	struct runnable *runnable = xcalloc(1, sizeof(*runnable));
 
 	/* A random start, or rounding would favour one state for threads that are seen once. */
-	*runner = before ? *before
-			 : (struct runner){ .credit = (double)(hash_word(0, now.time_ns) % 1024) /
+	*runnable =
+		before ? *before
+		       : (struct runnable){ .credit = (double)(hash_word(0, now.time_ns) % 1024) /
 						      1024 };
 	now.sleeps = (uint64_t)thread_status_number(thread->tid, "voluntary_ctxt_switches");
-	runner->credit += share_running(&runner->last, &now);
-	runner->last = now;
+	runnable->credit += share_running(&runnable->last, &now);
+	runnable->last = now;
 
-	bool is_running = runner->credit >= 1;
+	bool is_running = runnable->credit >= 1;
 
-	runner->credit -= is_running;
-	if (index_get(&walk->runners, id))
-		free(runner);
+	runnable->credit -= is_running;
+	if (index_get(&walk->runnables, id))
+		free(runnable);
 	else
-		index_put(&walk->runners, id, runner);
+		index_put(&walk->runnables, id, runnable);
 	return is_running ? STATE_RUNNING : STATE_RUNNABLE;
 }
 
-static char *read_file_name(const struct sighting *thread, int descriptor)
+static char *read_file_name(const struct thread_snapshot *thread, int descriptor)
 {
 	char link[64], name[PATH_MAX];
 
@@ -116,7 +117,7 @@ static char *read_file_name(const struct sighting *thread, int descriptor)
 }
 
 /* A thread that has not run still works on the same file, whatever became of its descriptor. */
-static void find_file(struct proc_walk *walk, struct sighting *thread, int descriptor)
+static void find_file(struct proc_walk *walk, struct thread_snapshot *thread, int descriptor)
 {
 	uint64_t key = hash_word(thread->wait, (uint64_t)thread->tid);
 	const char *known = thread->wait ? index_get(&walk->earlier_files, key) : NULL;
@@ -131,7 +132,7 @@ static void find_file(struct proc_walk *walk, struct sighting *thread, int descr
 }
 
 /* "NUMBER ARGUMENT... SP PC", or -1 and the last two, or "running". */
-static void read_call(struct proc_walk *walk, struct sighting *thread)
+static void read_call(struct proc_walk *walk, struct thread_snapshot *thread)
 {
 	enum {
 		FIRST_ARGUMENT,
@@ -155,11 +156,11 @@ static void read_call(struct proc_walk *walk, struct sighting *thread)
 	/* procfs does not give the ABI, but only a 32-bit program has its stack so low. */
 	thread->call = (struct syscall_id){ (int32_t)number,
 					    words[STACK_POINTER] >> 32 ? ABI_NATIVE : ABI_COMPAT };
-	if (walk->sight->details & BY_FILE && syscall_info(thread->call).flags & SYSCALL_TAKES_FD)
+	if (walk->request->details & BY_FILE && syscall_info(thread->call).flags & SYSCALL_TAKES_FD)
 		find_file(walk, thread, (int)words[FIRST_ARGUMENT]);
 }
 
-static void read_wchan(struct sighting *thread, struct texts *texts)
+static void read_wchan(struct thread_snapshot *thread, struct texts *texts)
 {
 	char *name = texts->wchan;
 
@@ -171,7 +172,7 @@ static void read_wchan(struct sighting *thread, struct texts *texts)
 	thread->wchan_id = hash_text(0, name);
 }
 
-static void read_uid(struct sighting *thread)
+static void read_uid(struct thread_snapshot *thread)
 {
 	char text[4096], *effective;
 
@@ -189,9 +190,9 @@ static void read_uid(struct sighting *thread)
 static void visit_thread(void *context, const struct scanned_thread *seen)
 {
 	struct proc_walk *walk = context;
-	const struct sight *sight = walk->sight;
+	const struct sample_request *request = walk->request;
 	struct texts texts;
-	struct sighting thread = {
+	struct thread_snapshot thread = {
 		.pid = seen->pid,
 		.tid = seen->tid,
 		.started_ns = seen->process->started_ns,
@@ -205,11 +206,11 @@ static void visit_thread(void *context, const struct scanned_thread *seen)
 
 	if (thread.state == STATE_RUNNABLE)
 		thread.state = running_or_runnable(walk, &thread, id);
-	if (is_waiting && (sight->states & state_bit(thread.state) ||
-			   (thread.state == STATE_SLEEPING && sight->with_filesystem_sleeps)))
+	if (is_waiting && (request->states & state_bit(thread.state) ||
+			   (thread.state == STATE_SLEEPING && request->with_filesystem_sleeps)))
 		read_wchan(&thread, &texts);
 	thread.is_in_filesystem = waits_for_filesystem(thread.wchan, thread.call);
-	if (!sight_wants(sight, &thread))
+	if (!request_wants(request, &thread))
 		return;
 	if (thread.state == STATE_DISK || thread.state == STATE_SLEEPING) {
 		struct thread_sample times = read_times(&thread);
@@ -221,25 +222,25 @@ static void visit_thread(void *context, const struct scanned_thread *seen)
 		thread.wait = hash_word(hash_word(id, times.cpu_ns),
 					times.runs ? times.runs : times.time_ns);
 	}
-	if (is_waiting && sight->details & (BY_SYSCALL | BY_FILE))
+	if (is_waiting && request->details & (BY_SYSCALL | BY_FILE))
 		read_call(walk, &thread);
 	thread.is_in_filesystem = waits_for_filesystem(thread.wchan, thread.call);
 
 	char *cgroup =
-		sight->details & BY_CGROUP ? cgroup_of_thread(seen->pid, seen->tid, NULL) : NULL;
+		request->details & BY_CGROUP ? cgroup_of_thread(seen->pid, seen->tid, NULL) : NULL;
 
 	thread.cgroup = cgroup;
-	if (sight->details & BY_USER)
+	if (request->details & BY_USER)
 		read_uid(&thread);
-	sight->visit(sight->context, &thread);
+	request->visit(request->context, &thread);
 	free(cgroup);
 }
 
 void proc_walk_sample(struct proc_walk *walk)
 {
-	index_free(&walk->earlier_runners, free);
-	walk->earlier_runners = walk->runners;
-	walk->runners = (struct index){ 0 };
+	index_free(&walk->earlier_runnables, free);
+	walk->earlier_runnables = walk->runnables;
+	walk->runnables = (struct index){ 0 };
 	index_free(&walk->earlier_files, free);
 	walk->earlier_files = walk->files;
 	walk->files = (struct index){ 0 };
@@ -257,7 +258,7 @@ void proc_walk_report(struct proc_walk *walk, struct report *report)
 		report_note(report,
 			    "procfs gives the syscall, wchan and file only of threads that the "
 			    "caller may trace; those of others are null");
-	if (walk->sight->details & BY_KSTACK)
+	if (walk->request->details & BY_KSTACK)
 		report_note(report, "kstack is null without BPF");
 	if (!target->program && !target->pids.count && !target->tids.count &&
 	    proc_scan_is_partial())
@@ -267,8 +268,8 @@ void proc_walk_report(struct proc_walk *walk, struct report *report)
 
 void proc_walk_free(struct proc_walk *walk)
 {
-	index_free(&walk->runners, free);
-	index_free(&walk->earlier_runners, free);
+	index_free(&walk->runnables, free);
+	index_free(&walk->earlier_runnables, free);
 	index_free(&walk->files, free);
 	index_free(&walk->earlier_files, free);
 }

@@ -183,7 +183,7 @@ int recorder_end_sample(struct recorder *recorder, uint64_t next_at, struct erro
 	return check_writer(recorder, error);
 }
 
-static void write_stack_id(FILE *samples, struct batch *batch, const struct sighting *thread)
+static void write_stack_id(FILE *samples, struct batch *batch, const struct thread_snapshot *thread)
 {
 	/* Each hour has ids of its own, or a join over several hours would match twice. */
 	uint64_t id = hash_word(thread->kstack_id, batch->hour);
@@ -203,10 +203,10 @@ static void write_stack_id(FILE *samples, struct batch *batch, const struct sigh
 	index_put(&batch->stacks, id, line);
 }
 
-bool recorder_add(struct recorder *recorder, const struct sighting *thread)
+bool recorder_add(struct recorder *recorder, const struct thread_snapshot *thread)
 {
 	FILE *out = recorder->out;
-	struct sighting without_stack = *thread;
+	struct thread_snapshot without_stack = *thread;
 
 	if (recorder->is_full)
 		return false;
@@ -230,7 +230,7 @@ bool recorder_add(struct recorder *recorder, const struct sighting *thread)
 	return true;
 }
 
-bool recorder_owns(const struct recorder *recorder, const struct sighting *thread)
+bool recorder_owns(const struct recorder *recorder, const struct thread_snapshot *thread)
 {
 	const struct archive *archive = &recorder->archive;
 

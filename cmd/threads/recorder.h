@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "cmd/threads/sighting.h"
+#include "cmd/threads/snapshot.h"
 
 struct recorder;
 
@@ -19,10 +19,10 @@ void recorder_start_sample(struct recorder *recorder, uint64_t time_ns, uint64_t
 int recorder_end_sample(struct recorder *recorder, uint64_t next_at, struct error *error);
 
 /* Returns false if too much is waiting for the disk already. */
-bool recorder_add(struct recorder *recorder, const struct sighting *thread);
+bool recorder_add(struct recorder *recorder, const struct thread_snapshot *thread);
 
 /* Whether the thread is the recorder's own. */
-bool recorder_owns(const struct recorder *recorder, const struct sighting *thread);
+bool recorder_owns(const struct recorder *recorder, const struct thread_snapshot *thread);
 
 /* Returns once all is written, or the disk has stalled for too long. */
 int recorder_finish(struct recorder *recorder, struct error *error);

@@ -33,7 +33,8 @@ static uint64_t hash_if(bool wanted, uint64_t hash, const char *text)
 }
 
 /* Making a row only to find its like would cost more than the kernel's part of a sample. */
-static uint64_t hash_keys(const struct sighting *thread, const union name *name, unsigned int by)
+static uint64_t hash_keys(const struct thread_snapshot *thread, const union name *name,
+			  unsigned int by)
 {
 	uint64_t hash = by & BY_STATE ? thread->state : 0;
 
@@ -57,7 +58,7 @@ static uint64_t hash_keys(const struct sighting *thread, const union name *name,
 	return hash_if(by & BY_FILE, hash, thread->file);
 }
 
-void tally_add(struct tally *tally, const struct probe *probe, const struct sighting *thread)
+void tally_add(struct tally *tally, const struct probe *probe, const struct thread_snapshot *thread)
 {
 	union name name =
 		name_of(probe->by & (BY_THREAD | BY_COMM) ? thread->comm : thread->process,
@@ -74,7 +75,7 @@ void tally_add(struct tally *tally, const struct probe *probe, const struct sigh
 		tally->rows->max_rows = probe->settings->max_rows;
 	}
 	row = probe_new_row(probe);
-	row_set_sighting(row, thread, name.text);
+	row_set_snapshot(row, thread, name.text);
 	row_set(row, THREADS_SAMPLES, 1);
 	table_merge(tally->rows, row, ACROSS_ROWS);
 

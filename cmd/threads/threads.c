@@ -4,7 +4,7 @@
 #include "base/suggest.h"
 #include "base/units.h"
 #include "cmd/threads/columns.h"
-#include "cmd/threads/survey.h"
+#include "cmd/threads/thread_scan.h"
 
 #define DEFAULT_RATE 20
 #define HIGHEST_RATE 1000
@@ -23,7 +23,7 @@ struct threads {
 
 	regex_t pattern;
 	struct settings settings; /* the caller's, but for what --samples implies */
-	struct survey survey;
+	struct thread_scan scan;
 };
 
 static int parse_rate(void *field, const char *value, struct error *error)
@@ -98,7 +98,7 @@ static int configure_match(struct probe *probe, struct error *error)
 
 	int result = compile(&state->pattern, any, error);
 
-	state->survey.pattern = result ? NULL : &state->pattern;
+	state->scan.pattern = result ? NULL : &state->pattern;
 	probe_narrow_target(probe, "matching %s", any);
 	free(any);
 	return result ? error_prefix(error, "--match") : 0;
@@ -111,10 +111,10 @@ static int configure_states(struct probe *probe, struct error *error)
 	if (state->all && state->states)
 		return fail(error, STATUS_USAGE,
 			    "--all and --state both choose the states; give one");
-	state->survey.sight.states = state->all      ? ALL_STATES
+	state->scan.request.states = state->all      ? ALL_STATES
 				     : state->states ? state->states
 						     : ACTIVE_STATES;
-	state->survey.sight.with_filesystem_sleeps = !state->all && !state->states;
+	state->scan.request.with_filesystem_sleeps = !state->all && !state->states;
 	if (!state->all && !state->states)
 		return 0;
 	probe->style.title = "Threads";
@@ -144,8 +144,8 @@ static int configure_samples(struct probe *probe, struct error *error)
 		settings->table = samples_shape.name;
 	probe->settings = settings;
 	if (!probe->interval_ns)
-		probe->interval_ns = state->survey.schedule.period_ns > NS_PER_S
-					     ? state->survey.schedule.period_ns
+		probe->interval_ns = state->scan.schedule.period_ns > NS_PER_S
+					     ? state->scan.schedule.period_ns
 					     : NS_PER_S;
 	return 0;
 }
@@ -153,7 +153,7 @@ static int configure_samples(struct probe *probe, struct error *error)
 static int configure_threads(struct probe *probe, struct error *error)
 {
 	struct threads *state = probe->state;
-	struct survey *survey = &state->survey;
+	struct thread_scan *scan = &state->scan;
 	uint64_t period_ns =
 		(uint64_t)((double)NS_PER_S / (state->rate > 0 ? state->rate : DEFAULT_RATE));
 
@@ -162,52 +162,52 @@ static int configure_threads(struct probe *probe, struct error *error)
 		     show_round_ns(period_ns).text);
 		return error_advise(error, "Raise --rate, or lengthen the interval.");
 	}
-	survey->probe = probe;
-	survey->schedule.period_ns = period_ns;
-	survey->may_slow_down = !(state->rate > 0);
+	scan->probe = probe;
+	scan->schedule.period_ns = period_ns;
+	scan->may_slow_down = !(state->rate > 0);
 	/* in_flight has the last two, whatever the rows are. */
-	survey->sight.details = probe->by | BY_SYSCALL | BY_WCHAN;
-	if (state->lists_samples || survey->folder)
-		survey->sight.details |= SAMPLE_DETAILS;
+	scan->request.details = probe->by | BY_SYSCALL | BY_WCHAN;
+	if (state->lists_samples || scan->folder)
+		scan->request.details |= SAMPLE_DETAILS;
 	if (configure_states(probe, error) ||
 	    (state->patterns.count && configure_match(probe, error)))
 		return -1;
 	return state->lists_samples ? configure_samples(probe, error) : 0;
 }
 
-static struct survey *survey_of(struct probe *probe)
+static struct thread_scan *thread_scan_of(struct probe *probe)
 {
-	return &((struct threads *)probe->state)->survey;
+	return &((struct threads *)probe->state)->scan;
 }
 
 static int open_threads(struct probe *probe, struct error *error)
 {
-	return survey_open(survey_of(probe), error);
+	return thread_scan_open(thread_scan_of(probe), error);
 }
 
 static void begin_threads(struct probe *probe)
 {
-	survey_begin(survey_of(probe));
+	thread_scan_begin(thread_scan_of(probe));
 }
 
 static void tick_threads(struct probe *probe)
 {
-	survey_tick(survey_of(probe));
+	thread_scan_tick(thread_scan_of(probe));
 }
 
 static int read_threads(struct probe *probe, struct report *report, struct error *error)
 {
-	return survey_report(survey_of(probe), report, error);
+	return thread_scan_report(thread_scan_of(probe), report, error);
 }
 
 static void close_threads(struct probe *probe)
 {
 	struct threads *state = probe->state;
 
-	if (state->survey.pattern)
+	if (state->scan.pattern)
 		regfree(&state->pattern);
 	strings_free(&state->patterns);
-	survey_free(&state->survey);
+	thread_scan_free(&state->scan);
 }
 
 static const struct option_spec options[] = {
@@ -237,7 +237,7 @@ static const struct option_spec options[] = {
 	{ .name = "output-dir",
 	  .value = "DIR",
 	  .parse = parse_folder,
-	  .offset = offsetof(struct threads, survey.folder),
+	  .offset = offsetof(struct threads, scan.folder),
 	  .completion = COMPLETE_DIRECTORY,
 	  .help = "Record every sample there, in hourly CSV files" },
 	{ 0 },

@@ -65,7 +65,7 @@ static bool can_sleep_on(const struct statx *file, const char *name, const char 
 	return !wchan_is_in_filesystem(wchan);
 }
 
-bool file_fits_wait(const struct sighting *thread, const char *link, const char *name)
+bool file_fits_wait(const struct thread_snapshot *thread, const char *link, const char *name)
 {
 	struct syscall_info call = syscall_info(thread->call);
 	struct statx file;

@@ -169,12 +169,12 @@ static int map_array(struct loader *loader, const char *name, struct mapping *ma
 	return 0;
 }
 
-static int introduce(struct loader *loader, struct bpf_program *program, struct error *error)
+static int identify_self(struct loader *loader, struct bpf_program *program, struct error *error)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options);
 	uint64_t before = monotonic_ns();
 	int result = bpf_prog_test_run_opts(bpf_program__fd(program), &options);
-	uint64_t after = monotonic_ns(), theirs = loader->gate->introduced_at;
+	uint64_t after = monotonic_ns(), theirs = loader->gate->identified_at;
 
 	if (result)
 		return fail_in_kernel(error, "run a BPF program on request, as Linux 5.10 can",
@@ -186,14 +186,14 @@ static int introduce(struct loader *loader, struct bpf_program *program, struct 
 
 static int attach(struct loader *loader, struct error *error)
 {
-	struct bpf_program *introduction =
-		bpf_object__find_program_by_name(loader->object, "introduce");
+	struct bpf_program *identification =
+		bpf_object__find_program_by_name(loader->object, "identify_self");
 	struct bpf_program *program;
 
-	if (introduce(loader, introduction, error))
+	if (identify_self(loader, identification, error))
 		return -1;
 	bpf_object__for_each_program(program, loader->object) {
-		if (program == introduction || !bpf_program__autoload(program) ||
+		if (program == identification || !bpf_program__autoload(program) ||
 		    !bpf_program__autoattach(program))
 			continue;
 

@@ -1,5 +1,4 @@
-/* The user-space half of bpf/track/path.h and bpf/track/mount.h: the paths and mounts of one epoch,
- * by id. */
+/* The paths and mounts that bpf/track/path.h and bpf/track/mount.h saved in one epoch, by id. */
 #pragma once
 
 #include "loader/loader.h"

@@ -12,14 +12,14 @@
 
 static void record(struct recorder *recorder, uint64_t time_ns)
 {
-	const struct sighting thread = { .pid = 7,
-					 .tid = 8,
-					 .process = "api",
-					 .comm = "api",
-					 .state = STATE_DISK,
-					 .call.number = -1,
-					 .kstack = "root;leaf",
-					 .kstack_id = 1 };
+	const struct thread_snapshot thread = { .pid = 7,
+						.tid = 8,
+						.process = "api",
+						.comm = "api",
+						.state = STATE_DISK,
+						.call.number = -1,
+						.kstack = "root;leaf",
+						.kstack_id = 1 };
 	struct error error;
 
 	recorder_start_sample(recorder, time_ns, NS_PER_S);

@@ -11,20 +11,20 @@
 #include "cmd/threads/schedule.h"
 #include "cmd/threads/tally.h"
 
-struct survey {
-	/* Set before survey_open(). */
+struct thread_scan {
+	/* Set before thread_scan_open(). */
 	struct probe *probe;
-	struct sight sight;       /* its states and details */
-	struct schedule schedule; /* its period */
-	const regex_t *pattern;   /* NULL for every name */
-	const char *folder;       /* to record in, or NULL */
+	struct sample_request request; /* its states and details */
+	struct schedule schedule;      /* its period */
+	const regex_t *pattern;        /* NULL for every name */
+	const char *folder;            /* to record in, or NULL */
 	bool may_slow_down;
 
 	struct iterator *iterator; /* NULL when it walks procfs */
 	struct proc_walk walk;
 	struct error why_no_bpf;
 	struct identities identities;
-	struct index verdicts; /* of the pattern, by a hash of the name */
+	struct index matches; /* whether the pattern matched, by a hash of the name */
 
 	struct tally tally;
 	struct hangs hangs;
@@ -40,11 +40,11 @@ struct survey {
 	uint64_t unlisted;
 };
 
-int survey_open(struct survey *survey, struct error *error);
+int thread_scan_open(struct thread_scan *scan, struct error *error);
 
 /* Both set the probe's next tick. */
-void survey_begin(struct survey *survey);
-void survey_tick(struct survey *survey);
+void thread_scan_begin(struct thread_scan *scan);
+void thread_scan_tick(struct thread_scan *scan);
 
-int survey_report(struct survey *survey, struct report *report, struct error *error);
-void survey_free(struct survey *survey);
+int thread_scan_report(struct thread_scan *scan, struct report *report, struct error *error);
+void thread_scan_free(struct thread_scan *scan);

@@ -8,7 +8,7 @@
 #include "bpf/threads/abi.h"
 
 /* A text is NULL if it is unknown or was not asked for, and lasts only for the visit. */
-struct sighting {
+struct thread_snapshot {
 	pid_t pid;
 	pid_t tid;
 	uint64_t started_ns; /* of the process */
@@ -33,11 +33,11 @@ struct sighting {
 };
 
 /* What a source is asked for. */
-struct sight {
+struct sample_request {
 	unsigned int states;         /* as bits; the visitor may be shown others too */
 	unsigned int details;        /* BY_* */
 	bool with_filesystem_sleeps; /* though `states` has no other sleeps */
-	void (*visit)(void *context, struct sighting *thread);
+	void (*visit)(void *context, struct thread_snapshot *thread);
 	void *context;
 };
 
@@ -46,8 +46,9 @@ static inline unsigned int state_bit(enum thread_state state)
 	return 1U << state;
 }
 
-static inline bool sight_wants(const struct sight *sight, const struct sighting *thread)
+static inline bool request_wants(const struct sample_request *request,
+				 const struct thread_snapshot *thread)
 {
-	return sight->states & state_bit(thread->state) ||
-	       (sight->with_filesystem_sleeps && thread->is_in_filesystem);
+	return request->states & state_bit(thread->state) ||
+	       (request->with_filesystem_sleeps && thread->is_in_filesystem);
 }
