@@ -1,7 +1,11 @@
-/* Which disks and partitions are measured, as user space tells bpf/biosize/disk_filter.h. */
+/* The keys of `biosize`, and the rules that tell its hooks which disks and partitions to measure.
+ */
 #pragma once
 
-#include <linux/types.h>
+#include "bpf/abi/abi.h"
+
+#define BY_DEVICE BY_OWN
+#define BY_OP (BY_OWN << 1)
 
 /* Disks go by name: some have no number, and one that is removed keeps its name in the report. */
 struct disk_name {

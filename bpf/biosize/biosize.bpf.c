@@ -1,9 +1,6 @@
 #include "bpf/abi/abi.h"
 #include "bpf/biosize/abi.h"
 
-#define BY_DEVICE BY_OWN
-#define BY_OP (BY_OWN << 1)
-
 enum op {
 	OP_READ,
 	OP_WRITE,

@@ -7,6 +7,7 @@
 #include "biosize/biosize.skel.h"
 #include "loader/btf_query.h"
 #include "cmd/biosize/disk_filter.h"
+#include "cmd/biosize/columns.h"
 #include "loader/loader.h"
 #include "system/block_devices.h"
 #include "system/block_stalls.h"
@@ -16,68 +17,6 @@
 #define MOST_SLOTS 131072
 #define SLOTS_PER_CPU 1024
 #define MOST_NEW_DISKS 1024 /* that are stacked on during a run */
-
-enum {
-	COL_DEVICE = COL_OWN,
-	COL_OP,
-	COL_COUNT,
-	COL_SIZE,
-	COL_LATENCY,
-	COL_QUEUE,
-	COL_ERRORS,
-	COL_END,
-};
-
-static const struct column columns[COL_END + 1] = {
-	[COL_DEVICE] = { .name = "device",
-			 .header = "DEVICE",
-			 .role = ROLE_KEY,
-			 .unit = UNIT_TEXT,
-			 .by = BY_DEVICE,
-			 .help = "The disk, or a partition that --device chose." },
-	[COL_OP] = { .name = "op",
-		     .header = "OP",
-		     .role = ROLE_KEY,
-		     .unit = UNIT_TEXT,
-		     .by = BY_OP,
-		     .help = "read, write, flush, discard or other. Zeroing and erasing are "
-			     "writes, "
-			     "as in the stat file; other is zone management and raw commands." },
-	[COL_COUNT] = { .name = "count",
-			.header = "COUNT",
-			.role = ROLE_SUM,
-			.unit = UNIT_COUNT,
-			.help = "Requests that ended, after merging; bios, on a device without "
-				"requests." },
-	[COL_SIZE] = { .name = "size_bytes",
-		       .header = "SIZE",
-		       .role = ROLE_DIST,
-		       .unit = UNIT_BYTES,
-		       .in = IN_ALL,
-		       .statistics = { [STAT_SUM] = "BYTES", [STAT_MEAN] = "MEAN" },
-		       .help = "Sizes of reads, writes and discards. A flush has none." },
-	[COL_LATENCY] = { .name = "latency_ns",
-			  .header = "LATENCY",
-			  .role = ROLE_DIST,
-			  .unit = UNIT_NS,
-			  .in = IN_ROWS | IN_EVENTS,
-			  .statistics = { [STAT_P50] = "LAT-P50", [STAT_P99] = "LAT-P99" },
-			  .help = "Service time, from the hand-over to the driver until the end." },
-	[COL_QUEUE] = { .name = "queue_ns",
-			.header = "QUEUE",
-			.role = ROLE_DIST,
-			.unit = UNIT_NS,
-			.in = IN_ROWS | IN_EVENTS,
-			.statistics = { [STAT_P99] = "QUEUE-P99" },
-			.help = "Time from the making of a request until the driver took it. A "
-				"device without requests has none." },
-	[COL_ERRORS] = { .name = "errors",
-			 .header = "ERRORS",
-			 .role = ROLE_SUM,
-			 .unit = UNIT_COUNT,
-			 .flags = TEXT_DETAIL,
-			 .help = "Those that failed." },
-};
 
 static const char *const op_names[] = {
 	[OP_READ] = "read",       [OP_WRITE] = "write", [OP_FLUSH] = "flush",
@@ -143,7 +82,8 @@ static int configure_biosize(struct probe *probe, struct error *error)
 	if (state->draws_latency && state->draws_queue)
 		return fail(error, STATUS_USAGE, "--latency and --queue each choose what is drawn");
 	if (state->draws_latency || state->draws_queue) {
-		probe->style.drawn = columns[state->draws_queue ? COL_QUEUE : COL_LATENCY].name;
+		probe->style.drawn =
+			biosize_columns[state->draws_queue ? COL_QUEUE : COL_LATENCY].name;
 		probe->style.title =
 			state->draws_queue ? "Block I/O queue time" : "Block I/O service time";
 		probe->default_sort = probe->style.drawn;
@@ -537,7 +477,7 @@ const struct command biosize_command = {
 	.style = { .title = "Block I/O size", .nothing = "No block I/O ended." },
 	.keys = keys,
 	.default_by = BY_DEVICE | BY_OP,
-	.columns = columns,
+	.columns = biosize_columns,
 	.default_sort = "size_bytes",
 	.merge_rules = &(const struct merge_rules){ .prepare_events = put_latency_first },
 	.over_unit = UNIT_NS,

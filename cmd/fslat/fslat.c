@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cmd/fslat/merging.h"
+#include "cmd/fslat/columns.h"
 #include "base/suggest.h"
 #include "fslat/fslat.skel.h"
 #include "loader/btf_query.h"
@@ -13,114 +13,6 @@
 #include "system/syscall_names.h"
 
 #define FEWEST_PATHS 4096
-
-enum {
-	COL_MOUNT = COL_OWN,
-	COL_FSTYPE,
-	COL_MNTNS,
-	COL_SHOWN_MOUNT,
-	COL_SHOWN_FSTYPE,
-	COL_OP,
-	COL_FILE,
-	COL_SHOWN_FILE,
-	COL_COUNT,
-	COL_ERRORS,
-	COL_BYTES,
-	COL_LATENCY,
-	COL_ERRNO,
-	COL_END,
-};
-
-static const struct column columns[COL_END + 1] = {
-	[COL_MOUNT] = { .name = "mount",
-			.role = ROLE_KEY,
-			.unit = UNIT_TEXT,
-			.by = BY_MOUNT | BY_FILE,
-			.help = "The mount point; null for an open that failed or has not ended." },
-	[COL_FSTYPE] = { .name = "fstype",
-			 .role = ROLE_KEY,
-			 .unit = UNIT_TEXT,
-			 .by = BY_MOUNT | BY_FILE,
-			 .help = "The type of the filesystem, such as xfs or fuse.sshfs." },
-	[COL_MNTNS] = { .name = "mntns",
-			.role = ROLE_KEY,
-			.unit = UNIT_ID,
-			.by = BY_MOUNT | BY_FILE,
-			.flags = ONLY_IF_SET,
-			.help = "Present if mount and file are paths of another mount namespace: "
-				"its "
-				"inode, as lsns lists it. Text puts it before the path." },
-	/* Beside a file, text has no room for its mount. */
-	[COL_SHOWN_MOUNT] = { .name = "shown_mount",
-			      .header = "MOUNT",
-			      .role = ROLE_LABEL,
-			      .unit = UNIT_TEXT,
-			      .by = BY_MOUNT,
-			      .in = IN_ROWS,
-			      .flags = TEXT_ONLY },
-	[COL_SHOWN_FSTYPE] = { .name = "shown_fstype",
-			       .header = "FSTYPE",
-			       .role = ROLE_LABEL,
-			       .unit = UNIT_TEXT,
-			       .by = BY_MOUNT,
-			       .in = IN_ROWS,
-			       .flags = TEXT_ONLY | TEXT_DETAIL },
-	[COL_OP] = { .name = "op",
-		     .header = "OP",
-		     .role = ROLE_KEY,
-		     .unit = UNIT_TEXT,
-		     .by = BY_OP,
-		     .help = "read, write, open or fsync. With --layer fs also getattr, and "
-			     "read_submit and write_submit for asynchronous I/O that was timed "
-			     "only until it was queued." },
-	[COL_FILE] = { .name = "file",
-		       .role = ROLE_KEY,
-		       .unit = UNIT_TEXT,
-		       .by = BY_FILE,
-		       .help = "The full path or, with a null mount, the path as the program gave "
-			       "it; null if that could not be read." },
-	[COL_SHOWN_FILE] = { .name = "shown_file",
-			     .header = "FILE",
-			     .role = ROLE_LABEL,
-			     .unit = UNIT_TEXT,
-			     .by = BY_FILE,
-			     .flags = TEXT_ONLY },
-	[COL_COUNT] = { .name = "count",
-			.header = "COUNT",
-			.role = ROLE_SUM,
-			.unit = UNIT_COUNT,
-			.help = "Operations. A copy between two files is a read and a write." },
-	[COL_ERRORS] = { .name = "errors",
-			 .header = "ERRORS",
-			 .role = ROLE_SUM,
-			 .unit = UNIT_COUNT,
-			 .flags = TEXT_DETAIL,
-			 .help = "Operations that failed." },
-	[COL_BYTES] = { .name = "bytes",
-			.header = "BYTES",
-			.role = ROLE_SUM,
-			.unit = UNIT_BYTES,
-			.in = IN_ROWS | IN_EVENTS,
-			.help = "Bytes read or written, as the calls returned them." },
-	[COL_LATENCY] = { .name = "latency_ns",
-			  .header = "LATENCY",
-			  .role = ROLE_DIST,
-			  .unit = UNIT_NS,
-			  .in = IN_ROWS | IN_EVENTS,
-			  .statistics = { [STAT_SUM] = "TOTAL",
-					  [STAT_P50] = "P50",
-					  [STAT_P99] = "P99",
-					  [STAT_MAX] = "MAX" },
-			  .help = "Time from entering the system call, or with --layer fs the "
-				  "filesystem's function, to leaving it." },
-	[COL_ERRNO] = { .name = "errno",
-			.header = "ERRNO",
-			.role = ROLE_LABEL,
-			.unit = UNIT_TEXT,
-			.in = IN_EVENTS,
-			.flags = TEXT_DETAIL,
-			.help = "The call's error; null if it worked." },
-};
 
 static const char *const op_names[OPS + 1] = {
 	[OP_READ] = "read",   [OP_WRITE] = "write",     [OP_OPEN] = "open",
@@ -442,7 +334,7 @@ const struct command fslat_command = {
 	.style = { .title = "File operation latency", .nothing = "No file operation ended." },
 	.keys = keys,
 	.default_by = BY_MOUNT | BY_OP,
-	.columns = columns,
+	.columns = fslat_columns,
 	.default_sort = "latency_ns",
 	.merge_rules = &fslat_merge_rules,
 	.over_unit = UNIT_NS,

@@ -1,139 +1,11 @@
 #include <stdlib.h>
 
 #include "base/units.h"
+#include "cmd/runqlat/columns.h"
 #include "loader/loader.h"
 #include "runqlat/runqlat.skel.h"
 
 #define FEWEST_CHARGES 4096
-
-enum {
-	COL_COUNT = COL_OWN,
-	COL_LATENCY,
-	COL_THROTTLED,
-	COL_BLAMED,
-	COL_QUOTAS,
-	COL_UNATTRIBUTED,
-	COL_END,
-};
-
-enum {
-	BLAMED_PID,
-	BLAMED_COMM,
-	BLAMED_STARTED,
-	BLAMED_WAIT,
-	BLAMED_END
-};
-enum {
-	QUOTA_CGROUP,
-	QUOTA_QUOTA,
-	QUOTA_PERIOD,
-	QUOTA_THROTTLED,
-	QUOTA_END
-};
-
-static char *describe_blamed(const struct row *item)
-{
-	return xasprintf("CPU held by %s (%s)", row_text(item, BLAMED_COMM),
-			 row_has(item, BLAMED_PID) ? show_count(row_number(item, BLAMED_PID)).text
-						   : "another pid namespace");
-}
-
-static char *describe_quota(const struct row *item)
-{
-	if (!row_has(item, QUOTA_QUOTA))
-		return xasprintf("throttled by a lifted quota in %s", row_text(item, QUOTA_CGROUP));
-	return xasprintf(
-		"throttled to %s per %s in %s", show_round_ns(row_number(item, QUOTA_QUOTA)).text,
-		show_round_ns(row_number(item, QUOTA_PERIOD)).text, row_text(item, QUOTA_CGROUP));
-}
-
-static const struct column blamed_columns[BLAMED_END + 1] = {
-	[BLAMED_PID] = { .name = "pid",
-			 .role = ROLE_KEY,
-			 .unit = UNIT_ID,
-			 .help = "The process that held the CPU." },
-	[BLAMED_COMM] = { .name = "comm",
-			  .role = ROLE_LABEL,
-			  .unit = UNIT_TEXT,
-			  .help = "Its name." },
-	[BLAMED_STARTED] = { .name = "started_ns",
-			     .role = ROLE_KEY,
-			     .unit = UNIT_NS,
-			     .help = "When it started, since boot." },
-	[BLAMED_WAIT] = { .name = "wait_ns",
-			  .header = "WAITED",
-			  .role = ROLE_SUM,
-			  .unit = UNIT_NS,
-			  .help = "How long it held the CPU during the waits." },
-};
-
-static const struct column quota_columns[QUOTA_END + 1] = {
-	[QUOTA_CGROUP] = { .name = "cgroup",
-			   .role = ROLE_KEY,
-			   .unit = UNIT_TEXT,
-			   .help = "The cgroup whose quota ran out." },
-	[QUOTA_QUOTA] = { .name = "quota_ns",
-			  .role = ROLE_KEY,
-			  .unit = UNIT_NS,
-			  .help = "Its CPU time per period; null if the limit was lifted during "
-				  "the wait." },
-	[QUOTA_PERIOD] = { .name = "period_ns",
-			   .role = ROLE_KEY,
-			   .unit = UNIT_NS,
-			   .help = "Its period." },
-	[QUOTA_THROTTLED] = { .name = "throttled_ns",
-			      .header = "WAITED",
-			      .role = ROLE_SUM,
-			      .unit = UNIT_NS,
-			      .help = "How long this quota held the threads back." },
-};
-
-static const struct shape blamed_shape = {
-	.title = "CAUSE", .columns = blamed_columns, .sort = "wait_ns", .describe = describe_blamed
-};
-static const struct shape quota_shape = { .title = "CAUSE",
-					  .columns = quota_columns,
-					  .sort = "throttled_ns",
-					  .describe = describe_quota };
-
-static const struct column columns[COL_END + 1] = {
-	[COL_COUNT] = { .name = "count",
-			.header = "COUNT",
-			.role = ROLE_SUM,
-			.unit = UNIT_COUNT,
-			.help = "Waits for a CPU." },
-	[COL_LATENCY] = { .name = "latency_ns",
-			  .header = "WAITED",
-			  .role = ROLE_DIST,
-			  .unit = UNIT_NS,
-			  .in = IN_ROWS | IN_EVENTS,
-			  .statistics = { [STAT_SUM] = "TOTAL",
-					  [STAT_P50] = "P50",
-					  [STAT_P99] = "P99",
-					  [STAT_MAX] = "MAX" },
-			  .help = "Time from becoming runnable to running, throttling included." },
-	[COL_THROTTLED] = { .name = "throttled_ns",
-			    .header = "THROTTLED",
-			    .role = ROLE_SUM,
-			    .unit = UNIT_NS,
-			    .in = IN_ROWS | IN_EVENTS | IN_FLIGHT,
-			    .flags = TEXT_DETAIL,
-			    .help = "The part of that time imposed by a CPU quota." },
-	[COL_BLAMED] = { .name = "blamed",
-			 .role = ROLE_LIST,
-			 .items = &blamed_shape,
-			 .in = IN_ROWS | IN_FLIGHT,
-			 .help = "The processes that held the CPU meanwhile, the worst first." },
-	[COL_QUOTAS] = { .name = "throttled_by",
-			 .role = ROLE_LIST,
-			 .items = &quota_shape,
-			 .in = IN_ROWS | IN_FLIGHT,
-			 .help = "The quotas behind throttled_ns." },
-	[COL_UNATTRIBUTED] = { .name = "unattributed_ns",
-			       .role = ROLE_SUM,
-			       .unit = UNIT_NS,
-			       .help = "Waiting time that is neither throttled nor blamed." },
-};
 
 struct runqlat {
 	struct runqlat_bpf *skel;
@@ -307,7 +179,7 @@ const struct command runqlat_command = {
 		   .details = "Why they waited" },
 	.keys = keys,
 	.default_by = BY_PROCESS,
-	.columns = columns,
+	.columns = runqlat_columns,
 	.default_sort = "latency_ns",
 	.over_unit = UNIT_NS,
 	.needs_bpf = true,

@@ -29,45 +29,23 @@ enum {
 };
 
 static const struct column argument_columns[ARGUMENT_END + 1] = {
-	[ARGUMENT_NAME] = { .name = "name",
-			    .role = ROLE_KEY,
-			    .unit = UNIT_TEXT,
+	[ARGUMENT_NAME] = { KEY_COLUMN("name", NULL, UNIT_TEXT),
 			    .help = "Its name in the kernel's source." },
-	[ARGUMENT_TYPE] = { .name = "type",
-			    .role = ROLE_LABEL,
-			    .unit = UNIT_TEXT,
-			    .help = "Its C type there." },
+	[ARGUMENT_TYPE] = { LABEL_COLUMN("type", NULL, UNIT_TEXT), .help = "Its C type there." },
 };
 
 static const struct shape argument_shape = { .columns = argument_columns };
 
 static const struct column list_columns[LIST_END + 1] = {
-	[LIST_NUMBER] = { .name = "number",
-			  .header = "NUMBER",
-			  .role = ROLE_KEY,
-			  .unit = UNIT_ID,
+	[LIST_NUMBER] = { KEY_COLUMN("number", "NUMBER", UNIT_ID),
 			  .help = "The call's number in its ABI." },
-	[LIST_SYSCALL] = { .name = "syscall",
-			   .role = ROLE_LABEL,
-			   .unit = UNIT_TEXT,
-			   .help = "Its name." },
-	[LIST_ABI] = { .name = "abi",
-		       .role = ROLE_KEY,
-		       .unit = UNIT_TEXT,
+	[LIST_SYSCALL] = { LABEL_COLUMN("syscall", NULL, UNIT_TEXT), .help = "Its name." },
+	[LIST_ABI] = { KEY_COLUMN("abi", NULL, UNIT_TEXT),
 		       .help = "This machine's own, or with --all any that it can run." },
-	[LIST_ARGUMENTS] = { .name = "arguments",
-			     .role = ROLE_LIST,
-			     .items = &argument_shape,
+	[LIST_ARGUMENTS] = { LIST_COLUMN("arguments", &argument_shape),
 			     .help = "Its arguments, in order; null if the kernel does not say." },
-	[LIST_CALL] = { .name = "call",
-			.header = "SYSCALL",
-			.role = ROLE_LABEL,
-			.unit = UNIT_TEXT,
-			.flags = TEXT_ONLY },
-	[LIST_SIGNATURE] = { .name = "signature",
-			     .header = "ARGUMENTS",
-			     .role = ROLE_LABEL,
-			     .unit = UNIT_TEXT,
+	[LIST_CALL] = { LABEL_COLUMN("call", "SYSCALL", UNIT_TEXT), .flags = TEXT_ONLY },
+	[LIST_SIGNATURE] = { LABEL_COLUMN("signature", "ARGUMENTS", UNIT_TEXT),
 			     .flags = TEXT_ONLY },
 };
 

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cmd/syscalls/merging.h"
+#include "cmd/syscalls/columns.h"
 #include "base/parse.h"
 #include "base/text.h"
 #include "loader/loader.h"
@@ -10,150 +10,6 @@
 #include "cmd/syscalls/listing.h"
 #include "system/syscall_table.h"
 #include "system/syscall_names.h"
-
-enum {
-	COL_SYSCALL = COL_OWN,
-	COL_ABI,
-	COL_CALL,
-	COL_COUNT,
-	COL_ERRORS,
-	COL_ERRNOS,
-	COL_LATENCY,
-	COL_ERRNO,
-	COL_END,
-};
-
-enum {
-	ERRNO_NAME,
-	ERRNO_COUNT,
-	ERRNO_END
-};
-enum {
-	PATH_SYSCALL,
-	PATH_ERRNO,
-	PATH_COUNT,
-	PATH_PATH,
-	PATH_TRUNCATED,
-	PATH_OTHER,
-	PATH_END
-};
-
-static const struct column errno_columns[ERRNO_END + 1] = {
-	[ERRNO_NAME] = { .name = "errno",
-			 .role = ROLE_KEY,
-			 .unit = UNIT_TEXT,
-			 .help = "The error's name." },
-	[ERRNO_COUNT] = { .name = "count",
-			  .header = "ERRORS",
-			  .role = ROLE_SUM,
-			  .unit = UNIT_COUNT,
-			  .help = "Calls that failed with this error." },
-};
-
-static void list_errnos(struct strings *names)
-{
-	const unsigned int highest = 4095;
-
-	for (unsigned int number = 1; number <= highest; number++)
-		strings_add(names, show_errno(number).text);
-}
-
-static const struct shape errno_shape = {
-	.list_keys = list_errnos, .title = "ERRNO", .columns = errno_columns, .sort = "count"
-};
-
-static const struct column path_columns[PATH_END + 1] = {
-	[PATH_SYSCALL] = { .name = "syscall",
-			   .header = "SYSCALL",
-			   .role = ROLE_KEY,
-			   .unit = UNIT_TEXT,
-			   .help = "The call." },
-	[PATH_ERRNO] = { .name = "errno",
-			 .header = "ERRNO",
-			 .role = ROLE_KEY,
-			 .unit = UNIT_TEXT,
-			 .help = "Its error; null if it worked." },
-	[PATH_COUNT] = { .name = "count",
-			 .header = "COUNT",
-			 .role = ROLE_SUM,
-			 .unit = UNIT_COUNT,
-			 .help = "Calls with this path and result." },
-	[PATH_PATH] = { .name = "path",
-			.header = "PATH",
-			.role = ROLE_KEY,
-			.unit = UNIT_TEXT,
-			.help = "The path as the program gave it; null if it could not be read." },
-	[PATH_TRUNCATED] = { .name = "truncated",
-			     .role = ROLE_KEY,
-			     .unit = UNIT_BOOL,
-			     .flags = ONLY_IF_SET,
-			     .help = "Present, and true, if the path filled the 511 bytes kept of "
-				     "it." },
-	[PATH_OTHER] = { .name = "other",
-			 .role = ROLE_KEY,
-			 .unit = UNIT_BOOL,
-			 .flags = ONLY_IF_SET,
-			 .help = "Present, and true, on the entry for all that did not fit in "
-				 "--max-rows." },
-};
-
-static const struct shape path_shape = {
-	.name = "paths",
-	.title = "Commonest paths",
-	.help = "With --paths: the paths that calls looked up, the commonest first.",
-	.columns = path_columns,
-	.sort = "count"
-};
-
-static const struct column columns[COL_END + 1] = {
-	[COL_SYSCALL] = { .name = "syscall",
-			  .role = ROLE_KEY,
-			  .unit = UNIT_TEXT,
-			  .by = BY_SYSCALL,
-			  .help = "The call's name, or syscall_400 for a number that has none." },
-	[COL_ABI] = { .name = "abi",
-		      .role = ROLE_KEY,
-		      .unit = UNIT_TEXT,
-		      .by = BY_SYSCALL,
-		      .help = "x86_64, i386, x32, aarch64 or arm. Text puts a foreign one before "
-			      "the name." },
-	[COL_CALL] = { .name = "call",
-		       .header = "SYSCALL",
-		       .role = ROLE_LABEL,
-		       .unit = UNIT_TEXT,
-		       .by = BY_SYSCALL,
-		       .flags = TEXT_ONLY },
-	[COL_COUNT] = { .name = "count",
-			.header = "COUNT",
-			.role = ROLE_SUM,
-			.unit = UNIT_COUNT,
-			.help = "System calls." },
-	[COL_ERRORS] = { .name = "errors",
-			 .header = "ERRORS",
-			 .role = ROLE_SUM,
-			 .unit = UNIT_COUNT,
-			 .help = "System calls that failed." },
-	[COL_ERRNOS] = { .name = "errnos",
-			 .role = ROLE_MAP,
-			 .items = &errno_shape,
-			 .help = "The failures by error, as an object such as {\"ENOENT\": 3}." },
-	[COL_LATENCY] = { .name = "latency_ns",
-			  .header = "LATENCY",
-			  .role = ROLE_DIST,
-			  .unit = UNIT_NS,
-			  .in = IN_ROWS | IN_EVENTS,
-			  .statistics = { [STAT_SUM] = "TOTAL",
-					  [STAT_P50] = "P50",
-					  [STAT_P99] = "P99",
-					  [STAT_MAX] = "MAX" },
-			  .help = "Time from entering the kernel to leaving it, sleep included." },
-	[COL_ERRNO] = { .name = "errno",
-			.header = "ERRNO",
-			.role = ROLE_LABEL,
-			.unit = UNIT_TEXT,
-			.in = IN_EVENTS,
-			.help = "The call's error; null if it worked." },
-};
 
 struct syscalls {
 	struct strings chosen;
@@ -247,7 +103,7 @@ static int configure_syscalls(struct probe *probe, struct error *error)
 		if (choose(state, state->chosen.items[i], error))
 			return error_prefix(error, "--syscall");
 	if (state->with_paths)
-		probe_add_table(probe, &path_shape);
+		probe_add_table(probe, &syscalls_paths_shape);
 	if (state->count_only) {
 		probe->unmeasured = column_bit(COL_LATENCY);
 		probe->style.title = "System calls";
@@ -400,7 +256,7 @@ static void add_path(void *table, uint64_t key, const void *value)
 static int read_paths(struct probe *probe, struct report *report, struct error *error)
 {
 	struct syscalls_bpf *skel = ((struct syscalls *)probe->state)->skel;
-	struct table *table = report_table(report, path_shape.name);
+	struct table *table = report_table(report, syscalls_paths_shape.name);
 	uint32_t side = loader_epoch(probe->loader) & 1;
 
 	if (loader_drain(probe->loader, skel->maps.paths, add_path, table, error))
@@ -524,10 +380,10 @@ const struct command syscalls_command = {
 		   .idle_hint = "--all includes them" },
 	.keys = keys,
 	.default_by = BY_SYSCALL,
-	.columns = columns,
+	.columns = syscalls_columns,
 	.default_sort = "latency_ns",
 	.merge_rules = &syscalls_merge_rules,
-	.tables = (const struct shape *const[]){ &path_shape, NULL },
+	.tables = (const struct shape *const[]){ &syscalls_paths_shape, NULL },
 	.over_unit = UNIT_NS,
 	.needs_bpf = true,
 	.has_in_flight = true,

@@ -97,6 +97,22 @@ struct column {
 	enum unit (*unit_in)(const struct row *row);
 };
 
+/* These begin a descriptor; further fields follow by name. */
+#define COLUMN_(as, key, title, kind) .role = (as), .name = (key), .header = (title), .unit = (kind)
+#define KEY_COLUMN(name, header, unit) COLUMN_(ROLE_KEY, name, header, unit)
+#define LABEL_COLUMN(name, header, unit) COLUMN_(ROLE_LABEL, name, header, unit)
+#define SUM_COLUMN(name, header, unit) COLUMN_(ROLE_SUM, name, header, unit)
+#define GAUGE_COLUMN(name, header, unit) COLUMN_(ROLE_GAUGE, name, header, unit)
+#define DIST_COLUMN(name, header, unit) COLUMN_(ROLE_DIST, name, header, unit)
+#define LIST_COLUMN(key, shape) .role = ROLE_LIST, .name = (key), .items = (shape)
+#define MAP_COLUMN(key, shape) .role = ROLE_MAP, .name = (key), .items = (shape)
+
+/* The statistics that text usually shows of a latency. */
+#define LATENCY_STATISTICS                                                                       \
+	.statistics = {                                                                          \
+		[STAT_SUM] = "TOTAL", [STAT_P50] = "P50", [STAT_P99] = "P99", [STAT_MAX] = "MAX" \
+	}
+
 /*
  * The columns of a nested table, or of a further table of the report. When reports merge, so do the
  * rows of a further table that have equal keys. Without keys, or with a time among them, they all
