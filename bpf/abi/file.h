@@ -15,5 +15,11 @@ struct file_record {
 	__u16 pad;
 	__u32 local[4]; /* IPv4 takes the first word */
 	__u32 remote[4];
-	char text[PATH_BYTES + 8];
+	char text[PATH_BYTES + 8]; /* of a Unix socket, its sun_path or else that of its peer */
 };
+
+/* Records are passed on without the unused part of their text, in whole words. */
+static inline __u32 file_record_size(const struct file_record *record)
+{
+	return __builtin_offsetof(struct file_record, text) + ((record->length + 8U) & ~7U);
+}

@@ -3,7 +3,7 @@
 
 #include <linux/magic.h>
 
-#include "bpf/kernel/types.h"
+#include "bpf/kernel/mm.h"
 
 #define S_IFMT 0170000
 #define S_IFSOCK 0140000
@@ -56,6 +56,7 @@ struct inode {
 	struct file_lock_context *i_flctx;
 	struct pipe_inode_info *i_pipe;
 	__u32 i_rdev;
+	struct rw_semaphore i_rwsem;
 } KERNEL_TYPE;
 
 struct address_space {

@@ -15,6 +15,7 @@ enum {
 };
 
 struct rb_node {
+	unsigned long __rb_parent_color;
 	struct rb_node *rb_right;
 	struct rb_node *rb_left;
 } KERNEL_TYPE;
@@ -44,6 +45,7 @@ struct maple_arange_64 {
 
 struct rw_semaphore {
 	atomic_long_t count;
+	atomic_long_t owner;
 	struct {
 		atomic_t readers;
 	} rwbase; /* in its place with PREEMPT_RT */

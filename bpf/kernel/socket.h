@@ -239,6 +239,7 @@ struct socket_alloc {
 } KERNEL_TYPE;
 
 struct bpf_iter__task_file {
+	struct bpf_iter_meta *meta;
 	struct task_struct *task;
 	struct file *file;
 } KERNEL_TYPE;

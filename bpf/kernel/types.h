@@ -347,6 +347,16 @@ static __always_inline __u64 saved_stack_pointer(struct task_struct *task)
 #endif
 }
 
+/* The register through which a thread finds its own data in user space. */
+static __always_inline __u64 thread_pointer(struct task_struct *task)
+{
+#if defined(__TARGET_ARCH_x86)
+	return task->thread.fsbase;
+#else
+	return task->thread.uw.tp_value;
+#endif
+}
+
 static __always_inline __u32 cpu_of(struct task_struct *task, bool typed)
 {
 	if (bpf_core_field_exists(task->thread_info.cpu))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/kernel/fs.h"
+#include "bpf/kernel/socket.h"
 
 #define POLLIN 0x1
 #define POLLOUT 0x4
@@ -17,12 +18,6 @@
 /* A lock keeps these in the pointer to its owner. */
 #define LOCK_OWNER_FLAGS 0x7UL
 #define RWSEM_READER_OWNED 0x1UL
-
-struct rb_node {
-	unsigned long __rb_parent_color;
-	struct rb_node *rb_right;
-	struct rb_node *rb_left;
-} KERNEL_TYPE;
 
 struct rb_root_cached {
 	struct rb_node *rb_leftmost;
@@ -48,10 +43,6 @@ struct epitem {
 	struct epoll_filefd ffd;
 	struct eventpoll *ep;
 	struct epoll_event event;
-} KERNEL_TYPE;
-
-struct wait_queue_entry {
-	void *private;
 } KERNEL_TYPE;
 
 struct poll_table_entry {
@@ -108,9 +99,5 @@ struct file_lock_core {
 } KERNEL_TYPE;
 
 struct mutex {
-	atomic_long_t owner;
-} KERNEL_TYPE;
-
-struct rw_semaphore {
 	atomic_long_t owner;
 } KERNEL_TYPE;

@@ -122,9 +122,8 @@ static __always_inline void read_file(struct task_struct *task)
 
 	__u64 file = query.takes_descriptor[entry] ? file_of_call(task) : 0;
 
-	if (file ? describe_open_file(file) : describe_lookup(address_of(task)))
-		record.file_size =
-			offsetof(struct file_record, text) + ((call_file.length + 8) & ~7);
+	record.file_size = file ? describe_open_file(PATH_USER_SCAN, file)
+				: describe_lookup(PATH_USER_SCAN, address_of(task));
 }
 
 /* Touching a thread's kernel stack costs more than all the rest, so it is done once per sleep. */
@@ -156,9 +155,12 @@ static __always_inline void write_part(struct seq_file *out, void *part, __u64 s
 
 static __always_inline void write_record(struct seq_file *out)
 {
+	struct file_record *file = call_file(PATH_USER_SCAN);
+
 	bpf_seq_write(out, &record, sizeof(record));
 	write_part(out, frames, record.frame_count * sizeof(*frames), sizeof(frames));
-	write_part(out, &call_file, record.file_size, sizeof(call_file));
+	if (file)
+		write_part(out, file, record.file_size, sizeof(*file));
 }
 
 SEC("iter/task")

@@ -108,15 +108,18 @@ __noinline int search_stack(__u64 address)
 	return false;
 }
 
+/* A quick test: where threads share their descriptors, a call takes a reference of its own. */
+static __always_inline bool descriptor_may_be_held(struct task_struct *task, __u64 file)
+{
+	return BPF_CORE_READ(task, files, count.counter) == 1 || file_references((void *)file) > 1;
+}
+
 /* The address of the file, or 0 if the descriptor is not, or no longer, that of the call. */
 static __noinline __u64 held_file(struct task_struct *task, __u32 fd)
 {
 	__u64 file = address_of(task_file(task, fd));
-	struct files_struct *files = BPF_CORE_READ(task, files);
-	bool is_shared = BPF_CORE_READ(files, count.counter) > 1;
 
-	/* Where threads share their descriptors, a call takes a reference of its own. */
-	if (!file || (is_shared && file_references((void *)file) < 2))
+	if (!file || !descriptor_may_be_held(task, file))
 		return 0;
 	file_search.top = address_of(task_regs(task));
 	file_search.at = file_search.top - OUTER_FRAMES_BYTES;

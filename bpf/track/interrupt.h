@@ -71,6 +71,19 @@ int serving_hard_exit(void *ctx)
 	return set_serving(LEVEL_HARD, false);
 }
 
+/* The local timer's interrupt has no handler of the kind that irq_handler_entry reports. */
+SEC("tp_btf/hrtimer_expire_exit")
+int serving_timer_exit(void *ctx)
+{
+	return set_serving(LEVEL_HARD, false);
+}
+
+SEC("tp_btf/hrtimer_expire_entry")
+int serving_timer_entry(void *ctx)
+{
+	return set_serving(LEVEL_HARD, true);
+}
+
 SEC("tp_btf/softirq_entry")
 int serving_soft_entry(void *ctx)
 {

@@ -67,6 +67,14 @@ void loader_take_events(struct loader *loader,
 	loader->in_flight.count = 0;
 }
 
+struct bytes loader_take_scan(struct loader *loader)
+{
+	struct bytes records = loader->in_flight;
+
+	loader->in_flight = (struct bytes){ 0 };
+	return records;
+}
+
 bool loader_scan_is_partial(const struct loader *loader)
 {
 	const struct target *target = &loader->probe->settings->target;

@@ -20,13 +20,19 @@ char *pathless_file_name(enum file_kind kind, uint64_t inode, const char *name)
 	return xasprintf("%s:[%" PRIu64 "]", kind == FILE_PIPE ? "pipe" : "socket", inode);
 }
 
+/* NULL for a socket that is neither TCP nor UDP. */
+static const char *protocol_name(const struct file_record *file)
+{
+	if (file->family != AF_INET && file->family != AF_INET6)
+		return NULL;
+	return file->protocol == IPPROTO_TCP ? "tcp" : file->protocol == IPPROTO_UDP ? "udp" : NULL;
+}
+
 static char *socket_name(const struct file_record *file)
 {
-	const char *protocol = file->protocol == IPPROTO_TCP   ? "tcp"
-			       : file->protocol == IPPROTO_UDP ? "udp"
-							       : NULL;
+	const char *protocol = protocol_name(file);
 
-	if (!protocol || (file->family != AF_INET && file->family != AF_INET6))
+	if (!protocol)
 		return pathless_file_name(FILE_SOCKET, file->inode, NULL);
 
 	struct address_text local = endpoint(file->family, file->local, file->local_port);
@@ -49,4 +55,18 @@ char *file_name(const struct file_record *file)
 	if (file->kind == FILE_SOCKET)
 		return socket_name(file);
 	return pathless_file_name(file->kind, file->inode, file->length ? file->text : NULL);
+}
+
+char *service_name(const struct file_record *file, bool is_server)
+{
+	/* An abstract name begins with a NUL, which ss and netstat show as @. */
+	if (file->kind == FILE_SOCKET && file->family == AF_UNIX && file->length)
+		return xasprintf("unix:%c%.*s", *file->text ? *file->text : '@', file->length - 1,
+				 file->text + 1);
+	if (file->kind != FILE_SOCKET || !protocol_name(file) || !file->remote_port)
+		return file_name(file);
+	return xasprintf(
+		"%s:%s", protocol_name(file),
+		is_server ? endpoint(file->family, file->local, file->local_port).text
+			  : endpoint(file->family, file->remote, ntohs(file->remote_port)).text);
 }

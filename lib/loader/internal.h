@@ -75,7 +75,6 @@ void events_read(struct loader *loader, struct report *report);
 
 /* names.c */
 void names_free(struct loader *loader);
-void row_set_who(struct loader *loader, struct row *row, const struct who *who, bool latest_name);
 
 /* epoch.c */
 void epoch_configure(struct loader *loader);

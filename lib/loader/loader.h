@@ -64,6 +64,9 @@ void loader_take_events(struct loader *loader,
 			void *context);
 void loader_read_losses(struct loader *loader, struct report *report);
 
+/* For a `scan` that writes records of the command's own. The caller frees the items. */
+struct bytes loader_take_scan(struct loader *loader);
+
 /* Runs an attached iterator to its end, and appends all that it wrote. */
 int iterator_read_all(const struct bpf_link *link, struct bytes *output, struct error *error);
 
@@ -98,6 +101,9 @@ uint32_t loader_map_size(const struct probe *probe, uint32_t per_epoch);
 
 /* Before loader_load(): lets a hash map, if not NULL, allocate as it fills, where that is safe. */
 void loader_grow_on_demand(const struct probe *probe, struct bpf_map *map);
+
+/* Sets the shared columns that describe a task. */
+void row_set_who(struct loader *loader, struct row *row, const struct who *who, bool latest_name);
 
 /* Sets a pid, with the latest name and the start time in the given columns. */
 void loader_set_process(const struct loader *loader, struct row *row, const struct task_info *task,
