@@ -395,7 +395,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --all --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	esac

@@ -1,19 +1,100 @@
-#include "probe/probe.h"
+#include "loader/loader.h"
 #include "cmd/waits/columns.h"
+#include "cmd/waits/deadlock.h"
+#include "cmd/waits/feed.h"
+#include "cmd/waits/tables.h"
+#include "cmd/waits/views.h"
+
+struct waits {
+	bool with_idle;
+	struct feed feed;
+};
+
+static struct feed *feed_of(const struct probe *probe)
+{
+	return &((struct waits *)probe->state)->feed;
+}
 
 static int configure_waits(struct probe *probe, struct error *error)
 {
+	const struct waits *state = probe->state;
+	enum format format = probe->settings->format;
+
 	(void)error;
 	probe_add_table(probe, &chains_shape);
+	probe->sets_idle_aside =
+		!state->with_idle && (format == FORMAT_TEXT || format_is_of_stacks(format));
 	return 0;
+}
+
+static int open_waits(struct probe *probe, struct error *error)
+{
+	return feed_open(feed_of(probe), probe, error);
+}
+
+static void begin_waits(struct probe *probe)
+{
+	stack_names_prefetch(&feed_of(probe)->tracker.catalog.stacks);
+	feed_begin(feed_of(probe), probe);
+}
+
+static void tick_waits(struct probe *probe)
+{
+	feed_tick(feed_of(probe), probe);
+}
+
+static void add_notes(const struct probe *probe, struct report *report)
+{
+	struct feed *feed = feed_of(probe);
+	const char *why_no_symbols = stack_names_missing(&feed->tracker.catalog.stacks);
+
+	if (feed_was_paced(feed))
+		report_note(report,
+			    "waits ended so often that short ones were sampled: each thread's "
+			    "count and time are exact, and their split is an estimate; "
+			    "--strict describes them all");
+	if (feed->tracker.graph.overflowed || feed->tracker.catalog.overflowed)
+		report_note(report,
+			    "there were too many different waits, so some have no object or "
+			    "chain; a larger --max-rows keeps more");
+	if (why_no_symbols)
+		report_note(report, "waits in the kernel may have the wrong kind: %s",
+			    why_no_symbols);
+	if (in_nested_pid_namespace())
+		report_note(report, "waits that go on, and their holders, are found only in this "
+				    "pid namespace");
 }
 
 static int read_waits(struct probe *probe, struct report *report, struct error *error)
 {
-	(void)probe;
-	(void)report;
-	return fail(error, STATUS_FAILED, "waits has its tables, but no hooks yet");
+	struct feed *feed = feed_of(probe);
+	struct tracker *tracker = &feed->tracker;
+	uint64_t end = loader_epoch_end(probe->loader);
+
+	if (feed_end_window(feed, probe, end, error))
+		return -1;
+	deadlocks_find(tracker);
+	judge(tracker);
+	tables_fill(probe, report, tracker, end);
+	chains_fill(probe, report, tracker, end - tracker->start);
+	add_notes(probe, report);
+	loader_read_losses(probe->loader, report);
+	feed_next_window(feed, end);
+	return 0;
 }
+
+static void close_waits(struct probe *probe)
+{
+	feed_close(feed_of(probe));
+}
+
+static const struct option_spec options[] = {
+	{ .name = "all",
+	  .offset = offsetof(struct waits, with_idle),
+	  .help = "In text and flame graphs, keep idle waits among the others, as the other "
+		  "formats do" },
+	{ 0 },
+};
 
 static const struct key keys[] = {
 	{ "process", BY_PROCESS }, { "thread", BY_THREAD }, { "comm", BY_COMM },
@@ -21,19 +102,62 @@ static const struct key keys[] = {
 	{ "waker", BY_WAKER },     { "chain", BY_CHAIN },   { 0 },
 };
 
-static const struct shape *const tables[] = { &chains_shape, NULL };
+static const struct example examples[] = {
+	{ "rztool waits -d 10", "Who is held up, and by whom in the end" },
+	{ "rztool waits --comm nginx --by wait,object,waker", "What one service waits for" },
+	{ "rztool waits --over 500ms", "Each long wait, with the process that ended it" },
+	{ "rztool waits -f html -o waits.html", "The graph of who waits for whom" },
+	{ 0 },
+};
 
 const struct command waits_command = {
 	.name = "waits",
 	.summary = "What threads wait for, and who is at the root of it",
-	.description = "Measures blocked time by process, kind of wait, object and waker.",
+	.description = "Measures blocked time by process, kind of wait, object and waker, and "
+		       "follows each "
+		       "significant wait to its root, also outside the target.\n"
+		       "A thread in epoll or poll waits for whatever it has outstanding, and a "
+		       "wait that times "
+		       "out and resumes is one wait. A wait that goes on is shown with its holder, "
+		       "and a cycle "
+		       "as a deadlock. Waits for work are marked idle, and text sets them aside.",
+	.limits =
+		"Waits under 100 microseconds are counted and timed exactly for each thread, but "
+		"only a "
+		"sample of them is described, and their percentiles are those of means. Above "
+		"4,000 "
+		"waits a second that limit rises, and a note says so. --strict describes every "
+		"wait.\n"
+		"Kernel threads are left out. A mutex in user space names its holder only if it is "
+		"glibc's, robust or priority-inheriting; rztool then reads 12 bytes of the "
+		"process. The "
+		"holder of a kernel lock needs Linux 5.19. Where only the process at the other end "
+		"of a "
+		"pipe or socket is known, its likeliest thread is taken.\n"
+		"A request is outstanding on a TCP connection whose last data went out. Unix and "
+		"UDP "
+		"sockets keep no such record, so an event loop's wait on them counts when it is "
+		"answered. What a thread in io_uring waits for is not seen.",
+	.examples = examples,
+	.options = options,
+	.style = { .title = "Blocked time",
+		   .nothing = "No wait held up work for long.",
+		   .idle_hint = "--all includes them",
+		   .weight = "blocked_ns",
+		   .print_body = waits_print },
 	.keys = keys,
 	.default_by = BY_PROCESS | BY_WAIT | BY_WAKER,
 	.columns = waits_columns,
-	.tables = tables,
+	.tables = (const struct shape *const[]){ &chains_shape, NULL },
 	.default_sort = "blocked_ns",
 	.over_unit = UNIT_NS,
+	.needs_bpf = true,
 	.has_in_flight = true,
+	.state_size = sizeof(struct waits),
 	.configure = configure_waits,
+	.open = open_waits,
+	.begin = begin_waits,
+	.tick = tick_waits,
 	.read = read_waits,
+	.close = close_waits,
 };

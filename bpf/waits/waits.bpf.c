@@ -1,0 +1,304 @@
+/*
+ * A switch notes when a thread goes to sleep, and a wake-up ends the wait. The thread is then still
+ * asleep, so its call, its file and its stack can be read, and the current task is the waker. Each
+ * wait goes to user space as a record, because following it needs the order of events in time.
+ *
+ * That would be too costly for brief waits. They are only added up for each thread, and one is
+ * described, and stands for them all, whenever the sum has grown by sampling.sample_ns.
+ *
+ * The hooks ignore the gate and the targets: user space cuts waits at the edges of the window, and
+ * a chain goes on outside the targets.
+ */
+#include "bpf/waits/abi.h"
+
+struct row_key {
+	__u64 unused; /* user space does the counting */
+};
+
+#include "bpf/core/probe.h"
+
+#include "bpf/track/interrupt.h"
+#include "bpf/track/last_run.h"
+#include "bpf/waits/describe.h"
+
+#define MOST_QUOTA_LEVELS 6
+/* How long a thread is taken to have run before a wait whose start the hooks did not see. */
+#define EARLY_RUN_NS 10000000
+
+struct sampling sampling;
+
+RING_BUFFER(records);
+
+static __always_inline __u64 record_size(const struct scratch *scratch)
+{
+	return bounded(scratch->record.size, TAIL_BYTES);
+}
+
+/* User space collects on a timer: waking it would cause scheduler events of its own. */
+static __always_inline void record_submit(struct scratch *scratch)
+{
+	if (bpf_ringbuf_output(&records, &scratch->record, record_size(scratch), BPF_RB_NO_WAKEUP))
+		lose(LOST_EVENTS_DROPPED);
+}
+
+static __always_inline bool is_own(struct task_struct *task)
+{
+	return address_of(task->mm) == gate.own_mm;
+}
+
+static __always_inline bool ports_face(struct sock_common *one, struct sock_common *other)
+{
+	return BPF_CORE_READ(one, skc_num) == __builtin_bswap16(BPF_CORE_READ(other, skc_dport));
+}
+
+/*
+ * A local packet is delivered in a soft interrupt, usually while its sender is still in the call.
+ * So the interrupted task is the waker only if that call is on the other end of the connection.
+ */
+static __noinline bool is_sender(struct task_struct *task, __u64 file)
+{
+	struct pt_regs *regs = task_regs(task);
+	int number = regs_number(regs, false);
+
+	if (number < 0 || READ(task, flags) & PF_KTHREAD || file_type_of(file) != S_IFSOCK)
+		return false;
+
+	struct syscall_id call = syscall_id_of(task, number);
+	const volatile struct syscall_info *info = syscall_info(call);
+	__u64 fd = info->write_fd == 3 ? saved_argument(regs, call.abi, 2)
+				       : saved_argument(regs, call.abi, 0);
+	__u64 own = info->flags & SYSCALL_TAKES_FD ? descriptor_file(address_of(task), fd) : 0;
+
+	if (!own || own == file || file_type_of(own) != S_IFSOCK)
+		return false;
+
+	struct sock_common *from = (void *)file_sock((struct file *)own);
+	struct sock_common *to = (void *)file_sock((struct file *)file);
+
+	return ports_face(from, to) || ports_face(to, from);
+}
+
+static __always_inline void name_waker(struct scratch *scratch)
+{
+	struct task_struct *task = current_task();
+	bool is_interrupt = in_interrupt(task);
+
+	if (is_interrupt)
+		scratch->record.flags |= WAIT_BY_INTERRUPT;
+	if (!is_interrupt || is_sender(task, scratch->status.file))
+		read_thread(PATH_USER_HOOK, address_of(task), true);
+}
+
+static __always_inline void remember_client(struct scratch *scratch, struct task_state *state)
+{
+	const struct file_status *status = &scratch->status;
+
+	if (status->side != SIDE_SERVER || scratch->record.flags & WAIT_UNANSWERED)
+		return;
+
+	struct sock *sock = file_sock((struct file *)status->file);
+
+	state->client = BPF_CORE_READ(sock, sk_protocol) == IPPROTO_TCP ? (__u64)sock : 0;
+	state->client_ports = ports_of((__u64)sock);
+}
+
+static __noinline void report_wait(struct task_struct *task, struct task_state *state, __u64 since,
+				   __u64 now, __u32 flags)
+{
+	struct scratch *scratch = scratch_of(PATH_USER_HOOK);
+
+	if (!scratch || !state || is_own(task))
+		return;
+	record_begin(PATH_USER_HOOK, scratch, task, state, RECORD_ENDED);
+	scratch->record.flags |= flags;
+	scratch->record.since = since;
+	scratch->record.until = now;
+	describe_wait(PATH_USER_HOOK, scratch, task, state);
+	remember_client(scratch, state);
+	name_waker(scratch);
+	record_submit(scratch);
+}
+
+static __noinline void report_exit(struct task_struct *task, const struct task_state *state)
+{
+	struct scratch *scratch = scratch_of(PATH_USER_HOOK);
+
+	if (!scratch)
+		return;
+	record_begin(PATH_USER_HOOK, scratch, task, state, RECORD_EXITED);
+	scratch->record.until = bpf_ktime_get_ns();
+	record_submit(scratch);
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *ctx)
+{
+	struct task_struct *task = (struct task_struct *)ctx[1];
+	__u32 run_state = task_run_state(task);
+
+	if ((__u8)ctx[0] || run_state == TASK_RUNNING || task->flags & PF_KTHREAD)
+		return 0;
+
+	struct task_state *state = task_state_make(task);
+
+	if (UNLIKELY(!state))
+		return 0; /* counted at its wake-up */
+	if (UNLIKELY(run_state & TASK_DEAD)) {
+		report_exit(task, state);
+		return 0;
+	}
+	/* By the time of the wake-up the throttle's queue may be empty. */
+	if (UNLIKELY(run_state & TASK_UNINTERRUPTIBLE))
+		state->is_io_throttled = is_io_throttled(address_of(task));
+	state->since = bpf_ktime_get_ns();
+	return 0;
+}
+
+/* For a sleep whose start the hooks did not see. */
+static __noinline void report_early_wait(struct task_struct *task, __u64 now)
+{
+	struct task_state *state = task_state_make(task);
+	__u64 since = now - time_since_it_ran(task);
+
+	if (!state) {
+		lose(LOST_NO_MEMORY);
+		return;
+	}
+	if (since < state->woken_at)
+		since = state->woken_at;
+	if (!state->woken_at && since > EARLY_RUN_NS)
+		state->woken_at = since - EARLY_RUN_NS;
+	report_wait(task, state, since, now, WAIT_EARLY);
+	state->woken_at = now;
+}
+
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *ctx)
+{
+	struct task_struct *task = (struct task_struct *)ctx[0];
+
+	if (task->flags & PF_KTHREAD)
+		return 0;
+
+	struct task_state *state = task_state_find(task);
+	__u64 now = bpf_ktime_get_ns(), since = state ? state->since : 0;
+
+	if (LIKELY(state))
+		state->since = 0;
+	/* A thread that is woken before it has left its CPU, or its queue, has not waited. */
+	if (UNLIKELY(task_is_on_cpu(task)) || UNLIKELY(is_queued(task)))
+		return 0;
+	if (UNLIKELY(!state) || UNLIKELY(!since)) {
+		report_early_wait(task, now);
+		return 0;
+	}
+
+	bool is_brief = now - since < sampling.brief_ns;
+
+	if (LIKELY(is_brief)) {
+		state->brief_ns += now - since;
+		state->brief_count++;
+	}
+	if (UNLIKELY(!is_brief) || UNLIKELY(state->brief_ns >= state->next_sample_ns)) {
+		if (is_brief)
+			state->next_sample_ns = state->brief_ns + sampling.sample_ns;
+		report_wait(task, state, since, now, is_brief ? WAIT_BRIEF : 0);
+	}
+	state->woken_at = now;
+	return 0;
+}
+
+/* These two exist from Linux 5.19. A thread that spins for a lock does not sleep. */
+SEC("tp_btf/contention_begin")
+int on_contention(__u64 *ctx)
+{
+	if (ctx[1] & LCB_F_SPIN)
+		return 0;
+
+	struct task_state *state = task_state_at(bpf_get_current_task());
+
+	if (state) {
+		state->lock = address_of((void *)ctx[0]);
+		state->lock_flags = ctx[1];
+	}
+	return 0;
+}
+
+SEC("tp_btf/contention_end")
+int on_contention_end(__u64 *ctx)
+{
+	struct task_state *state = task_state_at(bpf_get_current_task());
+
+	if (state && state->lock == address_of((void *)ctx[0]))
+		state->lock = 0;
+	return 0;
+}
+
+static __always_inline __u64 quota_throttled_ns(struct task_struct *task)
+{
+	__u64 total = 0;
+
+	if (!bpf_core_field_exists(struct task_group, cfs_bandwidth.throttled_time))
+		return 0;
+
+	struct task_group *group = task->sched_task_group;
+
+	for (int level = 0; level < MOST_QUOTA_LEVELS; level++) {
+		total += group->cfs_bandwidth.throttled_time;
+		group = group->parent;
+	}
+	return total;
+}
+
+static __always_inline void read_relations(struct thread_facts *facts, struct task_struct *task)
+{
+	struct pid *pid = task->thread_pid;
+	struct upid *inner = (void *)address_of(pid) + bpf_core_field_offset(pid->numbers) +
+			     (__u64)pid->level * bpf_core_type_size(struct upid);
+
+	facts->inner_tid = BPF_CORE_READ(inner, nr);
+	facts->global_parent = task->real_parent->tgid;
+	facts->throttled_ns = quota_throttled_ns(task);
+}
+
+SEC("iter/task")
+int scan(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	struct scratch *scratch = scratch_of(PATH_USER_SCAN);
+
+	if (!task || !scratch)
+		return 0;
+	if (gate.scan_kind == SCAN_OPENING)
+		path_learn_root(task);
+	if (task->flags & PF_KTHREAD || is_own(task) ||
+	    task_run_state(task) & (TASK_DEAD | TASK_NEW))
+		return 0;
+
+	struct wait_record *record = &scratch->record;
+	struct task_state *state = task_state_find(task);
+	__u64 switches = task->nvcsw + task->nivcsw, now = bpf_ktime_get_ns();
+
+	record_begin(PATH_USER_SCAN, scratch, task, state, RECORD_AWAKE);
+	read_relations(&record->waiter, task);
+	record->until = now;
+	if (!task_is_on_cpu(task) && !wants_cpu(task, task_run_state(task))) {
+		record->since = state ? ONCE(state->since) : 0;
+		if (!record->since) {
+			record->since = now - time_since_it_ran(task);
+			record->flags |= WAIT_EARLY;
+		}
+		record->type = RECORD_ASLEEP;
+	}
+	if (gate.scan_kind == SCAN_OPENING)
+		record->type = RECORD_OPENING;
+	if (record->type == RECORD_ASLEEP) {
+		describe_wait(PATH_USER_SCAN, scratch, task, state);
+		/* What was read of a thread that ran meanwhile is a mixture. */
+		order_memory();
+		if (task_is_on_cpu(task) || task->nvcsw + task->nivcsw != switches)
+			record->type = RECORD_AWAKE;
+	}
+	bpf_seq_write(ctx->meta->seq, record, record_size(scratch));
+	return 0;
+}

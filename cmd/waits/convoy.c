@@ -1,0 +1,37 @@
+#include "cmd/waits/convoy.h"
+
+#include "cmd/waits/tracker.h"
+
+#define FEWEST_HANDOFFS 3
+
+void convoy_follow(struct node *node, const struct span *span, struct thread *thread,
+		   struct thread *waker)
+{
+	const struct wait *wait = span->wait;
+
+	/* A holder may block, but not for work. */
+	if (wait->need == NEED_REQUEST)
+		thread->baton.group = 0;
+	if (wait->kind != KIND_FUTEX || wait->need != NEED_INPUT || !waker)
+		return;
+
+	struct baton *held = &waker->baton;
+	struct baton baton = { wait->group, span->until, waker->facts.who.task.id, wait->id };
+
+	/* Two threads that wake each other on futexes of their own are a caller and its worker. */
+	if (held->group == wait->group &&
+	    (held->from != thread->facts.who.task.id || held->address == wait->id)) {
+		baton.since = held->since;
+		held->group = 0;
+		if (span->until - baton.since >= span->ns / 2) {
+			node->handed_ns += span->ns;
+			node->handoffs++;
+		}
+	}
+	thread->baton = baton;
+}
+
+bool convoy_is_shown(const struct node *node)
+{
+	return node->handoffs >= FEWEST_HANDOFFS && node->handed_ns >= node->answered_ns / 2;
+}
