@@ -59,7 +59,8 @@ BPF_FLAGS = -target bpf -mcpu=$(BPF_CPU) -O2 -g -std=gnu11 -Wall -Wextra -Wno-un
 COMMANDS := $(sort $(notdir $(wildcard cmd/*)))
 BPF_SOURCES := $(wildcard bpf/*/*.bpf.c)
 SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/gen/%.skel.h)
-GENERATED_HEADERS := $(SKELETONS) $(BUILD)/gen/commands.inc
+EMBEDDED := $(wildcard lib/*/*.css lib/*/*.js cmd/*/*.js)
+GENERATED_HEADERS := $(SKELETONS) $(BUILD)/gen/commands.inc $(EMBEDDED:%=$(BUILD)/gen/%.inc)
 MAIN_SOURCE := lib/cli/main.c
 DOCGEN_SOURCES := $(wildcard lib/docgen/*.c)
 LIBELF_SOURCE := lib/packaging/static_libelf.c
@@ -91,6 +92,11 @@ $(BUILD)/gen/commands.inc: FORCE
 	@mkdir -p $(@D)
 	@printf 'COMMAND(%s)\n' $(COMMANDS) >$@.new
 	@cmp -s $@.new $@ || cp $@.new $@
+
+# A style sheet or a script becomes a C string, which #include <PATH.inc> gives.
+$(EMBEDDED:%=$(BUILD)/gen/%.inc): $(BUILD)/gen/%.inc: %
+	@mkdir -p $(@D)
+	@sed 's/^[[:space:]]*//; s/[\\"?]/\\&/g; s/.*/"&\\n"/' $< >$@
 
 $(BUILD)/obj/%.o: %.c | $(GENERATED_HEADERS) tools
 	$(call begin,CC,$<)

@@ -33,9 +33,82 @@ events_in() {
 	jq -c '.host = "</title><script>" | .rows[0].comm = "<img src=x>\"&\u001b"' "$SAMPLES/runqlat.json" >hostile
 	rztool report -f html hostile "$SAMPLES"/{syscalls,counters}.json >"$REPORT"
 	assert_equal "$(on_page '//section/@id' | xargs)" 'id=runqlat id=syscalls id=counters'
-	assert_equal "$(on_page 'count(//script | //link | //@src | //@href[not(starts-with(., "#"))])')" 0
+	assert_equal "$(on_page 'count(//link | //@src | //@href[not(starts-with(., "#"))] | //script[contains(., "img")])')" 0
 	assert_equal "$(on_page 'string(//tbody/tr/td[2])')" '<img src=x>"&\x1b'
 	run -1 grep -E 'https?:|url\(|@import' "$REPORT"
+}
+
+# incident: two hosts' reports of triage, in which one finding comes and goes, with hostile names.
+incident() {
+	for host in a b; do
+		for second in 0 1 2 3; do
+			jq -c --arg host "$host<b>" --arg start "2026-12-25T00:00:0$second.000Z" '.host = $host | .start = $start | .duration_ns = 1e9
+				| del(.reports) | .findings[0] += {time: $start, summary: "</p><img src=x onerror=alert(1)>"}
+				| if $start[18:19] == "2" then .findings = [] else . end' "$SAMPLES/triage.json"
+		done
+	done
+}
+
+# in_browser WIDTH SCRIPT: what SCRIPT returns on the page, as JSON. The frame sets the width.
+in_browser() {
+	local as_root=()
+
+	((EUID != 0)) || as_root=(--no-sandbox)
+	{
+		sed '$d' "$REPORT"
+		echo "<script>parent.postMessage(JSON.stringify((() => { $2 })()), '*')</script></body></html>"
+	} >page.html
+	echo "<script>onmessage = event => document.title = event.data</script>
+		<iframe src='page.html' width='$1' height='800'></iframe>" >frame.html
+	chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+		--disable-component-update --disable-sync "${as_root[@]}" --user-data-dir=browser \
+		--virtual-time-budget=5000 --dump-dom "file://$PWD/frame.html" 2>"$ERRORS" | sed -n 's|.*<title>\(.*\)</title>.*|\1|p'
+}
+
+# bats test_tags=host
+@test "html: the page opens with the verdict, once, and a time line that marks it" {
+	incident | TZ=UTC rztool report -f html >"$REPORT"
+	assert_equal "$(on_page 'count(//div[contains(@class, "finding")])')" 1
+	assert_regex "$(on_page 'string(//section[1]/div[1][contains(@class, "verdict")])')" \
+		'^1. syscall_errors on a<b> and b<b> from 00:00:00.0 to 00:00:04.0, on and off</p><img src=x'
+	assert_equal "$(on_page '(//figure)[1]//rect[@class = "c3"]/title/text()' | xargs)" \
+		'00:00:00 until 00:00:02 00:00:03 until 00:00:04'
+	assert_equal "$(on_page 'count(//*[@id = substring((//figure)[1]//a/@href, 2)])')" 1
+}
+
+# bats test_tags=host
+@test "html: in a browser, tables sort by value and filter, and names stay text" {
+	{ incident && "$FLEET" 3 2; } >saved
+	rztool report -f html saved >"$REPORT"
+	in_browser 1280 'const table = document.querySelector("#runqlat table");
+		const header = name => [...table.tHead.rows[0].cells].find(cell => cell.textContent == name);
+		const shown = () => [...table.tBodies[0].rows].filter(row => row.offsetHeight)
+			.map(row => row.cells[0].textContent + " " + row.cells[2].textContent);
+		const filter = document.querySelector("#runqlat input");
+		header("MAX").firstChild.click();
+		const falling = shown();
+		header("MAX").firstChild.click();
+		const rising = shown();
+		filter.value = "DB2 cron";
+		filter.dispatchEvent(new Event("input"));
+		return { falling, rising, filtered: shown(), images: document.images.length };' >seen
+	rztool report --json --command runqlat saved >"$REPORT"
+	# Maxima range from microseconds to milliseconds, and the page rounds them to three digits.
+	check '(.rows | map({key: "\(.host) \(.comm)", value: .latency_ns.max}) | from_entries) as $max
+		| def rises: map($max[.]) | length == 30 and ([.[:-1], .[1:]] | transpose | all(.[]; .[0] <= .[1] * 1.01));
+		$seen[0] | (.rising | rises) and (.falling | reverse | rises) and .filtered == ["db2 cron"] and .images == 0' \
+		--slurpfile seen seen
+}
+
+# bats test_tags=host
+@test "html: in a browser, no table is cut off on a laptop, and no plot on a phone" {
+	jq -c '.rows[0].comm = "a-long-name-" * 20' "$SAMPLES/runqlat.json" >long
+	{ incident && "$FLEET" 1 3; } | rztool report -f html - long "$SAMPLES"/{account,counters,fslat,syscalls,top}.json >"$REPORT"
+	cut_off='document.querySelectorAll("details").forEach(details => details.open = true);
+		return [...document.querySelectorAll(wanted)].filter(box => box.scrollWidth - box.clientWidth > 1)
+			.map(box => box.textContent.slice(0, 40));'
+	assert_equal "$(in_browser 1280 "const wanted = 'html, figure, .scroll'; $cut_off")" '[]'
+	assert_equal "$(in_browser 375 "const wanted = 'html, figure'; $cut_off")" '[]'
 }
 
 @test "html: a run writes one page for all its intervals, and still tests its limits" {

@@ -8,6 +8,8 @@
 #include "html/plot.h"
 
 #define MOST_ITEMS_SHOWN 3
+#define MOST_DETAIL_COLUMNS 2
+#define LONG_CELL 28 /* letters, past which a name may wrap */
 
 void html_text(FILE *out, const char *text)
 {
@@ -33,6 +35,43 @@ void html_element(FILE *out, const char *tag, const char *format, ...)
 	html_text(out, text);
 	fprintf(out, "</%.*s>", (int)strcspn(tag, " "), tag);
 	free(text);
+}
+
+struct word column_words(const struct column *column)
+{
+	static const char *const suffixes[] = { "_ns", "_bytes", "_pct" };
+	struct word word;
+
+	snprintf(word.text, sizeof(word.text), "%s", column->name);
+	for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+		if (text_ends_with(word.text, suffixes[i]))
+			word.text[strlen(word.text) - strlen(suffixes[i])] = '\0';
+	for (char *at = word.text; (at = strchr(at, '_'));)
+		*at = ' ';
+	return word;
+}
+
+void html_fields(FILE *out, const struct row *row)
+{
+	fputs("<dl>", out);
+	for (int i = 0; i < row->layout->shown_count; i++) {
+		int number = row->layout->shown[i];
+		const struct column *column = &row->layout->columns[number];
+
+		if (!row_has(row, number) || column->flags & TEXT_ONLY ||
+		    column_is_nested(column) || column->role == ROLE_DIST)
+			continue;
+		fputs("<div>", out);
+		html_element(out, "dt", "%s", column_words(column).text);
+		html_element(out, "dd", "%s%s",
+			     column->unit == UNIT_TEXT ? row_text(row, number)
+			     : unit_is_real(column->unit)
+				     ? show_real(row_real(row, number)).text
+				     : show_number(row_number(row, number), column->unit).text,
+			     column->unit == UNIT_PERCENT ? "%" : "");
+		fputs("</div>\n", out);
+	}
+	fputs("</dl>\n", out);
 }
 
 static bool is_detail(const struct column *column)
@@ -77,16 +116,21 @@ static void write_item(FILE *out, const struct row *row, const struct row *item)
 
 	fputs("<div>", out);
 	html_text(out, words);
+	if (!layout->shape->describe && row_has_named(item, "pid"))
+		fprintf(out, " (%" PRIu64 ")", row_number_of(item, "pid"));
 	for (int i = weight; i >= 0 && i < layout->count; i++) {
 		const struct column *column = &layout->columns[i];
+		struct word value = show_number(row_number(item, i), column->unit);
 
 		if (column->flags & IS_SIGNED)
 			html_element(out, "small", " %lld", (long long)row_number(item, i));
-		else if (column->role == ROLE_SUM && layout->is_shown[i] &&
-			 (i == weight || row_number(item, i)))
-			html_element(out, "small", " %s%s%s", i == weight ? "" : column->name,
-				     i == weight ? "" : " ",
-				     show_number(row_number(item, i), column->unit).text);
+		else if (i == weight)
+			html_element(out, "small", " %s%s",
+				     column->unit == UNIT_COUNT ? "\u00d7" : "", value.text);
+		else if (column->role == ROLE_SUM && layout->is_shown[i] && row_number(item, i) &&
+			 column->help)
+			html_element(out, "small", ", %s %s", column_words(column).text,
+				     value.text);
 	}
 	fputs("</div>", out);
 	free(words);
@@ -102,24 +146,45 @@ static void write_list(FILE *out, const struct row *row, const struct table *lis
 	fputs(list->rows.count > MOST_ITEMS_SHOWN ? "</details>" : "", out);
 }
 
+/* A column for each of many lists would make the table wider than a screen. */
+static bool share_one_cell(uint64_t details)
+{
+	return __builtin_popcountll(details) > MOST_DETAIL_COLUMNS;
+}
+
+static void write_details(FILE *out, const struct row *row, uint64_t details)
+{
+	bool is_shared = share_one_cell(details);
+
+	fputs(is_shared ? "<td class=\"l folded\"><details><summary>show</summary>" : "", out);
+	for (int i = 0; i < row->layout->count; i++) {
+		if (!(details & bit_of(i)))
+			continue;
+		if (is_shared)
+			html_element(out, "b", "%s", column_words(&row->layout->columns[i]).text);
+		else
+			fputs("<td class=\"l long\">", out);
+		if (row_has(row, i) && row->layout->items[i])
+			write_list(out, row, row->values[i].table);
+		else if (row_has(row, i))
+			write_stack(out, row_text(row, i));
+		fputs(is_shared ? "" : "</td>", out);
+	}
+	fputs(is_shared ? "</details></td>" : "", out);
+}
+
 static void write_row(FILE *out, struct aligned *cells, const struct row *row, uint64_t details)
 {
 	fputs("<tr>", out);
 	text_add_cells(cells, row, false);
 	for (size_t i = 0; i < cells->cells.count; i++)
-		html_element(out, cells->columns.items[i].is_name ? "td class=\"l\"" : "td", "%s",
-			     cells->cells.items[i]);
+		html_element(out,
+			     !cells->columns.items[i].is_name            ? "td"
+			     : strlen(cells->cells.items[i]) > LONG_CELL ? "td class=\"l long\""
+									 : "td class=\"l\"",
+			     "%s", cells->cells.items[i]);
 	strings_free(&cells->cells);
-	for (int i = 0; i < row->layout->count; i++) {
-		if (!(details >> i & 1))
-			continue;
-		fputs("<td class=\"l\">", out);
-		if (row_has(row, i) && row->layout->items[i])
-			write_list(out, row, row->values[i].table);
-		else if (row_has(row, i))
-			write_stack(out, row_text(row, i));
-		fputs("</td>", out);
-	}
+	write_details(out, row, details);
 	fputs("</tr>\n", out);
 }
 
@@ -131,18 +196,22 @@ void html_table(FILE *out, const char *title, const struct table *table)
 
 	if (!table->rows.count)
 		return;
-	if (title)
-		html_element(out, "h3", "%s", title);
+	html_element(out, "h3", "%s", title ? title : layout->name);
+	if (layout->shape && layout->shape->help)
+		html_element(out, "p class=\"aside\"", "%s", layout->shape->help);
 	fputs("\n<div class=\"scroll\"><table><thead><tr>", out);
 	text_add_columns(&cells, layout, false);
 	for (size_t i = 0; i < cells.columns.count; i++)
 		html_element(out, cells.columns.items[i].is_name ? "th class=\"l\"" : "th", "%s",
 			     cells.columns.items[i].header);
 	for (int i = 0; i < layout->count; i++)
-		if (layout->is_shown[i] && any_row_has_detail(table, i)) {
-			details |= UINT64_C(1) << i;
+		if (layout->is_shown[i] && any_row_has_detail(table, i))
+			details |= bit_of(i);
+	if (share_one_cell(details))
+		html_element(out, "th class=\"l\"", "details");
+	for (int i = 0; !share_one_cell(details) && i < layout->count; i++)
+		if (details & bit_of(i))
 			html_element(out, "th class=\"l\"", "%s", layout->columns[i].name);
-		}
 	fputs("</tr></thead><tbody>\n", out);
 	for (size_t i = 0; i < table->rows.count; i++)
 		write_row(out, &cells, table->rows.items[i], details);

@@ -1,14 +1,31 @@
-/* The parts of an HTML page, for a command's `style.plot` too. All text is escaped here. */
+/*
+ * The parts of an HTML page, for a command's `style.plot` too. All text is escaped here. What
+ * follows a newline in the title of a plot explains it, in small type.
+ */
 #pragma once
 
 #include <stdio.h>
 
+#include "base/period.h"
 #include "report/table.h"
 
 void html_text(FILE *out, const char *text);
 
 /* Writes <tag>text</tag>. The tag may have attributes. */
 void html_element(FILE *out, const char *tag, const char *format, ...) PRINTF_LIKE(3);
+
+/*
+ * Runs once the page is read up to here; document.currentScript finds the place. The source must be
+ * a constant, which reads names from the page and never holds them. The plot must be readable
+ * without it.
+ */
+void html_script(FILE *out, const char *source);
+
+/* The name of a column without the suffix of its unit, as words. */
+struct word column_words(const struct column *column);
+
+/* The row's single values that are not null, each under its name. Distributions are left out. */
+void html_fields(FILE *out, const struct row *row);
 
 /* The columns that text shows, never shortened, and then each row's stack or main detail. */
 void html_table(FILE *out, const char *title, const struct table *table);
@@ -40,7 +57,22 @@ struct moment {
 	double value, peak;      /* for a time line; NAN where there is none */
 };
 
-void plot_heat_map(FILE *out, const char *title, const struct moment *moments, size_t count,
-		   enum unit unit);
-void plot_time_line(FILE *out, const char *title, const struct moment *moments, size_t count,
-		    enum unit unit);
+struct time_plot {
+	const struct moment *moments;
+	size_t count;
+	const struct periods *marks; /* underlined on the axis as times with a finding */
+};
+
+void plot_heat_map(FILE *out, const char *title, const struct time_plot *plot, enum unit unit);
+void plot_time_line(FILE *out, const char *title, const struct time_plot *plot, enum unit unit);
+
+/* One line of a chart that shows when things happened. */
+struct lane {
+	char *label;
+	char *anchor; /* the id of the element that the label links to */
+	struct periods periods;
+	bool is_minor;
+};
+
+void plot_lanes(FILE *out, const char *title, const struct lane *lanes, size_t count,
+		const struct periods *measured);

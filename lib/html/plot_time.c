@@ -1,15 +1,19 @@
-/* Plots over wall-clock time: heat maps and time lines. */
+/* Plots over wall-clock time: heat maps, time lines and lanes. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "html/svg.h"
 
-#define HEAT_BOTTOM 230.0
+#define HEAT_BOTTOM 210.0
 #define HEAT_ROWS 48
 #define SHADES 6
-#define LINE_BOTTOM 110.0
+#define LINE_BOTTOM 90.0
+#define LANE_PITCH 36.0
+#define LONGEST_LABEL 48
 #define MOST_TIME_TICKS 8
 #define NS_PER_DAY (NS_PER_S * 86400)
 
@@ -72,13 +76,29 @@ static void draw_time_axis(FILE *out, struct span span, double bottom)
 	for (size_t i = 0; step * MOST_TIME_TICKS < span.length_ns; i++)
 		step = i < COUNT_OF(steps_ms) ? steps_ms[i] * NS_PER_MS : step * 2;
 	for (uint64_t at = (span.start_ns + step - 1) / step * step;
-	     at - span.start_ns <= span.length_ns; at += step) {
-		double x = x_at(span, at);
+	     at - span.start_ns <= span.length_ns; at += step)
+		svg_tick(out, x_at(span, at), bottom, show_moment(span, at).text, at / step % 2);
+}
 
-		svg_line(out, "tick", x, bottom, x, bottom + 4);
-		svg_label(out, x, bottom + 17, x > PLOT_RIGHT - 15 ? "end" : "middle",
-			  show_moment(span, at).text);
-	}
+/* The part of the period that lies within the span. False if there is none. */
+static bool box_of(struct span span, struct period period, struct box *box)
+{
+	uint64_t end_ns = span.start_ns + span.length_ns;
+
+	if (period.end_ns < span.start_ns || period.start_ns > end_ns)
+		return false;
+	box->x = x_at(span, period.start_ns > span.start_ns ? period.start_ns : span.start_ns);
+	box->width = fmax(x_at(span, period.end_ns < end_ns ? period.end_ns : end_ns) - box->x, 3);
+	return true;
+}
+
+static void draw_marks(FILE *out, struct span span, const struct periods *marks, double bottom)
+{
+	struct box box;
+
+	for (size_t i = 0; marks && i < marks->count; i++)
+		if (box_of(span, marks->items[i], &box))
+			svg_line(out, "seen", box.x, bottom + 3, box.x + box.width, bottom + 3);
 }
 
 /* By the logarithm, or the few slow events would vanish beside the many quick ones. */
@@ -93,21 +113,23 @@ static struct word shade_of(double count, double most)
 
 static void draw_shades(FILE *out, double most)
 {
-	double left = PLOT_RIGHT - 40 - SHADES * 16;
-
-	svg_label(out, left - 6, 14, "end", "events: 1");
+	fputs("<p class=\"legend\">Events in a cell: ", out);
 	for (int i = 0; i < SHADES; i++) {
-		double count = pow(most, (double)i / (SHADES - 1));
+		double count = round(pow(most, (double)i / (SHADES - 1)));
 
-		svg_box(out, shade_of(count, most).text, (struct box){ left + i * 16, 4, 16, 12 },
-			"about %.0f", count);
+		if (!i || count > round(pow(most, (double)(i - 1) / (SHADES - 1))))
+			fprintf(out, "<span><i class=\"%s\"></i>%s</span> ",
+				shade_of(count, most).text, show_value(count, UNIT_COUNT).text);
 	}
-	svg_label(out, left + SHADES * 16 + 6, 14, "start", show_value(most, UNIT_COUNT).text);
+	fputs("</p>", out);
 }
 
-static void draw_cells(FILE *out, const struct moment *moments, size_t count,
-		       const struct log_scale *scale, enum unit unit)
+/* Ends the figure. */
+static void draw_cells(FILE *out, const struct time_plot *plot, const struct log_scale *scale,
+		       enum unit unit)
 {
+	const struct moment *moments = plot->moments;
+	size_t count = plot->count;
 	double most = 0, height = (HEAT_BOTTOM - PLOT_TOP) / scale->count;
 	struct span span = span_of(moments, count);
 	struct bin bins[MOST_BINS];
@@ -130,22 +152,24 @@ static void draw_cells(FILE *out, const struct moment *moments, size_t count,
 					bins[row].count);
 		}
 	}
-	draw_shades(out, most);
+	draw_marks(out, span, plot->marks, HEAT_BOTTOM);
 	draw_time_axis(out, span, HEAT_BOTTOM);
+	fputs("</svg>", out);
+	draw_shades(out, most);
+	fputs("</figure>\n", out);
 }
 
-void plot_heat_map(FILE *out, const char *title, const struct moment *moments, size_t count,
-		   enum unit unit)
+void plot_heat_map(FILE *out, const char *title, const struct time_plot *plot, enum unit unit)
 {
 	struct hist all = { 0 };
 
-	for (size_t i = 0; i < count; i++)
-		if (moments[i].hist)
-			hist_merge(&all, moments[i].hist);
+	for (size_t i = 0; i < plot->count; i++)
+		if (plot->moments[i].hist)
+			hist_merge(&all, plot->moments[i].hist);
 	if (all.buckets.count) {
 		struct log_scale scale = log_scale_of(&all, HEAT_ROWS);
 
-		svg_begin(out, title, HEAT_BOTTOM + AXIS_HEIGHT);
+		svg_begin_fluid(out, title, HEAT_BOTTOM + AXIS_HEIGHT);
 		svg_line(out, "grid", PLOT_LEFT, HEAT_BOTTOM, PLOT_RIGHT, HEAT_BOTTOM);
 		for (double tick = 0; (tick = log_scale_next_tick(&scale, unit, tick)) > 0;) {
 			double y = HEAT_BOTTOM -
@@ -154,8 +178,7 @@ void plot_heat_map(FILE *out, const char *title, const struct moment *moments, s
 			svg_line(out, "grid", PLOT_LEFT, y, PLOT_RIGHT, y);
 			svg_label(out, PLOT_LEFT - 6, y + 4, "end", show_value(tick, unit).text);
 		}
-		draw_cells(out, moments, count, &scale, unit);
-		svg_end(out);
+		draw_cells(out, plot, &scale, unit);
 	}
 	hist_free(&all);
 }
@@ -167,9 +190,10 @@ static struct box raised(struct box column, double value, double top)
 	return column;
 }
 
-void plot_time_line(FILE *out, const char *title, const struct moment *moments, size_t count,
-		    enum unit unit)
+void plot_time_line(FILE *out, const char *title, const struct time_plot *plot, enum unit unit)
 {
+	const struct moment *moments = plot->moments;
+	size_t count = plot->count;
 	struct span span = span_of(moments, count);
 	double most = 0;
 
@@ -177,9 +201,9 @@ void plot_time_line(FILE *out, const char *title, const struct moment *moments, 
 		most = fmax(most, fmax(moments[i].value, moments[i].peak));
 	if (most <= 0)
 		return;
-	svg_begin(out, title, LINE_BOTTOM + AXIS_HEIGHT);
+	svg_begin_fluid(out, title, LINE_BOTTOM + AXIS_HEIGHT);
 
-	double top = svg_levels(out, most, unit, LINE_BOTTOM);
+	double top = svg_levels(out, most, unit, PLOT_TOP, LINE_BOTTOM);
 
 	for (size_t i = 0; i < count; i++) {
 		const struct moment *moment = &moments[i];
@@ -193,6 +217,45 @@ void plot_time_line(FILE *out, const char *title, const struct moment *moments, 
 			svg_box(out, "c0", raised(column, moment->value, top), "%s: %s", time.text,
 				show_value(moment->value, unit).text);
 	}
+	draw_marks(out, span, plot->marks, LINE_BOTTOM);
 	draw_time_axis(out, span, LINE_BOTTOM);
+	svg_end(out);
+}
+
+static void draw_periods(FILE *out, struct span span, const struct periods *periods,
+			 const char *class, double y)
+{
+	struct box box = { .y = y, .height = 14 };
+
+	for (size_t i = 0; i < periods->count; i++)
+		if (box_of(span, periods->items[i], &box))
+			svg_box(out, class, box, "%s until %s",
+				show_moment(span, periods->items[i].start_ns).text,
+				show_moment(span, periods->items[i].end_ns).text);
+}
+
+void plot_lanes(FILE *out, const char *title, const struct lane *lanes, size_t count,
+		const struct periods *measured)
+{
+	if (!count || !measured->count)
+		return;
+
+	struct moment whole = { .start_ns = measured->items[0].start_ns,
+				.end_ns = measured->items[measured->count - 1].end_ns };
+	struct span span = span_of(&whole, 1);
+
+	svg_begin_fluid(out, title, LANE_PITCH * (double)count + AXIS_HEIGHT);
+	for (size_t i = 0; i < count; i++) {
+		char *label = text_shorten(lanes[i].label, LONGEST_LABEL);
+		double y = LANE_PITCH * (double)i;
+
+		fprintf(out, "<a href=\"#%s\">", lanes[i].anchor);
+		svg_label(out, PLOT_LEFT, y + 16, "start", label);
+		fputs("</a>", out);
+		draw_periods(out, span, measured, "measured", y + 21);
+		draw_periods(out, span, &lanes[i].periods, lanes[i].is_minor ? "c1" : "c3", y + 21);
+		free(label);
+	}
+	draw_time_axis(out, span, LANE_PITCH * (double)count);
 	svg_end(out);
 }

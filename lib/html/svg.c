@@ -9,14 +9,32 @@
 #define FEWEST_POWERS 4
 #define MOST_LEVELS 4
 
+static double percent(double x)
+{
+	return 100 * x / PLOT_WIDTH;
+}
+
+void figure_begin(FILE *out, const char *title)
+{
+	int length = (int)strcspn(title, "\n");
+
+	fputs("<figure><figcaption>", out);
+	html_element(out, "span", "%.*s", length, title);
+	if (title[length])
+		html_element(out, "small", " %s", title + length + 1);
+	fputs("</figcaption>", out);
+}
+
 void svg_begin(FILE *out, const char *title, double height)
 {
-	fputs("<figure>", out);
-	html_element(out, "figcaption", "%s", title);
-	fprintf(out, "<svg role=\"img\" viewBox=\"0 0 %.0f %.0f\" aria-label=\"", PLOT_WIDTH,
-		height);
-	html_text(out, title);
-	fputs("\">\n", out);
+	figure_begin(out, title);
+	fprintf(out, "<svg viewBox=\"0 0 %.0f %.0f\">\n", PLOT_WIDTH, height);
+}
+
+void svg_begin_fluid(FILE *out, const char *title, double height)
+{
+	figure_begin(out, title);
+	fprintf(out, "<svg class=\"fluid\" width=\"100%%\" height=\"%.0f\">\n", height);
 }
 
 void svg_end(FILE *out)
@@ -26,14 +44,23 @@ void svg_end(FILE *out)
 
 void svg_label(FILE *out, double x, double y, const char *anchor, const char *text)
 {
-	fprintf(out, "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"%s\">", x, y, anchor);
+	fprintf(out, "<text x=\"%.2f%%\" y=\"%.1f\" text-anchor=\"%s\">", percent(x), y, anchor);
 	html_text(out, text);
 	fputs("</text>\n", out);
 }
 
 void svg_line(FILE *out, const char *class, double x1, double y1, double x2, double y2)
 {
-	fprintf(out, "<path class=\"%s\" d=\"M%.1f %.1fL%.1f %.1f\"/>\n", class, x1, y1, x2, y2);
+	fprintf(out, "<line class=\"%s\" x1=\"%.2f%%\" y1=\"%.1f\" x2=\"%.2f%%\" y2=\"%.1f\"/>\n",
+		class, percent(x1), y1, percent(x2), y2);
+}
+
+void svg_tick(FILE *out, double x, double bottom, const char *label, bool is_minor)
+{
+	svg_line(out, "tick", x, bottom, x, bottom + 4);
+	fputs(is_minor ? "<g class=\"minor\">" : "<g>", out);
+	svg_label(out, x, bottom + 17, x > PLOT_RIGHT - 40 ? "end" : "middle", label);
+	fputs("</g>", out);
 }
 
 void svg_box(FILE *out, const char *class, struct box box, const char *format, ...)
@@ -44,8 +71,8 @@ void svg_box(FILE *out, const char *class, struct box box, const char *format, .
 	char *tip = xvasprintf(format, arguments);
 	va_end(arguments);
 
-	fprintf(out, "<rect class=\"%s\" x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\">",
-		class, box.x, box.y, box.width, box.height);
+	fprintf(out, "<rect class=\"%s\" x=\"%.2f%%\" y=\"%.1f\" width=\"%.2f%%\" height=\"%.1f\">",
+		class, percent(box.x), box.y, percent(box.width), box.height);
 	html_element(out, "title", "%s", tip);
 	fputs("</rect>\n", out);
 	free(tip);
@@ -78,14 +105,14 @@ static double round_step(double least, enum unit unit)
 	return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
 }
 
-double svg_levels(FILE *out, double most, enum unit unit, double bottom)
+double svg_levels(FILE *out, double most, enum unit unit, double top, double bottom)
 {
 	double least_step = unit_is_real(unit) ? 0.01 : 1;
 	double step = round_step(fmax(most / MOST_LEVELS, least_step), unit);
 	int levels = (int)fmin(fmax(ceil(most / step), 1), MOST_LEVELS + 1);
 
 	for (int i = 0; i <= levels; i++) {
-		double y = bottom - (bottom - PLOT_TOP) * i / levels;
+		double y = bottom - (bottom - top) * i / levels;
 
 		svg_line(out, "grid", PLOT_LEFT, y, PLOT_RIGHT, y);
 		svg_label(out, PLOT_LEFT - 6, y + 4, "end", show_value(step * i, unit).text);

@@ -1,4 +1,4 @@
-/* What the plots share: a frame, scales and labels. Sizes are in the units of the view box. */
+/* What the plots share: a frame, scales and labels. Every x and width is out of PLOT_WIDTH. */
 #pragma once
 
 #include "base/units.h"
@@ -7,15 +7,24 @@
 #define PLOT_WIDTH 900.0
 #define PLOT_LEFT 64.0
 #define PLOT_RIGHT (PLOT_WIDTH - 30)
-#define PLOT_TOP 24.0
+#define PLOT_TOP 12.0
 #define AXIS_HEIGHT 24.0
 
+void figure_begin(FILE *out, const char *title);
+
+/* A picture that keeps its proportions, and scrolls on a narrow screen. */
 void svg_begin(FILE *out, const char *title, double height);
+
+/* One that stretches to any width, while its height and its letters keep their size. */
+void svg_begin_fluid(FILE *out, const char *title, double height);
 void svg_end(FILE *out);
 
 /* `anchor` is start, middle or end. */
 void svg_label(FILE *out, double x, double y, const char *anchor, const char *text);
 void svg_line(FILE *out, const char *class, double x1, double y1, double x2, double y2);
+
+/* A mark on the x axis. A narrow screen leaves out the label of a minor one. */
+void svg_tick(FILE *out, double x, double bottom, const char *label, bool is_minor);
 
 struct box {
 	double x, y, width, height;
@@ -27,7 +36,7 @@ void svg_box(FILE *out, const char *class, struct box box, const char *format, .
 struct word show_value(double value, enum unit unit);
 
 /* Draws level lines from 0 up, and returns the value at the top, which is at least `most`. */
-double svg_levels(FILE *out, double most, enum unit unit, double bottom);
+double svg_levels(FILE *out, double most, enum unit unit, double top, double bottom);
 
 /* Bins of equal width on a logarithmic scale, over the buckets that are in use. */
 struct log_scale {

@@ -15,6 +15,7 @@ for goal; do
 		packages="$packages pdsh libxml2-utils openssh-client libwrap0"
 		programs="$programs sshd ld.gold"
 		packages="$packages sqlite3"
+		programs="$programs chromium"
 		packages="$packages systemtap-sdt-dev lld mold"
 		programs="$programs promtool prometheus-node-exporter"
 		packages="$packages redis-tools wrk fio stress-ng"
@@ -104,6 +105,7 @@ for package in $wanted; do
 	@perf) if is_offered linux-perf; then set -- "$@" linux-perf; else set -- "$@" linux-tools-generic; fi ;;
 	@promtool) if is_offered promtool; then set -- "$@" promtool; else unpack prometheus promtool; fi ;;
 	@ld.gold) set -- "$@" binutils-gold ;;
+	@chromium) ! is_offered chromium || set -- "$@" chromium ;; # Ubuntu has it only as a snap
 	@sshd) unpack_sshd ;;
 	@nginx) unpack nginx nginx /usr/sbin ;;
 	@redis-server) link_redis_server ;;

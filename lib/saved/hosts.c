@@ -3,11 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
-
-/* `start` is saved in whole milliseconds, so intervals seem to overlap or part by that much. */
-#define SLACK_NS (2 * NS_PER_MS)
-
 struct host *hosts_find(const struct hosts *hosts, const char *name)
 {
 	return name ? index_get(&hosts->by_name, hash_text(0, name)) : NULL;
@@ -51,7 +46,7 @@ void hosts_free(struct hosts *hosts)
 		struct host *host = hosts->all.items[i];
 
 		row_free(host->total);
-		free(host->stretches.items);
+		free(host->periods.items);
 		free(host->name);
 		free(host);
 	}
@@ -61,28 +56,29 @@ void hosts_free(struct hosts *hosts)
 
 uint64_t host_cover(struct host *host, uint64_t start_ns, uint64_t duration_ns)
 {
-	struct stretch window = { start_ns, start_ns + duration_ns }, joined = window;
-	struct stretch *items = host->stretches.items;
-	size_t count = host->stretches.count, last = count, first;
+	struct period window = { start_ns, start_ns + duration_ns }, joined = window;
+	struct period *items = host->periods.items;
+	size_t count = host->periods.count, last = count, first;
 	uint64_t shared_ns = 0;
 
-	while (last && items[last - 1].start_ns > window.end_ns + SLACK_NS)
+	while (last && items[last - 1].start_ns > window.end_ns + PERIOD_SLACK_NS)
 		last--;
-	for (first = last; first && items[first - 1].end_ns + SLACK_NS >= start_ns; first--) {
-		struct stretch old = items[first - 1];
+	for (first = last; first && items[first - 1].end_ns + PERIOD_SLACK_NS >= start_ns;
+	     first--) {
+		struct period old = items[first - 1];
 		uint64_t from = old.start_ns > start_ns ? old.start_ns : start_ns;
 		uint64_t to = old.end_ns < window.end_ns ? old.end_ns : window.end_ns;
 
-		if (to > from + SLACK_NS ||
+		if (to > from + PERIOD_SLACK_NS ||
 		    (old.start_ns == start_ns && old.end_ns == window.end_ns))
 			shared_ns += to - from;
 		joined.start_ns = old.start_ns < joined.start_ns ? old.start_ns : joined.start_ns;
 		joined.end_ns = old.end_ns > joined.end_ns ? old.end_ns : joined.end_ns;
 	}
-	items = vector_reserve(items, &host->stretches.capacity, count + 1, sizeof(*items));
+	items = vector_reserve(items, &host->periods.capacity, count + 1, sizeof(*items));
 	memmove(items + first + 1, items + last, (count - last) * sizeof(*items));
 	items[first] = joined;
-	host->stretches.items = items;
-	host->stretches.count = count + 1 - (last - first);
+	host->periods.items = items;
+	host->periods.count = count + 1 - (last - first);
 	return shared_ns;
 }

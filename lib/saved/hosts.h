@@ -1,16 +1,12 @@
 /* The hosts that reports came from, and when each was measured. */
 #pragma once
 
+#include "base/period.h"
 #include "report/table.h"
 
-struct stretch {
-	uint64_t start_ns;
-	uint64_t end_ns;
-};
-
 struct host {
-	char *name; /* NULL for a report that was itself merged from several hosts */
-	VECTOR(struct stretch) stretches; /* in order; the intervals of a run make one */
+	char *name;             /* NULL for a report that was itself merged from several hosts */
+	struct periods periods; /* in order; the intervals of a run make one */
 	uint64_t measured_ns;
 	uint64_t arrived_ns; /* the part of that in the latest report to name it */
 	struct row *total;

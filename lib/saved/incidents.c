@@ -11,13 +11,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/period.h"
 #include "saved/fold.h"
 
 #define MOST_SPANS 200 /* of one incident on one host */
 #define MOST_NAMED_HOSTS 3
 #define DEEPEST_SYMPTOM 8
-/* Times are saved in whole milliseconds, so intervals seem to part by that much. */
-#define SLACK_NS (2 * NS_PER_MS)
 
 #define FIELD(name_, unit_) .name = (name_), .role = ROLE_LABEL, .unit = (unit_)
 
@@ -107,7 +106,7 @@ static void settle_spans(struct row *incident)
 	struct table *spans = row_list(incident, at(incident, INCIDENT_SPANS));
 
 	sort_items(spans->rows.items, spans->rows.count, sizeof(struct row *), by_host_and_start);
-	for (uint64_t gap_ns = SLACK_NS; join_spans(spans, gap_ns) > MOST_SPANS;)
+	for (uint64_t gap_ns = PERIOD_SLACK_NS; join_spans(spans, gap_ns) > MOST_SPANS;)
 		gap_ns *= 2;
 	fold_set_added(incident, ADDED_PARTS, spans->rows.count);
 }

@@ -95,7 +95,7 @@ static struct host *cover(struct merge *merge, const char *name, const struct en
 	if (!saved)
 		shared_ns = host_cover(host, envelope->start_ns, envelope->duration_ns);
 
-	struct stretch window;
+	struct period window;
 
 	for (size_t i = 0; state_window(envelope, saved, i, &window); i++) {
 		from_ns = shared_ns ? from_ns : window.start_ns;

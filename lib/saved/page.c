@@ -1,30 +1,14 @@
 #include "saved/page.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "format/text.h"
 #include "html/frame.h"
-#include "html/plot.h"
 
 #define MOST_ROW_HISTOGRAMS 8
 #define MOST_BARS 15
-
-struct word column_words(const struct column *column)
-{
-	static const char *const suffixes[] = { "_ns", "_bytes", "_pct" };
-	struct word word;
-
-	snprintf(word.text, sizeof(word.text), "%s", column->name);
-	for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-		if (text_ends_with(word.text, suffixes[i]))
-			word.text[strlen(word.text) - strlen(suffixes[i])] = '\0';
-	for (char *at = word.text; (at = strchr(at, '_'));)
-		*at = ' ';
-	return word;
-}
 
 int drawn_column(const struct report *report)
 {
@@ -34,36 +18,24 @@ int drawn_column(const struct report *report)
 				   : layout_first(report->total->layout, ROLE_DIST);
 }
 
-static void write_figure(FILE *out, const char *name, const char *value, const char *suffix)
-{
-	fputs("<div>", out);
-	html_element(out, "dt", "%s", name);
-	html_element(out, "dd", "%s%s", value, suffix);
-	fputs("</div>\n", out);
-}
-
 static void write_figures(FILE *out, const struct row *total, int drawn)
 {
-	fputs("<dl>", out);
-	for (int i = 0; i < total->layout->shown_count; i++) {
-		int number = total->layout->shown[i];
-		const struct column *column = &total->layout->columns[number];
-		uint64_t value;
+	html_fields(out, total);
+	if (!row_has(total, drawn) || !total->values[drawn].hist->count)
+		return;
 
-		if (!row_has(total, number) || column->flags & TEXT_ONLY)
-			continue;
-		for (int s = STAT_P50; number == drawn && s <= STAT_MAX; s++)
-			if (hist_statistic(total->values[number].hist, (enum statistic)s, &value))
-				write_figure(out, s == STAT_P999 ? "p99.9" : statistic_names[s],
-					     show_number(value, column->unit).text, "");
-		if (column->role != ROLE_SUM && column->role != ROLE_GAUGE)
-			continue;
-		write_figure(out, column_words(column).text,
-			     column->unit == UNIT_TEXT ? row_text(total, number)
-			     : unit_is_real(column->unit)
-				     ? show_real(row_real(total, number)).text
-				     : show_number(row_number(total, number), column->unit).text,
-			     column->unit == UNIT_PERCENT ? "%" : "");
+	const struct column *column = &total->layout->columns[drawn];
+
+	fputs("<dl>", out);
+	for (int s = STAT_P50; s <= STAT_MAX; s++) {
+		uint64_t value = 0;
+
+		hist_statistic(total->values[drawn].hist, (enum statistic)s, &value);
+		fputs("<div>", out);
+		html_element(out, "dt", "%s %s", column_words(column).text,
+			     s == STAT_P999 ? "p99.9" : statistic_names[s]);
+		html_element(out, "dd", "%s", show_number(value, column->unit).text);
+		fputs("</div>\n", out);
 	}
 	fputs("</dl>\n", out);
 }
@@ -90,7 +62,8 @@ static char *name_of(const struct row *row)
 static void plot_distribution(FILE *out, const struct row *total, int number)
 {
 	const struct column *column = &total->layout->columns[number];
-	char *title = xasprintf("Events by %s", column_words(column).text);
+	char *title = xasprintf("Events by %s, over the whole time\n%s", column_words(column).text,
+				column->help);
 
 	if (column->role == ROLE_DIST && row_has(total, number))
 		plot_histogram(out, title, total->values[number].hist, column->unit);
@@ -118,11 +91,16 @@ static void plot_leaders(FILE *out, const struct merge *merge)
 
 	const struct column *column = &rows->layout->columns[field.column];
 	bool is_dist = column->role == ROLE_DIST;
-	char *what = xasprintf("%s%s%s", column_words(column).text, is_dist ? " " : "",
-			       is_dist ? statistic_names[field.statistic] : "");
-	char *title = xasprintf("%s by %s", merge->report.rows_are_hosts ? "Hosts" : "Rows", what);
+	char *what = xasprintf("%s%s%s",
+			       !is_dist                      ? ""
+			       : field.statistic == STAT_SUM ? "total"
+							     : statistic_names[field.statistic],
+			       is_dist ? " " : "", column_words(column).text);
+	char *title = xasprintf("The %s with the highest %s\n%s",
+				merge->report.rows_are_hosts ? "hosts" : "rows", what,
+				column->help ? column->help : "");
 
-	if (names.count > 1 && !report_table(&merge->report, FINDINGS))
+	if (names.count > 1 && !findings_of(&merge->report))
 		plot_bars(out, &(struct bars){ title, field_unit(rows->layout, &field),
 					       (const char *const *)names.items, names.count,
 					       (const char *const[]){ what }, 1, values });
@@ -166,7 +144,7 @@ static void write_tables(FILE *out, const struct report *report, int drawn)
 	for (size_t i = 1; i < report->table_count; i++) {
 		const struct table *table = report->tables[i];
 
-		if (strcmp(table->layout->name, FINDINGS) != 0)
+		if (!layout_is_of_findings(table->layout))
 			html_table(out,
 				   table == report->in_flight
 					   ? "In flight at the start or end of a report"
@@ -176,33 +154,73 @@ static void write_tables(FILE *out, const struct report *report, int drawn)
 	}
 }
 
-static const char *id_prefix(const struct collection *collection)
+/* One command's part of the page. */
+struct section {
+	struct merge *merge;
+	const char *prefix; /* of its id */
+};
+
+struct page {
+	FILE *out;
+	VECTOR(struct section) sections;
+	size_t top;
+	struct periods marks;
+};
+
+static void write_links(const struct page *page, size_t first)
 {
-	return collection->is_part ? "triage-" : "";
+	if (page->sections.count < 2)
+		return;
+	fputs(first ? "<nav>The measurements: " : "<nav>", page->out);
+	for (size_t i = first; i < page->sections.count; i++) {
+		const struct section *section = &page->sections.items[i];
+		const struct report *report = &section->merge->report;
+
+		fprintf(page->out, "<a href=\"#%s%s\">", section->prefix, report->command);
+		html_text(page->out, report->style.title);
+		fputs("</a> ", page->out);
+	}
+	fputs("</nav>\n", page->out);
 }
 
-static void write_section(FILE *out, const struct collection *collection, struct merge *merge)
+static void write_head(FILE *out, const struct merge *merge)
 {
-	size_t top = collection->settings.top ? collection->settings.top : SIZE_MAX;
-	struct report *report = &merge->report;
-	const struct row *total = report->busy_total ? report->busy_total : report->total;
-	int drawn = drawn_column(report);
+	const struct report *report = &merge->report;
 
-	report_arrange(report, &merge->order, top);
-	if (report->idle_rows)
-		table_cut(report->idle_rows, top);
-	fprintf(out, "<section id=\"%s%s\">", id_prefix(collection), report->command);
-	html_element(out, "h2", "%s (%s)", report->style.title, report->command);
 	html_window(out, "", report);
-	if (merge->reports > 1)
-		html_element(out, "p class=\"aside\"", "%" PRIu64 " reports, merged.",
-			     merge->reports);
 	if (report->program == PROGRAM_ENDED)
 		html_element(out, "p class=\"aside\"", "The program's status was %d.",
 			     report->program_status);
-	if (report_table(report, FINDINGS))
-		page_list_findings(out, merge);
-	else if (!report->rows->rows.count && !report->rows->omitted)
+}
+
+/* The first section of findings is the verdict, which follows the page's own title. */
+static void write_verdict(const struct page *page, const struct merge *merge)
+{
+	const struct report *report = &merge->report;
+
+	write_head(page->out, merge);
+	page_write_findings(page->out, merge);
+	html_notes(page->out, report);
+	if (report->style.plot)
+		report->style.plot(page->out, report);
+	/* A page without findings is worth only as much as its checks. */
+	fprintf(page->out, "<details%s><summary>What was checked</summary>",
+		findings_of(report)->rows.count ? "" : " open=\"open\"");
+	write_tables(page->out, report, -1);
+	fputs("</details>", page->out);
+	write_links(page, 1);
+}
+
+static void write_measurements(const struct page *page, const struct merge *merge)
+{
+	const struct report *report = &merge->report;
+	const struct row *total = report->busy_total ? report->busy_total : report->total;
+	int drawn = drawn_column(report);
+	FILE *out = page->out;
+
+	html_element(out, "h2", "%s (%s)", report->style.title, report->command);
+	write_head(out, merge);
+	if (!report->rows->rows.count && !report->rows->omitted)
 		html_element(out, "p", "%s", report->style.nothing);
 	else if (total)
 		write_figures(out, total, drawn);
@@ -211,74 +229,91 @@ static void write_section(FILE *out, const struct collection *collection, struct
 		report->style.plot(out, report);
 	if (total && drawn >= 0)
 		plot_distribution(out, total, drawn);
-	page_plot_times(out, merge, drawn);
+	page_plot_times(out, merge, drawn, &page->marks);
 	for (int i = 0; total && i < total->layout->count; i++)
 		if (i != drawn)
 			plot_distribution(out, total, i);
 	plot_leaders(out, merge);
 	write_tables(out, report, drawn);
-	fputs("</section>\n", out);
 }
 
-static bool has_findings(const struct merge *merge)
+static void write_section(const struct page *page, const struct section *section)
 {
-	return report_table(&merge->report, FINDINGS);
+	struct report *report = &section->merge->report;
+
+	report_arrange(report, &section->merge->order, page->top);
+	if (report->idle_rows)
+		table_cut(report->idle_rows, page->top);
+	fprintf(page->out, "<section id=\"%s%s\">", section->prefix, report->command);
+	if (findings_of(report))
+		write_verdict(page, section->merge);
+	else
+		write_measurements(page, section->merge);
+	fputs("</section>\n", page->out);
 }
 
-/* Calls it for each section in turn: findings, the reports behind them, and then the rest. */
-static void each_section(FILE *out, struct collection *collection,
-			 void (*write)(FILE *out, const struct collection *collection,
-				       struct merge *merge))
+static void add_sections(struct page *page, const struct collection *collection, const char *prefix,
+			 bool of_findings)
 {
-	for (size_t i = 0; i < collection->merges.count; i++)
-		if (has_findings(collection->merges.items[i]))
-			write(out, collection, collection->merges.items[i]);
-	if (collection->parts)
-		each_section(out, collection->parts, write);
-	for (size_t i = 0; i < collection->merges.count; i++)
-		if (!has_findings(collection->merges.items[i]))
-			write(out, collection, collection->merges.items[i]);
+	for (size_t i = 0; collection && i < collection->merges.count; i++)
+		if ((findings_of(&collection->merges.items[i]->report) != NULL) == of_findings)
+			VECTOR_ADD(page->sections,
+				   (struct section){ collection->merges.items[i], prefix });
 }
 
-static void write_link(FILE *out, const struct collection *collection, struct merge *merge)
+/* The caller frees it. */
+static char *title_of(const struct collection *collection)
 {
-	fprintf(out, "<a href=\"#%s%s\">%s</a> ", id_prefix(collection), merge->command->name,
-		merge->command->name);
-}
-
-void page_write(FILE *out, struct collection *collection)
-{
+	const char *command = collection->merges.count == 1
+				      ? collection->merges.items[0]->command->name
+				      : "report";
 	struct hosts hosts = { 0 };
 	const char *host = NULL;
-	bool has_intervals = false;
 
 	for (size_t i = 0; i < collection->merges.count; i++) {
 		const struct hosts *own = &collection->merges.items[i]->hosts;
 
-		has_intervals |= collection->merges.items[i]->timeline.slots.count > 1;
 		for (size_t n = 0; n < own->all.count; n++)
 			if (own->all.items[n]->name)
 				host = hosts_add(&hosts, own->all.items[n]->name)->name;
 	}
 
-	const char *command = collection->merges.count == 1
-				      ? collection->merges.items[0]->command->name
-				      : "report";
 	char *title = hosts_count(&hosts) == 1
 			      ? xasprintf("rztool %s on %s", command, host)
 			      : xasprintf("rztool %s on %zu hosts", command, hosts_count(&hosts));
 
+	hosts_free(&hosts);
+	return title;
+}
+
+void page_write(FILE *out, struct collection *collection)
+{
+	struct page page = { .out = out,
+			     .top = collection->settings.top ? collection->settings.top : SIZE_MAX,
+			     .marks = page_finding_periods(collection) };
+	char *title = title_of(collection);
+	bool has_intervals = false;
+
+	add_sections(&page, collection, "", true);
+
+	char *prefix = xasprintf(
+		"%s-", page.sections.count ? page.sections.items[0].merge->command->name : "part");
+
+	add_sections(&page, collection->parts, prefix, false);
+	add_sections(&page, collection, "", false);
 	html_begin(out, title);
-	if (collection->merges.count > 1 || collection->parts) {
-		fputs("<nav>", out);
-		each_section(out, collection, write_link);
-		fputs("</nav>\n", out);
+	if (!page.sections.count || !findings_of(&page.sections.items[0].merge->report))
+		write_links(&page, 0);
+	for (size_t i = 0; i < page.sections.count; i++) {
+		write_section(&page, &page.sections.items[i]);
+		has_intervals |= page.sections.items[i].merge->timeline.slots.count > 1;
 	}
-	each_section(out, collection, write_section);
 	if (!has_intervals)
 		html_element(out, "p class=\"aside\"",
 			     "Measure with -i to get plots over time too.");
 	html_end(out);
-	hosts_free(&hosts);
+	free(page.sections.items);
+	free(page.marks.items);
+	free(prefix);
 	free(title);
 }

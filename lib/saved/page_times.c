@@ -1,8 +1,8 @@
 /* The plots of a section that run over its intervals. */
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 
-#include "html/plot.h"
 #include "saved/page.h"
 
 #define MOST_TOTAL_LINES 12
@@ -13,6 +13,7 @@ struct series {
 	const struct merge *merge;
 	struct moment *moments; /* one for each slot */
 	size_t count;
+	const struct periods *marks;
 	const char *per; /* what a value is of, if there are several hosts */
 };
 
@@ -27,8 +28,9 @@ static const struct row *row_at(const struct series *series, size_t at, const st
 static void plot_heat(const struct series *series, int number)
 {
 	const struct column *column = &series->merge->total.layout->columns[number];
-	char *title = xasprintf("Heat map of %s over time%s", column_words(column).text,
-				series->merge->report.idle_rows ? ", idle waits included" : "");
+	char *title = xasprintf("Heat map of %s over time%s\n%s", column_words(column).text,
+				series->merge->report.idle_rows ? ", idle waits included" : "",
+				column->help);
 
 	for (size_t i = 0; i < series->count; i++) {
 		const struct row *row = row_at(series, i, NULL);
@@ -36,7 +38,9 @@ static void plot_heat(const struct series *series, int number)
 		series->moments[i].hist =
 			row && row_has(row, number) ? row->values[number].hist : NULL;
 	}
-	plot_heat_map(series->out, title, series->moments, series->count, column->unit);
+	plot_heat_map(series->out, title,
+		      &(struct time_plot){ series->moments, series->count, series->marks },
+		      column->unit);
 	free(title);
 }
 
@@ -58,7 +62,9 @@ static bool plot_line(const struct series *series, char *title, const struct row
 		has_moved |= moment->value > 0;
 	}
 	if (has_moved)
-		plot_time_line(series->out, title, series->moments, series->count, unit);
+		plot_time_line(series->out, title,
+			       &(struct time_plot){ series->moments, series->count, series->marks },
+			       unit);
 	free(title);
 	return has_moved;
 }
@@ -77,16 +83,19 @@ static void plot_total(const struct series *series, int drawn)
 	for (int i = 0; i < layout->shown_count && lines < MOST_TOTAL_LINES; i++) {
 		const struct column *column = &layout->columns[layout->shown[i]];
 		bool is_sum = column->role == ROLE_SUM;
+		struct word name = column_words(column);
 
 		/* A slot holds the level of one host, which is not that of the others. */
 		if (column->flags & TEXT_ONLY || column->unit == UNIT_TEXT ||
 		    !(is_sum || column->role == ROLE_GAUGE) ||
 		    (*series->per && column_rule(column) == GAUGE_LATEST))
 			continue;
-		lines += plot_line(series,
-				   xasprintf("%s%s%s", column_words(column).text,
-					     is_sum ? " per second" : "", series->per),
-				   NULL, layout->shown[i], -1, column->unit);
+		name.text[0] = (char)toupper(name.text[0]);
+		lines +=
+			plot_line(series,
+				  xasprintf("%s%s%s, over time\n%s", name.text,
+					    is_sum ? " per second" : "", series->per, column->help),
+				  NULL, layout->shown[i], -1, column->unit);
 	}
 }
 
@@ -119,7 +128,8 @@ static void plot_machine_rows(const struct series *series)
 
 		row_set_text(like, name, row_text(row, name));
 		if (plot_line(series,
-			      xasprintf("%s (%s): mean%s, and the peak in a lighter shade",
+			      xasprintf("%s (%s) over time\nThe mean%s of each interval, and its "
+					"highest sample in a lighter shade.",
 					row_text(row, name), row_text(row, unit), series->per),
 			      like, mean, peak, shown == UNIT_COUNT ? UNIT_REAL : shown))
 			strings_add(&drawn, row_text(row, name));
@@ -128,10 +138,11 @@ static void plot_machine_rows(const struct series *series)
 	strings_free(&drawn);
 }
 
-void page_plot_times(FILE *out, const struct merge *merge, int drawn)
+void page_plot_times(FILE *out, const struct merge *merge, int drawn, const struct periods *marks)
 {
-	struct series series = { out, merge, NULL, merge->timeline.slots.count,
-				 hosts_count(&merge->hosts) > 1 ? " per host" : "" };
+	struct series series = { out,   merge,
+				 NULL,  merge->timeline.slots.count,
+				 marks, hosts_count(&merge->hosts) > 1 ? " per host" : "" };
 
 	if (series.count < 2)
 		return;

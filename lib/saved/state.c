@@ -15,14 +15,14 @@ static json_t *json_of_host(const struct merge *merge, const struct host *host, 
 {
 	json_t *windows = json_array();
 
-	for (size_t i = 0; i < host->stretches.count; i++) {
-		struct stretch stretch = host->stretches.items[i];
+	for (size_t i = 0; i < host->periods.count; i++) {
+		struct period period = host->periods.items[i];
 
 		json_array_append_new(
 			windows,
 			json_pack("{so so}", "from_ns",
-				  json_of_count(stretch.start_ns - merge->report.start_ns), "to_ns",
-				  json_of_count(stretch.end_ns - merge->report.start_ns)));
+				  json_of_count(period.start_ns - merge->report.start_ns), "to_ns",
+				  json_of_count(period.end_ns - merge->report.start_ns)));
 	}
 
 	json_t *json = json_pack("{ss so so}", "host", host->name, "measured_ns",
@@ -134,7 +134,7 @@ json_t *state_total(const json_t *host)
 }
 
 bool state_window(const struct envelope *envelope, const json_t *host, size_t position,
-		  struct stretch *window)
+		  struct period *window)
 {
 	json_t *json = json_array_get(json_object_get(host, "windows"), position);
 

@@ -26,4 +26,4 @@ json_t *state_total(const json_t *host);
 
 /* False past the last. */
 bool state_window(const struct envelope *envelope, const json_t *host, size_t position,
-		  struct stretch *window);
+		  struct period *window);
