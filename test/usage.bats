@@ -130,6 +130,14 @@ all_commands() {
 }
 
 # bats test_tags=host
+@test "help: the overview starts with triage, and has each command once, under a question" {
+	run -0 rztool --help
+	assert_output --regexp $'Commands:\n What is wrong[^\n]*\n  triage '
+	assert_equal "$(rztool --help | awk '/^Commands:/, /^$/ { if (/^  [a-z]/) print $1 }' | sort | xargs)" \
+		"$(cd "$BATS_TEST_DIRNAME/../man" && printf '%s\n' rztool-*.1 | sed 's/^rztool-//; s/\.1$//' | xargs)"
+}
+
+# bats test_tags=host
 @test "help: bash completes commands, options and values" {
 	# shellcheck source=/dev/null
 	. "$TOP/completions/rztool.bash"

@@ -38,6 +38,7 @@ static const struct example examples[] = {
 
 const struct command account_command = {
 	.name = "account",
+	.question = QUESTION_WHY_WAITING,
 	.summary = "Where the time of a program, or of each request, went",
 	.description =
 		"Splits wall time into user CPU, kernel CPU, waiting for a CPU, throttled and "

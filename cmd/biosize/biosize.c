@@ -446,6 +446,7 @@ static const struct example examples[] = {
 
 const struct command biosize_command = {
 	.name = "biosize",
+	.question = QUESTION_STORAGE,
 	.summary = "Block I/O: sizes, service time and queue time",
 	.description =
 		"Measures block I/O for each device and operation: its size, how long it queued in "

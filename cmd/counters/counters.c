@@ -181,6 +181,7 @@ static const struct example examples[] = {
 
 const struct command counters_command = {
 	.name = "counters",
+	.question = QUESTION_WHAT_IS_BUSY,
 	.summary = "procfs and perf counters, sampled fast enough to show bursts",
 	.description =
 		"Samples the counters of CPUs, the scheduler, memory, pressure, disks, the network "

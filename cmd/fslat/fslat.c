@@ -299,6 +299,7 @@ static const struct example examples[] = {
 
 const struct command fslat_command = {
 	.name = "fslat",
+	.question = QUESTION_STORAGE,
 	.summary = "Time that applications wait in file reads, writes, opens and syncs",
 	.description =
 		"Times read, write, open and fsync at the system call, so it sees what the "

@@ -319,6 +319,7 @@ static const struct example examples[] = {
 
 const struct command kmalloc_command = {
 	.name = "kmalloc",
+	.question = QUESTION_KERNEL_WORK,
 	.summary = "Kernel allocations: sizes, call sites and caches",
 	.description =
 		"Counts the kernel's kmalloc calls, with the bytes requested and allocated, by the "

@@ -285,6 +285,7 @@ static const struct example examples[] = {
 
 const struct command profile_command = {
 	.name = "profile",
+	.question = QUESTION_WHAT_IS_BUSY,
 	.summary = "Which code uses the CPUs, or waits: functions and flame graphs",
 	.description =
 		"Samples the kernel and user stack on every busy CPU, from a timer, so it needs no "

@@ -157,6 +157,7 @@ static const struct example examples[] = {
 
 const struct command runqlat_command = {
 	.name = "runqlat",
+	.question = QUESTION_WHY_WAITING,
 	.summary = "How long threads waited for a CPU, and because of whom",
 	.description = "Measures how long runnable threads waited for a CPU: from a wake-up or a "
 		       "preemption until they ran.\n"

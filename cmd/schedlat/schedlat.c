@@ -215,6 +215,7 @@ static const struct example examples[] = {
 
 const struct command schedlat_command = {
 	.name = "schedlat",
+	.question = QUESTION_WHY_WAITING,
 	.summary = "Shares of running, waiting and sleeping, without root",
 	.description = "Splits the time of threads into running (%CPU), waiting for a CPU (%LAT) "
 		       "and sleeping (%SLP), summed over each process: 100 is one thread all the "

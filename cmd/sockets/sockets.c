@@ -51,6 +51,7 @@ static const struct example examples[] = {
 
 const struct command sockets_command = {
 	.name = "sockets",
+	.question = QUESTION_NETWORK,
 	.summary = "Each service's requests, reply times, queues and failed connects",
 	.description = "Shows the health of each service from its sockets alone.",
 	.limits = "Protocols are not parsed.",

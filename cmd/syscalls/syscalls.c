@@ -348,6 +348,7 @@ static const struct example examples[] = {
 
 const struct command syscalls_command = {
 	.name = "syscalls",
+	.question = QUESTION_KERNEL_WORK,
 	.summary = "System calls: counts, errors, latency and paths",
 	.description =
 		"Counts system calls, their errors and their latency, in every ABI that the kernel "

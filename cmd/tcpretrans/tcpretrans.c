@@ -195,6 +195,7 @@ static const struct example examples[] = {
 
 const struct command tcpretrans_command = {
 	.name = "tcpretrans",
+	.question = QUESTION_NETWORK,
 	.summary = "TCP retransmits per flow, with the process that owns it",
 	.description =
 		"Counts the SYNs, SYN-ACKs and data that TCP sent again, over IPv4 and IPv6, in "

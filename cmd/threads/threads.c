@@ -273,6 +273,7 @@ static const struct example examples[] = {
 
 const struct command threads_command = {
 	.name = "threads",
+	.question = QUESTION_WHY_WAITING,
 	.summary = "What every thread is doing: its state, call, wait and file",
 	.description =
 		"Samples the state of every thread, at a random moment of each period, with "

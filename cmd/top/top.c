@@ -273,6 +273,7 @@ static const struct example examples[] = {
 
 const struct command top_command = {
 	.name = "top",
+	.question = QUESTION_WHAT_IS_BUSY,
 	.summary = "The machine's health, and who uses it, short-lived processes too",
 	.description =
 		"Sums up the machine, and gives each process's CPU time, wait for a CPU, memory "

@@ -47,6 +47,7 @@ static const struct example examples[] = {
 
 const struct command triage_command = {
 	.name = "triage",
+	.question = QUESTION_WHAT_IS_WRONG,
 	.summary = "Run the probes together, and rank what is wrong",
 	.description =
 		"Watches CPUs, files, disks, TCP, system calls and memory in one window, and "

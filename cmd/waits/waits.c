@@ -112,6 +112,7 @@ static const struct example examples[] = {
 
 const struct command waits_command = {
 	.name = "waits",
+	.question = QUESTION_WHY_WAITING,
 	.summary = "What threads wait for, and who is at the root of it",
 	.description = "Measures blocked time by process, kind of wait, object and waker, and "
 		       "follows each "

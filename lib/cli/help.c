@@ -43,13 +43,32 @@ static void print_examples(FILE *out, const struct example *examples)
 		print_entry(out, example->line, 6, example->help);
 }
 
+static void print_commands(FILE *out, enum question question)
+{
+	static const char *const headings[QUESTIONS] = {
+		[QUESTION_WHAT_IS_WRONG] = "What is wrong? Start here.",
+		[QUESTION_WHAT_IS_BUSY] = "What keeps the machine busy?",
+		[QUESTION_WHY_WAITING] = "What is my program waiting for?",
+		[QUESTION_STORAGE] = "Is it the storage?",
+		[QUESTION_NETWORK] = "Is it the network, or another service?",
+		[QUESTION_KERNEL_WORK] = "What is asked of the kernel?",
+		[QUESTION_OTHER] = "What works here, and what did I save?",
+	};
+
+	fprintf(out, " %s\n", headings[question]);
+	for (size_t i = 0; commands[i]; i++)
+		if (commands[i]->question == question)
+			print_entry(out, commands[i]->name, 14, commands[i]->summary);
+}
+
 void help_overview(FILE *out)
 {
 	fputs("Usage: rztool COMMAND [OPTION...] [-- PROGRAM [ARG...]]\n\n"
 	      "rztool: " RZTOOL_SUMMARY ".\n\nCommands:\n",
 	      out);
-	for (size_t i = 0; commands[i]; i++)
-		print_entry(out, commands[i]->name, 14, commands[i]->summary);
+	for (enum question question = QUESTION_WHAT_IS_WRONG; question < QUESTIONS; question++)
+		print_commands(out, question);
+	print_commands(out, QUESTION_OTHER);
 	print_examples(out, overview_examples);
 	fputs("\n`rztool COMMAND --help` shows a command's options; `man rztool` has the rest.\n",
 	      out);

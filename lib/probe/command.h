@@ -54,9 +54,22 @@ struct example {
 	const char *help;
 };
 
+/* What a user wants to know. `rztool --help` lists each command under one question. */
+enum question {
+	QUESTION_OTHER,
+	QUESTION_WHAT_IS_WRONG,
+	QUESTION_WHAT_IS_BUSY,
+	QUESTION_WHY_WAITING,
+	QUESTION_STORAGE,
+	QUESTION_NETWORK,
+	QUESTION_KERNEL_WORK,
+	QUESTIONS,
+};
+
 /* Each list ends with an entry of zeros, and may be NULL. */
 struct command {
 	const char *name;
+	enum question question;
 	const char *summary;     /* one line */
 	const char *description; /* paragraphs, split by newlines */
 	const char *limits;      /* the same, for the man page alone */
