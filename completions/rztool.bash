@@ -230,10 +230,12 @@ _rztool() {
 		;;
 	*:sockets)
 		case $previous in
+		--port) words='' ;;
+		--addr) words='' ;;
+		--netns) words='' ;;
 		--duration | -d) words='' ;;
 		--interval | -i) words='' ;;
 		--pid | -p) words=$(cd /proc && echo [0-9]*) ;;
-		--tid | -t) words='' ;;
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
 		--by) words='service flow process cgroup netns' ;;
@@ -241,7 +243,7 @@ _rztool() {
 		--top | -n) words='' ;;
 		--over) words='' ;;
 		--format | -f) words='text json csv prom html folded svg' ;;
-		--table) words='rows drops overhead' ;;
+		--table) words='rows drops events overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--until) words='' ;;
@@ -249,7 +251,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --light --peers --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --peers --light --duration --interval --pid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:syscalls)

@@ -151,3 +151,16 @@ struct kiocb {
 struct iov_iter {
 	size_t count;
 } KERNEL_TYPE;
+
+/* NULL if the descriptor is not open. Read the result with BPF_CORE_READ. */
+static __always_inline struct file *task_file(struct task_struct *task, __u32 fd)
+{
+	struct files_struct *files = READ(task, files);
+	struct fdtable *table = READ(files, fdt);
+	struct file *file = NULL;
+
+	if (fd < READ(table, max_fds))
+		bpf_probe_read_kernel(&file, sizeof(void *),
+				      (void *)address_of(READ(table, fd)) + (__u64)fd * 8);
+	return file;
+}

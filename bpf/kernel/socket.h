@@ -250,6 +250,12 @@ static __always_inline bool is_tcp(__u32 family, __u32 type, __u32 protocol)
 	       (family == AF_INET || family == AF_INET6);
 }
 
+static __always_inline bool is_udp(__u32 family, __u32 type, __u32 protocol)
+{
+	return protocol == IPPROTO_UDP && type == SOCK_DGRAM &&
+	       (family == AF_INET || family == AF_INET6);
+}
+
 /* NULL for a file of another kind. */
 static __always_inline struct sock *sock_of_file(struct file *file)
 {

@@ -48,19 +48,6 @@ static __always_inline struct mount *mount_of(struct vfsmount *inner)
 	return (void *)inner - bpf_core_field_offset(struct mount, mnt);
 }
 
-/* NULL if the descriptor is not open. Read the result with BPF_CORE_READ. */
-static __always_inline struct file *task_file(struct task_struct *task, __u32 fd)
-{
-	struct files_struct *files = READ(task, files);
-	struct fdtable *table = READ(files, fdt);
-	struct file *file = NULL;
-
-	if (fd < READ(table, max_fds))
-		bpf_probe_read_kernel(&file, sizeof(void *),
-				      (void *)address_of(READ(table, fd)) + (__u64)fd * 8);
-	return file;
-}
-
 /* For the opening scan, with every task: paths are spelled from the root of rztool's own. */
 static __always_inline void path_learn_root(struct task_struct *task)
 {

@@ -61,22 +61,23 @@ const struct column sockets_columns[COL_END + 1] = {
 	[COL_CLIENT_PORT] = KEY("client_port", NULL, UNIT_ID, BY_CLIENT, "The client's port."),
 	[COL_NETNS] = KEY("netns", NULL, UNIT_ID, BY_NETNS,
 			  "The inode of the network namespace, as lsns shows it."),
-	[COL_PEER_PID] = LABEL("peer_pid", UNIT_ID, BY_PEER,
+	[COL_PEER_PID] = LABEL("peer_pid", UNIT_ID, BY_ENDPOINT,
 			       "Of a client: the process that listens at the endpoint. Null if "
 			       "none on this host does."),
-	[COL_PEER_COMM] = LABEL("peer_comm", UNIT_TEXT, BY_PEER, "That process's name."),
-	[COL_PEER_NETNS] = LABEL("peer_netns", UNIT_ID, BY_PEER, "The netns of its server row."),
-	[COL_WORKER_PID] = LABEL("worker_pid", UNIT_ID, BY_PEER,
+	[COL_PEER_COMM] = LABEL("peer_comm", UNIT_TEXT, BY_ENDPOINT, "That process's name."),
+	[COL_PEER_NETNS] =
+		LABEL("peer_netns", UNIT_ID, BY_ENDPOINT, "The netns of its server row."),
+	[COL_WORKER_PID] = LABEL("worker_pid", UNIT_ID, BY_ENDPOINT,
 				 "Of a server: the process that holds the oldest unanswered "
 				 "request or unread bytes, or else one that has served."),
-	[COL_WORKER_COMM] = LABEL("worker_comm", UNIT_TEXT, BY_PEER, "That process's name."),
-	[COL_NOT_READING] = LABEL("not_reading", UNIT_TEXT, BY_PEER,
+	[COL_WORKER_COMM] = LABEL("worker_comm", UNIT_TEXT, BY_ENDPOINT, "That process's name."),
+	[COL_NOT_READING] = LABEL("not_reading", UNIT_TEXT, BY_ENDPOINT,
 				  "With zero_window_ns: the side that did not read, server or "
 				  "client."),
-	[COL_SENDER_PID] = LABEL("sender_pid", UNIT_ID, BY_PEER,
+	[COL_SENDER_PID] = LABEL("sender_pid", UNIT_ID, BY_ENDPOINT,
 				 "With zero_window_ns: the process that could not send, if it is "
 				 "on this host."),
-	[COL_SENDER_COMM] = LABEL("sender_comm", UNIT_TEXT, BY_PEER, "That process's name."),
+	[COL_SENDER_COMM] = LABEL("sender_comm", UNIT_TEXT, BY_ENDPOINT, "That process's name."),
 	[COL_OUTSIDE_TARGET] = { .name = "outside_target",
 				 .role = ROLE_KEY,
 				 .unit = UNIT_BOOL,
@@ -182,7 +183,7 @@ static const struct column drop_columns[DROP_END + 1] = {
 			   "Its source port. The client's port is null without --by flow."),
 	[DROP_DADDR] = KEY("daddr", "TO", UNIT_TEXT, 0, "Its destination address."),
 	[DROP_DPORT] = KEY("dport", "PORT", UNIT_ID, 0, "Its destination port, in the same way."),
-	[DROP_NETNS] = KEY("netns", "NETNS", UNIT_ID, 0, "The network namespace that dropped it."),
+	[DROP_NETNS] = KEY("netns", NULL, UNIT_ID, 0, "The network namespace that dropped it."),
 	[DROP_COUNT] = SUM("count", "COUNT", UNIT_COUNT, "Packets that were dropped."),
 };
 

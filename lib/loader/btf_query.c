@@ -215,3 +215,12 @@ int btf_enumerator(const char *name)
 	}
 	return -1;
 }
+
+void btf_enumerator_names(const char *name, struct strings *names)
+{
+	const struct btf_type *type = find_type(BTF_KIND_ENUM, name);
+
+	for (unsigned int i = 0; type && i < btf_vlen(type); i++)
+		if ((size_t)btf_enum(type)[i].val == names->count)
+			strings_add(names, source.strings + btf_enum(type)[i].name_off);
+}

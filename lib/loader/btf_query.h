@@ -34,6 +34,9 @@ long btf_per_cpu_offset(const char *variable);
 /* The value of a constant of any enum, even one without a name; -1 if there is none. */
 int btf_enumerator(const char *name);
 
+/* Adds the names of an enum's constants, each at its value, while the values count up from 0. */
+void btf_enumerator_names(const char *name, struct strings *names);
+
 /* The rest is for lib/loader. */
 struct btf_source {
 	char *bytes;

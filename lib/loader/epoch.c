@@ -34,6 +34,11 @@ uint32_t loader_epoch(const struct loader *loader)
 	return loader->ended_epoch;
 }
 
+uint32_t loader_live_epoch(const struct loader *loader)
+{
+	return loader->live_epoch;
+}
+
 uint64_t loader_now(const struct loader *loader)
 {
 	return monotonic_ns() + loader->clock_offset;

@@ -85,11 +85,13 @@ bool loader_scan_is_partial(const struct loader *loader)
 
 int iterator_read_all(const struct bpf_link *link, struct bytes *output, struct error *error)
 {
-	int fd = bpf_iter_create(bpf_link__fd(link));
+	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -errno;
+	struct bytes nothing = { 0 };
 	ssize_t got;
 
 	if (fd < 0)
-		return fail_in_kernel(error, "iterate over tasks", fd);
+		return fail_in_kernel(error, "run a BPF iterator", fd);
+	output = output ? output : &nothing;
 	/* The kernel pauses with EAGAIN after each million objects. */
 	do {
 		output->items = vector_reserve(output->items, &output->capacity,
@@ -98,9 +100,10 @@ int iterator_read_all(const struct bpf_link *link, struct bytes *output, struct 
 		output->count += got > 0 ? (size_t)got : 0;
 	} while (got > 0 || (got < 0 && errno == EAGAIN));
 
-	int result = got < 0 ? fail_in_kernel(error, "iterate over tasks", -errno) : 0;
+	int result = got < 0 ? fail_in_kernel(error, "run a BPF iterator", -errno) : 0;
 
 	close(fd);
+	free(nothing.items);
 	return result;
 }
 

@@ -33,6 +33,10 @@ struct loader_plan {
 	void (*fill_row)(struct probe *probe, struct row *row, const struct raw_row *from);
 	/* For `events` and `in_flight`; may be NULL. */
 	void (*fill_event)(struct probe *probe, struct row *row, const struct event_head *from);
+	/* Gets each filled row but "other", in place of the report; may be NULL. Its key follows
+	 * `head`. */
+	void (*take_row)(struct probe *probe, struct row *row, const struct row_head *head,
+			 const struct raw_row *from);
 	bool (*is_idle)(const void *key); /* may be NULL */
 	/* Tried before each run of `scan`, which is left out if this returns true; may be NULL. */
 	bool (*scan_instead)(struct probe *probe);
@@ -67,7 +71,10 @@ void loader_read_losses(struct loader *loader, struct report *report);
 /* For a `scan` that writes records of the command's own. The caller frees the items. */
 struct bytes loader_take_scan(struct loader *loader);
 
-/* Runs an attached iterator to its end, and appends all that it wrote. */
+/*
+ * Runs an iterator to its end, and appends all that it wrote to `output`, which may be NULL. A link
+ * of NULL is one that has just failed to attach.
+ */
 int iterator_read_all(const struct bpf_link *link, struct bytes *output, struct error *error);
 
 /* Takes the names of tasks and cgroups that the hooks saved. loader_read() does this itself. */
@@ -83,6 +90,9 @@ int loader_drain(struct loader *loader, const struct bpf_map *map,
 
 /* The epoch being read. */
 uint32_t loader_epoch(const struct loader *loader);
+
+/* The epoch that hooks write to now; EPOCH_AFTER once the window has closed. */
+uint32_t loader_live_epoch(const struct loader *loader);
 
 /* The monotonic clock as hooks read it, which in a time namespace is not ours. */
 uint64_t loader_now(const struct loader *loader);

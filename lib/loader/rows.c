@@ -104,7 +104,10 @@ static void visit_row(void *context, uint64_t id, const void *value)
 	if (plan->fill_key)
 		plan->fill_key(loader->probe, row, head + 1);
 	plan->fill_row(loader->probe, row, from);
-	report_add_row(reading->report, row, plan->is_idle && plan->is_idle(head + 1));
+	if (plan->take_row)
+		plan->take_row(loader->probe, row, head, from);
+	else
+		report_add_row(reading->report, row, plan->is_idle && plan->is_idle(head + 1));
 	release(from);
 }
 

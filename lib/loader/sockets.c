@@ -1,10 +1,7 @@
 #include "loader/sockets.h"
 
-#include <bpf/bpf.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "loader/btf_query.h"
 #include "loader/internal.h"
@@ -54,14 +51,8 @@ int socket_owners_search(struct bpf_object *object, struct error *error)
 {
 	struct bpf_link *link =
 		bpf_program__attach(bpf_object__find_program_by_name(object, "owner_search"));
-	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -errno, result = fd < 0 ? fd : 0;
-	char nothing;
+	int result = iterator_read_all(link, NULL, error);
 
-	/* The kernel pauses after each million files. */
-	while (!result && read(fd, &nothing, 1) < 0)
-		result = errno == EAGAIN ? 0 : -errno;
-	if (fd >= 0)
-		close(fd);
 	bpf_link__destroy(link);
-	return result ? fail_in_kernel(error, "iterate over open files", result) : 0;
+	return result;
 }
