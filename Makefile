@@ -21,7 +21,8 @@ include lib/packaging/jobs.mk
 ifndef TAKES_TURNS
 
 # The Debian packages of the libraries that the static binary holds.
-LIBRARY_PACKAGES := libc6-dev libbpf-dev libelf-dev zlib1g-dev libjansson-dev libiberty-dev
+LIBRARY_PACKAGES := libc6-dev libbpf-dev libelf-dev zlib1g-dev libjansson-dev libiberty-dev \
+	liblzma-dev
 
 include lib/packaging/cross.mk
 
@@ -40,7 +41,7 @@ HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_
 # Nothing unwinds at run time, and debuggers find the frames in rztool.debug.
 SMALL := -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables -fno-unwind-tables
 COMPILE = $(CC) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP
-LIBS := -lbpf -lelf -lz -ljansson -liberty -lm -pthread
+LIBS := -lbpf -lelf -lz -ljansson -liberty -llzma -lm -pthread
 STATIC_LIBS = $(LIBS) $(call objects,$(LIBELF_SOURCE))
 # Packed relocations keep the static binary under 3 MB. They need glibc 2.36.
 PACKING ?= -Wl,-z,pack-relative-relocs

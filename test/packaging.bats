@@ -113,7 +113,7 @@ copy_project() {
 
 @test "packaging: demangle.h may be where Fedora has it, and is missed if it is nowhere" {
 	mkdir -p include/bpf
-	touch include/{bpf/libbpf,libelf,zlib,jansson}.h
+	touch include/{bpf/libbpf,libelf,zlib,jansson,lzma}.h
 	tools=(env CC='cc -nostdinc -I include' CLANG=true BPFTOOL=true STATIC=0
 		"$PROJECT/lib/packaging/check-tools.sh")
 	run -1 "${tools[@]}"
@@ -132,7 +132,7 @@ copy_project() {
 	check_measures root/usr/bin/rztool
 	zcmp root/usr/share/man/man1/rztool.1.gz "$PROJECT/man/rztool.1"
 	grep -q 'Permission is hereby granted' root/usr/share/doc/rztool/copyright
-	for library in libc6 libbpf libelf zlib1g libjansson libiberty; do
+	for library in libc6 libbpf libelf zlib1g libjansson libiberty liblzma; do
 		grep -qi copyright "root/usr/share/doc/rztool/notices/$library"
 	done
 	dpkg --root "$PWD/root" --log /dev/null --purge rztool

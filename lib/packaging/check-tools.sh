@@ -14,7 +14,8 @@ has "$CLANG" || lack "$CLANG" clang
 has "${BPFTOOL:-bpftool}" || lack bpftool bpftool
 if has "$CC"; then
 	for need in bpf/libbpf.h:bpf:libbpf-dev libelf.h:elf:libelf-dev zlib.h:z:zlib1g-dev \
-		jansson.h:jansson:libjansson-dev libiberty/demangle.h:iberty:libiberty-dev; do
+		jansson.h:jansson:libjansson-dev libiberty/demangle.h:iberty:libiberty-dev \
+		lzma.h:lzma:liblzma-dev; do
 		header=${need%%:*} package=${need##*:} library=${need#*:}
 		archive=lib${library%:*}.a
 		# Debian has demangle.h in a folder of libiberty's, and Fedora does not.

@@ -3,6 +3,7 @@
 set -eu
 
 packages='gcc libc6-dev binutils clang libbpf-dev libelf-dev zlib1g-dev libjansson-dev libiberty-dev'
+packages="$packages liblzma-dev"
 programs=
 for goal; do
 	case $goal in
