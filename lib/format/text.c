@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -57,9 +58,15 @@ static void summary_add_column(struct summary *summary, const struct row *total,
 
 	for (char *at = name; *at; at++)
 		*at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
-	summary_add(summary, name,
-		    unit_is_real(column->unit) ? show_real(value.real).text
-					       : show_number(value.number, column->unit).text);
+
+	struct word number_text = unit_is_real(column->unit)
+					  ? show_real(value.real)
+					  : show_number(value.number, column->unit);
+	char *text = xasprintf("%s%s", number_text.text,
+			       column->unit == UNIT_PERCENT && !strchr(name, '%') ? "%" : "");
+
+	summary_add(summary, name, text);
+	free(text);
 	free(name);
 }
 

@@ -146,6 +146,7 @@ struct ranked {
 	struct row *row;
 	const char *text;
 	long double value;
+	uint64_t tie_breaker;
 	size_t position;
 	int group;
 };
@@ -180,8 +181,18 @@ static int compare_ranked(const void *left, const void *right)
 		order = a->text && b->text ? strverscmp(a->text, b->text)
 					   : COMPARE(a->value, b->value);
 	if (!order)
+		order = COMPARE(b->tie_breaker, a->tie_breaker);
+	if (!order)
 		order = compare_keys(a->row, b->row);
 	return order ? order : COMPARE(a->position, b->position);
+}
+
+static uint64_t tie_breaker_of(const struct row *row)
+{
+	for (int i = 0; i < row->layout->count; i++)
+		if (row->layout->columns[i].flags & BREAKS_TIES && row_has(row, i))
+			return row_number(row, i);
+	return 0;
 }
 
 void table_sort(struct table *table, const struct field *field)
@@ -203,6 +214,7 @@ void table_sort(struct table *table, const struct field *field)
 		bool known = rank->text || field_read(rank->row, field, &rank->value);
 
 		rank->value = names ? rank->value : -rank->value;
+		rank->tie_breaker = tie_breaker_of(rank->row);
 		rank->group = row_is_other(rank->row) ? 2 : !known;
 	}
 	sort_items(ranks, table->rows.count, sizeof(*ranks), compare_ranked);
