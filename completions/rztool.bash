@@ -157,7 +157,7 @@ _rztool() {
 		--sort) words='function module samples samples_inclusive cpu_ns' ;;
 		--top | -n) words='' ;;
 		--format | -f) words='text json csv prom html folded svg' ;;
-		--table) words='rows overhead' ;;
+		--table) words='rows modules overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--until) words='' ;;

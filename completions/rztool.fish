@@ -173,7 +173,7 @@ complete -c rztool -n '__fish_seen_subcommand_from profile' -l sort -x -a 'funct
 complete -c rztool -n '__fish_seen_subcommand_from profile' -l top -s n -x -a '' -d 'Rows per table, or all (text: 20; other formats: all)'
 complete -c rztool -n '__fish_seen_subcommand_from profile' -l format -s f -x -a 'text json csv prom html folded svg' -d 'How to write the report'
 complete -c rztool -n '__fish_seen_subcommand_from profile' -l json -s j -d 'The same as --format json'
-complete -c rztool -n '__fish_seen_subcommand_from profile' -l table -x -a 'rows overhead' -d 'The table that CSV carries'
+complete -c rztool -n '__fish_seen_subcommand_from profile' -l table -x -a 'rows modules overhead' -d 'The table that CSV carries'
 complete -c rztool -n '__fish_seen_subcommand_from profile' -l wide -s w -d 'In text, never shorten names to fit the width'
 complete -c rztool -n '__fish_seen_subcommand_from profile' -l output -s o -r -F -d 'Write the report there'
 complete -c rztool -n '__fish_seen_subcommand_from profile' -l fail-if -x -a '' -d 'Exit 5 if the total passes a limit, such as count>0'

@@ -29,6 +29,11 @@ check_named() {
 		--arg function "$1" --arg file "$2"
 }
 
+# offset_of FUNCTION FILE: where in the file its code starts.
+offset_of() {
+	objdump --file-offsets --disassemble="$1" "$2" | sed -n "s/.* <$1> (File Offset: \(0x.*\)):$/\1/p"
+}
+
 @test "profile: two functions have the shares that the program timed, and that perf record finds" {
 	local recorder=()
 
@@ -138,7 +143,7 @@ check_named() {
 	RZTOOL_UNDER=(unshare --mount sh -c 'mkdir -p sys proc && cp "$(command -v "$1")" . &&
 		mount -t sysfs none sys && mount -t proc none proc && exec chroot . /"$@"' sh)
 	sample -- /bare deep 1 100
-	check_named '[bare]' bare
+	check_named "[bare+$(offset_of hot "$WORKLOADS/stacks")]" bare
 	check 'self("hot") == 0 and says("some functions of bare have no symbol")'
 
 	objcopy --only-keep-debug "$WORKLOADS/stacks" "$folder/${id:2}.debug"
@@ -159,15 +164,15 @@ check_named() {
 	# The offset of the sections, which the loader does not use.
 	printf '\377\377\377\177' | dd of=broken.so bs=1 seek=40 conv=notrunc status=none
 	sample -- stacks-pie library ./broken.so 100
-	check_named '[broken.so]' broken.so
+	check_named "[broken.so+$(offset_of hot "$WORKLOADS/stacks.so")]" broken.so
 	check 'says("the symbols of broken.so cannot be read") and row(.function == "main").module == "stacks-pie"'
 }
 
-# bats test_tags=host
-@test "profile: without frame pointers the function is right, and a note says what is missing" {
-	sample -- stacks-frameless deep 5 150
-	check_named hot stacks-frameless
-	check 'says("cut short in stacks-frameless, for lack of frame pointers")'
+@test "profile: without frame pointers the stack is whole" {
+	sample --by stack -- stacks-frameless deep 5 150
+	check 'all(.rows[] | select(.function == "hot").stack;
+		.[0] == "_start" and .[-7:] == ["main"] + [range(5) | "descend"] + ["hot"])'
+	check '.total.whole_stacks_pct >= 95'
 }
 
 @test "profile: CAP_BPF and CAP_PERFMON give user symbols, and a note for the kernel's" {
@@ -216,8 +221,14 @@ check_named() {
 	run grep -A1 ^FUNCTION "$REPORT"
 	assert_line --index 0 --regexp '^FUNCTION +MODULE +SAMPLES +TIME +SELF% +INCL%$'
 	assert_line --index 1 --regexp '^hot +stacks +[0-9]+ '
-	run grep -E '^main +stacks +0 +0 +0\.0 +[0-9.]+$' "$REPORT"
-	assert_success
+	grep -Eq '^main +stacks +0 +0 +0\.0 +[0-9.]+$' "$REPORT"
+	grep -Eq 'whole stacks [0-9.]+%$' "$REPORT"
+}
+
+# bats test_tags=host
+@test "profile: of functions with equal samples, the one that calls the most comes first" {
+	sample -- sh -c 'stacks kernel 50; stacks deep 2 100'
+	check '[.rows[] | [.samples, .samples_inclusive]] | . == (sort | reverse) and length > 10'
 }
 
 # bats test_tags=host

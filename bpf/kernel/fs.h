@@ -25,6 +25,7 @@
 #define AT_FDCWD (-100)
 #define EIOCBQUEUED 529
 #define IOCB_DIRECT (1 << 17)
+#define I_CTIME_QUERIED (1U << 31)
 #define MNT_NS_INTERNAL (-22L)
 
 struct file_system_type {
@@ -52,6 +53,10 @@ struct inode {
 	struct timespec64 __i_mtime; /* its name since 6.7 */
 	__s64 i_mtime_sec;           /* these two since 6.11 */
 	__u32 i_mtime_nsec;
+	struct timespec64 i_ctime;
+	struct timespec64 __i_ctime; /* its name since 6.6 */
+	__s64 i_ctime_sec;           /* these two since 6.11 */
+	__u32 i_ctime_nsec;
 	__u32 i_generation;
 	struct file_lock_context *i_flctx;
 	struct pipe_inode_info *i_pipe;

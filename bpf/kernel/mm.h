@@ -3,6 +3,7 @@
 
 #include "bpf/kernel/types.h"
 
+#define VM_WRITE 0x2
 #define VM_EXEC 0x4
 #define VM_MAYSHARE 0x80
 #define PROT_EXEC 0x4
@@ -56,13 +57,26 @@ struct percpu_counter {
 } KERNEL_TYPE;
 
 struct mm_struct {
+	struct vm_area_struct *mmap;
 	struct rb_root mm_rb;
-	struct maple_tree mm_mt; /* in its place since 6.1 */
+	struct maple_tree mm_mt; /* in their place since 6.1 */
 	struct rw_semaphore mmap_lock;
+	struct {
+		unsigned int sequence;
+	} KERNEL_TYPE mm_lock_seq; /* since 6.14 */
+	int map_count;
+	unsigned long exec_vm;
+	unsigned long start_code;
+	unsigned long start_stack;
+	struct file *exe_file;
 	struct {
 		void *vdso;
 	} context;
 	struct percpu_counter rss_stat[4];
+} KERNEL_TYPE;
+
+struct mm_struct___6_4_to_6_13 {
+	int mm_lock_seq;
 } KERNEL_TYPE;
 
 struct mm_rss_stat {
@@ -76,6 +90,7 @@ struct mm_struct___before_6_2 {
 struct vm_area_struct {
 	unsigned long vm_start;
 	unsigned long vm_end;
+	struct vm_area_struct *vm_next; /* until 6.1 */
 	struct rb_node vm_rb;
 	struct mm_struct *vm_mm;
 	unsigned long vm_flags;

@@ -33,8 +33,6 @@ struct pt_regs {
 } KERNEL_TYPE;
 
 #define PROGRAM_COUNTER ip
-#define FRAME_POINTER bp
-#define CODE_ADDRESS_MASK (~0ULL)
 
 static __always_inline int regs_number(struct pt_regs *regs, bool typed)
 {
@@ -90,8 +88,6 @@ struct pt_regs {
 } KERNEL_TYPE;
 
 #define PROGRAM_COUNTER pc
-#define FRAME_POINTER regs[29]
-#define CODE_ADDRESS_MASK ((1ULL << 48) - 1) /* return addresses may be signed in the rest */
 
 static __always_inline int regs_number(struct pt_regs *regs, bool typed)
 {

@@ -348,13 +348,18 @@ static __always_inline __u64 saved_stack_pointer(struct task_struct *task)
 }
 
 /* The register through which a thread finds its own data in user space. */
-static __always_inline __u64 thread_pointer(struct task_struct *task)
+static __always_inline __u64 thread_pointer_of(struct task_struct *task, bool typed)
 {
 #if defined(__TARGET_ARCH_x86)
-	return task->thread.fsbase;
+	return READ_IF_TYPED(typed, task, thread.fsbase);
 #else
-	return task->thread.uw.tp_value;
+	return READ_IF_TYPED(typed, task, thread.uw.tp_value);
 #endif
+}
+
+static __always_inline __u64 thread_pointer(struct task_struct *task)
+{
+	return thread_pointer_of(task, true);
 }
 
 static __always_inline __u32 cpu_of(struct task_struct *task, bool typed)

@@ -2,12 +2,20 @@
 #pragma once
 
 #include "bpf/abi/abi.h"
+#include "bpf/abi/call_stack.h"
 
 #define BY_FUNCTION BY_OWN
 #define BY_STACK (BY_OWN << 1)
 
 struct row_key {
 	__u64 stack;
+};
+
+/* What a run of the iterator `read_sleepers` does. */
+enum sleeper_pass {
+	PASS_FIND_ROOT,
+	PASS_ALL,
+	PASS_PYTHON, /* only the threads whose Python frames can now be read */
 };
 
 enum {

@@ -21,11 +21,13 @@ struct task_state {
 
 const volatile __u64 period_ns; /* 0 with --off-cpu */
 const volatile bool wants_stacks;
-const volatile bool scan_may_sleep;
+const volatile bool can_read_sleepers;
 
 /* The oldest epoch that is still to be read, and when it began. User space moves them on. */
 __u64 unread_since;
 __u32 unread_epoch;
+
+__u32 sleeper_pass;
 
 /* A CPU has no timer when it comes online, so user space watches this. */
 __u64 hotplug_steps;
@@ -42,12 +44,7 @@ struct last_sample {
 	__u64 hotplug_steps;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct last_sample);
-} last_samples SEC(".maps");
+PERCPU_ARRAY(last_samples, struct last_sample, 1);
 
 /* The timer does not make up for periods in which it was throttled or its virtual CPU stopped. */
 static __always_inline void count_missed_samples(bool is_wanted)
@@ -63,17 +60,6 @@ static __always_inline void count_missed_samples(bool is_wanted)
 	    now.time - last->time >= 2 * period_ns)
 		status->lost[LOST_SAMPLES_MISSED] += (now.time - last->time) / period_ns - 1;
 	*last = now;
-}
-
-static __always_inline __u64 save_current_stack(void *ctx, struct task_struct *task, __u32 epoch,
-						enum stack_identity identity)
-{
-	struct stack_scratch *scratch = stack_scratch_of(PATH_USER_HOOK);
-
-	if (!wants_stacks || !scratch)
-		return NO_STACK;
-	capture_current(scratch, ctx, task);
-	return call_stack_save(scratch, PATH_USER_HOOK, epoch, task, identity);
 }
 
 SEC("perf_event")
@@ -92,10 +78,11 @@ int on_sample(void *ctx)
 	if (!is_wanted)
 		return 0;
 
-	struct row_key key = { save_current_stack(ctx, task, window.epoch, BY_PLACES) };
-
-	row_of_task(&row, &window, task, &key);
+	/* The row counts the task's samples exactly, and user space divides them by stack. */
+	row_of_task(&row, &window, task, &(struct row_key){ NO_STACK });
 	row_count(&row, COUNTER_SAMPLES, 1);
+	if (wants_stacks && row.id != ROW_OTHER)
+		call_stack_sample(ctx, task, window.epoch, row.id);
 	return 0;
 }
 
@@ -199,37 +186,73 @@ int on_switch(__u64 *ctx)
 	if (state->current.since && window_is_open(&window))
 		lose(LOST_UNMATCHED);
 
-	__u64 stack = save_current_stack(ctx, task, window.epoch ? window.epoch : 1, BY_ADDRESSES);
+	__u64 stack = wants_stacks
+			      ? call_stack_of_current(ctx, task, window.epoch ? window.epoch : 1)
+			      : NO_STACK;
 
 	begin_wait(state, stack, switches_of(task), bpf_ktime_get_ns());
 	return 0;
 }
 
-/* A thread that hangs from before the window meets no hook. */
-static __always_inline void adopt_sleeper(struct task_struct *task)
+/* The time of a wait that began before the window. Only its part within the window is charged. */
+#define LONG_AGO 1
+
+static __always_inline bool is_wanted_sleeper(struct task_struct *task)
 {
-	struct stack_scratch *scratch = stack_scratch_of(PATH_USER_SCAN);
-	__u64 switches = switches_of(task);
+	return is_blocked(task) && !task_is_on_cpu(task) && task_is_wanted(task);
+}
 
-	if (!scratch || !is_blocked(task) || task_is_on_cpu(task) || !task_is_wanted(task))
-		return;
+static __always_inline bool has_open_wait(struct task_struct *task)
+{
+	struct task_state *state = task_state_find(task);
 
+	return state && ONCE(state->current.since) && state->switches == switches_of(task);
+}
+
+/* A thread that hangs from before the window meets no hook. `switches` is from before the capture.
+ */
+static __always_inline void adopt_sleeper(struct task_struct *task, __u64 switches, __u64 stack)
+{
 	struct task_state *state = task_state_make(task);
 
 	if (!state) {
 		lose(LOST_NO_MEMORY);
 		return;
 	}
-
-	__u64 stack = NO_STACK;
-
-	if (wants_stacks) {
-		capture_sleeper(scratch, task, scan_may_sleep);
-		stack = call_stack_save(scratch, PATH_USER_SCAN, 1, task, BY_ADDRESSES);
-	}
 	order_memory();
-	if (!ONCE(state->current.since) && is_blocked(task) && switches == switches_of(task))
-		begin_wait(state, stack, switches, gate.scan_time);
+	if (!is_blocked(task) || switches != switches_of(task))
+		return;
+	if (has_open_wait(task))
+		ONCE(state->current.stack) = stack;
+	else
+		begin_wait(state, stack, switches, LONG_AGO);
+}
+
+/*
+ * User space runs this before the window opens, and again when it has found a Python interpreter.
+ * The byte for each stack lets it empty the ring as the iterator goes.
+ */
+SEC("iter.s/task")
+int read_sleepers(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (!task)
+		return 0;
+	if (sleeper_pass == PASS_FIND_ROOT) {
+		path_learn_root(task);
+		return 0;
+	}
+
+	__u64 switches = switches_of(task);
+	__u32 epoch = ONCE(gate.epoch);
+
+	if (!is_wanted_sleeper(task) ||
+	    (sleeper_pass == PASS_PYTHON && (!has_open_wait(task) || !runs_known_python(task))))
+		return 0;
+	adopt_sleeper(task, switches, call_stack_of_other(task, epoch ? epoch : 1, true));
+	bpf_seq_write(ctx->meta->seq, zeros, 1);
+	return 0;
 }
 
 /* It only reads the task's state, so it cannot race with a wake-up for the same time. */
@@ -266,9 +289,15 @@ int scan(struct bpf_iter__task *ctx)
 		path_learn_root(task);
 	if (period_ns)
 		return 0;
-	if (gate.scan_kind == SCAN_OPENING)
-		adopt_sleeper(task);
-	else
+	if (gate.scan_kind != SCAN_OPENING) {
 		charge_open_wait(task);
+		return 0;
+	}
+
+	__u64 switches = switches_of(task);
+
+	if (!(wants_stacks && can_read_sleepers) && is_wanted_sleeper(task) && !has_open_wait(task))
+		adopt_sleeper(task, switches,
+			      wants_stacks ? call_stack_of_other(task, 1, false) : NO_STACK);
 	return 0;
 }

@@ -37,6 +37,7 @@ static void restyle_profile(struct report *report, const struct settings *settin
 
 const struct merge_rules profile_merge_rules = {
 	.present = present_profile,
+	.derive = profile_set_whole_share,
 	.regroup = regroup_profile,
 	.restyle = restyle_profile,
 	.times = { { "samples", "cpu_ns" }, { "samples_inclusive", "cpu_inclusive_ns" } },

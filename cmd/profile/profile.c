@@ -1,14 +1,14 @@
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "cmd/profile/merging.h"
 #include "base/parse.h"
 #include "loader/btf_query.h"
 #include "profile/profile.skel.h"
 #include "cmd/profile/archive.h"
 #include "cmd/profile/columns.h"
 #include "cmd/profile/cpu_clocks.h"
+#include "cmd/profile/merging.h"
 #include "cmd/profile/rows.h"
+#include "cmd/profile/sleepers.h"
 
 #define DEFAULT_RATE 99
 #define HIGHEST_RATE 10000
@@ -17,10 +17,11 @@
 /* The kernel tells stacks apart by the instruction, and rows only by the function. */
 #define STACKS_PER_ROW 8
 
-#define BYTES_PER_STACK 1024 /* most are smaller */
-#define SMALLEST_RING (1 << 20)
+#define BYTES_PER_SAMPLE 16384 /* with a copy of its stack; most are smaller */
+#define SMALLEST_RING (4 << 20)
 #define OFF_CPU_RING (16 << 20)
 #define LARGEST_RING (64 << 20)
+#define LEARNING_TICK_NS (2 * NS_PER_MS)
 #define SHORTEST_TICK_NS (20 * NS_PER_MS)
 #define LONGEST_TICK_NS (250 * NS_PER_MS)
 
@@ -31,7 +32,8 @@ struct profile {
 
 	struct profile_bpf *skel;
 	struct cpu_clocks clocks;
-	struct stacks stacks;
+	struct call_stacks stacks;
+	struct sleepers sleepers;
 	struct profile_rows rows;
 };
 
@@ -58,9 +60,10 @@ static int configure_profile(struct probe *probe, struct error *error)
 {
 	struct profile *state = probe->state;
 	unsigned int of_samples = column_bit(COL_SAMPLES) | column_bit(COL_SAMPLES_INCLUSIVE) |
-				  column_bit(COL_CPU_TIME) | column_bit(COL_CPU_INCLUSIVE);
-	unsigned int of_waits =
-		column_bit(COL_BLOCKED) | column_bit(COL_BLOCKED_INCLUSIVE) | column_bit(COL_WAITS);
+				  column_bit(COL_CPU_TIME) | column_bit(COL_CPU_INCLUSIVE) |
+				  column_bit(COL_WHOLE_SAMPLES);
+	unsigned int of_waits = column_bit(COL_BLOCKED) | column_bit(COL_BLOCKED_INCLUSIVE) |
+				column_bit(COL_WAITS) | column_bit(COL_WHOLE_BLOCKED);
 
 	if (state->is_off_cpu && state->rate)
 		return fail(error, STATUS_USAGE, "--off-cpu times every wait, so it has no --rate");
@@ -84,23 +87,25 @@ static int configure_profile(struct probe *probe, struct error *error)
 		state->rate = state->rate ? state->rate : DEFAULT_RATE;
 		state->rows.period_ns = period_of(state->rate);
 	}
-	state->rows.stacks = &state->stacks;
+	if (probe->by & (BY_FUNCTION | BY_STACK) || state->archive.folder) {
+		state->rows.stacks = &state->stacks;
+		probe_add_table(probe, &modules_shape);
+	} else {
+		probe->unmeasured |= column_bit(COL_WHOLE_SAMPLES) | column_bit(COL_WHOLE_BLOCKED);
+	}
 	state->rows.keeps_folded = state->archive.folder;
 	state->stacks.ends_in_scheduler = state->is_off_cpu;
+	state->stacks.modules.is_hurried = probe->settings->is_part;
+	state->stacks.most_samples = STACKS_PER_ROW * (size_t)probe->settings->max_rows;
+	state->stacks.count_sample = state->is_off_cpu ? NULL : samples_count;
+	state->stacks.context = &state->rows.samples;
 	return 0;
-}
-
-static bool names_stacks(const struct probe *probe)
-{
-	return probe->by & (BY_FUNCTION | BY_STACK) ||
-	       ((struct profile *)probe->state)->archive.folder;
 }
 
 static void fill_key(struct probe *probe, struct row *row, const void *key)
 {
 	(void)row;
-	profile_rows_name(&((struct profile *)probe->state)->rows,
-			  ((const struct row_key *)key)->stack);
+	((struct profile *)probe->state)->rows.stack = ((const struct row_key *)key)->stack;
 }
 
 static void fill_row(struct probe *probe, struct row *row, const struct raw_row *from)
@@ -123,32 +128,45 @@ static void choose_hooks(const struct profile *state)
 	bpf_program__set_autoload(skel->progs.on_switch, state->is_off_cpu);
 	bpf_program__set_autoload(skel->progs.on_wakeup, state->is_off_cpu);
 	bpf_program__set_autoload(skel->progs.task_state_free, state->is_off_cpu);
-	skel->rodata->scan_may_sleep = state->is_off_cpu && can_read_sleepers();
-	if (skel->rodata->scan_may_sleep)
-		bpf_program__set_flags(skel->progs.scan, BPF_F_SLEEPABLE);
+	skel->rodata->can_read_sleepers =
+		state->is_off_cpu && state->rows.stacks && can_read_sleepers();
+	bpf_program__set_autoload(skel->progs.read_sleepers, skel->rodata->can_read_sleepers);
+	bpf_program__set_autoattach(skel->progs.read_sleepers, false);
 }
 
-/* Room for a second of new stacks, which reading a large file's symbols can take. */
+/* Room for a quarter of a second of samples that each come with a copy of their stack. */
 static uint32_t ring_bytes(const struct profile *state)
 {
-	uint64_t needed = state->rate * (uint64_t)libbpf_num_possible_cpus() * BYTES_PER_STACK;
+	uint64_t needed = state->rate * (uint64_t)libbpf_num_possible_cpus() * BYTES_PER_SAMPLE / 4;
 	uint32_t bytes = state->is_off_cpu ? OFF_CPU_RING : SMALLEST_RING;
 
 	while (bytes < needed && bytes < LARGEST_RING)
 		bytes *= 2;
-	return bytes;
+	return state->rows.stacks ? bytes : 0;
+}
+
+/* Until the hooks have the rules for a wait, each such wait sends a copy of its stack. */
+static uint64_t tick_of(const struct profile *state)
+{
+	uint64_t period = state->rows.period_ns;
+
+	if (state->is_off_cpu && state->stacks.copies)
+		return LEARNING_TICK_NS;
+	return period < SHORTEST_TICK_NS  ? SHORTEST_TICK_NS
+	       : period > LONGEST_TICK_NS ? LONGEST_TICK_NS
+					  : period;
 }
 
 static int open_profile(struct probe *probe, struct error *error)
 {
+	struct profile *state = probe->state;
 	struct loader_plan plan = {
 		.key_size = sizeof(struct row_key),
 		.cells_per_row = 1,
-		.keys_per_row = names_stacks(probe) ? STACKS_PER_ROW : 1,
-		.fill_key = names_stacks(probe) ? fill_key : NULL,
+		.keys_per_row = state->is_off_cpu && state->rows.stacks ? STACKS_PER_ROW : 1,
+		.fill_key = fill_key,
 		.fill_row = fill_row,
 	};
-	struct profile *state = probe->state;
 	uint64_t period = state->rows.period_ns;
 
 	if (state->archive.folder && archive_check(&state->archive, error))
@@ -160,18 +178,15 @@ static int open_profile(struct probe *probe, struct error *error)
 		return loader_fail_to_open(error);
 	choose_hooks(state);
 	skel->rodata->period_ns = period;
-	skel->rodata->wants_stacks = names_stacks(probe);
-	skel->rodata->page_size = (uint64_t)getpagesize();
-	bpf_map__set_max_entries(skel->maps.records, ring_bytes(state));
-	bpf_map__set_max_entries(skel->maps.announced,
-				 loader_map_size(probe, loader_most_keys(probe, &plan)));
-	loader_grow_on_demand(probe, skel->maps.announced);
-	probe->tick_ns = period < SHORTEST_TICK_NS  ? SHORTEST_TICK_NS
-			 : period > LONGEST_TICK_NS ? LONGEST_TICK_NS
-						    : period;
+	skel->rodata->wants_stacks = state->rows.stacks;
+	call_stacks_configure(skel->obj, ring_bytes(state));
+	probe->tick_ns = state->is_off_cpu ? LEARNING_TICK_NS : tick_of(state);
 	if (loader_load(probe, skel, skel->skeleton, &plan, error) ||
-	    stacks_open(&state->stacks, skel->maps.records, skel->maps.announced, error))
+	    call_stacks_open(&state->stacks, skel->obj, error))
 		return -1;
+	if (skel->rodata->can_read_sleepers)
+		return sleepers_open(&state->sleepers, skel->progs.read_sleepers,
+				     &skel->bss->sleeper_pass, &state->stacks, probe, error);
 	if (state->is_off_cpu)
 		return 0;
 	return cpu_clocks_open(&state->clocks, bpf_program__fd(skel->progs.on_sample), period,
@@ -196,7 +211,9 @@ static void tick_profile(struct probe *probe)
 	struct profile *state = probe->state;
 
 	cpu_clocks_follow(&state->clocks);
-	stacks_collect(&state->stacks, false);
+	call_stacks_collect(&state->stacks, loader_now(probe->loader), false);
+	probe->tick_ns = tick_of(state);
+	sleepers_follow(&state->sleepers, &state->stacks, probe);
 }
 
 static void add_notes(const struct probe *probe, struct report *report)
@@ -218,7 +235,7 @@ static int read_profile(struct probe *probe, struct report *report, struct error
 
 	publish_unread(state, state->skel->data_gate->gate.scan_time);
 	cpu_clocks_follow(&state->clocks);
-	stacks_collect(&state->stacks, true);
+	call_stacks_collect(&state->stacks, loader_now(probe->loader), true);
 	if (profile_rows_read(&state->rows, probe, report, error))
 		return -1;
 	cpu_clocks_explain(&state->clocks, report);
@@ -226,7 +243,8 @@ static int read_profile(struct probe *probe, struct report *report, struct error
 	if (state->archive.folder)
 		archive_write(&state->archive, report, &state->rows.folded, &probe->failure);
 	folded_free(&state->rows.folded);
-	return stacks_retire(&state->stacks, probe->loader, error);
+	call_stacks_retire(&state->stacks, loader_epoch(probe->loader));
+	return 0;
 }
 
 static void close_profile(struct probe *probe)
@@ -234,7 +252,9 @@ static void close_profile(struct probe *probe)
 	struct profile *state = probe->state;
 
 	cpu_clocks_close(&state->clocks);
-	stacks_close(&state->stacks);
+	sleepers_close(&state->sleepers);
+	call_stacks_close(&state->stacks);
+	samples_retire(&state->rows.samples, UINT32_MAX);
 	folded_free(&state->rows.folded);
 }
 
@@ -295,17 +315,20 @@ const struct command profile_command = {
 		"-f folded writes one line for each stack, and -f svg a flame graph. For these, "
 		"html and "
 		"--off-cpu the keys are comm and stack, unless --by is given. Symbols come "
-		"from each mapped file, its debug file or /tmp/perf-PID.map, in any container.",
-	.limits = "User stacks follow frame pointers. Without them the innermost function is right "
-		  "and callers are missing; a note names the files. Inlined functions count for "
-		  "their caller. A stack keeps 127 user frames and 64 of the kernel, and then "
-		  "begins with [truncated].\n"
-		  "The timer cannot interrupt code that runs with interrupts off, whose samples go "
-		  "to the place that turns them on again. Idle CPUs are not sampled, and nor are "
-		  "the interrupts that they serve.\n"
-		  "--off-cpu unwinds the stack each time that a wanted thread blocks, which costs "
-		  "microseconds: give it a target on a busy machine. It leaves out waits for a "
-		  "CPU, which runqlat measures, and kernel threads that are marked as idle.",
+		"from each mapped file, its debug file or /tmp/perf-PID.map, in any container. "
+		"The functions of CPython " PYTHON_VERSIONS " appear among the native frames.",
+	.limits =
+		"User stacks are unwound from .eh_frame, and by frame pointers through code that "
+		"has "
+		"none. A stack that does not reach its thread's start begins with [truncated]. It "
+		"keeps 127 user frames, 511 in a Python process, and 64 of the kernel. Inlined "
+		"functions count for their caller.\n"
+		"The timer cannot interrupt code that runs with interrupts off, whose samples go "
+		"to the place that turns them on again. Idle CPUs are not sampled, and nor are "
+		"the interrupts that they serve.\n"
+		"--off-cpu unwinds the stack each time that a wanted thread blocks, which costs "
+		"microseconds: give it a target on a busy machine. It leaves out waits for a "
+		"CPU, which runqlat measures, and kernel threads that are marked as idle.",
 	.examples = examples,
 	.options = options,
 	.refusals = refusals,
@@ -315,6 +338,7 @@ const struct command profile_command = {
 	.keys = keys,
 	.default_by = BY_FUNCTION,
 	.columns = profile_columns,
+	.tables = (const struct shape *const[]){ &modules_shape, NULL },
 	.default_sort = "samples",
 	.merge_rules = &profile_merge_rules,
 	.needs_bpf = true,

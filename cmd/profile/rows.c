@@ -7,11 +7,6 @@
 #include "cmd/profile/columns.h"
 #include "bpf/profile/abi.h"
 
-void profile_rows_name(struct profile_rows *rows, uint64_t stack)
-{
-	stacks_name(rows->stacks, stack, &rows->named);
-}
-
 static void set_function(struct row *row, const struct frame *frame)
 {
 	row_set_text(row, COL_FUNCTION, frame->function);
@@ -45,6 +40,7 @@ static void set_stack(struct profile_rows *rows, struct row *row, uint64_t weigh
 	char *raw = named_stack_text(&rows->named);
 
 	row_set_text(row, COL_STACK, raw);
+	row_take_text(row, COL_STACK_MODULES, named_stack_modules(&rows->named));
 	row_set(row, COL_KERNEL_FRAMES, rows->named.kernel_frames);
 	if (rows->keeps_folded) {
 		char *clean = text_clean(raw);
@@ -55,30 +51,64 @@ static void set_stack(struct profile_rows *rows, struct row *row, uint64_t weigh
 	free(raw);
 }
 
-void profile_rows_fill(struct profile_rows *rows, struct row *row, const struct raw_row *from)
+static void fill(struct profile_rows *rows, struct row *row, uint64_t stack, uint64_t weight)
 {
-	uint64_t weight = from->counters[rows->period_ns ? COUNTER_SAMPLES : COUNTER_BLOCKED_NS];
-	bool has_functions = row->layout->is_shown[COL_FUNCTION];
-
 	row_set(row, rows->period_ns ? COL_SAMPLES_INCLUSIVE : COL_BLOCKED_INCLUSIVE, weight);
 	if (rows->period_ns)
 		row_set(row, COL_CPU_INCLUSIVE, weight * rows->period_ns);
 	if (row_is_other(row)) {
 		folded_add(&rows->folded, row, NULL, 0, rows->keeps_folded ? weight : 0);
-	} else if (has_functions || rows->keeps_folded) {
+	} else if (rows->stacks) {
+		call_stacks_name(rows->stacks, stack, &rows->named);
 		gaps_add(&rows->gaps, &rows->named, weight);
+		stack_modules_add(&rows->modules, &rows->named);
+		rows->whole_weight += named_stack_is_whole(&rows->named) ? weight : 0;
 		if (row->layout->is_shown[COL_SAMPLES_INCLUSIVE])
 			credit_callers(rows, row);
 		if (row->layout->is_shown[COL_STACK] || rows->keeps_folded)
 			set_stack(rows, row, weight);
 		set_function(row, &rows->named.frames[rows->named.depth - 1]);
 	}
-	if (rows->period_ns) {
-		row_set(row, COL_SAMPLES, weight);
+	row_set(row, rows->period_ns ? COL_SAMPLES : COL_BLOCKED, weight);
+	if (rows->period_ns)
 		row_set(row, COL_CPU_TIME, weight * rows->period_ns);
-	} else {
-		row_set(row, COL_BLOCKED, weight);
+}
+
+/* The row takes the last stack and copies of it the others. Samples that never came are [unknown].
+ */
+static void divide_by_stack(struct profile_rows *rows, struct row *row, const struct index *counts,
+			    uint64_t samples)
+{
+	for (size_t i = 0; i < counts->size; i++) {
+		const struct stack_count *count = counts->slots[i].value;
+
+		if (!count)
+			continue;
+		if (count->samples >= samples) {
+			fill(rows, row, count->stack, samples);
+			return;
+		}
+
+		struct row *copy = row_copy(row);
+
+		fill(rows, copy, count->stack, count->samples);
+		report_add_row(rows->report, copy, false);
+		samples -= count->samples;
+	}
+	fill(rows, row, NO_STACK, samples);
+}
+
+void profile_rows_fill(struct profile_rows *rows, struct row *row, const struct raw_row *from)
+{
+	const struct row_samples *samples = index_get(&rows->samples.by_row, from->id);
+
+	if (!rows->period_ns) {
+		fill(rows, row, rows->stack, from->counters[COUNTER_BLOCKED_NS]);
 		row_set(row, COL_WAITS, from->counters[COUNTER_WAITS]);
+	} else if (samples && !row_is_other(row)) {
+		divide_by_stack(rows, row, &samples->by_stack, from->counters[COUNTER_SAMPLES]);
+	} else {
+		fill(rows, row, NO_STACK, from->counters[COUNTER_SAMPLES]);
 	}
 }
 
@@ -106,6 +136,8 @@ static void add_callers(const struct table *callers, struct table *table)
 int profile_rows_read(struct profile_rows *rows, struct probe *probe, struct report *report,
 		      struct error *error)
 {
+	rows->report = report;
+	rows->whole_weight = 0;
 	rows->callers = table_new(report->rows->layout);
 
 	int result = loader_read(probe, report, error);
@@ -114,7 +146,14 @@ int profile_rows_read(struct profile_rows *rows, struct probe *probe, struct rep
 		report_note(report, TABLE_WAS_FULL);
 	add_callers(rows->callers, report->rows);
 	table_free(rows->callers);
-	gaps_explain(&rows->gaps, rows->stacks, report);
+	samples_retire(&rows->samples, loader_epoch(probe->loader));
+	if (rows->stacks) {
+		gaps_explain(&rows->gaps, rows->stacks, report);
+		stack_modules_report(&rows->modules, report);
+		row_set(report->total, rows->period_ns ? COL_WHOLE_SAMPLES : COL_WHOLE_BLOCKED,
+			rows->whole_weight);
+		profile_set_whole_share(report->total);
+	}
 	folded_settle(&rows->folded);
 	if (probe->settings->format != FORMAT_PROM)
 		profile_set_shares(report);

@@ -22,7 +22,7 @@ struct readable {
 	jmp_buf too_long;
 };
 
-/* Only these, because the dots in Go's and Java's names belong to them. */
+/* These are the suffixes that linkers and compilers of C add. */
 static void cut_suffix(char *name)
 {
 	static const char *const suffixes[] = {
@@ -61,18 +61,23 @@ static bool make_readable(struct readable *readable, const char *name)
 	return cplus_demangle_v3_callback(name, DMGL_NO_OPTS, append, readable);
 }
 
-char *demangle(const char *symbol)
+char *replace_separators(char *name)
+{
+	for (char *at = name; (at = strchr(at, ';'));)
+		*at = ':';
+	return name;
+}
+
+char *demangle(const char *symbol, bool keeps_suffix)
 {
 	char *name = xstrdup(symbol);
 	struct readable readable;
 
-	if (*name)
+	if (*name && !keeps_suffix)
 		cut_suffix(name);
 	if (make_readable(&readable, name) && readable.length) {
 		free(name);
 		name = xstrndup(readable.text, readable.length);
 	}
-	for (char *at = name; (at = strchr(at, ';'));)
-		*at = ':';
-	return name;
+	return replace_separators(name);
 }

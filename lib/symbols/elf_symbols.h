@@ -1,36 +1,36 @@
 /* The functions of an ELF file, which may be stripped, broken or hostile. */
 #pragma once
 
+#include <limits.h>
+
+#include "symbols/elf_code.h"
 #include "symbols/symbol_table.h"
 
-#define LONGEST_BUILD_ID 64
-
-struct code_segment {
-	uint64_t offset;
-	uint64_t size;
-	uint64_t address;
+/* What a file says about the debug file that holds the symbols it was stripped of. */
+struct debug_link {
+	struct build_id build_id;
+	char name[NAME_MAX + 1]; /* from .gnu_debuglink; may be empty */
+	uint32_t crc;
 };
 
 /* All zero is empty. */
 struct elf_symbols {
 	struct symbol_table table;
-	VECTOR(struct code_segment) segments;
-	char build_id[2 * LONGEST_BUILD_ID + 1]; /* in hex; may be empty */
-	bool is_stripped;                        /* it has only what it exports, if that */
+	struct debug_link link;
+	bool is_stripped; /* it has only what it exports, if that */
 	bool is_broken;
 };
 
-void elf_symbols_read(struct elf_symbols *symbols, int fd);
+/* Reads the symbol tables, MiniDebugInfo and Go's table. */
+void elf_symbols_read(struct elf_symbols *symbols, Elf *elf);
 
-/* Adds those of a debug file, unless its build id is another. Returns whether it did. */
+/* Reads a debug file if it is the one that `symbols->link` means. Returns whether it was. */
 bool elf_symbols_read_debug(struct elf_symbols *symbols, int fd);
 
 /* Adds what was read from a debug file into a table of its own. */
 void elf_symbols_add(struct elf_symbols *symbols, const struct elf_symbols *debug);
 
-/* The kernel maps the same vDSO into every 64-bit process, this one included. */
-void elf_symbols_read_vdso(struct elf_symbols *symbols);
-
-/* The function at an offset in the file, or NULL. */
-const char *elf_function_at(struct elf_symbols *symbols, uint64_t offset);
+/* The readable name of the function at an address as the file was linked, or NULL. */
+const char *elf_function_at(struct elf_symbols *symbols, const struct elf_code *code,
+			    uint64_t address);
 void elf_symbols_free(struct elf_symbols *symbols);

@@ -5,18 +5,18 @@
 
 #include "symbols/demangle.h"
 
-/* The C++ demangler's stack grows with the name. */
-#define LONGEST_NAME 4096
+/* Many symbols of a hostile file can share one long name. */
+#define MOST_NAME_BYTES (512 << 20)
 
-/* Labels in assembly, and code that was compiled anew, can lie within another function. */
+/* In assembly, a function can lie within another. */
 #define MOST_NESTED 16
 
 void symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t size, uint32_t rank,
 		      const char *name)
 {
-	size_t at = table->names.count, length = strnlen(name, LONGEST_NAME);
+	size_t at = table->names.count, length = strnlen(name, LONGEST_SYMBOL);
 
-	if (!length || !size || size > UINT32_MAX)
+	if (!length || !size || size > UINT32_MAX || at > MOST_NAME_BYTES)
 		return;
 	table->names.items =
 		vector_reserve(table->names.items, &table->names.capacity, at + length + 1, 1);
@@ -38,25 +38,35 @@ static int by_address(const void *left, const void *right)
 void symbol_table_sort(struct symbol_table *table)
 {
 	struct symbol *all = table->symbols.items;
+	uint64_t sized_end = 0;
 	size_t kept = 0;
 
 	sort_items(all, table->symbols.count, sizeof(*all), by_address);
-	for (size_t i = 0; i < table->symbols.count; i++)
-		if (!kept || all[i].start != all[kept - 1].start)
-			all[kept++] = all[i];
+	for (size_t i = 0; i < table->symbols.count; i++) {
+		bool is_sized = all[i].rank & RANK_SIZED;
+
+		/* A label within a function is a part of it. */
+		if ((kept && all[i].start == all[kept - 1].start) ||
+		    (!is_sized && all[i].start < sized_end))
+			continue;
+		if (is_sized && all[i].start + all[i].size > sized_end)
+			sized_end = all[i].start + all[i].size;
+		all[kept++] = all[i];
+	}
 	table->symbols.count = kept;
 }
 
-static const char *readable_name(struct symbol_table *table, const struct symbol *symbol)
+const char *symbol_table_name(struct symbol_table *table, const struct symbol *symbol)
 {
 	uint64_t key = hash_word(0, symbol->name);
 
 	if (!index_get(&table->readable, key))
-		index_put(&table->readable, key, demangle(table->names.items + symbol->name));
+		index_put(&table->readable, key,
+			  demangle(table->names.items + symbol->name, table->keeps_suffixes));
 	return index_get(&table->readable, key);
 }
 
-const char *symbol_table_find(struct symbol_table *table, uint64_t address)
+const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
 {
 	const struct symbol *all = table->symbols.items;
 	size_t low = 0, high = table->symbols.count;
@@ -69,9 +79,13 @@ const char *symbol_table_find(struct symbol_table *table, uint64_t address)
 		else
 			high = middle;
 	}
-	for (size_t back = 1; back <= low && back <= MOST_NESTED; back++)
-		if (address - all[low - back].start < all[low - back].size)
-			return readable_name(table, &all[low - back]);
+	for (size_t back = 1; back <= low && back <= MOST_NESTED; back++) {
+		const struct symbol *symbol = &all[low - back];
+
+		if (address - symbol->start < symbol->size &&
+		    (back == 1 || symbol->rank & RANK_SIZED))
+			return symbol;
+	}
 	return NULL;
 }
 

@@ -1,0 +1,20 @@
+/* The stacks of threads that were blocked before the hooks could see them, read by an iterator. */
+#pragma once
+
+#include "loader/loader.h"
+#include "symbols/call_stacks.h"
+
+/* All zero is closed. */
+struct sleepers {
+	struct bpf_link *link;
+	volatile __u32 *pass; /* the iterator's enum sleeper_pass */
+	uint64_t next_pass_at;
+};
+
+/* Reads them all. `program` is read_sleepers. */
+int sleepers_open(struct sleepers *sleepers, struct bpf_program *program, __u32 *pass,
+		  struct call_stacks *stacks, struct probe *probe, struct error *error);
+
+/* Reads those of Python processes again, if an interpreter has been found since the last time. */
+void sleepers_follow(struct sleepers *sleepers, struct call_stacks *stacks, struct probe *probe);
+void sleepers_close(struct sleepers *sleepers);
