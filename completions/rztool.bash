@@ -341,7 +341,7 @@ _rztool() {
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
 		--by) words='process thread comm cgroup' ;;
-		--sort) words='pid comm started_ns state exited threads disk_threads zombies exits cpu_pct cpu_ns exited_cpu_ns runq_ns rss_bytes read_bytes write_bytes io_bytes throttled_ns rss_change_bytes anon_bytes anon_change_bytes steady_growth_bytes uptime_ns memory_limit_bytes memory_used_bytes memory_cgroup busiest_thread_pct busiest_tid' ;;
+		--sort) words='pid comm started_ns state exited threads disk_threads zombies exits cpu_pct cpu_ns exited_cpu_ns runq_ns rss_bytes read_bytes write_bytes io_bytes throttled_ns rss_change_bytes anon_bytes anon_change_bytes steady_growth_bytes uptime_ns memory_limit_bytes memory_used_bytes memory_cgroup busiest_thread_pct busiest_tid parent_pid' ;;
 		--top | -n) words='' ;;
 		--format | -f) words='text json csv prom html folded svg' ;;
 		--table) words='rows exits limits per_cpu overhead' ;;

@@ -398,7 +398,7 @@ complete -c rztool -n '__fish_seen_subcommand_from top' -l tid -s t -x -a '' -d 
 complete -c rztool -n '__fish_seen_subcommand_from top' -l comm -x -a '' -d 'Processes or threads of this name; NAME* matches a prefix'
 complete -c rztool -n '__fish_seen_subcommand_from top' -l cgroup -r -F -d 'This cgroup, v2 or v1, and all below it'
 complete -c rztool -n '__fish_seen_subcommand_from top' -l by -x -a 'process thread comm cgroup' -d 'What a row is'
-complete -c rztool -n '__fish_seen_subcommand_from top' -l sort -x -a 'pid comm started_ns state exited threads disk_threads zombies exits cpu_pct cpu_ns exited_cpu_ns runq_ns rss_bytes read_bytes write_bytes io_bytes throttled_ns rss_change_bytes anon_bytes anon_change_bytes steady_growth_bytes uptime_ns memory_limit_bytes memory_used_bytes memory_cgroup busiest_thread_pct busiest_tid' -d 'Order the rows by a column or a statistic'
+complete -c rztool -n '__fish_seen_subcommand_from top' -l sort -x -a 'pid comm started_ns state exited threads disk_threads zombies exits cpu_pct cpu_ns exited_cpu_ns runq_ns rss_bytes read_bytes write_bytes io_bytes throttled_ns rss_change_bytes anon_bytes anon_change_bytes steady_growth_bytes uptime_ns memory_limit_bytes memory_used_bytes memory_cgroup busiest_thread_pct busiest_tid parent_pid' -d 'Order the rows by a column or a statistic'
 complete -c rztool -n '__fish_seen_subcommand_from top' -l top -s n -x -a '' -d 'Rows per table, or all (text: 20; other formats: all)'
 complete -c rztool -n '__fish_seen_subcommand_from top' -l format -s f -x -a 'text json csv prom html folded svg' -d 'How to write the report'
 complete -c rztool -n '__fish_seen_subcommand_from top' -l json -s j -d 'The same as --format json'

@@ -43,10 +43,6 @@ struct blkcg_gq {
 #define BLKCG_POLICIES 6
 #define THROTL_TG_PENDING 0x1
 
-enum cgroup_subsys_id {
-	io_cgrp_id,
-};
-
 struct throtl_data {
 	unsigned int nr_queued[2];
 } KERNEL_TYPE;

@@ -48,6 +48,7 @@ struct inode {
 	unsigned short i_mode;
 	struct super_block *i_sb;
 	unsigned long i_ino;
+	unsigned int i_nlink;
 	__s64 i_size;
 	struct timespec64 i_mtime;
 	struct timespec64 __i_mtime; /* its name since 6.7 */
@@ -106,6 +107,7 @@ struct path {
 
 struct file {
 	struct inode *f_inode;
+	struct address_space *f_mapping;
 	struct path f_path;
 	unsigned int f_flags;
 	void *private_data;
@@ -123,6 +125,7 @@ struct backing_file {
 struct fdtable {
 	unsigned int max_fds;
 	struct file **fd;
+	unsigned long *open_fds;
 } KERNEL_TYPE;
 
 struct files_struct {

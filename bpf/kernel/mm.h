@@ -12,6 +12,7 @@
 enum {
 	MM_FILEPAGES = 0,
 	MM_ANONPAGES = 1,
+	MM_SWAPENTS = 2,
 	MM_SHMEMPAGES = 3,
 };
 
@@ -85,6 +86,16 @@ struct mm_rss_stat {
 
 struct mm_struct___before_6_2 {
 	struct mm_rss_stat rss_stat;
+} KERNEL_TYPE;
+
+struct page_counter {
+	atomic_long_t usage;
+	unsigned long max;
+} KERNEL_TYPE;
+
+struct mem_cgroup {
+	struct cgroup_subsys_state css;
+	struct page_counter memory;
 } KERNEL_TYPE;
 
 struct vm_area_struct {

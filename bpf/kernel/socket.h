@@ -36,8 +36,22 @@
 #define TCP_FLAG_SYN 0x02
 #define TCP_FLAG_ACK 0x10
 
+struct local_ports {
+	__u32 range; /* the highest port in the upper half */
+} KERNEL_TYPE;
+
+struct local_ports___before_6_8 {
+	int range[2];
+} KERNEL_TYPE;
+
+struct netns_ipv4 {
+	struct local_ports ip_local_ports;
+	__u8 sysctl_tcp_tw_reuse; /* an int in older kernels */
+} KERNEL_TYPE;
+
 struct net {
 	struct ns_common ns;
+	struct netns_ipv4 ipv4;
 } KERNEL_TYPE;
 
 struct in6_addr {
@@ -241,6 +255,7 @@ struct socket_alloc {
 struct bpf_iter__task_file {
 	struct bpf_iter_meta *meta;
 	struct task_struct *task;
+	__u32 fd;
 	struct file *file;
 } KERNEL_TYPE;
 

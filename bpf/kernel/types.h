@@ -38,7 +38,13 @@
 #define PF_KTHREAD 0x200000
 
 #define JOBCTL_TRAP_FREEZE (1UL << 23)
+#define SIGKILL 9
 #define SIGSTOP 19
+#define SIGNAL_GROUP_EXIT 0x4
+#define SEND_SIG_PRIV 1
+
+#define RLIMIT_NPROC 6
+#define RLIMIT_NOFILE 7
 
 typedef struct {
 	int counter;
@@ -71,6 +77,7 @@ struct ns_common {
 
 struct nsproxy {
 	struct mnt_namespace *mnt_ns;
+	struct net *net_ns;
 } KERNEL_TYPE;
 
 struct pid_namespace {
@@ -98,6 +105,13 @@ struct cgroup_subsys_state {
 	struct cgroup *cgroup;
 	struct cgroup_subsys_state *parent;
 } KERNEL_TYPE;
+
+enum cgroup_subsys_id {
+	cpu_cgrp_id,
+	io_cgrp_id,
+	memory_cgrp_id,
+	pids_cgrp_id,
+};
 
 struct cgroup_root {
 	int hierarchy_id;
@@ -186,16 +200,27 @@ struct thread_struct {
 } KERNEL_TYPE;
 
 struct task_io_accounting {
+	__u64 wchar;
 	__u64 read_bytes;
 	__u64 write_bytes;
+} KERNEL_TYPE;
+
+struct rlimit {
+	unsigned long rlim_cur;
 } KERNEL_TYPE;
 
 struct signal_struct {
 	atomic_t live;
 	int nr_threads;
+	int group_exit_code;
+	unsigned int flags;
+	unsigned long maxrss;
+	struct rlimit rlim[16];
+	struct mm_struct *oom_mm;
 } KERNEL_TYPE;
 
 struct cred {
+	kuid_t uid;
 	kuid_t euid;
 } KERNEL_TYPE;
 
@@ -215,6 +240,7 @@ struct task_struct {
 	struct sched_info sched_info;
 	struct mm_struct *mm;
 	int exit_state;
+	int exit_code;
 	unsigned long jobctl;
 	unsigned int in_execve : 1;
 	unsigned int in_iowait : 1;

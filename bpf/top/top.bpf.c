@@ -12,8 +12,10 @@ struct row_key {
 
 #include "bpf/core/probe.h"
 
-#include "bpf/kernel/mm.h"
 #include "bpf/kernel/run_state.h"
+#include "bpf/top/exits.h"
+#include "bpf/top/open_files.h"
+#include "bpf/top/resources.h"
 #include "bpf/track/run_time.h"
 
 /* With less in the ring, rztool sleeps until the next report. */
@@ -47,37 +49,21 @@ static __always_inline void describe(struct event *event, struct task_struct *ta
 	thread->process = process_id(task);
 	thread->is_kernel = !!(task->flags & PF_KTHREAD);
 	thread->is_wanted = task_is_wanted(task);
+	read_cgroups(thread->cgroups, task, thread->moment == TOP_AT_EXIT);
 }
 
-/* A counter can be below zero while other CPUs hold its increments. */
-static __always_inline __u64 pages(__s64 count)
-{
-	return count & ~(count >> 63);
-}
-
-static __always_inline void read_rss(struct top_thread *thread, struct task_struct *task)
+static __always_inline void read_memory(struct top_thread *thread, struct task_struct *task)
 {
 	struct mm_struct *mm = task->mm;
-	struct mm_struct___before_6_2 *old = (void *)mm;
 
+	if (!kernel_counts_pages())
+		return;
+	thread->has |= TOP_HAS_RSS;
 	/* A null pointer reads as zeros too, but by way of a page fault. */
-	bool has_memory = mm && !thread->is_kernel;
-
-	if (bpf_core_type_exists(struct mm_rss_stat)) {
-		/* Those verifiers refuse a direct read from an array of typedefs. */
-		thread->has |= TOP_HAS_RSS;
-		if (has_memory)
-			thread->rss_pages =
-				pages(BPF_CORE_READ(old, rss_stat.count[MM_FILEPAGES].counter)) +
-				pages(BPF_CORE_READ(old, rss_stat.count[MM_ANONPAGES].counter)) +
-				pages(BPF_CORE_READ(old, rss_stat.count[MM_SHMEMPAGES].counter));
-	} else if (bpf_core_field_exists(mm->rss_stat[0].count)) {
-		thread->has |= TOP_HAS_RSS;
-		if (has_memory)
-			thread->rss_pages = pages(mm->rss_stat[MM_FILEPAGES].count) +
-					    pages(mm->rss_stat[MM_ANONPAGES].count) +
-					    pages(mm->rss_stat[MM_SHMEMPAGES].count);
-	}
+	if (!mm || task->flags & (PF_KTHREAD | PF_EXITING))
+		return;
+	thread->rss_pages = resident_pages(mm);
+	thread->anon_pages = PAGES_OF(mm, MM_ANONPAGES) + PAGES_OF(mm, MM_SWAPENTS);
 }
 
 /* Not a main thread that left before the others, nor PROGRAM, which rztool has yet to wait for. */
@@ -120,7 +106,12 @@ static __always_inline __u64 wait_so_far(struct task_struct *task)
 static __always_inline void describe_living(struct event *event, struct task_struct *task)
 {
 	describe(event, task, gate.scan_epoch ? gate.scan_epoch : EPOCH_BEFORE + 1);
-	read_rss(&event->key.thread, task);
+	read_memory(&event->key.thread, task);
+	if (event->key.thread.rss_pages &&
+	    (task->pid == task->tgid || task->group_leader->flags & PF_EXITING)) {
+		event->key.thread.tells_of_process = true;
+		describe_process(&event->key.thread.living, task);
+	}
 	if (bpf_core_field_exists(task->se.cfs_rq))
 		event->key.thread.has |= TOP_HAS_QUEUE_CLOCK;
 	event->key.thread.state = state_of(task);
@@ -193,12 +184,12 @@ int walk(void *ctx)
 }
 
 /* Whether the window is open or not: a thread that a scan misses must be found here. */
-static __always_inline void save(struct event *event)
+static __always_inline void save(struct event *event, __u64 size)
 {
 	bool is_filling = bpf_ringbuf_query(&finished, BPF_RB_AVAIL_DATA) > ALARM_AT_BYTES;
 
 	event->head.flags = EVENT_FINISHED;
-	if (bpf_ringbuf_output(&finished, event, sizeof(*event),
+	if (bpf_ringbuf_output(&finished, event, size,
 			       is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
 		lose(LOST_EVENTS_DROPPED);
 }
@@ -207,14 +198,16 @@ static __always_inline void save(struct event *event)
 SEC("tp_btf/sched_process_exit")
 int on_exit(__u64 *ctx)
 {
+	struct task_struct *task = (struct task_struct *)ctx[0];
 	struct event event = { .key.thread.moment = TOP_AT_EXIT };
 	WINDOW(window);
 
-	describe(&event, (struct task_struct *)ctx[0],
-		 window.epoch ? window.epoch : EPOCH_BEFORE + 1);
+	describe(&event, task, window.epoch ? window.epoch : EPOCH_BEFORE + 1);
+	event.head.epoch = window_is_open(&window) ? window.epoch : EPOCH_BEFORE;
+	describe_exit(&event.key.thread, task, event.head.epoch);
 	/* No scan gives a baseline for a thread outside our pid namespace. */
 	if (event.head.who.task.tid)
-		save(&event);
+		save(&event, sizeof(event));
 	return 0;
 }
 
@@ -231,6 +224,6 @@ int on_last_switch(__u64 *ctx)
 
 	read_counts(&event, task);
 	event.head.who.task.id = thread_id(task);
-	save(&event);
+	save(&event, offsetof(struct event, key.thread.process));
 	return 0;
 }

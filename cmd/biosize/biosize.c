@@ -325,7 +325,7 @@ static void void_queue_time(struct report *report, struct row *row)
 	hist_free(row->values[COL_QUEUE].hist);
 	free(row->values[COL_QUEUE].hist);
 	row->values[COL_QUEUE].hist = NULL;
-	row->set &= ~(UINT64_C(1) << COL_QUEUE);
+	row->set &= ~bit_of(COL_QUEUE);
 	report_note(
 		report,
 		"a device without requests has no queue time; its latency_ns has all of the wait");

@@ -12,7 +12,7 @@ static void present_profile(struct layout *layout, struct table *table,
 }
 
 /* Callers and their callees have the same samples. */
-static void regroup_profile(struct row *row, uint64_t dropped)
+static void regroup_profile(struct row *row, column_set dropped)
 {
 	if (!(dropped & bit_of(COL_FUNCTION)))
 		return;

@@ -143,6 +143,7 @@ const struct column top_columns[TOP_COLUMNS + 1] = {
 				      "cache." },
 	[COL_MEMORY_CGROUP] = { .name = "memory_cgroup",
 				.role = ROLE_GAUGE,
+				.rule = GAUGE_WITH_MAX,
 				.unit = UNIT_TEXT,
 				.by = BY_PROCESS | BY_THREAD | BY_CGROUP,
 				.flags = NOT_IN_PROM,
@@ -160,6 +161,15 @@ const struct column top_columns[TOP_COLUMNS + 1] = {
 			      .unit = UNIT_ID,
 			      .flags = NOT_IN_PROM,
 			      .help = "That thread; null if none ran." },
+	[COL_PARENT_PID] = { .name = "parent_pid",
+			     .role = ROLE_GAUGE,
+			     .rule = GAUGE_MAX,
+			     .unit = UNIT_ID,
+			     .by = BY_PROCESS | BY_THREAD,
+			     .flags = NOT_IN_PROM,
+			     .help = "The parent of the process; null for a kernel thread, and for "
+				     "a "
+				     "process that has exited." },
 
 	[COL_CPUS] = MACHINE("cpus", ROLE_GAUGE, UNIT_COUNT, "CPUs online at the start."),
 	[COL_BUSY] = MACHINE_GAUGE("busy_pct", GAUGE_MEAN, UNIT_PERCENT,

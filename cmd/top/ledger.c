@@ -9,10 +9,15 @@
 #define NOTABLE_CPU_NS (100 * NS_PER_MS)
 #define FEWEST_DEAD_TO_SWEEP 1024
 
+/* In place of a position in `rows`. */
+#define NO_ROW SIZE_MAX
+#define OTHER_ROW (SIZE_MAX - 1)
+
 struct known_thread {
 	struct who who;
 	struct top_thread latest;
 	uint64_t counts[EVENT_VALUES];
+	uint64_t cpu_ns;      /* used in `last_report` */
 	uint32_t last_report; /* in which it was heard of */
 	bool was_scanned;
 	bool is_dead;
@@ -107,6 +112,7 @@ static struct usage *row_of(struct ledger *ledger, const struct known_thread *th
 	struct usage *row = &ledger->rows.items[position - 1];
 
 	row->who = thread->who;
+	row->process = thread->latest.process;
 	if (!(ledger->by & (BY_THREAD | BY_COMM)))
 		memcpy(row->who.task.comm, thread->latest.process_comm, COMM_SIZE);
 	return row;
@@ -120,24 +126,65 @@ static bool is_first_mention(struct ledger *ledger, uint64_t key)
 	return true;
 }
 
+static void add_change(struct usage *usage, struct memory_use before, struct memory_use now)
+{
+	usage->memory.rss_pages += now.rss_pages;
+	usage->memory.anon_pages += now.anon_pages;
+	usage->growth.rss_pages += now.rss_pages - before.rss_pages;
+	usage->growth.anon_pages += now.anon_pages - before.anon_pages;
+}
+
 /*
  * Threads share their memory, so a process counts once in each row that it has a thread in. The
  * index costs a cache miss, and only a row of many processes, or a process of many rows, needs it.
  */
-static void add_memory(struct ledger *ledger, struct usage *row, const struct top_thread *thread)
+static void add_memory(struct ledger *ledger, struct usage *row, const struct top_thread *thread,
+		       const struct process *process)
 {
-	if (!thread->rss_pages || row->memory_of == thread->process)
+	row->has_many_memory_cgroups |=
+		row->memory_cgroup && row->memory_cgroup != thread->cgroups[TOP_MEMORY];
+	row->memory_cgroup = thread->cgroups[TOP_MEMORY];
+	if (row->memory_of == thread->process)
 		return;
 	row->memory_of = thread->process;
 	if (ledger->by & (BY_PROCESS | BY_THREAD) ||
 	    is_first_mention(ledger, hash_word(hash_word(0, row->key), thread->process)))
-		row->rss_pages += thread->rss_pages;
+		add_change(row, process->before, process->now);
 	if (ledger->by == BY_PROCESS || is_first_mention(ledger, thread->process))
-		ledger->total.rss_pages += thread->rss_pages;
+		add_change(&ledger->total, process->before, process->now);
 }
 
-static void add_use(struct usage *usage, const uint64_t *used, const struct top_thread *now)
+static void add_wait(struct ledger *ledger, const struct usage *row, uint32_t cgroup,
+		     uint64_t runq_ns)
 {
+	size_t place = !row                    ? NO_ROW
+		       : row == &ledger->other ? OTHER_ROW
+					       : (size_t)(row - ledger->rows.items);
+	uint64_t key = hash_word(hash_word(0, place), cgroup);
+	size_t position = position_of(&ledger->wait_positions, key);
+
+	if (!position) {
+		VECTOR_ADD(ledger->waits, (struct cpu_wait){ .row = place, .cgroup = cgroup });
+		position = ledger->waits.count;
+		set_position(&ledger->wait_positions, key, position);
+	}
+	ledger->waits.items[position - 1].runq_ns += runq_ns;
+}
+
+struct usage *ledger_row_of_wait(struct ledger *ledger, const struct cpu_wait *wait)
+{
+	return wait->row == NO_ROW      ? NULL
+	       : wait->row == OTHER_ROW ? &ledger->other
+					: &ledger->rows.items[wait->row];
+}
+
+static void add_use(struct usage *usage, const struct known_thread *thread, const uint64_t *used,
+		    const struct top_thread *now)
+{
+	if (thread->cpu_ns > usage->busiest_cpu_ns) {
+		usage->busiest_cpu_ns = thread->cpu_ns;
+		usage->busiest_tid = thread->who.task.tid;
+	}
 	for (int i = 0; i < EVENT_VALUES; i++)
 		usage->used[i] += used[i];
 	if (now->moment == TOP_AT_SCAN)
@@ -160,15 +207,37 @@ static void charge(struct ledger *ledger, struct known_thread *thread,
 				  : 0;
 		thread->counts[i] += used[i];
 	}
-	if (!ledger->is_open || !thread->latest.is_wanted ||
-	    (ledger->without_kernel && thread->latest.is_kernel))
+
+	struct process *process =
+		now->moment == TOP_AT_SCAN ? processes_enter(&ledger->processes, event) : NULL;
+	struct memory_use freed = now->moment == TOP_AT_EXIT && now->tells_of_process
+					  ? processes_end(&ledger->processes, now->process)
+					  : (struct memory_use){ 0 };
+
+	if (!ledger->is_open)
 		return;
 
-	struct usage *row = row_of(ledger, thread, row_key(ledger, thread));
+	bool is_wanted =
+		thread->latest.is_wanted && !(ledger->without_kernel && thread->latest.is_kernel);
+	struct usage *row = is_wanted ? row_of(ledger, thread, row_key(ledger, thread)) : NULL;
 
-	add_use(row, used, now);
-	add_use(&ledger->total, used, now);
-	add_memory(ledger, row, now);
+	thread->cpu_ns += used[TOP_CPU_NS];
+	if (used[TOP_RUNQ_NS])
+		add_wait(ledger, row, thread->latest.cgroups[TOP_CPU], used[TOP_RUNQ_NS]);
+	if (process) {
+		process->io_bytes[0] += used[TOP_READ_BYTES];
+		process->io_bytes[1] += used[TOP_WRITE_BYTES];
+	}
+	if (!row)
+		return;
+	if (ledger->target_cgroups)
+		cgroup_tree_want(ledger->target_cgroups, thread->latest.cgroups);
+	add_use(row, thread, used, now);
+	add_use(&ledger->total, thread, used, now);
+	add_change(row, freed, (struct memory_use){ 0 });
+	add_change(&ledger->total, freed, (struct memory_use){ 0 });
+	if (process)
+		add_memory(ledger, row, now, process);
 }
 
 /* Its time was charged as it died, or will be when the ring is read: only its state is news. */
@@ -198,9 +267,8 @@ static size_t find_thread(struct ledger *ledger, const struct event_head *event)
 	return position;
 }
 
-void ledger_enter(void *context, const struct event_head *event)
+void ledger_enter(struct ledger *ledger, const struct event_head *event)
 {
-	struct ledger *ledger = context;
 	const struct top_thread *now = (const void *)(event + 1);
 	size_t position = find_thread(ledger, event);
 
@@ -221,6 +289,8 @@ void ledger_enter(void *context, const struct event_head *event)
 
 	struct known_thread *thread = &ledger->threads.items[position - 1];
 
+	if (thread->last_report != ledger->report)
+		thread->cpu_ns = 0;
 	thread->last_report = ledger->report;
 	thread->was_scanned |= now->moment == TOP_AT_SCAN;
 	if (now->moment != TOP_AT_LAST_SWITCH) {
@@ -239,10 +309,12 @@ void ledger_next_report(struct ledger *ledger)
 {
 	forget_gone_threads(ledger);
 	ledger->report++;
-	ledger->rows.count = 0;
+	processes_next_report(&ledger->processes);
+	ledger->rows.count = ledger->waits.count = 0;
 	ledger->other = ledger->total = (struct usage){ 0 };
 	ledger->has_other = false;
 	empty_in_place(&ledger->row_positions);
+	empty_in_place(&ledger->wait_positions);
 	empty_in_place(&ledger->memory_counted);
 }
 
@@ -250,6 +322,9 @@ void ledger_free(struct ledger *ledger)
 {
 	free(ledger->rows.items);
 	free(ledger->threads.items);
+	free(ledger->waits.items);
+	processes_free(&ledger->processes);
+	index_free(&ledger->wait_positions, NULL);
 	index_free(&ledger->thread_positions, NULL);
 	index_free(&ledger->row_positions, NULL);
 	index_free(&ledger->memory_counted, NULL);

@@ -9,7 +9,7 @@
 #include "system/procfs.h"
 #include "cmd/top/columns.h"
 
-/* One read of this size holds all that is wanted of each file. */
+/* One read of this size holds all that is wanted of each file but /proc/stat. */
 #define FIRST_BYTES 16384
 
 #define FILE_OF(path, syntax_, ...)                                              \
@@ -51,10 +51,11 @@ void machine_open(struct machine *machine)
 /* Fills one value for each of the file's picks; -1 for one that cannot be read. */
 static void read_values(struct machine *machine, enum machine_file file, int64_t *values)
 {
+	struct bytes *text = file == MACHINE_STAT ? &machine->stat : &machine->text;
 	struct record record;
 
-	file_read_again(machine->fds[file], &machine->text, FIRST_BYTES);
-	procfs_parse(&files[file].parser, machine->text.items, machine->text.count, &record);
+	file_read_again(machine->fds[file], text, file == MACHINE_STAT ? 0 : FIRST_BYTES);
+	procfs_parse(&files[file].parser, text->items, text->count, &record);
 	for (size_t i = 0; i < files[file].parser.pick_count; i++)
 		values[i] = record.present >> i & 1 ? (int64_t)record.values[i] : -1;
 }
@@ -184,4 +185,5 @@ void machine_close(struct machine *machine)
 		if (machine->fds[i] >= 0)
 			close(machine->fds[i]);
 	free(machine->text.items);
+	free(machine->stat.items);
 }

@@ -39,6 +39,7 @@ struct machine {
 	bool may_swap; /* as of `before` */
 	struct machine_counts before;
 	struct bytes text;
+	struct bytes stat; /* all of /proc/stat, as of `before` */
 };
 
 void machine_open(struct machine *machine);

@@ -8,6 +8,7 @@
 #include "format/text.h"
 #include "cmd/top/columns.h"
 #include "cmd/top/shortlist.h"
+#include "cmd/top/troubles.h"
 
 static struct word shown(const struct row *total, int column)
 {
@@ -91,7 +92,7 @@ static void print_tasks(FILE *out, const struct report *report)
 }
 
 struct candidate {
-	uint64_t weight;
+	int64_t weight;
 	size_t position;
 };
 
@@ -103,6 +104,15 @@ static int heaviest_first(const void *left, const void *right)
 				      : COMPARE(a->position, b->position);
 }
 
+/* 0 for a row that is too light to lead. */
+static int64_t weight_of(const struct row *row, const struct ranking *ranking)
+{
+	int64_t weight = (int64_t)(row_number(row, ranking->columns[0]) +
+				   row_number(row, ranking->columns[1]));
+
+	return weight < ranking->least ? 0 : weight;
+}
+
 static void add_leaders(struct aligned *table, const struct report *report,
 			const struct ranking *ranking)
 {
@@ -111,8 +121,7 @@ static void add_leaders(struct aligned *table, const struct report *report,
 	size_t count = 0;
 
 	for (size_t i = 0; i < rows->rows.count; i++) {
-		uint64_t weight = row_number(rows->rows.items[i], ranking->columns[0]) +
-				  row_number(rows->rows.items[i], ranking->columns[1]);
+		int64_t weight = weight_of(rows->rows.items[i], ranking);
 
 		/* Idle ones fill the first list, so that a match always has a line. */
 		if (weight || ranking == leader_rankings)
@@ -140,11 +149,27 @@ static void steady_columns(struct aligned *table)
 	}
 }
 
+/* These two columns take room only while they have something to say. */
+static void choose_headers(const struct report *report)
+{
+	const struct table *rows = report->rows;
+	int64_t least_growth = report->style.leaders ? NOTABLE_GROWTH_BYTES : 1;
+	bool has_growth = false;
+
+	for (size_t i = 0; i < rows->rows.count; i++)
+		has_growth |=
+			(int64_t)row_number(rows->rows.items[i], COL_RSS_CHANGE) >= least_growth;
+	rows->layout->columns[COL_RSS_CHANGE].header = has_growth ? "GROWTH" : NULL;
+	rows->layout->columns[COL_THROTTLED].header =
+		table_has_nonzero(rows, top_columns[COL_THROTTLED].name) ? "QUOTA" : NULL;
+}
+
 void top_print(const struct printer *printer, const struct report *report)
 {
 	const struct table *rows = report->rows;
 	struct aligned table = { 0 };
 
+	choose_headers(report);
 	fputc('\n', printer->out);
 	print_machine(printer->out, report);
 	print_tasks(printer->out, report);
@@ -165,4 +190,5 @@ void top_print(const struct printer *printer, const struct report *report)
 	if (rows->omitted)
 		fprintf(printer->out, "(%" PRIu64 " more not shown; -n sets how many.)\n",
 			rows->omitted);
+	print_troubles(printer, report);
 }

@@ -5,10 +5,12 @@
 #include "cmd/top/columns.h"
 
 const struct ranking leader_rankings[LEADER_RANKINGS] = {
-	{ "cpu", { COL_CPU_NS, -1 } },
-	{ "rss", { COL_RSS, -1 } },
-	{ "io", { COL_IO, -1 } },
-	{ "stuck", { COL_DISK_THREADS, COL_ZOMBIES } },
+	{ "cpu", { COL_CPU_NS, -1 }, 1 },
+	{ "rss", { COL_RSS, -1 }, 1 },
+	{ "io", { COL_IO, -1 }, 1 },
+	{ "grow", { COL_RSS_CHANGE, -1 }, NOTABLE_GROWTH_BYTES },
+	{ "quota", { COL_THROTTLED, -1 }, 1 },
+	{ "stuck", { COL_DISK_THREADS, COL_ZOMBIES }, 1 },
 };
 
 uint64_t usage_value(const struct usage *usage, int column)
@@ -30,13 +32,21 @@ uint64_t usage_value(const struct usage *usage, int column)
 	case COL_RUNQ_NS:
 		return usage->used[TOP_RUNQ_NS];
 	case COL_RSS:
-		return usage->rss_pages * (uint64_t)getpagesize();
+		return (uint64_t)usage->memory.rss_pages * (uint64_t)getpagesize();
 	case COL_READ:
 		return usage->used[TOP_READ_BYTES];
 	case COL_WRITE:
 		return usage->used[TOP_WRITE_BYTES];
 	case COL_IO:
 		return usage->used[TOP_READ_BYTES] + usage->used[TOP_WRITE_BYTES];
+	case COL_THROTTLED:
+		return usage->throttled_ns;
+	case COL_RSS_CHANGE:
+		return (uint64_t)(usage->growth.rss_pages * getpagesize());
+	case COL_ANON:
+		return (uint64_t)(usage->memory.anon_pages * getpagesize());
+	case COL_ANON_CHANGE:
+		return (uint64_t)(usage->growth.anon_pages * getpagesize());
 	default:
 		return 0;
 	}
@@ -45,15 +55,15 @@ uint64_t usage_value(const struct usage *usage, int column)
 void shortlist_mark(struct ledger *ledger, const struct ranking *ranking, size_t length)
 {
 	struct {
-		uint64_t weight;
+		int64_t weight;
 		struct usage *row;
 	} best[LONGEST_SHORTLIST + 1];
 	size_t count = 0;
 
 	for (size_t i = 0; i < ledger->rows.count; i++) {
 		struct usage *row = &ledger->rows.items[i];
-		uint64_t weight = usage_value(row, ranking->columns[0]) +
-				  usage_value(row, ranking->columns[1]);
+		int64_t weight = (int64_t)(usage_value(row, ranking->columns[0]) +
+					   usage_value(row, ranking->columns[1]));
 		size_t place = count;
 
 		for (; place && best[place - 1].weight < weight; place--)

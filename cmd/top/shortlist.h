@@ -4,19 +4,20 @@
 #include "cmd/top/ledger.h"
 
 #define LONGEST_SHORTLIST 100
+#define NOTABLE_GROWTH_BYTES (4 << 20)
 
 /* An order of rows: by the sum of these columns, of which the second may be -1. */
 struct ranking {
 	const char *name;
 	int columns[2];
+	int64_t least; /* that makes a leader */
 };
 
 /* What text shows the leaders of. */
-#define LEADER_RANKINGS 4
+#define LEADER_RANKINGS 6
 extern const struct ranking leader_rankings[LEADER_RANKINGS];
 
-/* What a column from COL_THREADS to COL_IO counts; the time for COL_CPU_PCT, and 0 for others.
- */
+/* What a column from COL_THREADS to COL_ANON_CHANGE counts; the time for COL_CPU_PCT. */
 uint64_t usage_value(const struct usage *usage, int column);
 
 /* Sets is_shortlisted in the first `length` rows by this ranking. */

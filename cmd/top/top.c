@@ -1,27 +1,73 @@
+#include <errno.h>
+#include <stdlib.h>
+
 #include "cmd/top/merging.h"
 #include "loader/loader.h"
 #include "system/tickless.h"
 #include "top/top.skel.h"
 #include "cmd/top/columns.h"
-#include "cmd/top/ledger.h"
+#include "cmd/top/exits.h"
+#include "cmd/top/limits.h"
 #include "cmd/top/machine.h"
+#include "cmd/top/per_cpu.h"
+#include "cmd/top/rows.h"
 #include "cmd/top/screen.h"
 #include "cmd/top/sensors.h"
-#include "cmd/top/shortlist.h"
 #include "cmd/top/tables.h"
+#include "cmd/top/throttling.h"
 #include "cmd/top/walk.h"
 
-/* Room for 13,000 exits while rztool waits for a CPU, or for its reader. */
+/* Room for 11,000 exits while rztool waits for a CPU, or for its reader. */
 #define EXIT_RING_BYTES (4 << 20)
+
+/* Between two readings of the limits. The rest keeps their cost to 0.2% of a CPU, if it can. */
+#define SHORTEST_REST_NS (900 * NS_PER_MS)
+#define LONGEST_REST_NS (10 * NS_PER_S)
+#define REST_PER_READING 500
+
+/* Of growth. Shorter ones would be lost in the kernel's batching of its counts. */
+#define SHORTEST_STEP_NS (50 * NS_PER_MS)
 
 struct top {
 	struct top_bpf *skel;
 	struct ledger ledger;
 	struct machine machine;
 	struct sensors sensors;
+	struct exits exits;
+	struct limits limits;
+	struct per_cpu per_cpu;
+	const struct layout *limits_layout;
 	bool in_container;
 	bool walks;
+
+	uint64_t report_ns; /* FOREVER if its length is not known */
+	uint64_t step_ns;
+	uint64_t report_began_at;
+	uint64_t stepped_at;
+	uint64_t limits_due_at;
 };
+
+/* A step that is shorter than the report takes a scan of its own, at a tick. */
+static void plan_steps(struct probe *probe)
+{
+	const struct settings *settings = probe->settings;
+	struct top *top = probe->state;
+	uint64_t span_ns = probe->interval_ns         ? probe->interval_ns
+			   : settings->duration_ns    ? settings->duration_ns
+			   : settings->target.program ? FOREVER
+						      : DEFAULT_DURATION_NS;
+	uint64_t seconds = span_ns / NS_PER_S;
+
+	top->report_ns = span_ns;
+	if (span_ns == FOREVER || (probe->interval_ns && !seconds))
+		top->step_ns = NS_PER_S;
+	else
+		top->step_ns =
+			span_ns /
+			(probe->interval_ns && seconds < GROWTH_STEPS ? seconds : GROWTH_STEPS);
+	if (top->step_ns < span_ns && top->step_ns >= SHORTEST_STEP_NS)
+		probe->tick_ns = top->step_ns;
+}
 
 static int configure_top(struct probe *probe, struct error *error)
 {
@@ -31,7 +77,13 @@ static int configure_top(struct probe *probe, struct error *error)
 	(void)error;
 	probe_add_table(probe, &exits_shape);
 	probe_add_table(probe, &limits_shape);
+	top->limits_layout = probe->layouts[probe->layout_count - 1];
 	probe_add_table(probe, &per_cpu_shape);
+	plan_steps(probe);
+	top->limits.has_target = !target_is_everything(&settings->target);
+	if (top->limits.has_target)
+		top->ledger.target_cgroups = &top->limits.cgroups;
+	top->exits.max_rows = settings->max_rows;
 	top->ledger.by = probe->by;
 	top->ledger.max_rows = settings->max_rows;
 	if (top->ledger.without_kernel)
@@ -43,11 +95,19 @@ static int configure_top(struct probe *probe, struct error *error)
 	return 0;
 }
 
+static void enter(void *context, const struct event_head *event)
+{
+	const struct top_thread *thread = (const void *)(event + 1);
+	struct top *top = context;
+
+	ledger_enter(&top->ledger, event);
+	if (thread->moment == TOP_AT_EXIT)
+		exits_enter(&top->exits, event);
+}
+
 static void collect(struct probe *probe)
 {
-	struct top *top = probe->state;
-
-	loader_take_events(probe->loader, ledger_enter, &top->ledger);
+	loader_take_events(probe->loader, enter, probe->state);
 }
 
 static bool walk_threads(struct probe *probe)
@@ -69,6 +129,7 @@ static int load(struct probe *probe, bool may_walk, struct error *error)
 {
 	static const struct loader_plan plan = { .key_size = sizeof(struct row_key),
 						 .finished_ring_bytes = EXIT_RING_BYTES,
+						 .names_culprits = true,
 						 .wakes_on_full_ring = true,
 						 .takes_raw_events = true,
 						 .scan_instead = walk_threads };
@@ -80,6 +141,7 @@ static int load(struct probe *probe, bool may_walk, struct error *error)
 	top->walks = may_walk && walk_link(skel->progs.walk);
 	bpf_program__set_autoload(skel->progs.walk, top->walks);
 	bpf_program__set_autoattach(skel->progs.walk, false);
+	bpf_program__set_autoattach(skel->progs.list_open_files, false);
 	return loader_load(probe, skel, skel->skeleton, &plan, error);
 }
 
@@ -103,107 +165,93 @@ static int open_top(struct probe *probe, struct error *error)
 	return 0;
 }
 
+static void walk_cgroups(struct top *top)
+{
+	cgroup_tree_walk(&top->limits.cgroups);
+	cgroup_tree_mark_wanted(&top->limits.cgroups);
+	throttling_find_quotas(&top->limits.cgroups);
+}
+
+static void end_step(struct top *top, const struct bytes *scan)
+{
+	top->stepped_at = monotonic_ns();
+	if (scan)
+		processes_step_with(&top->ledger.processes, scan, top->stepped_at);
+	else
+		processes_step(&top->ledger.processes, top->stepped_at);
+}
+
 static void begin_top(struct probe *probe)
 {
 	struct top *top = probe->state;
 
 	collect(probe);
-	ledger_next_report(&top->ledger);
-	top->ledger.is_open = true;
+	processes_settle(&top->ledger.processes);
+	end_step(top, NULL);
+	top->report_began_at = top->stepped_at;
 	machine_begin(&top->machine);
 	sensors_begin(&top->sensors);
+	per_cpu_read(&top->per_cpu, &top->machine.stat, NULL);
+	per_cpu_read_interrupts(&top->per_cpu);
+	walk_cgroups(top);
+	limits_begin(&top->limits, top->limits_layout, &top->ledger.processes);
+	throttling_charge(&top->limits.cgroups, &top->ledger);
+	ledger_next_report(&top->ledger);
+	top->ledger.is_open = true;
 }
 
-static void set_usage(struct row *row, const struct usage *usage, unsigned int has,
-		      uint64_t span_ns)
+static int run_iterator(const struct bpf_program *program, struct bytes *output,
+			struct error *error)
 {
-	static const unsigned int needs[COL_IO + 1] = { [COL_RUNQ_NS] = TOP_HAS_RUNQ,
-							[COL_RSS] = TOP_HAS_RSS,
-							[COL_READ] = TOP_HAS_IO,
-							[COL_WRITE] = TOP_HAS_IO,
-							[COL_IO] = TOP_HAS_IO };
+	struct bpf_link *link = bpf_program__attach(program);
+	int result = link ? iterator_read_all(link, output, error)
+			  : fail_in_kernel(error, "iterate over tasks", -errno);
 
-	for (int column = COL_THREADS; column <= COL_IO; column++) {
-		uint64_t value = usage_value(usage, column);
+	bpf_link__destroy(link);
+	return result;
+}
 
-		if (column == COL_CPU_PCT)
-			row_set_real(row, column, 100 * (double)value / (double)span_ns);
-		else if (!(needs[column] & ~has))
-			row_set(row, column, value);
+/* The ring's alarm calls this too, so it goes by the clock. A report ends a step by itself. */
+static void tick_top(struct probe *probe)
+{
+	struct top *top = probe->state;
+	uint64_t now = monotonic_ns(), slack = top->step_ns / 4;
+	struct bytes scan = { 0 };
+	struct error ignored;
+
+	collect(probe);
+	if (!probe->tick_ns || now < top->stepped_at + top->step_ns - slack ||
+	    now + slack - top->report_began_at > top->report_ns)
+		return;
+	if (!run_iterator(top->skel->progs.scan, &scan, &ignored))
+		end_step(top, &scan);
+	free(scan.items);
+}
+
+/* Reads what takes many files, unless the last reading is recent or was costly. */
+static int read_limits(struct top *top, const struct report *report, struct error *error)
+{
+	uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	struct bytes open_files = { 0 };
+
+	if (report->ended == ENDED_INTERVAL && monotonic_ns() < top->limits_due_at) {
+		cgroup_tree_mark_wanted(&top->limits.cgroups);
+		return 0;
 	}
-}
 
-static void add_row(struct probe *probe, struct report *report, const struct usage *usage)
-{
-	static const char *const states[TOP_STATES] = {
-		[TOP_EXITED] = "exited",   [TOP_ZOMBIE] = "zombie",     [TOP_SLEEPING] = "sleeping",
-		[TOP_STOPPED] = "stopped", [TOP_RUNNABLE] = "runnable", [TOP_RUNNING] = "running",
-		[TOP_DISK] = "disk",
-	};
-	const struct top *top = probe->state;
-	struct row *row = row_new(report->rows->layout);
+	int result = run_iterator(top->skel->progs.list_open_files, &open_files, error);
 
-	set_usage(row, usage, top->ledger.has, report->duration_ns);
-	if (usage == &top->ledger.other) {
-		row_set(row, COL_OTHER, true);
-	} else {
-		loader_set_process(probe->loader, row, &usage->who.task, COL_PID, COL_COMM,
-				   COL_STARTED);
-		row_set(row, COL_TID, usage->who.task.tid);
-		if (usage->who.cgroup)
-			row_set_cgroup(row, loader_cgroup_path(probe->loader, usage->who.cgroup));
-		row_set_text(row, COL_STATE, states[usage_state(usage)]);
-		row_set(row, COL_EXITED, !usage_living_threads(usage));
-	}
-	table_add(report->rows, row);
-}
+	per_cpu_read_interrupts(&top->per_cpu);
+	walk_cgroups(top);
+	limits_read(&top->limits, &top->ledger.processes, &open_files);
+	free(open_files.items);
 
-static int most_telling_first(const void *left, const void *right)
-{
-	const struct usage *a = left, *b = right;
-	int order = COMPARE(b->used[TOP_CPU_NS], a->used[TOP_CPU_NS]);
+	uint64_t rest_ns = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * REST_PER_READING;
 
-	return order ? order : COMPARE(b->rss_pages, a->rss_pages);
-}
-
-/* Returns false if all rows are needed: Prometheus adds reports up before it picks any. */
-static bool make_shortlist(const struct probe *probe, struct ledger *ledger)
-{
-	const struct settings *settings = probe->settings;
-	const struct ranking order = { .columns = { probe->order.column, -1 } };
-	size_t length = probe->style.leaders ? probe->style.leaders : settings->top;
-
-	if (!length && settings->format == FORMAT_TEXT)
-		length = DEFAULT_TEXT_ROWS;
-	if (!length || length > LONGEST_SHORTLIST || settings->format == FORMAT_PROM ||
-	    order.columns[0] < COL_THREADS || ledger->rows.count > ledger->max_rows)
-		return false;
-	if (!probe->style.leaders)
-		shortlist_mark(ledger, &order, length);
-	for (size_t i = 0; probe->style.leaders && i < LEADER_RANKINGS; i++)
-		shortlist_mark(ledger, &leader_rankings[i], length);
-	return true;
-}
-
-static void add_rows(struct probe *probe, struct report *report)
-{
-	struct ledger *ledger = &((struct top *)probe->state)->ledger;
-	bool wants_all = !make_shortlist(probe, ledger);
-
-	if (ledger->rows.count > ledger->max_rows)
-		sort_items(ledger->rows.items, ledger->rows.count, sizeof(struct usage),
-			   most_telling_first);
-	for (size_t i = 0; i < ledger->rows.count; i++) {
-		if (wants_all || ledger->rows.items[i].is_shortlisted)
-			add_row(probe, report, &ledger->rows.items[i]);
-		else if (!probe->style.leaders)
-			report->rows->omitted++;
-	}
-	if (ledger->has_other)
-		add_row(probe, report, &ledger->other);
-	if (ledger->has_other || ledger->rows.count > ledger->max_rows)
-		report_note(report, "the table was full, so some tasks are in the row \"other\"; "
-				    "the totals are exact, and a larger --max-rows names more");
+	top->limits_due_at = monotonic_ns() + (rest_ns < SHORTEST_REST_NS  ? SHORTEST_REST_NS
+					       : rest_ns > LONGEST_REST_NS ? LONGEST_REST_NS
+									   : rest_ns);
+	return result;
 }
 
 static void note_blind_spots(const struct probe *probe, struct report *report)
@@ -232,15 +280,24 @@ static int read_top(struct probe *probe, struct report *report, struct error *er
 {
 	struct top *top = probe->state;
 
-	(void)error;
 	collect(probe);
+	processes_settle(&top->ledger.processes);
+	top->report_began_at = monotonic_ns();
+	if (top->report_began_at - top->stepped_at >= top->step_ns * (probe->tick_ns ? 0.5 : 0.9))
+		end_step(top, NULL);
 	/* Without the zeros of a new total: what cannot be measured stays null. */
 	row_free(report->total);
 	report->total = row_new(probe->total_layout);
-	set_usage(report->total, &top->ledger.total, top->ledger.has, report->duration_ns);
 	machine_read(&top->machine, report);
 	sensors_read(&top->sensors, report);
-	add_rows(probe, report);
+	if (read_limits(top, report, error))
+		return -1;
+	throttling_charge(&top->limits.cgroups, &top->ledger);
+	top_add_rows(probe, &top->ledger, &top->limits.cgroups, report);
+	exits_read(&top->exits, probe->loader, &top->limits.cgroups,
+		   report_table(report, exits_shape.name));
+	limits_report(&top->limits, report);
+	per_cpu_read(&top->per_cpu, &top->machine.stat, report_table(report, per_cpu_shape.name));
 	note_blind_spots(probe, report);
 	loader_read_losses(probe->loader, report);
 	ledger_next_report(&top->ledger);
@@ -252,6 +309,9 @@ static void close_top(struct probe *probe)
 	struct top *top = probe->state;
 
 	ledger_free(&top->ledger);
+	exits_free(&top->exits);
+	limits_free(&top->limits);
+	per_cpu_free(&top->per_cpu);
 	machine_close(&top->machine);
 	sensors_free(&top->sensors);
 }
@@ -313,7 +373,7 @@ const struct command top_command = {
 	.configure = configure_top,
 	.open = open_top,
 	.begin = begin_top,
-	.tick = collect,
+	.tick = tick_top,
 	.read = read_top,
 	.close = close_top,
 };

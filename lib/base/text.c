@@ -167,3 +167,17 @@ bool text_ends_with(const char *text, const char *suffix)
 
 	return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
+
+bool text_has_word(const char *list, const char *word)
+{
+	static const char separators[] = ", \n";
+
+	while (*(list += strspn(list, separators))) {
+		size_t length = strcspn(list, separators);
+
+		if (length == strlen(word) && strncmp(list, word, length) == 0)
+			return true;
+		list += length;
+	}
+	return false;
+}

@@ -22,5 +22,8 @@ char *text_shorten(const char *text, size_t width);
 /* Prints a paragraph within 80 columns: `lead` before the first line, `indent` before the rest. */
 void text_wrap(FILE *out, const char *lead, const char *indent, const char *text);
 
+/* Whether a list, split by commas or white space, has the word. */
+bool text_has_word(const char *list, const char *word);
+
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

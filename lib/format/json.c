@@ -64,7 +64,7 @@ static json_t *json_of_hist(const struct hist *hist)
 
 json_t *json_of_row(const struct row *row, bool with_names)
 {
-	uint64_t members = row_members(row, with_names);
+	column_set members = row_members(row, with_names);
 	json_t *object = json_object();
 
 	for (int i = 0; i < row->layout->shown_count; i++) {

@@ -59,9 +59,8 @@ static void summary_add_column(struct summary *summary, const struct row *total,
 	for (char *at = name; *at; at++)
 		*at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
 
-	struct word number_text = unit_is_real(column->unit)
-					  ? show_real(value.real)
-					  : show_number(value.number, column->unit);
+	struct word number_text = unit_is_real(column->unit) ? show_real(value.real)
+							     : show_in_column(value.number, column);
 	char *text = xasprintf("%s%s", number_text.text,
 			       column->unit == UNIT_PERCENT && !strchr(name, '%') ? "%" : "");
 

@@ -88,7 +88,7 @@ static void add_value(struct aligned *table, const struct row *row, int number)
 		aligned_add_cell(table, word.text);
 	} else {
 		word = column->unit == UNIT_REAL ? show_real(value.real)
-						 : show_number(value.number, column->unit);
+						 : show_in_column(value.number, column);
 		aligned_add_cell(table, word.text);
 	}
 }

@@ -67,7 +67,7 @@ void html_fields(FILE *out, const struct row *row)
 			     column->unit == UNIT_TEXT ? row_text(row, number)
 			     : unit_is_real(column->unit)
 				     ? show_real(row_real(row, number)).text
-				     : show_number(row_number(row, number), column->unit).text,
+				     : show_in_column(row_number(row, number), column).text,
 			     column->unit == UNIT_PERCENT ? "%" : "");
 		fputs("</div>\n", out);
 	}
@@ -147,12 +147,14 @@ static void write_list(FILE *out, const struct row *row, const struct table *lis
 }
 
 /* A column for each of many lists would make the table wider than a screen. */
-static bool share_one_cell(uint64_t details)
+static bool share_one_cell(column_set details)
 {
-	return __builtin_popcountll(details) > MOST_DETAIL_COLUMNS;
+	return __builtin_popcountll((uint64_t)details) +
+		       __builtin_popcountll((uint64_t)(details >> 64)) >
+	       MOST_DETAIL_COLUMNS;
 }
 
-static void write_details(FILE *out, const struct row *row, uint64_t details)
+static void write_details(FILE *out, const struct row *row, column_set details)
 {
 	bool is_shared = share_one_cell(details);
 
@@ -173,7 +175,7 @@ static void write_details(FILE *out, const struct row *row, uint64_t details)
 	fputs(is_shared ? "</details></td>" : "", out);
 }
 
-static void write_row(FILE *out, struct aligned *cells, const struct row *row, uint64_t details)
+static void write_row(FILE *out, struct aligned *cells, const struct row *row, column_set details)
 {
 	fputs("<tr>", out);
 	text_add_cells(cells, row, false);
@@ -192,7 +194,7 @@ void html_table(FILE *out, const char *title, const struct table *table)
 {
 	const struct layout *layout = table->layout;
 	struct aligned cells = { .keeps_spaces = true };
-	uint64_t details = 0;
+	column_set details = 0;
 
 	if (!table->rows.count)
 		return;

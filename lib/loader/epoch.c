@@ -186,7 +186,8 @@ void epoch_add_notes(const struct loader *loader, struct report *report)
 
 int loader_settle(struct loader *loader, struct error *error)
 {
-	bool uses_epochs = !loader->plan.takes_raw_events || loader->probe->by & BY_CGROUP;
+	bool uses_epochs = !loader->plan.takes_raw_events || loader->plan.names_culprits ||
+			   loader->probe->by & BY_CGROUP;
 
 	if (uses_epochs)
 		wait_for_hooks(loader);

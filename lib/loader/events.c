@@ -16,14 +16,22 @@ static size_t event_size(const struct loader *loader)
 	return sizeof(struct event_head) + loader->plan.key_size;
 }
 
+/* A hook may leave out the end of a key, to save room in the ring. */
+static void add_padded(struct bytes *list, const void *event, size_t size, size_t full_size)
+{
+	list->items = vector_reserve(list->items, &list->capacity, list->count + full_size, 1);
+	memset(list->items + list->count, 0, full_size);
+	memcpy(list->items + list->count, event, size < full_size ? size : full_size);
+	list->count += full_size;
+}
+
 static int keep_event(void *context, void *event, size_t size)
 {
 	struct loader *loader = context;
 	const struct event_head *head = event;
 
-	(void)size;
 	if (head->flags & EVENT_FINISHED)
-		bytes_add(&loader->in_flight, event, event_size(loader));
+		add_padded(&loader->in_flight, event, size, event_size(loader));
 	else if (loader->events.count < MOST_EVENTS * event_size(loader))
 		bytes_add(&loader->events, event, event_size(loader));
 	else
@@ -48,7 +56,7 @@ void loader_collect(struct loader *loader)
 	/* More than the rings hold, so all that was in them is taken. */
 	loader->collect_budget = (bpf_map__max_entries(loader_map(loader, "events")) +
 				  bpf_map__max_entries(loader_map(loader, "finished"))) /
-				 event_size(loader);
+				 sizeof(struct event_head);
 	ring_buffer__consume(loader->rings);
 }
 

@@ -21,7 +21,7 @@ struct merge_rules {
 	void (*present)(struct layout *layout, struct table *table,
 			const struct settings *settings);
 	/* Takes out what would be wrong in a sum, before the row loses these keys to --by. */
-	void (*regroup)(struct row *row, uint64_t dropped);
+	void (*regroup)(struct row *row, column_set dropped);
 	/* Sets what the command's `configure` would have set in the style. */
 	void (*restyle)(struct report *report, const struct settings *settings);
 	/* Whether the row is a wait for work, which text sets aside. */

@@ -223,3 +223,13 @@ struct word show_number(uint64_t number, enum unit unit)
 		return show_count(number);
 	}
 }
+
+struct word show_in_column(uint64_t number, const struct column *column)
+{
+	struct word word;
+
+	if (!(column->flags & IS_SIGNED) || (int64_t)number >= 0)
+		return show_number(number, column->unit);
+	snprintf(word.text, sizeof(word.text), "-%.38s", show_number(-number, column->unit).text);
+	return word;
+}

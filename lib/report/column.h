@@ -73,7 +73,7 @@ enum {
 	NOT_IN_PROM = 1 << 5,
 	BREAKS_TIES = 1 << 6,  /* of rows that sort alike, the one with more of it comes first */
 	IS_OBJECT = 1 << 12,   /* a list of one item, which JSON writes without the array */
-	IS_SIGNED = 1 << 13,   /* an int64_t, in a nested table that never merges */
+	IS_SIGNED = 1 << 13,   /* an int64_t */
 	ADDS_WEIGHT = 1 << 14, /* --sort and --fail-if add it to its item's first sum */
 };
 
@@ -155,7 +155,10 @@ enum {
 
 extern const struct column shared_columns[COL_OWN];
 
-#define MAX_COLUMNS 64
+#define MAX_COLUMNS 128
+
+/* A bit for each column. */
+typedef unsigned __int128 column_set;
 
 /* The columns of one table in one run. */
 struct layout {
@@ -195,13 +198,16 @@ enum gauge_rule column_rule(const struct column *column);
 /* Whether it is a list whose items never merge with those of another. */
 bool column_is_whole_list(const struct column *column);
 
-/* For sets of columns. There is no bit for -1. */
-static inline uint64_t bit_of(int column)
+/* There is no bit for -1. */
+static inline column_set bit_of(int column)
 {
-	return column < 0 ? 0 : UINT64_C(1) << column;
+	return column < 0 ? 0 : (column_set)1 << column;
 }
 
 struct word show_number(uint64_t number, enum unit unit);
+
+/* The same in the column's unit, with a sign if it has one. */
+struct word show_in_column(uint64_t number, const struct column *column);
 
 static inline bool column_is_nested(const struct column *column)
 {

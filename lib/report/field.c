@@ -137,8 +137,10 @@ bool field_read(const struct row *row, const struct field *field, long double *v
 		return false;
 	else if (column->unit == UNIT_TEXT)
 		return false;
-	*value = column->role != ROLE_DIST && unit_is_real(column->unit) ? (long double)stored.real
-									 : (long double)number;
+	if (column->role != ROLE_DIST && unit_is_real(column->unit))
+		*value = stored.real;
+	else
+		*value = column->flags & IS_SIGNED ? (long double)(int64_t)number : number;
 	return true;
 }
 

@@ -29,7 +29,7 @@ static void clear_gauges(struct table *table)
 		for (size_t i = 0;
 		     table->layout->columns[column].role == ROLE_GAUGE && i < table->rows.count;
 		     i++)
-			table->rows.items[i]->set &= ~(UINT64_C(1) << column);
+			row_unset(table->rows.items[i], column);
 }
 
 /* Lists name processes, which come and go without end. */

@@ -36,7 +36,7 @@ void row_unset(struct row *row, int number)
 		free(value->text);
 	}
 	value->number = 0;
-	row->set &= ~(UINT64_C(1) << number);
+	row->set &= ~bit_of(number);
 }
 
 void row_free(struct row *row)
@@ -55,7 +55,7 @@ static void store(struct row *row, int column, union value value)
 {
 	row_unset(row, column);
 	row->values[column] = value;
-	row->set |= UINT64_C(1) << column;
+	row->set |= bit_of(column);
 }
 
 void row_set(struct row *row, int column, uint64_t number)
@@ -136,9 +136,9 @@ struct row *row_copy(const struct row *row)
 	return copy;
 }
 
-uint64_t row_members(const struct row *row, bool with_names)
+column_set row_members(const struct row *row, bool with_names)
 {
-	uint64_t members = 0;
+	column_set members = 0;
 
 	for (int i = 0; i < row->layout->shown_count; i++) {
 		int number = row->layout->shown[i];

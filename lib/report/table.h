@@ -19,7 +19,7 @@ union value {
 /* A value that was never set is null: it could not be measured. */
 struct row {
 	const struct layout *layout;
-	uint64_t set;
+	column_set set;
 	union value values[];
 };
 
@@ -96,8 +96,12 @@ static inline const char *row_text_of(const struct row *row, const char *name)
 /* Of a number that is set, however it is stored. */
 static inline double row_real(const struct row *row, int column)
 {
-	return unit_is_real(row->layout->columns[column].unit) ? row->values[column].real
-							       : (double)row->values[column].number;
+	const struct column *described = &row->layout->columns[column];
+	union value value = row->values[column];
+
+	if (unit_is_real(described->unit))
+		return value.real;
+	return described->flags & IS_SIGNED ? (double)(int64_t)value.number : (double)value.number;
 }
 
 static inline enum unit row_unit(const struct row *row, int number)
@@ -113,7 +117,7 @@ static inline bool row_is_other(const struct row *row)
 }
 
 /* The columns that JSON writes of the row, as bits. A total has no keys and labels. */
-uint64_t row_members(const struct row *row, bool with_names);
+column_set row_members(const struct row *row, bool with_names);
 
 enum across {
 	ACROSS_ROWS,

@@ -286,14 +286,14 @@ static int column_of(const struct layout *layout, const char *member)
 
 uint64_t decode_members(const struct layout *layout, json_t *object)
 {
-	uint64_t members = 0;
+	column_set members = 0;
 
 	for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
 		members |= bit_of(column_of(layout, json_object_iter_key(at)));
 	return members;
 }
 
-static struct row *record_members(struct schema *schema, struct row *row, uint64_t members)
+static struct row *record_members(struct schema *schema, struct row *row, column_set members)
 {
 	schema->present |= members;
 	schema->absent |= ~members;
@@ -305,7 +305,7 @@ static struct row *record_members(struct schema *schema, struct row *row, uint64
 struct row *decode_row(const struct decoding *decoding, struct schema *schema, json_t *object,
 		       struct error *error)
 {
-	uint64_t members = 0;
+	column_set members = 0;
 	const char *name;
 	json_t *value;
 
@@ -350,7 +350,7 @@ static void import_items(const struct decoding *decoding, const struct table *fr
 struct row *import_row(const struct decoding *decoding, struct schema *schema,
 		       const struct row *from, bool with_names)
 {
-	uint64_t members = row_members(from, with_names);
+	column_set members = row_members(from, with_names);
 	struct row *row = row_new(schema->layout);
 
 	for (int i = 0; i < from->layout->count; i++) {

@@ -199,7 +199,8 @@ struct row *entries_read(const struct entries *entries, size_t position,
 	return row;
 }
 
-bool entries_members(const struct entries *entries, const struct layout *layout, uint64_t *members)
+bool entries_members(const struct entries *entries, const struct layout *layout,
+		     column_set *members)
 {
 	if (entries->rows && entries->count) {
 		*members = row_members(entries->rows[0], true);

@@ -59,7 +59,8 @@ struct row *entries_read(const struct entries *entries, size_t position,
 			 struct error *error);
 
 /* The columns that the first entry has members for, as bits. False without such an entry. */
-bool entries_members(const struct entries *entries, const struct layout *layout, uint64_t *members);
+bool entries_members(const struct entries *entries, const struct layout *layout,
+		     column_set *members);
 
 bool envelope_has_member(const char *name);
 int fail_no_report(struct error *error);

@@ -10,9 +10,9 @@ static bool is_level(const struct column *column)
 	return column_rule(column) == GAUGE_LATEST && !(column->flags & TEXT_ONLY);
 }
 
-uint64_t layout_levels(const struct layout *layout)
+column_set layout_levels(const struct layout *layout)
 {
-	uint64_t levels = 0;
+	column_set levels = 0;
 
 	for (int i = 0; i < layout->shown_count; i++)
 		if (is_level(&layout->columns[layout->shown[i]]))
@@ -145,7 +145,7 @@ static void copy_plain(struct row *into, const struct row *from, int number)
 
 static void copy_levels(struct row *into, const struct row *from)
 {
-	uint64_t levels = layout_levels(from->layout);
+	column_set levels = layout_levels(from->layout);
 
 	for (int i = 0; i < from->layout->count; i++)
 		if (levels & bit_of(i))
@@ -186,7 +186,7 @@ struct row *fold_levels_of_host(const struct row *row, struct row *item)
 void row_swap_value(struct row *into, struct row *from, int number)
 {
 	union value old = into->values[number];
-	uint64_t differing = (into->set ^ from->set) & bit_of(number);
+	column_set differing = (into->set ^ from->set) & bit_of(number);
 
 	into->values[number] = from->values[number];
 	from->values[number] = old;
@@ -216,6 +216,9 @@ static bool add_value(struct row *into, struct row *from, int number)
 		hist_merge(sum->hist, more.hist);
 	} else if (unit_is_real(column->unit)) {
 		sum->real += more.real;
+	} else if (column->flags & IS_SIGNED) {
+		return !__builtin_add_overflow((int64_t)sum->number, (int64_t)more.number,
+					       (int64_t *)&sum->number);
 	} else {
 		return !__builtin_add_overflow(sum->number, more.number, &sum->number);
 	}

@@ -7,7 +7,7 @@
 #include "saved/schema.h"
 
 /* The columns that hold the latest value of each host, as bits. */
-uint64_t layout_levels(const struct layout *layout);
+column_set layout_levels(const struct layout *layout);
 
 /* Whether a further table keeps hosts apart: pids and levels mean nothing without theirs. */
 static inline bool layout_is_per_host(const struct layout *layout)

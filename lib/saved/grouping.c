@@ -96,7 +96,7 @@ static void settle(struct grouping *grouping, struct schema *rows, unsigned int 
 }
 
 int grouping_admit(struct grouping *grouping, const struct command *command, struct schema *rows,
-		   uint64_t members, struct error *error)
+		   column_set members, struct error *error)
 {
 	unsigned int possible = schema_possible_by(rows, members);
 	unsigned int saved_by = schema_least_by(rows, possible);

@@ -11,7 +11,7 @@ struct grouping {
 	bool prefers_names; /* unless asked, comm takes the place of pids */
 	bool is_settled;    /* by the first report that has rows */
 	unsigned int saved_by;
-	uint64_t dropped; /* columns, as bits */
+	column_set dropped; /* columns, as bits */
 };
 
 int grouping_parse(struct grouping *grouping, const struct command *command,
@@ -19,7 +19,7 @@ int grouping_parse(struct grouping *grouping, const struct command *command,
 
 /* Checks the members of a report's rows against the keys, and settles those if they are open. */
 int grouping_admit(struct grouping *grouping, const struct command *command, struct schema *rows,
-		   uint64_t members, struct error *error);
+		   column_set members, struct error *error);
 
 static inline bool grouping_is_by_host_alone(const struct grouping *grouping)
 {

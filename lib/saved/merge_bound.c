@@ -42,7 +42,7 @@ static bool has_other_row(const struct merge *merge, const struct merged_table *
 static void spill(const struct merge *merge, struct merged_table *merged, struct row *row)
 {
 	const struct layout *layout = row->layout;
-	uint64_t levels = layout_levels(layout);
+	column_set levels = layout_levels(layout);
 
 	if (!has_other_row(merge, merged)) {
 		merged->table->omitted++;

@@ -117,7 +117,7 @@ static void regroup(struct merge *merge, struct row *row)
 
 static void unset_levels(struct row *row)
 {
-	uint64_t levels = layout_levels(row->layout);
+	column_set levels = layout_levels(row->layout);
 
 	for (int i = 0; i < row->layout->count; i++)
 		if (levels & bit_of(i))
@@ -340,7 +340,7 @@ static int add_rows(struct arrival *arrival, const struct row *total)
 	struct merge *merge = arrival->merge;
 	struct merged_table *rows = &merge->tables[0];
 	struct entries entries;
-	uint64_t members;
+	column_set members;
 
 	if (envelope_table(arrival->envelope, "rows", &entries, arrival->error))
 		return -1;

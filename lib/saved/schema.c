@@ -50,7 +50,7 @@ static void add_columns(struct layout *layout)
 		layout->is_shown[added_column(layout, column)] = true;
 }
 
-void schema_add_levels(struct schema *schema, uint64_t levels)
+void schema_add_levels(struct schema *schema, column_set levels)
 {
 	static const struct shape by_host = { .sort = "host" };
 	struct layout *layout = schema->layout, *items = xcalloc(1, sizeof(*items));
@@ -110,7 +110,7 @@ struct schema schema_of_shape(const struct shape *shape)
 
 static uint64_t key_columns(const struct layout *layout, unsigned int by, unsigned int without)
 {
-	uint64_t columns = 0;
+	column_set columns = 0;
 
 	for (int i = 0; i < layout->shown_count; i++) {
 		const struct column *column = &layout->columns[layout->shown[i]];
@@ -121,12 +121,12 @@ static uint64_t key_columns(const struct layout *layout, unsigned int by, unsign
 	return columns;
 }
 
-uint64_t schema_key_columns(const struct schema *schema, unsigned int by)
+column_set schema_key_columns(const struct schema *schema, unsigned int by)
 {
 	return key_columns(schema->layout, by, TEXT_ONLY);
 }
 
-unsigned int schema_possible_by(const struct schema *schema, uint64_t members)
+unsigned int schema_possible_by(const struct schema *schema, column_set members)
 {
 	unsigned int by = 0;
 
@@ -141,7 +141,7 @@ unsigned int schema_possible_by(const struct schema *schema, uint64_t members)
 
 unsigned int schema_least_by(const struct schema *schema, unsigned int by)
 {
-	uint64_t columns = schema_key_columns(schema, by);
+	column_set columns = schema_key_columns(schema, by);
 
 	for (unsigned int bit = 1; bit; bit <<= 1)
 		if (by & bit && schema_key_columns(schema, by & ~bit) == columns)
@@ -154,7 +154,7 @@ bool layout_has_pids(const struct layout *layout)
 	return layout_find(layout, "pid") >= 0 || layout_find(layout, "tid") >= 0;
 }
 
-void layout_hide(struct layout *layout, uint64_t columns)
+void layout_hide(struct layout *layout, column_set columns)
 {
 	int kept = 0;
 
@@ -203,7 +203,7 @@ void schema_narrow(struct schema *schema, unsigned int by, bool with_host, bool 
 {
 	struct layout *layout = schema->layout;
 	int host = added_column(layout, ADDED_HOST);
-	uint64_t hidden = with_host ? 0 : bit_of(host);
+	column_set hidden = with_host ? 0 : bit_of(host);
 
 	for (int i = 0; i < host; i++) {
 		struct column *column = &layout->columns[i];

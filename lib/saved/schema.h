@@ -32,21 +32,21 @@ struct schema {
 	struct layout *layout;
 	unsigned int table; /* one of IN_*, or 0 for that of a shape */
 	/* Columns, as bits. */
-	uint64_t present; /* a member of some row */
-	uint64_t absent;  /* no member of some row */
-	uint64_t valued;  /* not null in some row */
-	uint64_t nulled;  /* null in some row */
-	uint64_t filled;  /* computed for some row, whose release did not write it */
+	column_set present; /* a member of some row */
+	column_set absent;  /* no member of some row */
+	column_set valued;  /* not null in some row */
+	column_set nulled;  /* null in some row */
+	column_set filled;  /* computed for some row, whose release did not write it */
 };
 
 struct schema schema_standard(const struct command *command, unsigned int table);
 struct schema schema_of_shape(const struct shape *shape);
 
 /* The keys and labels that rows have with these keys of --by, as JSON has them. */
-uint64_t schema_key_columns(const struct schema *schema, unsigned int by);
+column_set schema_key_columns(const struct schema *schema, unsigned int by);
 
 /* The bits of --by that rows with these members can be grouped by. */
-unsigned int schema_possible_by(const struct schema *schema, uint64_t members);
+unsigned int schema_possible_by(const struct schema *schema, column_set members);
 
 /* The fewest of those bits that give the same columns. */
 unsigned int schema_least_by(const struct schema *schema, unsigned int by);
@@ -55,11 +55,11 @@ unsigned int schema_least_by(const struct schema *schema, unsigned int by);
 void schema_narrow(struct schema *schema, unsigned int by, bool with_host, bool has_many_hosts);
 
 /* Lets rows have ADDED_LEVELS. Its items number their columns as the rows do. */
-void schema_add_levels(struct schema *schema, uint64_t levels);
+void schema_add_levels(struct schema *schema, column_set levels);
 
 /* Has JSON write the added columns that a later merge needs, where they are set. */
 void layout_show_marks(struct layout *layout);
-void layout_hide(struct layout *layout, uint64_t columns);
+void layout_hide(struct layout *layout, column_set columns);
 
 /* Whether its items are processes, which mean nothing without their host. */
 bool layout_has_pids(const struct layout *layout);

@@ -189,7 +189,7 @@ static void resume_partly_measured(struct schema *schema, const json_t *names)
 {
 	for (size_t i = 0; i < json_array_size(names); i++) {
 		const char *name = json_string_value(json_array_get(names, i));
-		uint64_t column = name ? bit_of(layout_find(schema->layout, name)) : 0;
+		column_set column = name ? bit_of(layout_find(schema->layout, name)) : 0;
 
 		schema->valued |= column;
 		schema->nulled |= column;
