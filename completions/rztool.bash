@@ -25,7 +25,7 @@ _rztool() {
 		--sort) words='pid comm started_ns count wall_ns user_ns kernel_ns runq_ns throttled_ns blocked_ns unaccounted_ns steal_ns syscalls page_faults major_faults context_switches disk_read_bytes disk_write_bytes tcp_sent_bytes tcp_received_bytes retransmits allocations work_items subsystems' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg' ;;
+		--format | -f) words='text json csv prom html folded svg pprof' ;;
 		--table) words='rows files events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -50,7 +50,7 @@ _rztool() {
 		--sort) words='device op count size_bytes latency_ns queue_ns errors sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg' ;;
+		--format | -f) words='text json csv prom html folded svg pprof' ;;
 		--table) words='rows events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -74,7 +74,7 @@ _rztool() {
 		--by) words='name device' ;;
 		--sort) words='name device unit total mean p50 p90 p99 max max_at samples bursts buckets sum p999' ;;
 		--top | -n) words='' ;;
-		--format | -f) words='text json csv prom html folded svg' ;;
+		--format | -f) words='text json csv prom html folded svg pprof' ;;
 		--table) words='rows bursts' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -107,7 +107,7 @@ _rztool() {
 		--sort) words='mount fstype op count errors bytes latency_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg' ;;
+		--format | -f) words='text json csv prom html folded svg pprof' ;;
 		--table) words='rows events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -131,7 +131,7 @@ _rztool() {
 		--sort) words='site count requested_bytes allocated_bytes size_bytes sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg' ;;
+		--format | -f) words='text json csv prom html folded svg pprof' ;;
 		--table) words='rows events overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -156,7 +156,7 @@ _rztool() {
 		--by) words='function stack process thread comm cgroup cpu' ;;
 		--sort) words='function module samples samples_inclusive cpu_ns' ;;
 		--top | -n) words='' ;;
-		--format | -f) words='text json csv prom html folded svg' ;;
+		--format | -f) words='text json csv prom html folded svg pprof' ;;
 		--table) words='rows modules overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -174,7 +174,7 @@ _rztool() {
 		--sort) words='' ;;
 		--top | -n) words='' ;;
 		--command) words='' ;;
-		--format | -f) words='text json csv prom html folded svg' ;;
+		--format | -f) words='text json csv prom html folded svg pprof' ;;
 		--table) words='' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -193,7 +193,7 @@ _rztool() {
 		--sort) words='pid comm started_ns count latency_ns throttled_ns blamed throttled_by unattributed_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg' ;;
+		--format | -f) words='text json csv prom html folded svg pprof' ;;
 		--table) words='rows events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -216,7 +216,7 @@ _rztool() {
 		--by) words='process thread' ;;
 		--sort) words='pid comm started_ns threads cpu_pct lat_pct sleep_pct cpu_ns lat_ns sleep_ns' ;;
 		--top | -n) words='' ;;
-		--format | -f) words='text json csv prom html folded svg' ;;
+		--format | -f) words='text json csv prom html folded svg pprof' ;;
 		--table) words='rows' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -242,7 +242,7 @@ _rztool() {
 		--sort) words='pid comm started_ns role proto addr port path netns peer_pid peer_comm peer_netns worker_pid worker_comm not_reading sender_pid sender_comm requests reply_ns waiting_ns connections unanswered unanswered_ns never_answered abandoned one_way unread_bytes unread_ns accept_queue accept_limit accept_wait_ns overflows zero_window_ns datagrams drops connects connect_ns connect_failures connect_errors connecting connecting_ns connect_waiting_ns rtt_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg' ;;
+		--format | -f) words='text json csv prom html folded svg pprof' ;;
 		--table) words='rows drops events overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -267,7 +267,7 @@ _rztool() {
 		--sort) words='syscall abi count errors errnos latency_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg' ;;
+		--format | -f) words='text json csv prom html folded svg pprof' ;;
 		--table) words='rows paths events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -293,7 +293,7 @@ _rztool() {
 		--sort) words='pid comm started_ns laddr lport raddr rport netns state count segments failed kinds sent_segments retransmit_pct stalled_ns' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg' ;;
+		--format | -f) words='text json csv prom html folded svg pprof' ;;
 		--table) words='rows events overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -320,7 +320,7 @@ _rztool() {
 		--by) words='process thread comm user cgroup exe cmdline state syscall wchan file kstack' ;;
 		--sort) words='comm state syscall wchan samples avg_threads time_ns' ;;
 		--top | -n) words='' ;;
-		--format | -f) words='text json csv prom html folded svg' ;;
+		--format | -f) words='text json csv prom html folded svg pprof' ;;
 		--table) words='rows samples in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -343,7 +343,7 @@ _rztool() {
 		--by) words='process thread comm cgroup' ;;
 		--sort) words='pid comm started_ns state exited threads disk_threads zombies exits cpu_pct cpu_ns exited_cpu_ns runq_ns rss_bytes read_bytes write_bytes io_bytes throttled_ns rss_change_bytes anon_bytes anon_change_bytes steady_growth_bytes uptime_ns memory_limit_bytes memory_used_bytes memory_cgroup busiest_thread_pct busiest_tid parent_pid' ;;
 		--top | -n) words='' ;;
-		--format | -f) words='text json csv prom html folded svg' ;;
+		--format | -f) words='text json csv prom html folded svg pprof' ;;
 		--table) words='rows exits limits per_cpu overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -364,7 +364,7 @@ _rztool() {
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
 		--top | -n) words='' ;;
-		--format | -f) words='text json csv prom html folded svg' ;;
+		--format | -f) words='text json csv prom html folded svg pprof' ;;
 		--table) words='rows findings overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -388,7 +388,7 @@ _rztool() {
 		--sort) words='pid comm started_ns wait reason waker_pid waker_comm idle count blocked_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg' ;;
+		--format | -f) words='text json csv prom html folded svg pprof' ;;
 		--table) words='rows chains events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016
 
 load helpers
+load browser
 
 FLEET=$BATS_TEST_DIRNAME/saved/fleet.py
 SAMPLES=$BATS_TEST_DIRNAME/samples/schema1
@@ -47,22 +48,6 @@ incident() {
 				| if $start[18:19] == "2" then .findings = [] else . end' "$SAMPLES/triage.json"
 		done
 	done
-}
-
-# in_browser WIDTH SCRIPT: what SCRIPT returns on the page, as JSON. The frame sets the width.
-in_browser() {
-	local as_root=()
-
-	((EUID != 0)) || as_root=(--no-sandbox)
-	{
-		sed '$d' "$REPORT"
-		echo "<script>parent.postMessage(JSON.stringify((() => { $2 })()), '*')</script></body></html>"
-	} >page.html
-	echo "<script>onmessage = event => document.title = event.data</script>
-		<iframe src='page.html' width='$1' height='800'></iframe>" >frame.html
-	chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-		--disable-component-update --disable-sync "${as_root[@]}" --user-data-dir=browser \
-		--virtual-time-budget=5000 --dump-dom "file://$PWD/frame.html" 2>"$ERRORS" | sed -n 's|.*<title>\(.*\)</title>.*|\1|p'
 }
 
 # bats test_tags=host

@@ -2,37 +2,7 @@
 # shellcheck disable=SC2016,SC2034,SC2154
 
 load helpers
-
-WORKLOADS=$BUILD/test/workloads
-
-JQ_PRELUDE='
-	def self($name): [.rows[] | select(.function == $name).samples] | add // 0;
-	def says($words): any(.notes[]; contains($words));
-	def through($name): .stack | index([$name]) != null;
-	def missed: .lost.samples_missed // 0;
-	def has_share($hot; $warm): (self("hot") + self("warm")) as $both
-		| (self("hot") / $both - $hot / ($hot + $warm) | fabs) <= 0.04 + missed / $both;'$JQ_PRELUDE
-
-setup() {
-	common_setup
-	need_bpf profile
-}
-
-# sample ARGUMENT...: often enough for a short workload.
-sample() {
-	measure profile --rate 499 "$@"
-}
-
-# check_named FUNCTION MODULE
-check_named() {
-	check 'row(.function == $function and .module == $file).samples > 0' \
-		--arg function "$1" --arg file "$2"
-}
-
-# offset_of FUNCTION FILE: where in the file its code starts.
-offset_of() {
-	objdump --file-offsets --disassemble="$1" "$2" | sed -n "s/.* <$1> (File Offset: \(0x.*\)):$/\1/p"
-}
+load profile
 
 @test "profile: two functions have the shares that the program timed, and that perf record finds" {
 	local recorder=()
@@ -135,7 +105,7 @@ offset_of() {
 @test "profile: a stripped program is named from its debug file, by build id" {
 	local id folder
 
-	id=$(readelf -n "$WORKLOADS/stacks" | awk '/Build ID/ { print $3 }')
+	id=$(build_id_of "$WORKLOADS/stacks")
 	folder=usr/lib/debug/.build-id/${id:0:2}
 	mkdir -p "$folder"
 	strip -o bare "$WORKLOADS/stacks"
@@ -252,53 +222,14 @@ offset_of() {
 }
 
 # bats test_tags=host
-@test "profile: folded lines begin with the keys, and no name can break them or the picture" {
-	cp "$WORKLOADS/stacks" 'a;<b>&"'
-	rztool profile --rate 499 -f folded --by process -- './a;<b>&"' deep 2 100 >"$REPORT"
-	grep -Eq '^a:<b>&"-[0-9]+;(.*;)?main;descend;descend;hot [0-9]+$' "$REPORT"
-	assert_equal "$(sed 's/ [0-9]*$//' "$REPORT" | sort | uniq -d)" ''
-
-	rztool profile --rate 499 -f svg -o flames.svg -- './a;<b>&"' shares 150 50
-	python3 - <<-'END'
-		import xml.etree.ElementTree as tree
-		root = tree.parse("flames.svg").getroot()
-		boxes = [(box[2].text, float(box.get("x")[:-1]), float(box.get("width")[:-1]), int(box.get("y")))
-		         for box in root.find("*[@id='frames']")]
-		for name, x, width, y in boxes[1:]:
-		    assert any(at == y + 17 and left - 1e-3 <= x and x + width <= left + span + 1e-3
-		               for _, left, span, at in boxes), name + " stands on nothing"
-		widths = {name: width for name, _, width, _ in sorted(boxes, key=lambda box: box[2])}
-		assert widths["all"] == 100 and widths['a:<b>&"'] >= widths["hot"] > widths["warm"] > 0, widths
-		assert not any("href" in key for node in root.iter() for key in node.attrib)
-	END
-}
-
-# bats test_tags=host
-@test "profile: a saved profile prints as the run would have" {
-	sample --by comm,stack --interval 100ms -- stacks shares 150 50
-	rztool report -f folded "$REPORT" >lines
-	check_all '[.[].rows[] | {line: ([.comm] + .stack | join(";")), samples}] | group_by(.line)
-		| map("\(.[0].line) \(sum(.[].samples))") | sort == ($folded | split("\n")[:-1] | sort)' \
-		--rawfile folded lines
-	rztool report -f svg "$REPORT" | grep -q '<title>hot ('
-	rztool report -f html "$REPORT" | grep -q '<title>hot ('
-	rztool report --by function "$REPORT" | grep -Eq '^hot +stacks +[0-9]+ +[0-9.]+m?s +[0-9]+\.[0-9]$'
-	check_fails 2 'have none' report -f svg --by function "$REPORT"
-}
-
-# bats test_tags=host
-@test "profile: kmalloc's stacks fold too, by bytes" {
-	rztool kmalloc -f folded -- allocations vectors 10 100 >"$REPORT" 2>/dev/null
-	assert_equal "$(awk '/;iovec_from_user / { sum += $NF } END { print sum }' "$REPORT")" $((10 * 2048))
-}
-
-# bats test_tags=host
 @test "profile: what it cannot do is refused, with the reason" {
 	check_fails 2 'has no --rate' profile --off-cpu --rate 10
 	check_fails 2 '--rate:' profile --rate 0
 	check_fails 2 'no single events' profile --over 1ms
 	check_fails 2 'one picture' profile -f svg -i 1
 	check_fails 2 'one picture' profile -f svg --output-dir unused
+	check_fails 2 'one profile' profile -f pprof -i 1
+	check_fails 2 'one profile' profile -f pprof --output-dir unused
 	check_fails 2 'needs -o' profile -f prom --output-dir unused
 	check_fails 2 'do not measure' profile --sort blocked_ns
 	check_fails 2 'runqlat has none' runqlat -f folded

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "base/parse.h"
+#include "html/flames.h"
 #include "loader/btf_query.h"
 #include "profile/profile.skel.h"
 #include "cmd/profile/archive.h"
@@ -72,6 +73,9 @@ static int configure_profile(struct probe *probe, struct error *error)
 	if (state->archive.folder && probe->settings->format == FORMAT_SVG)
 		return fail(error, STATUS_USAGE,
 			    "-f svg is one picture, and --output-dir reports by interval");
+	if (state->archive.folder && probe->settings->format == FORMAT_PPROF)
+		return fail(error, STATUS_USAGE,
+			    "-f pprof is one profile, and --output-dir reports by interval");
 	if (state->archive.folder && probe->settings->format == FORMAT_PROM &&
 	    !probe->settings->output)
 		return fail(error, STATUS_USAGE,
@@ -312,8 +316,8 @@ const struct command profile_command = {
 		"PMU. SELF% is a function's own share of the samples, and INCL% includes what it "
 		"calls. --off-cpu instead times every wait from blocking to waking, and those that "
 		"outlast the window too.\n"
-		"-f folded writes one line for each stack, and -f svg a flame graph. For these, "
-		"html and "
+		"-f folded writes one line for each stack, -f svg a flame graph, and -f pprof a "
+		"profile for `go tool pprof`. For these, html and "
 		"--off-cpu the keys are comm and stack, unless --by is given. Symbols come "
 		"from each mapped file, its debug file or /tmp/perf-PID.map, in any container. "
 		"The functions of CPython " PYTHON_VERSIONS " appear among the native frames.",
@@ -334,7 +338,7 @@ const struct command profile_command = {
 	.refusals = refusals,
 	.style = { .title = "Profile",
 		   .nothing = "No sample found a wanted thread on a CPU.",
-		   .plot = flame_graph_plot },
+		   .plot = plot_flames },
 	.keys = keys,
 	.default_by = BY_FUNCTION,
 	.columns = profile_columns,

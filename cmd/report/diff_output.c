@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "format/flame_graph.h"
 #include "format/text.h"
+#include "html/flames.h"
 #include "html/frame.h"
 #include "html/plot.h"
 #include "report/condition.h"
@@ -130,6 +132,7 @@ static void write_html(FILE *out, const struct diff *diff)
 	if (!has_changes(report))
 		html_element(out, "p", NO_CHANGE);
 	plot_sides(out, &diff->before->report, &diff->after->report);
+	plot_flames_of_change(out, &diff->before->report, &diff->after->report);
 	for (size_t i = report->table_count; i--;)
 		html_table(out, report->tables[i]->layout->title, report->tables[i]);
 	html_end(out);
@@ -142,6 +145,9 @@ void diff_write(struct printer *printer, enum format format, struct diff *diff)
 		print_diff(printer, diff);
 	else if (format == FORMAT_HTML)
 		write_html(printer->out, diff);
+	else if (format == FORMAT_SVG)
+		format_svg_of_change(printer, &diff->before->report, &diff->after->report,
+				     &diff->report);
 	else
 		format_report(printer, format, NULL, &diff->report);
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
-#include "format/folded.h"
+#include "format/row_stack.h"
 #include "cmd/report/diff.h"
 #include "saved/page.h"
 
@@ -86,10 +86,10 @@ static int choose_table(struct job *job, const struct report *report, const char
 static int check_stacks(enum format format, const struct report *report, struct error *error)
 {
 	const struct layout *layout = report->rows->layout;
-	int stack = stack_column_among(layout->columns, COL_OWN, layout->count);
+	int stack = usual_stack_column(layout->columns, layout->count);
 
 	if (!format_is_of_stacks(format) ||
-	    (stack >= 0 && (layout->is_shown[stack] || !report->rows->rows.count)))
+	    (stack >= 0 && (layout_shows_stack(layout) || !report->rows->rows.count)))
 		return 0;
 	fail(error, STATUS_USAGE, "-f %s is for stacks, and these rows of %s have none",
 	     format_names[format], report->command);
@@ -144,6 +144,9 @@ static int print_diff(struct job *job, struct error *error)
 	int result = diff ? choose_table(job, &diff->report, NULL, error) : -1;
 	struct piece piece;
 
+	if (!result && (check_stacks(settings->format, &diff->before->report, error) ||
+			check_stacks(settings->format, &diff->after->report, error)))
+		result = -1;
 	for (size_t i = 0; !result && i < settings->fail_if.count; i++) {
 		result = diff_check_condition(diff, settings->fail_if.items[i], &job->tripped,
 					      error);

@@ -30,8 +30,9 @@ static int check_options(struct reader *reader, const struct strings *paths, str
 	if (job->is_diff && job->prints_each)
 		return fail(error, STATUS_USAGE,
 			    "--diff merges each of its files, so it cannot take --each");
-	if (job->is_diff && format >= FORMAT_PROM && format != FORMAT_HTML)
-		return fail(error, STATUS_USAGE, "--diff is written as text, json, csv or html");
+	if (job->is_diff && format >= FORMAT_PROM && format != FORMAT_HTML && format != FORMAT_SVG)
+		return fail(error, STATUS_USAGE,
+			    "--diff is written as text, json, csv, html or svg");
 	if (job->prints_each && format >= FORMAT_PROM)
 		return fail(error, STATUS_USAGE,
 			    "-f %s is of all the reports together, so it cannot take --each",
@@ -109,8 +110,8 @@ static int report_on(struct reader *reader, const struct strings *operands, stru
 	if (check_options(reader, operands, error) ||
 	    check_output_is_no_input(settings->output, paths, error) ||
 	    signals_open(&reader->signals, error) ||
-	    output_open(&reader->output, settings->output, settings->format == FORMAT_PROM,
-			&reader->signals, error))
+	    output_open(&reader->output, settings->output, settings->format, &reader->signals,
+			error))
 		return -1;
 	prepare_job(reader);
 
@@ -220,6 +221,8 @@ static const struct example examples[] = {
 	  "The odd machine out" },
 	{ "rztool report --diff before.json after.json --fail-if 'p99>20%'",
 	  "What a change did, and status 5 if the tail grew by a fifth" },
+	{ "rztool report --diff before.json after.json -f svg -o change.svg",
+	  "Two saved profiles as one flame graph, red where a share grew" },
 	{ "rztool report -f html -o incident.html *.json", "One page for the postmortem" },
 	{ 0 },
 };

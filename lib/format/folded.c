@@ -4,18 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-int stack_column_among(const struct column *columns, int first, int count)
-{
-	for (int i = first; i < count && columns[i].name; i++)
-		if (columns[i].flags & IS_STACK)
-			return i;
-	return -1;
-}
-
-static int stack_column_of(const struct layout *layout)
-{
-	return stack_column_among(layout->columns, COL_OWN, layout->count);
-}
+#include "format/row_stack.h"
 
 int folded_weight_column(const struct report *report)
 {
@@ -23,14 +12,31 @@ int folded_weight_column(const struct report *report)
 				    : report_first_sum(report);
 }
 
+uint64_t row_weight(const struct row *row, int column)
+{
+	long double value;
+
+	if (column < 0 || row->layout->columns[column].role != ROLE_DIST)
+		return row_number(row, column);
+	return field_read(row, &(struct field){ .column = column, .statistic = STAT_SUM }, &value)
+		       ? (uint64_t)value
+		       : 0;
+}
+
 /* A column that comes with the stack, such as its innermost function, would only repeat it. */
-static bool makes_a_frame(const struct row *row, int number, int stack)
+bool is_key_beside_stack(const struct row *row, int number)
 {
 	const struct column *column = &row->layout->columns[number];
 
 	return row_has(row, number) && column_names_row(column) && column->header &&
-	       !(column->flags & TEXT_ONLY) && !(column->by & row->layout->columns[stack].by) &&
-	       (column->unit == UNIT_TEXT || number == COL_CPU);
+	       !(column->flags & TEXT_ONLY) &&
+	       !(column->by & stack_keys(row->layout->columns, row->layout->count));
+}
+
+static bool makes_a_frame(const struct row *row, int number)
+{
+	return is_key_beside_stack(row, number) &&
+	       (row->layout->columns[number].unit == UNIT_TEXT || number == COL_CPU);
 }
 
 static void write_key_frame(FILE *out, const struct row *row, int number)
@@ -52,13 +58,12 @@ static void write_key_frame(FILE *out, const struct row *row, int number)
 static size_t write_key_frames(FILE *out, const struct row *row)
 {
 	const struct layout *layout = row->layout;
-	int stack = stack_column_of(layout);
 	size_t count = 0;
 
 	for (int i = -1; i < layout->shown_count; i++) {
 		int number = i < 0 ? COL_CGROUP : layout->shown[i];
 
-		if ((i < 0 || number != COL_CGROUP) && makes_a_frame(row, number, stack)) {
+		if ((i < 0 || number != COL_CGROUP) && makes_a_frame(row, number)) {
 			write_key_frame(out, row, number);
 			count++;
 		}
@@ -103,6 +108,7 @@ void folded_settle(struct folded *folded)
 	for (size_t i = 0; i < folded->lines.count; i++) {
 		if (kept && strcmp(lines[kept - 1].frames, lines[i].frames) == 0) {
 			lines[kept - 1].weight += lines[i].weight;
+			lines[kept - 1].weight_before += lines[i].weight_before;
 			free(lines[i].frames);
 		} else {
 			lines[kept++] = lines[i];
@@ -114,21 +120,35 @@ void folded_settle(struct folded *folded)
 struct folded folded_of_report(const struct report *report)
 {
 	const struct table *table = report->rows;
-	int stack = stack_column_of(table->layout), weight = folded_weight_column(report);
-	/* Commands that do not count them have only kernel stacks. */
-	int kernel_frames = layout_find(table->layout, "kernel_frames");
+	int weight = folded_weight_column(report);
 	struct folded folded = { 0 };
 
-	for (size_t i = 0; stack >= 0 && table->layout->is_shown[stack] && i < table->rows.count;
-	     i++) {
+	for (size_t i = 0; layout_shows_stack(table->layout) && i < table->rows.count; i++) {
 		const struct row *row = table->rows.items[i];
+		struct row_stack stack = row_stack(row);
 
-		folded_add(&folded, row, row_text(row, stack),
-			   kernel_frames < 0 ? SIZE_MAX : row_number(row, kernel_frames),
-			   row_number(row, weight));
+		folded_add(&folded, row, stack.frames, stack.kernel_frames,
+			   row_weight(row, weight));
+		free(stack.frames);
 	}
 	folded_settle(&folded);
 	return folded;
+}
+
+struct folded folded_of_change(const struct report *before, const struct report *after)
+{
+	struct folded old = folded_of_report(before), both = folded_of_report(after);
+
+	for (size_t i = 0; i < old.lines.count; i++) {
+		struct folded_line line = old.lines.items[i];
+
+		line.weight_before = line.weight;
+		line.weight = 0;
+		VECTOR_ADD(both.lines, line);
+	}
+	free(old.lines.items);
+	folded_settle(&both);
+	return both;
 }
 
 void folded_write(const struct folded *folded, FILE *out)

@@ -56,6 +56,9 @@ void format_report(struct printer *printer, enum format format, const struct rep
 	case FORMAT_SVG:
 		format_svg(printer, report);
 		break;
+	case FORMAT_PPROF:
+		format_pprof(printer, report);
+		break;
 	case FORMAT_PROM:
 		format_prom(printer, sum, report);
 		break;

@@ -13,6 +13,7 @@ enum format {
 	FORMAT_HTML, /* one page for the whole run; see saved/page.h */
 	FORMAT_FOLDED,
 	FORMAT_SVG,
+	FORMAT_PPROF,
 };
 
 extern const char *const format_names[];              /* ends with NULL */
@@ -36,13 +37,14 @@ void format_csv(struct printer *printer, const struct report *report);
 /* One cell, of clean text. */
 void csv_write_text(FILE *out, const char *text);
 
-/* These two need rows with stacks. */
+/* These three need rows with stacks. */
 void format_folded(struct printer *printer, const struct report *report);
 void format_svg(struct printer *printer, const struct report *report);
+void format_pprof(struct printer *printer, const struct report *report);
 
 static inline bool format_is_of_stacks(enum format format)
 {
-	return format == FORMAT_FOLDED || format == FORMAT_SVG;
+	return format == FORMAT_FOLDED || format == FORMAT_SVG || format == FORMAT_PPROF;
 }
 
 /* `sum` covers the whole run; what is in flight comes from the latest report. */

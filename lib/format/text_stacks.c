@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "format/row_stack.h"
 
 #define GAP 2
 
@@ -12,14 +13,6 @@ struct pillar {
 	struct strings lines; /* the number of its row, and then the frames, innermost first */
 	size_t width;
 };
-
-static int stack_column(const struct layout *layout)
-{
-	for (int i = 0; i < layout->shown_count; i++)
-		if (layout->columns[layout->shown[i]].flags & IS_STACK)
-			return layout->shown[i];
-	return -1;
-}
 
 static void add_line(struct pillar *pillar, const char *text, size_t widest)
 {
@@ -30,10 +23,11 @@ static void add_line(struct pillar *pillar, const char *text, size_t widest)
 	VECTOR_ADD(pillar->lines, line);
 }
 
-static struct pillar pillar_of(const struct printer *printer, size_t number, const char *stack)
+/* Takes the frames. */
+static struct pillar pillar_of(const struct printer *printer, size_t number, char *frames)
 {
 	struct pillar pillar = { 0 };
-	char *frames = xstrdup(stack), label[32];
+	char label[32];
 
 	snprintf(label, sizeof(label), "%zu.", number);
 	add_line(&pillar, label, printer->width);
@@ -84,13 +78,14 @@ static size_t print_band(const struct printer *printer, const struct pillar *pil
 
 void text_stacks(const struct printer *printer, const struct table *table)
 {
-	int column = stack_column(table->layout);
 	VECTOR(struct pillar) pillars = { 0 };
 
-	for (size_t i = 0; i < table->rows.count; i++)
-		if (row_has(table->rows.items[i], column))
-			VECTOR_ADD(pillars, pillar_of(printer, i + 1,
-						      row_text(table->rows.items[i], column)));
+	for (size_t i = 0; i < table->rows.count; i++) {
+		char *frames = row_stack(table->rows.items[i]).frames;
+
+		if (frames)
+			VECTOR_ADD(pillars, pillar_of(printer, i + 1, frames));
+	}
 	for (size_t done = 0; done < pillars.count;) {
 		fputc('\n', printer->out);
 		if (!done)

@@ -8,7 +8,7 @@
 #include "base/parse.h"
 #include "base/suggest.h"
 #include "base/text.h"
-#include "format/folded.h"
+#include "format/row_stack.h"
 #include "report/overhead_table.h"
 
 struct probe *probe_new(const struct command *command, const struct settings *settings)
@@ -46,7 +46,7 @@ static int add_stack_key(struct probe *probe, struct error *error)
 {
 	const struct column *columns = probe->command->columns;
 	const char *format = format_names[probe->settings->format];
-	int stack = stack_column_among(columns, COL_OWN, MAX_COLUMNS);
+	int stack = usual_stack_column(columns, MAX_COLUMNS);
 
 	if (stack < 0) {
 		fail(error, STATUS_USAGE, "-f %s is for stacks, and %s has none", format,
@@ -58,7 +58,10 @@ static int add_stack_key(struct probe *probe, struct error *error)
 			    format);
 	if (probe->settings->format == FORMAT_SVG && probe->settings->interval_ns)
 		return fail(error, STATUS_USAGE, "-f svg is one picture, so it cannot take -i");
-	probe->by |= columns[stack].by;
+	if (probe->settings->format == FORMAT_PPROF && probe->settings->interval_ns)
+		return fail(error, STATUS_USAGE, "-f pprof is one profile, so it cannot take -i");
+	if (!(probe->by & stack_keys(columns, MAX_COLUMNS)))
+		probe->by |= columns[stack].by;
 	return 0;
 }
 

@@ -71,7 +71,9 @@ enum {
 	IS_STACK = 1 << 3,     /* "root;leaf": an array in JSON, and below the table in text */
 	BUCKETS_ONLY = 1 << 4, /* a distribution whose statistics are columns of their own */
 	NOT_IN_PROM = 1 << 5,
-	BREAKS_TIES = 1 << 6,  /* of rows that sort alike, the one with more of it comes first */
+	BREAKS_TIES = 1 << 6, /* of rows that sort alike, the one with more of it comes first */
+	IS_USER_STACK =
+		1 << 7,        /* with IS_STACK: it leads to the row's other stack, if it has one */
 	IS_OBJECT = 1 << 12,   /* a list of one item, which JSON writes without the array */
 	IS_SIGNED = 1 << 13,   /* an int64_t */
 	ADDS_WEIGHT = 1 << 14, /* --sort and --fail-if add it to its item's first sum */

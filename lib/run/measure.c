@@ -324,8 +324,7 @@ static int run_session(struct session *session, struct program *program, struct 
 		return -1;
 	messages_open(signals, !settings->output);
 	if (probe_open(session->probe, error) ||
-	    output_open(&session->output, settings->output, settings->format == FORMAT_PROM,
-			signals, error))
+	    output_open(&session->output, settings->output, settings->format, signals, error))
 		return -1;
 	output_describe(&session->output, settings->wide, &session->printer);
 	session->printer.top = settings->top                     ? settings->top

@@ -49,19 +49,22 @@ static void drop_file(struct output *output)
 	output->unwritten = (struct bytes){ 0 };
 }
 
-int output_open(struct output *output, const char *path, bool replace_whole,
+int output_open(struct output *output, const char *path, enum format format,
 		struct signals *signals, struct error *error)
 {
 	*output = (struct output){ .path = path, .fd = -1, .signals = signals };
 	if (!path) {
 		use_descriptor(output, STDOUT_FILENO);
+		if (format == FORMAT_PPROF && output->is_terminal)
+			return fail(error, STATUS_USAGE,
+				    "-f pprof is binary, so it needs -o FILE or a pipe");
 		return 0;
 	}
 
 	struct output_file *file = output->file = xcalloc(1, sizeof(*file));
 
 	file->path = xstrdup(path);
-	file->replaces_whole = output->keeps_only_latest = replace_whole;
+	file->replaces_whole = output->keeps_only_latest = format == FORMAT_PROM;
 	output_file_open(file);
 
 	bool is_open = io_job_await(&file->job, &(struct patience){ FOREVER, STALL_AT_OPEN_NS });

@@ -1,6 +1,7 @@
 /* Where reports go: standard output or a file, with every write checked. */
 #pragma once
 
+#include "format/format.h"
 #include "run/runner.h"
 
 struct output {
@@ -17,7 +18,7 @@ struct output {
 };
 
 /* Fails now if it could not write later. An existing file is kept until the first write. */
-int output_open(struct output *output, const char *path, bool replace_whole,
+int output_open(struct output *output, const char *path, enum format format,
 		struct signals *signals, struct error *error);
 enum delivery output_write(struct output *output, const char *bytes, size_t size,
 			   struct error *error);

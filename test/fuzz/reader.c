@@ -12,7 +12,7 @@ struct input {
 	size_t size;
 };
 
-#define FORMATS (FORMAT_SVG + 1)
+#define FORMATS (FORMAT_PPROF + 1)
 
 enum mode {
 	PLAIN,
@@ -82,7 +82,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 			     .with_idle = mode == DIFF },
 		.prints_each = mode == EACH && settings.format < FORMAT_PROM,
 		.is_diff = mode == DIFF &&
-			   (settings.format < FORMAT_PROM || settings.format == FORMAT_HTML),
+			   (settings.format < FORMAT_PROM || settings.format == FORMAT_HTML ||
+			    settings.format == FORMAT_SVG),
 		.printer = { .width = 80, .top = mode == LIMITED ? 1 : SIZE_MAX },
 		.write = discard,
 		.is_quiet = true,
