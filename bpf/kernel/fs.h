@@ -37,6 +37,7 @@ struct super_block {
 	unsigned long s_magic;
 	struct file_system_type *s_type;
 	const char *s_subtype;
+	void *s_fs_info;
 } KERNEL_TYPE;
 
 struct timespec64 {

@@ -72,6 +72,17 @@ struct pipe_inode_info {
 	unsigned int max_usage;
 } KERNEL_TYPE;
 
+#define FUSE_DEVICE (10 << 20 | 229)
+
+struct fuse_chan {
+	struct fuse_conn *conn;
+} KERNEL_TYPE;
+
+struct fuse_dev {
+	struct fuse_conn *fc;
+	struct fuse_chan *chan; /* in its place in newer kernels */
+} KERNEL_TYPE;
+
 struct eventfd_ctx {
 	__u64 count;
 } KERNEL_TYPE;

@@ -34,9 +34,10 @@ enum {
 	WAIT_ON_MUTEX = 1 << 13,
 	WAIT_ON_RWSEM = 1 << 14,
 	WAIT_FOR_NO_FILE = 1 << 15, /* a poll or select without descriptors */
+	WAIT_WORKER = 1 << 16,      /* a thread of io_uring or vhost, which makes no calls */
 	WAIT_READY = 1 << 17,       /* the socket has data or a connection to take */
 	WAIT_OUTSTANDING = 1 << 18, /* the file has a request, a connect or output pending */
-	WAIT_WORKER = 1 << 16,      /* a thread of io_uring or vhost, which makes no calls */
+	WAIT_SERVES_LOOP = 1 << 19, /* with WAIT_SERVING: the request came through an event loop */
 };
 
 enum sleep_state {
@@ -116,7 +117,8 @@ struct wait_record {
 /* A process that has a file open, and the key by which a waiter's peer_keys would know it. */
 struct owner_record {
 	__u64 key;
-	__u64 global_pid;
+	__u32 global_pid;
+	__u32 owes_reply; /* it is a server's TCP socket, whose last data came in */
 };
 
 /* User space raises both if waits end so often that describing them would be costly. */

@@ -126,6 +126,8 @@ __noinline int append_file(__u32 user)
 	    (record->file_type == S_IFREG || record->file_type == S_IFDIR ||
 	     record->file_type == S_IFBLK))
 		append_mount(user, (__u64)BPF_CORE_READ(path, mnt));
+	if (!record->peer_keys[0] && BPF_CORE_READ(inode, i_sb, s_magic) == FUSE_SUPER_MAGIC)
+		record->peer_keys[0] = fuse_mount_key(BPF_CORE_READ(inode, i_sb));
 	if (record->has_mount && record->file_type == S_IFBLK)
 		record->block_device = BPF_CORE_READ(inode, i_rdev);
 	record_append(scratch, text, record->file_size);
@@ -287,7 +289,8 @@ __noinline int note_status(__u32 user, __u64 woken_at, __u32 is_epoll)
 	 * keeps no times, but nobody sleeps on a connected socket without having asked, except in
 	 * epoll.
 	 */
-	if (status->is_awaited || (status->is_ready && status->asked_at > woken_at) ||
+	if (status->is_awaited ||
+	    (status->is_ready && (status->asked_at > woken_at || status->peer_is_busy)) ||
 	    (!is_epoll && BPF_CORE_READ(sock, sk_protocol) == IPPROTO_UDP))
 		record->flags |= WAIT_FOR_REPLY;
 	return 0;
@@ -391,7 +394,7 @@ static __always_inline void describe_wait(__u32 user, struct scratch *scratch,
 		name_file_lock_holder(scratch->status.file);
 	if (!may_await_request && state && state->client &&
 	    ports_of(state->client) == state->client_ports && tcp_owes_reply(state->client))
-		record->flags |= WAIT_SERVING;
+		record->flags |= state->client_flags;
 	if (user == PATH_USER_SCAN || needs_stack(scratch, info.wait)) {
 		long size = bpf_get_task_stack(task, scratch->tail, WAIT_FRAMES * sizeof(__u64), 0);
 

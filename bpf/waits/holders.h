@@ -75,6 +75,24 @@ static __always_inline __u64 pipe_key(__u64 inode, bool is_writing_end)
 	return inode + 1 + is_writing_end;
 }
 
+/*
+ * A FUSE mount and its daemon's descriptor of /dev/fuse share a connection. Where FUSE is a module,
+ * its types are unknown here, but both begin with that pointer. A wrong key only matches nothing.
+ */
+static __always_inline __u64 fuse_mount_key(struct super_block *super)
+{
+	return read_word((__u64)BPF_CORE_READ(super, s_fs_info));
+}
+
+static __always_inline __u64 fuse_device_key(struct fuse_dev *device)
+{
+	if (bpf_core_field_exists(device->chan))
+		return (__u64)BPF_CORE_READ(device, chan, conn);
+	if (bpf_core_field_exists(device->fc))
+		return (__u64)BPF_CORE_READ(device, fc);
+	return read_word((__u64)device);
+}
+
 /* For the file in the scratch's status. */
 __noinline int name_peer(__u32 user, __u32 file_type)
 {
@@ -111,16 +129,39 @@ __noinline int name_peer(__u32 user, __u32 file_type)
 	return 0;
 }
 
-static __always_inline void report_owner(struct bpf_iter__task_file *ctx, __u64 key)
+static __always_inline void report_owner(struct bpf_iter__task_file *ctx, __u64 key,
+					 bool owes_reply)
 {
 	struct task_struct *task = ctx->task;
 
 	if (!task || !key)
 		return;
 
-	struct owner_record record = { .key = key, .global_pid = task->tgid };
+	struct owner_record record = { .key = key,
+				       .global_pid = task->tgid,
+				       .owes_reply = owes_reply };
 
 	bpf_seq_write(ctx->meta->seq, &record, sizeof(record));
+}
+
+static __always_inline void report_socket_owner(struct bpf_iter__task_file *ctx, struct sock *sock)
+{
+	struct sock_common *common = (void *)sock;
+	__u32 family = BPF_CORE_READ(common, skc_family);
+
+	if (family == AF_INET || family == AF_INET6) {
+		bool serves = BPF_CORE_READ(sock, sk_protocol) == IPPROTO_TCP &&
+			      BPF_CORE_READ(sock, sk_max_ack_backlog);
+
+		report_owner(ctx, inet_key((__u64)sock, KEY_OWN),
+			     serves && tcp_owes_reply((__u64)sock));
+	} else if (family == AF_UNIX && bpf_core_type_exists(struct unix_sock)) {
+		__u64 address = (__u64)BPF_CORE_READ((struct unix_sock *)sock, addr);
+
+		report_owner(ctx,
+			     BPF_CORE_READ(common, skc_state) == TCP_LISTEN ? address : (__u64)sock,
+			     false);
+	}
 }
 
 SEC("iter/task_file")
@@ -135,22 +176,15 @@ int find_owners(struct bpf_iter__task_file *ctx)
 
 	if (type == S_IFIFO) {
 		if (file->f_mode & FMODE_READ)
-			report_owner(ctx, pipe_key(address_of(file->f_inode), false));
+			report_owner(ctx, pipe_key(address_of(file->f_inode), false), false);
 		if (file->f_mode & FMODE_WRITE)
-			report_owner(ctx, pipe_key(address_of(file->f_inode), true));
+			report_owner(ctx, pipe_key(address_of(file->f_inode), true), false);
 	} else if (type == S_IFSOCK) {
-		struct sock_common *sock = (void *)file_sock(file);
-		__u32 family = BPF_CORE_READ(sock, skc_family);
-
-		if (family == AF_INET || family == AF_INET6)
-			report_owner(ctx, inet_key((__u64)sock, KEY_OWN));
-		else if (family == AF_UNIX && bpf_core_type_exists(struct unix_sock))
-			report_owner(ctx, BPF_CORE_READ(sock, skc_state) != TCP_LISTEN
-						  ? (__u64)sock
-						  : (__u64)BPF_CORE_READ((struct unix_sock *)sock,
-									 addr));
+		report_socket_owner(ctx, file_sock(file));
+	} else if (type == S_IFCHR && file->f_inode->i_rdev == FUSE_DEVICE) {
+		report_owner(ctx, fuse_device_key(BPF_CORE_READ(file, private_data)), false);
 	} else if (file->f_inode->i_flctx) {
-		report_owner(ctx, address_of(file));
+		report_owner(ctx, address_of(file), false);
 	}
 	return 0;
 }

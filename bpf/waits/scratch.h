@@ -14,7 +14,8 @@ struct task_state {
 	__u32 lock_flags;
 	__u32 is_io_throttled;
 	__u64 client;       /* the server's socket on which a request last woke it */
-	__u64 client_ports; /* these tell that socket from a later one at the same address */
+	__u32 client_ports; /* these tell that socket from a later one at the same address */
+	__u32 client_flags; /* the WAIT_* that a wait gets while that client has no answer */
 	/* The items of its epoll set that a search last found, and the one to go on from. */
 	__u64 awaited_item;
 	__u64 serving_item;
@@ -33,9 +34,10 @@ struct file_status {
 	__u8 direction;
 	__u8 side;
 	__u8 is_ready;
-	__u8 is_awaited; /* a reply, a connection or room for output is outstanding */
-	__u8 is_serving; /* a request has arrived and has no answer */
-	__u8 rank;       /* how well it stands for an event loop that has nothing outstanding */
+	__u8 is_awaited;   /* a reply, a connection or room for output is outstanding */
+	__u8 is_serving;   /* a request has arrived and has no answer */
+	__u8 peer_is_busy; /* the server at the other end of a Unix socket is not reading it */
+	__u8 rank;         /* how well it stands for an event loop that has nothing outstanding */
 };
 
 /* The files of an event loop that matter. A `file` of 0 means that there is none. */

@@ -98,6 +98,25 @@ static __always_inline enum side unix_side(struct unix_sock *sock)
 					   : SIDE_UNKNOWN;
 }
 
+/*
+ * A Unix socket keeps no times. But a request is outstanding if it lies unread, or if the server
+ * has accepted the connection and nobody there sleeps on it or has it in an event loop.
+ */
+static __always_inline void examine_unix_client(struct file_status *status, struct sock *sock)
+{
+	if (!bpf_core_type_exists(struct unix_sock) || BPF_CORE_READ(sock, sk_type) == SOCK_DGRAM ||
+	    BPF_CORE_READ(sock, sk_shutdown) || status->direction != DIRECTION_READING)
+		return;
+
+	struct socket *peer = BPF_CORE_READ((struct unix_sock *)sock, peer, sk_socket);
+	struct list_head *sleepers = &peer->wq.wait.head;
+
+	status->peer_is_busy = peer && BPF_CORE_READ(sleepers, next) == sleepers;
+	status->is_awaited =
+		!status->is_ready &&
+		(status->peer_is_busy || BPF_CORE_READ(sock, sk_wmem_alloc.refs.counter) > 1);
+}
+
 static __always_inline void examine_socket(struct file_status *status, struct file *file,
 					   __u32 events)
 {
@@ -124,6 +143,8 @@ static __always_inline void examine_socket(struct file_status *status, struct fi
 		examine_tcp(status, sock, state);
 	else if (protocol == IPPROTO_UDP)
 		status->side = status->remote_port ? SIDE_CLIENT : SIDE_SERVER;
+	if (family == AF_UNIX && status->side == SIDE_CLIENT)
+		examine_unix_client(status, sock);
 	status->rank = status->side == SIDE_SERVER ? RANK_SERVER : RANK_SOCKET;
 	if (status->direction != DIRECTION_CONNECTING && !status->is_ready && events & POLLOUT &&
 	    BPF_CORE_READ(socket, flags) & 1 << SOCK_NOSPACE &&

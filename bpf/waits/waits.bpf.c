@@ -24,8 +24,13 @@ struct row_key {
 #define MOST_QUOTA_LEVELS 6
 /* How long a thread is taken to have run before a wait whose start the hooks did not see. */
 #define EARLY_RUN_NS 10000000
+/* Waits of this length keep their place in the ring when it is crowded. */
+#define PRECIOUS_NS 100000000
 
 struct sampling sampling;
+
+/* Set when a wait counted as brief only because user space had fallen behind. */
+bool was_crowded;
 
 RING_BUFFER(records);
 
@@ -100,6 +105,7 @@ static __always_inline void remember_client(struct scratch *scratch, struct task
 
 	state->client = BPF_CORE_READ(sock, sk_protocol) == IPPROTO_TCP ? (__u64)sock : 0;
 	state->client_ports = ports_of((__u64)sock);
+	state->client_flags = WAIT_SERVING | (status->item ? WAIT_SERVES_LOOP : 0);
 }
 
 static __noinline void report_wait(struct task_struct *task, struct task_state *state, __u64 since,
@@ -154,22 +160,45 @@ int on_switch(__u64 *ctx)
 	return 0;
 }
 
-/* For a sleep whose start the hooks did not see. */
-static __noinline void report_early_wait(struct task_struct *task, __u64 now)
+/* Estimates the start of a sleep that the hooks did not see begin. */
+static __noinline __u64 estimate_start(struct task_struct *task, struct task_state *state,
+				       __u64 now)
 {
-	struct task_state *state = task_state_make(task);
 	__u64 since = now - time_since_it_ran(task);
 
-	if (!state) {
-		lose(LOST_NO_MEMORY);
-		return;
-	}
 	if (since < state->woken_at)
-		since = state->woken_at;
+		return state->woken_at;
 	if (!state->woken_at && since > EARLY_RUN_NS)
 		state->woken_at = since - EARLY_RUN_NS;
-	report_wait(task, state, since, now, WAIT_EARLY);
-	state->woken_at = now;
+	return since;
+}
+
+/*
+ * When the ring fills up, a wait that would be dropped goes to the thread's sums instead, so that
+ * its time is not lost. Short ones give way first.
+ */
+static __noinline bool ring_has_room(__u64 length)
+{
+	__u64 size = bpf_ringbuf_query(&records, BPF_RB_RING_SIZE);
+
+	if (bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) <
+	    size - size / (length < PRECIOUS_NS ? 2 : 8))
+		return true;
+	was_crowded = true;
+	if (length >= sampling.brief_ns && (config.strict || is_over(length)))
+		lose(LOST_EVENTS_DROPPED);
+	return false;
+}
+
+/* Adds a brief wait to the thread's sums. Returns whether it is the one to describe. */
+static __always_inline bool count_brief_wait(struct task_state *state, __u64 length)
+{
+	state->brief_ns += length;
+	state->brief_count++;
+	if (LIKELY(state->brief_ns < state->next_sample_ns) || !ring_has_room(0))
+		return false;
+	state->next_sample_ns = state->brief_ns + sampling.sample_ns;
+	return true;
 }
 
 SEC("tp_btf/sched_waking")
@@ -180,29 +209,29 @@ int on_waking(__u64 *ctx)
 	if (task->flags & PF_KTHREAD)
 		return 0;
 
-	struct task_state *state = task_state_find(task);
-	__u64 now = bpf_ktime_get_ns(), since = state ? state->since : 0;
+	struct task_state *state = task_state_make(task);
 
-	if (LIKELY(state))
-		state->since = 0;
+	if (UNLIKELY(!state)) {
+		lose(LOST_NO_MEMORY);
+		return 0;
+	}
+
+	__u64 since = state->since;
+
+	state->since = 0;
 	/* A thread that is woken before it has left its CPU, or its queue, has not waited. */
 	if (UNLIKELY(task_is_on_cpu(task)) || UNLIKELY(is_queued(task)))
 		return 0;
-	if (UNLIKELY(!state) || UNLIKELY(!since)) {
-		report_early_wait(task, now);
-		return 0;
-	}
 
-	bool is_brief = now - since < sampling.brief_ns;
+	__u64 now = bpf_ktime_get_ns();
+	bool is_brief =
+		since && (LIKELY(now - since < sampling.brief_ns) || !ring_has_room(now - since));
 
-	if (LIKELY(is_brief)) {
-		state->brief_ns += now - since;
-		state->brief_count++;
-	}
-	if (UNLIKELY(!is_brief) || UNLIKELY(state->brief_ns >= state->next_sample_ns)) {
-		if (is_brief)
-			state->next_sample_ns = state->brief_ns + sampling.sample_ns;
-		report_wait(task, state, since, now, is_brief ? WAIT_BRIEF : 0);
+	if (UNLIKELY(!is_brief) || count_brief_wait(state, now - since)) {
+		report_wait(task, state, since ? since : estimate_start(task, state, now), now,
+			    is_brief ? WAIT_BRIEF
+			    : since  ? 0
+				     : WAIT_EARLY);
 	}
 	state->woken_at = now;
 	return 0;

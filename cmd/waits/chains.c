@@ -29,14 +29,11 @@ void node_fill(const struct node *node, const struct wait *wait, struct row *row
 		row_set_text(row, first + WHAT_REASON, "convoy");
 }
 
-/* A futex that nobody wakes, and that the thread leaves at its timeout, is how some runtimes sleep.
- */
 static const char *activity_of(const struct wait *wait)
 {
 	if (wait->state >= SLEEP_STOPPED)
 		return "stopped";
-	return kind_names[wait->reason && strcmp(wait->reason, "timeout") == 0 ? KIND_TIMER
-									       : wait->kind];
+	return kind_names[wait_is_for_time(wait) ? KIND_TIMER : wait->kind];
 }
 
 static struct row *add_step(struct table *table, const struct task_info *process, double ns)
@@ -114,8 +111,10 @@ static bool is_certain(const struct path *path)
 {
 	bool is_held_up = path->root && path->root->activity == ACTIVITY_THROTTLED;
 
+	/* A job may have been stopped on purpose, so that counts only for those who wait for it. */
 	for (size_t i = 0; i < path->count; i++)
-		is_held_up |= path->hops[i]->is_certain;
+		is_held_up |= path->hops[i]->is_certain ||
+			      (i && path->hops[i]->wait->state >= SLEEP_STOPPED);
 	return is_held_up && path->hops[0]->is_busy;
 }
 
@@ -135,6 +134,8 @@ static int most_telling_first(const void *left, const void *right)
 
 	if (!order)
 		order = COMPARE(other->is_busy, one->is_busy);
+	if (!order)
+		order = COMPARE(b->is_certain, a->is_certain);
 	if (!order && !one->is_busy)
 		order = COMPARE(other->wait->need == NEED_REPLY, one->wait->need == NEED_REPLY);
 	if (!order)
@@ -142,19 +143,18 @@ static int most_telling_first(const void *left, const void *right)
 	return order ? order : COMPARE(one->id, other->id);
 }
 
-void chains_fill(const struct probe *probe, struct report *report, const struct tracker *tracker,
-		 uint64_t window_ns)
+void chains_fill(struct report *report, const struct tracker *tracker, uint64_t window_ns)
 {
 	struct table *table = report_table(report, chains_shape.name);
 	uint64_t least_ns = window_ns / 100 < SIGNIFICANT_NS ? window_ns / 100 : SIGNIFICANT_NS;
-	bool has_target = target_names_processes(&probe->settings->target);
 	VECTOR(struct chain) chains = { 0 };
 	size_t idle = 0;
 
 	for (size_t i = 0; i < tracker->graph.nodes.count; i++) {
 		const struct node *node = tracker->graph.nodes.items[i];
 
-		if (!node->is_wanted || node->ns <= least_ns || !is_worth_a_chain(node, has_target))
+		if (!node->is_wanted || node->ns <= least_ns ||
+		    !is_worth_a_chain(node, tracker->has_target))
 			continue;
 
 		struct chain chain = { .path = path_from(node) };

@@ -53,11 +53,14 @@ bool futex_is_private(const struct wait_record *record)
  */
 static struct wait classify_futex(const struct wait_record *record)
 {
-	bool is_mutex = (futex_operation(record) & FUTEX_CMD_MASK) == FUTEX_WAIT &&
-			(uint32_t)record->arguments[FUTEX_VALUE] == MUTEX_IS_CONTENDED;
+	bool is_plain = (futex_operation(record) & FUTEX_CMD_MASK) == FUTEX_WAIT;
+	uint32_t value = (uint32_t)record->arguments[FUTEX_VALUE];
+	struct wait wait = verdict(KIND_FUTEX, NEED_INPUT, NULL);
 
-	return is_mutex || futex_names_owner(record) ? verdict(KIND_FUTEX, NEED_BLOCKED, "lock")
-						     : verdict(KIND_FUTEX, NEED_INPUT, NULL);
+	if ((is_plain && value == MUTEX_IS_CONTENDED) || futex_names_owner(record))
+		return verdict(KIND_FUTEX, NEED_BLOCKED, "lock");
+	wait.is_parked = is_plain && !value;
+	return wait;
 }
 
 static bool is_anonymous(const struct file_record *file, const char *name)
@@ -80,7 +83,7 @@ static struct wait classify_socket(const struct record_parts *record, bool is_lo
 		return verdict(KIND_SOCKET, NEED_BLOCKED, "connect");
 	if (head->side == SIDE_SERVER || head->direction == DIRECTION_ACCEPTING)
 		return verdict(KIND_SOCKET, NEED_REQUEST, "request");
-	if (head->flags & WAIT_FOR_REPLY) {
+	if (head->flags & WAIT_FOR_REPLY || record->follows_request) {
 		wait = verdict(KIND_SOCKET, NEED_REPLY, "reply");
 		wait.is_dns =
 			file && file->family != AF_UNIX && ntohs(file->remote_port) == DNS_PORT;
@@ -192,7 +195,17 @@ static struct wait classify_interruptible(const struct record_parts *record)
 	}
 }
 
-/* Without the kernel's symbols, the filesystem's type must do. */
+static bool has_file_server(const struct mount_text *mount)
+{
+	for (const char *const *type =
+		     NAMES("fuse", "nfs", "cifs", "smb", "ceph", "9p", "virtiofs");
+	     mount && *type; type++)
+		if (text_starts_with(mount->fstype.type, *type))
+			return true;
+	return false;
+}
+
+/* A wait for a page looks the same on every filesystem, so the type must tell. */
 static bool awaits_file_server(const struct record_parts *record, enum stack_clue clue)
 {
 	const struct wait_record *head = record->head;
@@ -202,9 +215,8 @@ static bool awaits_file_server(const struct record_parts *record, enum stack_clu
 	 */
 	if (wait == SYSWAIT_FILE_LOCK || head->file_type == S_IFCHR)
 		return false;
-	return clue == CLUE_SERVER || (head->state == SLEEP_INTERRUPTIBLE && record->mount &&
-				       (wait == SYSWAIT_FILE || wait == SYSWAIT_DESCRIPTOR) &&
-				       text_starts_with(record->mount->fstype.type, "fuse"));
+	return clue == CLUE_SERVER || (has_file_server(record->mount) && !lock_name(head, clue) &&
+				       (wait == SYSWAIT_FILE || wait == SYSWAIT_DESCRIPTOR));
 }
 
 static struct wait classify_sleep(const struct record_parts *record, enum stack_clue clue)
@@ -243,6 +255,7 @@ struct wait classify(const struct record_parts *record, enum stack_clue clue)
 	wait.direction = head->direction;
 	wait.state = head->state;
 	wait.call = head->call;
+	wait.is_client = head->side == SIDE_CLIENT;
 	wait.is_loop = call == SYSWAIT_POLL || call == SYSWAIT_SELECT || call == SYSWAIT_EPOLL;
 	return wait;
 }

@@ -39,3 +39,10 @@ const struct column waits_columns[COL_END + 1] = {
 				  "have the part of each wait that lies in the window, whether or "
 				  "not it ended." },
 };
+
+static bool is_idle_row(const struct row *row)
+{
+	return row_number_of(row, "idle");
+}
+
+const struct merge_rules waits_merge_rules = { .is_idle = is_idle_row };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/abi/abi.h"
+#include "probe/merge_rules.h"
 #include "report/wait_chain.h"
 
 enum {
@@ -28,3 +29,4 @@ enum {
 };
 
 extern const struct column waits_columns[COL_END + 1];
+extern const struct merge_rules waits_merge_rules;

@@ -13,6 +13,8 @@ struct baton {
 	uint64_t since; /* when the unbroken run of handoffs began */
 	uint64_t from;  /* the thread that passed it */
 	uint64_t address;
+	bool was_passed; /* an unfair lock is often taken back at once, so the thread keeps a copy
+			  */
 };
 
 struct span;

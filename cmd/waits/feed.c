@@ -93,6 +93,8 @@ static void configure_tracker(struct tracker *tracker, const struct probe *probe
 	tracker->by = probe->by;
 	tracker->lists_events = probe->lists_events;
 	tracker->over_ns = probe->over;
+	tracker->has_target = target_names_processes(&probe->settings->target);
+	tracker->scan_is_partial = in_nested_pid_namespace();
 	/* A small --max-rows limits the report, and not what a chain may pass through. */
 	tracker->graph.most_nodes = 2 * (size_t)MAX(probe->settings->max_rows, DEFAULT_MAX_ROWS);
 	tracker->catalog.most_waits = 2 * tracker->graph.most_nodes;
@@ -147,26 +149,13 @@ void feed_tick(struct feed *feed, struct probe *probe)
 	pace(feed, probe);
 }
 
-static void owners_free(void *pids)
-{
-	free(((struct pids *)pids)->items);
-	free(pids);
-}
-
-static int find_owners(const struct feed *feed, struct index *owners, struct error *error)
+static int find_owners(const struct feed *feed, struct owners *owners, struct error *error)
 {
 	struct bytes found = { 0 };
-	int result = owners->count ? iterator_read_all(feed->owners, &found, error) : 0;
+	int result = iterator_read_all(feed->owners, &found, error);
 
-	for (size_t i = 0; i < found.count / sizeof(struct owner_record); i++) {
-		const struct owner_record *record = (struct owner_record *)found.items + i;
-		struct pids *pids = index_get(owners, record->key);
-		pid_t pid = (pid_t)record->global_pid;
-
-		/* The files of one process come together. */
-		if (pids && (!pids->count || pids->items[pids->count - 1] != pid))
-			VECTOR_ADD(*pids, pid);
-	}
+	for (size_t i = 0; i < found.count / sizeof(struct owner_record); i++)
+		owners_add(owners, (const struct owner_record *)found.items + i);
 	free(found.items);
 	return result;
 }
@@ -174,7 +163,7 @@ static int find_owners(const struct feed *feed, struct index *owners, struct err
 int feed_end_window(struct feed *feed, struct probe *probe, uint64_t end, struct error *error)
 {
 	struct tracker *tracker = &feed->tracker;
-	struct index owners = { 0 };
+	struct owners owners = { 0 };
 
 	feed->scanned = loader_take_scan(probe->loader);
 	empty_ring(feed, end);
@@ -183,13 +172,13 @@ int feed_end_window(struct feed *feed, struct probe *probe, uint64_t end, struct
 	FOR_EACH_RECORD(record, &feed->scanned)
 	tracker_take_closing(tracker, record, end);
 	tracker_close(tracker, end);
-	holders_list_keys(tracker, &owners);
+	owners_list_keys(&owners, tracker);
 
 	int result = find_owners(feed, &owners, error);
 
 	if (!result)
 		holders_resolve(tracker, &owners, end);
-	index_free(&owners, owners_free);
+	owners_free(&owners);
 	return result;
 }
 
@@ -202,11 +191,12 @@ void feed_next_window(struct feed *feed, uint64_t start)
 	free(feed->scanned.items);
 	feed->scanned = (struct bytes){ 0 };
 	feed->longest_brief_ns = feed->skel->bss->sampling.brief_ns;
+	feed->skel->bss->was_crowded = false;
 }
 
 bool feed_was_paced(const struct feed *feed)
 {
-	return feed->longest_brief_ns > USUAL_BRIEF_NS;
+	return feed->longest_brief_ns > USUAL_BRIEF_NS || feed->skel->bss->was_crowded;
 }
 
 void feed_close(struct feed *feed)

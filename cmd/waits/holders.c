@@ -22,7 +22,7 @@ struct process {
 
 struct search {
 	struct tracker *tracker;
-	const struct index *owners;
+	const struct owners *owners;
 	struct index processes; /* these two by their global numbers */
 	struct index threads;
 	struct futex_owners futexes;
@@ -42,31 +42,6 @@ enum likelihood {
 	LIKELY_RUNNING,
 	LIKELY_BLOCKED,
 };
-
-static void list_keys(const __u64 keys[PEER_KEYS], struct index *owners)
-{
-	for (int i = 0; i < PEER_KEYS; i++)
-		if (keys[i] && !index_get(owners, keys[i]))
-			index_put(owners, keys[i], xcalloc(1, sizeof(struct pids)));
-}
-
-/* An idle server's client matters only if both may be reading, which is a deadlock. */
-static bool needs_holder(const struct span *open)
-{
-	return open->wait && (wait_leads_on(open->wait) ||
-			      (open->wait->need == NEED_REQUEST && !open->wait->is_loop));
-}
-
-void holders_list_keys(const struct tracker *tracker, struct index *owners)
-{
-	const struct thread *thread;
-
-	for (size_t at = 0; (thread = tracker_next_thread(tracker, &at));)
-		if (needs_holder(&thread->open))
-			list_keys(thread->open.peer_keys, owners);
-	for (size_t i = 0; i < tracker->graph.nodes.count; i++)
-		list_keys(tracker->graph.nodes.items[i]->peer_keys, owners);
-}
 
 static struct process *process_numbered(struct search *search, uint32_t global_pid)
 {
@@ -88,6 +63,19 @@ static void process_free(void *value)
 	free(process);
 }
 
+/* The hooks know that a thread serves a request only if they saw it arrive. */
+static void find_earlier_request(const struct search *search, struct thread *thread)
+{
+	struct span *open = &thread->open;
+
+	if (!thread->open_node || open->flags & WAIT_SERVING || thread->facts.process_threads > 1 ||
+	    !open->wait || wait_is_in_own_loop(open->wait) ||
+	    !index_get(&search->owners->debtors, thread->facts.global_pid))
+		return;
+	open->flags |= WAIT_SERVING;
+	thread->open_node->serving_ns += open->ns;
+}
+
 static void index_threads(struct search *search)
 {
 	struct thread *thread;
@@ -103,6 +91,7 @@ static void index_threads(struct search *search)
 				   process);
 		VECTOR_ADD(process->threads, thread);
 		process->is_reached |= thread->is_wanted;
+		find_earlier_request(search, thread);
 		index_put(&search->threads, thread->facts.global_tid, thread);
 	}
 }
@@ -163,17 +152,6 @@ static void consider_process(const struct search *search, struct choice *choice,
 	}
 }
 
-static const struct pids *owners_of(const struct search *search, const __u64 keys[PEER_KEYS])
-{
-	for (int i = 0; i < PEER_KEYS; i++) {
-		const struct pids *pids = keys[i] ? index_get(search->owners, keys[i]) : NULL;
-
-		if (pids && pids->count)
-			return pids;
-	}
-	return NULL;
-}
-
 static void add_holder_process(const struct search *search, struct thread *waiter,
 			       struct choice *choice, const struct process *process)
 {
@@ -227,7 +205,7 @@ static struct choice find_holder(struct search *search, struct thread *waiter)
 {
 	const struct wait_record *record = waiter->open_record;
 	const struct wait *wait = waiter->open.wait;
-	const struct pids *owners = owners_of(search, waiter->open.peer_keys);
+	const struct pids *owners = owners_of(search->owners, waiter->open.peer_keys);
 	const struct process *locker = record && record->holder_pid
 					       ? index_get(&search->processes, record->holder_pid)
 					       : NULL;
@@ -246,6 +224,10 @@ static struct choice find_holder(struct search *search, struct thread *waiter)
 		add_holder_process(search, waiter, &choice, locker);
 	} else if (record && wait->kind == KIND_CHILD) {
 		add_children(search, waiter, &choice);
+	} else if (record && wait->kind == KIND_SIGNAL && !wait->is_loop) {
+		/* A supervisor such as timeout waits for SIGCHLD, but anybody could signal it. */
+		add_children(search, waiter, &choice);
+		waiter->holders.count = 0;
 	} else {
 		for (size_t i = 0; owners && i < owners->count; i++)
 			add_holder_process(
@@ -282,8 +264,8 @@ static void charge_to(struct search *search, const struct charge *charge,
 
 static void resolve_thread(struct search *search, struct thread *thread)
 {
-	struct choice choice =
-		needs_holder(&thread->open) ? find_holder(search, thread) : (struct choice){ 0 };
+	struct choice choice = span_needs_holder(&thread->open) ? find_holder(search, thread)
+								: (struct choice){ 0 };
 	struct task_info holder =
 		choice.thread ? process_of(&choice.thread->facts) : (struct task_info){ 0 };
 	struct charge charge = { .node = thread->open_node,
@@ -302,7 +284,7 @@ static void resolve_thread(struct search *search, struct thread *thread)
 
 static void resolve_unowned(struct search *search, struct node *node)
 {
-	const struct pids *owners = owners_of(search, node->peer_keys);
+	const struct pids *owners = owners_of(search->owners, node->peer_keys);
 	struct choice choice = { 0 };
 
 	for (size_t i = 0; owners && i < owners->count; i++)
@@ -354,7 +336,7 @@ static bool resolve_reached(struct search *search)
 	return has_resolved;
 }
 
-void holders_resolve(struct tracker *tracker, const struct index *owners, uint64_t end)
+void holders_resolve(struct tracker *tracker, const struct owners *owners, uint64_t end)
 {
 	struct search search = { .tracker = tracker, .owners = owners, .end = end };
 

@@ -15,6 +15,7 @@
 /* A node counts for another's sake only if that one waited for this much of its time. */
 #define LEAST_NEEDED_SHARE 0.25
 #define LEAST_ACTIVE_SHARE 0.33
+#define TIMER_WEIGHT 8
 #define SLOW_ANSWER_NS (500 * NS_PER_MS)
 
 struct cause {
@@ -22,11 +23,28 @@ struct cause {
 	uint64_t ns;
 };
 
-/* The workers of one server make one cause. */
+/*
+ * The workers of one server make one cause. So do its waits for timers and for requests, and
+ * the places from which a convoy's threads queue, which differ as a runtime compiles them.
+ */
 static uint64_t cause_id(const struct edge *edge)
 {
-	return hash_text(hash_word(edge->activity, edge->node ? edge->node->wait->group : 0),
-			 edge->process.comm);
+	const struct node *node = edge->node;
+	uint64_t what = !node             ? 0
+			: node->is_convoy ? 1
+			: wait_is_in_own_loop(node->wait) || wait_is_for_time(node->wait)
+				? 2
+				: node->wait->group;
+
+	return hash_text(hash_word(edge->activity, what), edge->process.comm);
+}
+
+/* A timer says more of a sleeping loop than that it would take another request. */
+static uint64_t weight_of(const struct edge *edge)
+{
+	return edge->node && edge->node->wait->is_loop && wait_is_for_time(edge->node->wait)
+		       ? edge->ns * TIMER_WEIGHT
+		       : edge->ns;
 }
 
 static void choose_next(struct node *node)
@@ -45,7 +63,7 @@ static void choose_next(struct node *node)
 			cause = xcalloc(1, sizeof(*cause));
 			index_put(&causes, cause_id(edge), cause);
 		}
-		if (!cause->heaviest || edge->ns > cause->heaviest->ns)
+		if (!cause->heaviest || weight_of(edge) > weight_of(cause->heaviest))
 			cause->heaviest = edge;
 		cause->ns += edge->ns;
 		explained += edge->ns;
@@ -121,7 +139,7 @@ static void judge_blocked(struct node *node, const struct path *path)
 	 */
 	if (node->wait->direction == DIRECTION_CONNECTING)
 		node->is_certain = node->longest_ns >= SLOW_ANSWER_NS;
-	else
+	else if (node->wait->state < SLEEP_STOPPED)
 		node->is_certain = node->wait->kind != KIND_PIPE || !path->root ||
 				   path->root->activity == ACTIVITY_THROTTLED;
 }
@@ -134,36 +152,49 @@ static void judge_client(struct node *node, const struct path *path)
 		node->is_busy = true;
 		node->is_certain = node->longest_ns >= SLOW_ANSWER_NS;
 	} else if (next && next->node) {
-		node->is_busy = next->node->wait->need != NEED_REQUEST &&
+		node->is_busy = !wait_is_in_own_loop(next->node->wait) &&
 				(node->answered_ns || !is_guess(next) || has_active_root(path));
 	} else {
 		node->is_busy = node->answered_ns || (next && next->activity != ACTIVITY_REMOTE);
 	}
 }
 
-static void judge_alone(struct node *node)
+/*
+ * Every shell, supervisor and log reader waits for a process that may be busy. So unless the user
+ * asked about it, such a wait counts only if it ended, and its feeder was blocked or is a server.
+ */
+static void judge_consumer(struct node *node, const struct path *path, bool is_asked_about)
+{
+	const struct wait *wait = node->wait;
+	bool feeds_itself = node->next && node->next->global_pid == node->global_pid;
+
+	if (!has_active_root(path) || (wait->is_loop && feeds_itself) ||
+	    (wait->kind != KIND_PIPE && wait->kind != KIND_SOCKET && wait->kind != KIND_CHILD))
+		return;
+	node->is_busy = is_asked_about ||
+			(node->answered_ns > node->ns / 2 && (wait->is_client || !path->root));
+}
+
+static void judge_alone(struct node *node, bool has_target)
 {
 	struct path path = path_from(node);
-	enum wait_kind kind = node->wait->kind;
 
 	if (is_blocked(node))
 		judge_blocked(node, &path);
 	else if (node->wait->need == NEED_REPLY)
 		judge_client(node, &path);
-	else if (node->wait->need == NEED_INPUT &&
-		 (kind == KIND_PIPE || kind == KIND_SOCKET || kind == KIND_CHILD))
-		node->is_busy = has_active_root(&path);
+	else if (node->wait->need == NEED_INPUT)
+		judge_consumer(node, &path, has_target && node->is_wanted);
 	if (node->is_deadlocked ||
 	    (node->serving_ns > node->ns / 2 && node->wait->need != NEED_REQUEST))
 		node->is_busy = node->is_certain = true;
 }
 
-/* An event loop that sleeps may hold a long poll, while a server that blocks elsewhere is held up.
- */
-static bool is_in_own_loop(const struct node *node)
+/* A chain may pass through a worker that waited for its task, which was still idle meanwhile. */
+static bool is_worker_on_call(const struct node *node)
 {
-	return node->wait->need == NEED_REQUEST ||
-	       (node->wait->kind == KIND_TIMER && node->wait->is_loop);
+	return node->wait->kind == KIND_FUTEX && !is_blocked(node) && !node->is_busy &&
+	       (node->next || node->wait->is_parked);
 }
 
 /* Returns whether anything changed. */
@@ -175,12 +206,13 @@ static bool pass_on(const struct node *node)
 		const struct edge *edge = node->edges.items[i];
 		struct node *cause = edge->node;
 
-		if (!cause || (double)edge->ns < (double)cause->ns * LEAST_NEEDED_SHARE ||
+		if (!cause || is_worker_on_call(cause) ||
+		    (double)edge->ns < (double)cause->ns * LEAST_NEEDED_SHARE ||
 		    (cause->wait->need == NEED_REQUEST && !node->is_certain))
 			continue;
 
-		bool is_certain =
-			node->wait->need == NEED_REPLY && !is_guess(edge) && !is_in_own_loop(cause);
+		bool is_certain = node->wait->need == NEED_REPLY && !is_guess(edge) &&
+				  !wait_is_in_own_loop(cause->wait);
 
 		has_changed |= !cause->is_busy || (is_certain && !cause->is_certain);
 		cause->is_busy = true;
@@ -224,7 +256,7 @@ void judge(struct tracker *tracker)
 		choose_next(nodes[i]);
 	}
 	for (size_t i = 0; i < count; i++)
-		judge_alone(nodes[i]);
+		judge_alone(nodes[i], tracker->has_target);
 	for (int pass = 0; pass < MOST_HOPS && has_changed; pass++) {
 		has_changed = false;
 		for (size_t i = 0; i < count; i++)

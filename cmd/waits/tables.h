@@ -7,8 +7,7 @@
 /* `rows`, `events` and `in_flight`. */
 void tables_fill(struct probe *probe, struct report *report, struct tracker *tracker, uint64_t end);
 
-void chains_fill(const struct probe *probe, struct report *report, const struct tracker *tracker,
-		 uint64_t window_ns);
+void chains_fill(struct report *report, const struct tracker *tracker, uint64_t window_ns);
 
 /* The node's chain as the frames of a stack. The caller frees it. */
 char *chain_frames(const struct node *node, const struct wait *wait);

@@ -7,9 +7,8 @@
 #include "format/text.h"
 #include "cmd/waits/views.h"
 
-#define MOST_CHAINS 8
-/* With nothing held up, what the threads wait for is the answer. */
-#define MOST_IDLE_CHAINS 3
+#define MOST_CHAINS 5
+#define MOST_IDLE_CHAINS 2
 
 static void print_line(FILE *out, bool is_first, char *words)
 {
@@ -98,28 +97,121 @@ static void print_chain(FILE *out, const struct row *chain)
 		print_root(out, chain);
 }
 
-/* Returns how many there are. */
-static size_t print_chains(FILE *out, const struct table *chains, bool idle, size_t most)
+static bool same_text(const struct row *one, const struct row *other, const char *column)
 {
-	size_t count = 0;
+	const char *a = row_text_of(one, column), *b = row_text_of(other, column);
 
-	for (size_t i = 0; chains && i < chains->rows.count; i++)
-		if (row_number_of(chains->rows.items[i], "idle") == idle && count++ < most)
-			print_chain(out, chains->rows.items[i]);
-	return count;
+	return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+/* Each worker may have a futex of its own. */
+static bool is_same_wait(const struct row *one, const struct row *other)
+{
+	const char *kind = one ? row_text_of(one, "wait") : NULL;
+
+	return one && other && same_text(one, other, "comm") && same_text(one, other, "wait") &&
+	       same_text(one, other, "reason") &&
+	       ((kind && strcmp(kind, "futex") == 0) || same_text(one, other, "object"));
+}
+
+static bool passes_through(const struct row *chain, const struct row *tail)
+{
+	const struct row *hop;
+
+	for (size_t i = 1; (hop = chain_item(chain, "hops", i)); i++)
+		if (row_number_of(hop, "pid") == row_number_of(tail, "pid") &&
+		    is_same_wait(hop, chain_item(tail, "hops", 0)))
+			return true;
+	return false;
+}
+
+static bool is_alike(const struct row *one, const struct row *other)
+{
+	const struct row *a = chain_item(one, "root", 0), *b = chain_item(other, "root", 0);
+
+	return a && b && chain_item(one, "hops", 0) &&
+	       is_same_wait(chain_item(one, "hops", 0), chain_item(other, "hops", 0)) &&
+	       same_text(a, b, "comm") && same_text(a, b, "activity");
+}
+
+/* A story is told from its first victim, unless that one lost only a little. */
+static const struct row *first_victim(const struct chain_list *untold, const struct row *chain)
+{
+	const struct row *first = chain;
+
+	for (size_t i = 0; i < untold->count && !row_number_of(chain, "deadlock"); i++)
+		if (passes_through(untold->items[i], first) &&
+		    row_number_of(untold->items[i], "lost_ns") >=
+			    row_number_of(chain, "lost_ns") / 2)
+			first = untold->items[i];
+	return first;
+}
+
+/* Prints the chain, and takes it off the list with all that it also tells. */
+static void tell(FILE *out, struct chain_list *untold, const struct row *chain)
+{
+	size_t kept = 0, alike = 0;
+	uint64_t alike_ns = 0;
+
+	for (size_t i = 0; i < untold->count; i++) {
+		const struct row *other = untold->items[i];
+
+		if (other == chain || passes_through(chain, other))
+			continue;
+		if (is_alike(chain, other)) {
+			alike++;
+			alike_ns += row_number_of(other, "lost_ns");
+		} else {
+			untold->items[kept++] = other;
+		}
+	}
+	untold->count = kept;
+	print_chain(out, chain);
+	if (alike)
+		print_line(out, false,
+			   xasprintf("(%s has %zu more like it, with %s in all.)",
+				     row_text_of(chain, "comm"), alike, show_ns(alike_ns).text));
+}
+
+static void tell_first(FILE *out, struct chain_list *untold, int most)
+{
+	for (int told = 0; untold->count && told < most; told++)
+		tell(out, untold, first_victim(untold, untold->items[0]));
+}
+
+/* Beside waits that hold up work, only a request without an answer is worth a doubt. */
+static void keep_requests(struct chain_list *chains)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < chains->count; i++) {
+		const struct row *hop = chain_item(chains->items[i], "hops", 0);
+		const char *reason = hop ? row_text_of(hop, "reason") : NULL;
+
+		if (reason && strcmp(reason, "reply") == 0)
+			chains->items[kept++] = chains->items[i];
+	}
+	chains->count = kept;
 }
 
 void waits_print(const struct printer *printer, const struct report *report)
 {
-	const struct table *chains = report_table(report, "chains");
-	size_t count = print_chains(printer->out, chains, false, MOST_CHAINS);
+	struct chain_list busy = chains_of(report, false), idle = chains_of(report, true);
+	FILE *out = printer->out;
 
-	if (count > MOST_CHAINS)
-		fprintf(printer->out, "\n(%zu more chains; --json lists them.)\n",
-			count - MOST_CHAINS);
-	if (!count) {
-		fprintf(printer->out, "\n%s\n", report->style.nothing);
-		print_chains(printer->out, chains, true, MOST_IDLE_CHAINS);
+	if (busy.count)
+		keep_requests(&idle);
+	else
+		fprintf(out, "\n%s\n", report->style.nothing);
+	tell_first(out, &busy, MOST_CHAINS);
+	if (busy.count)
+		fprintf(out, "\n(%zu more chains; --json lists them.)\n", busy.count);
+	if (idle.count) {
+		fputc('\n', out);
+		print_heading(printer, "These may only be waits for work, such as long polls");
 	}
+	tell_first(out, &idle, MOST_IDLE_CHAINS);
+	free(busy.items);
+	free(idle.items);
 	text_table(printer, report->rows, NULL);
 }

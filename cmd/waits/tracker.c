@@ -10,6 +10,8 @@
 
 /* A thread that used more CPU time than this after a timeout did some work, and did not resume. */
 #define MOST_RESUMING_CPU_NS NS_PER_MS
+/* A client that sent this shortly before it went to sleep is waiting for the reply. */
+#define REQUEST_TO_SLEEP_NS (50 * NS_PER_MS)
 #define MOST_EVENTS 200000
 #define MOST_EARLY_WAITS 10000
 
@@ -218,22 +220,38 @@ static void join_pending(struct tracker *tracker, struct thread *thread, struct 
 	thread->pending.wait = NULL;
 }
 
+/* The hooks see a request only if no other wait came after it. The start of an early wait is vague.
+ */
+static bool follows_request(const struct thread *thread, const struct wait_record *record,
+			    uint64_t since)
+{
+	uint64_t slack = REQUEST_TO_SLEEP_NS +
+			 (record->flags & WAIT_EARLY ? (record->until - since) / 4 : 0);
+
+	return record->flags & WAIT_READY && record->asked_at &&
+	       record->asked_at != thread->answered_request && record->asked_at + slack > since;
+}
+
 static struct span span_of(struct tracker *tracker, const struct thread *thread,
 			   const struct wait_record *record, uint64_t until)
 {
+	bool began_earlier = record->flags & WAIT_EARLY && thread->asleep_since &&
+			     thread->asleep_since < record->since;
+	uint64_t since = began_earlier ? thread->asleep_since : record->since;
 	struct span span = {
-		.wait = catalog_describe(&tracker->catalog, record),
-		.since = record->since,
+		.wait = catalog_describe(&tracker->catalog, record,
+					 follows_request(thread, record, since)),
+		.since = MIN(since, until),
 		.until = until,
 		.flags = record->flags,
 		.site = record->site,
 		.cpu_ns = record->waiter.cpu_ns,
 	};
 
-	if (record->flags & WAIT_EARLY && thread->asleep_since && thread->asleep_since < span.since)
-		span.since = thread->asleep_since;
-	if (span.since > until)
-		span.since = until;
+	/* Any thread of a runtime such as Go's may poll, and another then takes the request. */
+	if (span.flags & WAIT_SERVES_LOOP && span.wait->need == NEED_INPUT &&
+	    record->waiter.process_threads > 1)
+		span.flags &= ~(uint32_t)WAIT_SERVING;
 	span.total_ns = until - span.since;
 	if (tracker->start && until > tracker->start)
 		span.ns = until - within_window(tracker, span.since);
@@ -317,6 +335,8 @@ static void take_ended(struct tracker *tracker, struct thread *thread,
 	bool is_in_window = tracker->start && record->until >= tracker->start;
 
 	thread->asleep_since = 0;
+	if (record->flags & WAIT_READY && record->asked_at)
+		thread->answered_request = record->asked_at;
 	if (has_timed_out(record, span.wait))
 		span.flags |= WAIT_UNANSWERED;
 	else
@@ -434,9 +454,12 @@ void tracker_restart(struct tracker *tracker, uint64_t start)
 	for (size_t i = 0; i < all.size; i++) {
 		struct thread *thread = all.slots[i].value;
 
-		if (thread && !thread->is_alive)
+		/* A thread that no scan sees must keep the part of its sums that has been counted.
+		 */
+		if (thread && !thread->is_alive &&
+		    !(tracker->scan_is_partial && thread->brief_count)) {
 			thread_free(thread);
-		else if (thread) {
+		} else if (thread) {
 			start_counters(thread);
 			keep_wait(tracker, thread->pending.wait);
 			keep_wait(tracker, thread->brief_wait);

@@ -51,7 +51,8 @@ struct thread {
 	const struct wait *brief_wait; /* the latest sample */
 	struct task_info brief_waker;
 
-	struct span pending; /* it timed out, and may resume */
+	uint64_t answered_request; /* the asked_at of the latest wait that data ended */
+	struct span pending;       /* it timed out, and may resume */
 	struct baton baton;
 
 	struct past_wait *history; /* a ring of HISTORY_LENGTH, or NULL */
@@ -87,6 +88,8 @@ struct single_waits {
 /* All zero is empty. */
 struct tracker {
 	unsigned int by;
+	bool has_target; /* the user chose processes */
+	bool scan_is_partial;
 	bool lists_events;
 	uint64_t over_ns;
 	uint64_t opened_at;

@@ -9,7 +9,16 @@ void waits_print(const struct printer *printer, const struct report *report);
 /* The graph of the chains, for the HTML page. */
 void waits_plot(FILE *out, const struct report *report);
 
-/* What words.c offers to both. The texts are the caller's to free. */
+/* What words.c offers to both. The lists and texts are the caller's to free. */
+
+struct chain_list {
+	const struct row **items;
+	size_t count;
+	size_t capacity;
+};
+
+/* The chains that are idle, or those that are not, the most telling first. */
+struct chain_list chains_of(const struct report *report, bool idle);
 
 /* The item of a chain's `hops` or `root` at that position, or NULL. */
 const struct row *chain_item(const struct row *chain, const char *list, size_t position);

@@ -165,9 +165,13 @@ static struct wait *keep(struct catalog *catalog, const struct wait *wait)
 	return copy;
 }
 
-const struct wait *catalog_describe(struct catalog *catalog, const struct wait_record *record)
+const struct wait *catalog_describe(struct catalog *catalog, const struct wait_record *record,
+				    bool follows_request)
 {
 	struct record_parts parts = record_parts(record);
+
+	parts.follows_request = follows_request;
+
 	struct wait wait = classify(
 		&parts, stack_name(&catalog->stacks, parts.frames, record->frame_count).clue);
 	uint64_t object = object_id(&wait, &parts);
@@ -270,6 +274,16 @@ bool wait_leads_on(const struct wait *wait)
 {
 	return wait_has_waker(wait) && wait->need != NEED_REQUEST && wait->state < SLEEP_STOPPED &&
 	       !has_reason(wait, "frozen");
+}
+
+bool wait_is_for_time(const struct wait *wait)
+{
+	return wait->kind == KIND_TIMER || has_reason(wait, "timeout");
+}
+
+bool wait_is_in_own_loop(const struct wait *wait)
+{
+	return wait->need == NEED_REQUEST || (wait->kind == KIND_TIMER && wait->is_loop);
 }
 
 void wait_fill(const struct wait *wait, struct row *row, int first)

@@ -42,6 +42,8 @@ struct wait {
 	struct syscall_id call;
 	bool is_loop; /* in epoll, poll or select */
 	bool is_dns;
+	bool is_parked; /* on a futex, in the manner of the idle threads of Go */
+	bool is_client; /* on a socket that connected to a server */
 	uint64_t id;
 	uint64_t group; /* equal for the waits that make one chain, such as all files of one disk */
 	char *object;
@@ -57,6 +59,8 @@ struct record_parts {
 	const __u64 *frames;
 	const struct mount_text *mount;
 	const struct file_record *file;
+	bool follows_request; /* the data that ended it is a reply, though the hooks could not tell
+			       */
 };
 
 struct record_parts record_parts(const struct wait_record *record);
@@ -69,7 +73,8 @@ struct catalog {
 	bool overflowed;
 };
 
-const struct wait *catalog_describe(struct catalog *catalog, const struct wait_record *record);
+const struct wait *catalog_describe(struct catalog *catalog, const struct wait_record *record,
+				    bool follows_request);
 
 /* The same wait, for when it has run into its timeout and the thread has gone on to other work. */
 const struct wait *catalog_timed_out(struct catalog *catalog, const struct wait *wait);
@@ -91,6 +96,13 @@ bool futex_is_private(const struct wait_record *record);
 /* Whether the task that ends such a wait is its cause, and whether a chain goes on to that task. */
 bool wait_has_waker(const struct wait *wait);
 bool wait_leads_on(const struct wait *wait);
+
+/* A futex that nobody wakes, and that the thread leaves at its timeout, is how some runtimes sleep.
+ */
+bool wait_is_for_time(const struct wait *wait);
+
+/* Whether a server sleeps where it takes requests. It may still hold some, as with a long poll. */
+bool wait_is_in_own_loop(const struct wait *wait);
 
 /* Sets the WHAT_* columns of columns.h, which begin at `first`. */
 void wait_fill(const struct wait *wait, struct row *row, int first);

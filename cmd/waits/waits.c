@@ -76,7 +76,7 @@ static int read_waits(struct probe *probe, struct report *report, struct error *
 	deadlocks_find(tracker);
 	judge(tracker);
 	tables_fill(probe, report, tracker, end);
-	chains_fill(probe, report, tracker, end - tracker->start);
+	chains_fill(report, tracker, end - tracker->start);
 	add_notes(probe, report);
 	loader_read_losses(probe->loader, report);
 	feed_next_window(feed, end);
@@ -142,15 +142,17 @@ const struct command waits_command = {
 	.examples = examples,
 	.options = options,
 	.style = { .title = "Blocked time",
-		   .nothing = "No wait held up work for long.",
+		   .nothing = "No long wait is known to have held up work.",
 		   .idle_hint = "--all includes them",
 		   .weight = "blocked_ns",
+		   .plot = waits_plot,
 		   .print_body = waits_print },
 	.keys = keys,
 	.default_by = BY_PROCESS | BY_WAIT | BY_WAKER,
 	.columns = waits_columns,
 	.tables = (const struct shape *const[]){ &chains_shape, NULL },
 	.default_sort = "blocked_ns",
+	.merge_rules = &waits_merge_rules,
 	.over_unit = UNIT_NS,
 	.needs_bpf = true,
 	.has_in_flight = true,

@@ -81,6 +81,30 @@ static const char *look_up_step(const struct phrase *phrases, const struct row *
 	return words ? words : look_up(phrases, kind_of(step));
 }
 
+static int most_telling_first(const void *left, const void *right)
+{
+	const struct row *a = *(const struct row *const *)left,
+			 *b = *(const struct row *const *)right;
+	int order = 0;
+
+	for (const char *const *name = NAMES("deadlock", "certain", "lost_ns", "pid");
+	     *name && !order; name++)
+		order = COMPARE(row_number_of(b, *name), row_number_of(a, *name));
+	return order;
+}
+
+struct chain_list chains_of(const struct report *report, bool idle)
+{
+	const struct table *table = report_table(report, "chains");
+	struct chain_list chains = { 0 };
+
+	for (size_t i = 0; table && i < table->rows.count; i++)
+		if (row_number_of(table->rows.items[i], "idle") == idle)
+			VECTOR_ADD(chains, table->rows.items[i]);
+	sort_items(chains.items, chains.count, sizeof(const struct row *), most_telling_first);
+	return chains;
+}
+
 const struct row *chain_item(const struct row *chain, const char *list, size_t position)
 {
 	int column = row_column(chain, list);
