@@ -21,7 +21,8 @@ void convoy_follow(struct node *node, const struct span *span, struct thread *th
 
 	/* Two threads that wake each other on futexes of their own are a caller and its worker. */
 	if (held->group == wait->group &&
-	    (held->from != thread->facts.who.task.id || held->address == wait->id)) {
+	    (node->threads > 2 || held->from != thread->facts.who.task.id ||
+	     held->address == wait->id)) {
 		baton.since = held->since;
 		if (span->until - baton.since >= span->ns / 2) {
 			node->handed_ns += span->ns;
