@@ -59,6 +59,7 @@ enum counter {
 	COUNTER_DROPS,
 	COUNTER_CONNECTS,
 	COUNTER_CONNECT_WAITING_NS,
+	COUNTER_SAMPLED_CONNECT_NS,
 };
 
 /* What one socket has waiting at the end of a report. The sweep writes none that is all zeros. */
@@ -110,15 +111,12 @@ struct unix_name {
 	char text[UNIX_NAME_SIZE + 4];
 };
 
-/* The two sets of hooks that --light pauses, each by its own rate. */
+/* The sets of hooks that --light pauses, each by its own cost. */
 enum hook_set {
 	HOOKS_OF_PACKETS,
+	HOOKS_OF_CONNECTIONS, /* and of drops; they pause only together with those of packets */
 	HOOKS_OF_CALLS,
 	HOOK_SETS,
-};
-
-struct hook_runs {
-	__u64 runs[HOOK_SETS];
 };
 
 /* User space writes this, and the hooks only read it. Times are by the hooks' clock. */

@@ -46,6 +46,8 @@ __noinline int connect_count_error(__u64 sk, __u32 epoch, __u32 error, __u64 soc
 		entry->key.flow.raddr[0] = unix_name_save(sockaddr, size, true);
 	if (is_unix || read_destination(&entry->key.flow, sockaddr, size)) {
 		tracked_claim(key);
+		if (weight > 1 && is_first_failure(key, epoch))
+			weight = 1;
 		tracked_count(key, epoch, COUNTER_CONNECTS, weight);
 		tracked_count_error(key, epoch, error, weight);
 	}
@@ -66,7 +68,8 @@ static __always_inline bool failed_before_syn(struct sock *sk, __u32 error)
 __noinline int connect_on_return(__u32 fd, __u64 sockaddr, __u64 size, __u32 error)
 {
 	struct sock *socket = sock_of_file(task_file(current_task(), fd));
-	__u32 weight = control.weights[HOOKS_OF_CALLS];
+	/* The hooks of packets would meet a new connection too, so theirs is the weight. */
+	__u32 weight = control.weights[HOOKS_OF_PACKETS];
 	__u64 sk = (__u64)socket;
 	WINDOW(window);
 

@@ -11,6 +11,7 @@ enum socket_kind {
 	KIND_UNIX,
 	KIND_UNIX_LISTENER,
 	KIND_UNIX_DATAGRAM,
+	KIND_IDLE_GROUP, /* see idle.h */
 };
 
 /* How far a TCP connection has come in each direction. */
@@ -40,6 +41,7 @@ struct tracked {
 	__u8 was_used;   /* since the last report */
 	__u8 is_new;     /* how many connects it stands for that no row has yet */
 	__u8 is_missing; /* the last sweep found it closed */
+	__u64 group;     /* the key of the idle group that counts it, or 0 */
 	struct process process;
 	struct row_key key;
 
@@ -57,7 +59,7 @@ struct tracked {
 	__u32 unread_length;
 	__u32 unread_arrivals;
 	__u32 arrivals;
-	__u32 pending;  /* UDP requests that wait */
+	__u32 pending;  /* UDP requests that wait, or the members of an idle group */
 	__u32 messages; /* from the client, while there has been no reply */
 	__u32 datagrams;
 	__u32 counted_datagrams;

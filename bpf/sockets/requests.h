@@ -172,3 +172,16 @@ static __always_inline void unread_watch(struct tracked *entry, __u64 head, __u3
 	entry->unread_length = length;
 	entry->unread_arrivals = entry->arrivals;
 }
+
+/* The row that failed last in each place, while connects are sampled. */
+static __u64 failed_rows[256];
+
+/* One failure in a sample may be the only one, so the first of a row stands only for itself. */
+__noinline int is_first_failure(__u64 key, __u32 epoch)
+{
+	__u64 row = tracked_open_row(key, epoch), place = row >> 56;
+	bool is_first = failed_rows[place] != row;
+
+	failed_rows[place] = row;
+	return is_first;
+}

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "bpf/sockets/idle.h"
 #include "bpf/sockets/tcp.h"
 #include "bpf/sockets/unix.h"
 
@@ -54,12 +55,14 @@ __noinline int holder_offer(__u64 key)
 
 	if (owner->who.task.id == holder.process.owner.who.task.id) {
 		if (has_changed(&holder.process, &entry->process)) {
+			tracked_wake(key);
 			tracked_set_process(entry, &holder.process);
 			entry->process.owner.evidence = evidence;
 		}
 	} else if (!entry->held_in_search || entry->held_in_search + 1 < control.search ||
 		   ((evidence == OWNER_HELD || entry->key.is_listener) &&
 		    is_better_holder(&holder.process.owner, owner))) {
+		tracked_wake(key);
 		tracked_set_process(entry, &holder.process);
 	} else {
 		return 0;
@@ -74,8 +77,9 @@ __noinline int search_tcp(__u64 sk)
 
 	/* listen() on a socket that is not bound chooses the port after its tracepoint. */
 	if (!entry || entry->key.proto != PROTO_TCP ||
-	    (entry->key.is_listener && !entry->key.flow.lport))
-		tcp_track_old(sk);
+	    (entry->key.is_listener && !entry->key.flow.lport) ||
+	    (hooks_have_paused() && !tcp_is_current(entry, (struct sock_common *)sk, false)))
+		tcp_track_old(sk, false);
 	return 0;
 }
 
@@ -101,5 +105,10 @@ int search(struct bpf_iter__task_file *ctx)
 	if (holder.task != task || holder.search != control.search)
 		holder_describe(task);
 	holder_offer(sk);
+
+	const struct tracked *entry = tracked_at(sk);
+
+	if (entry && can_park(entry))
+		idle_park(sk);
 	return 0;
 }

@@ -10,7 +10,7 @@
  *   kfree_skb             a packet is dropped
  *   sys_exit              connect() returns, for Unix sockets and for errors of routing
  *
- * Before 6.3, three hooks stand in for sk_data_ready. Two iterators, in search.h and sweep.h, find
+ * Before 6.3, three hooks stand in for sk_data_ready. Two walks, in search.h and sweep.h, find
  * what causes no event.
  */
 #include "bpf/abi/syscall.h"
@@ -28,18 +28,25 @@
 
 #define PURE_ACK_TRUESIZE 2
 
-const volatile bool counts_runs;
+/* About what a hook's run takes, with the way to it, by which --light decides when to pause. */
+#define CALL_NS 80
+#define PACKET_NS 200
+#define UNIX_MESSAGE_NS 200 /* these two beside PACKET_NS */
+#define DATAGRAM_NS 1000
+#define CONNECTION_EVENT_NS 600
+
+const volatile bool counts_costs;
+const volatile __s64 purge_reason; /* SKB_DROP_REASON_QUEUE_PURGE, or -1 */
 const volatile int drop_arguments; /* how many kfree_skb has */
 
-PERCPU_ARRAY(hook_runs, struct hook_runs, 1);
+PERCPU_ARRAY(hook_costs, __u64, HOOK_SETS);
 
-static __always_inline void count_run(enum hook_set set)
+static __always_inline void count_cost(enum hook_set set, __u64 ns)
 {
-	__u32 only = 0;
-	struct hook_runs *runs = counts_runs ? bpf_map_lookup_elem(&hook_runs, &only) : NULL;
+	__u64 *cost = counts_costs ? array_at(&hook_costs, set) : NULL;
 
-	if (runs)
-		runs->runs[set]++;
+	if (cost)
+		*cost += ns;
 }
 
 /* A handshake's packets have a small socket that lacks most fields. */
@@ -56,7 +63,7 @@ int on_send(__u64 *ctx)
 	const struct sk_buff *skb = (const struct sk_buff *)ctx[0];
 	const struct sock *sk = skb->sk;
 
-	count_run(HOOKS_OF_PACKETS);
+	count_cost(HOOKS_OF_PACKETS, PACKET_NS);
 	/* A packet that has been received, as from a veth, was seen when it first left. */
 	if (!sk || skb->truesize == PURE_ACK_TRUESIZE || skb->skb_iif || !is_full_socket(sk))
 		return 0;
@@ -65,10 +72,12 @@ int on_send(__u64 *ctx)
 
 	if (window.epoch == EPOCH_AFTER)
 		return 0;
-	if (sk->sk_protocol == IPPROTO_TCP)
+	if (sk->sk_protocol == IPPROTO_TCP) {
 		tcp_on_data(&window, sk, DIRECTION_OUT, 0);
-	else if (is_udp(sk->__sk_common.skc_family, sk->sk_type, sk->sk_protocol))
+	} else if (is_udp(sk->__sk_common.skc_family, sk->sk_type, sk->sk_protocol)) {
+		count_cost(HOOKS_OF_PACKETS, DATAGRAM_NS);
 		udp_on_send(address_of(sk), window.epoch, address_of(skb), address_of(skb->dev));
+	}
 	return 0;
 }
 
@@ -80,7 +89,7 @@ int on_data_ready(__u64 *ctx)
 	__u64 address = address_of(sk);
 	WINDOW(window);
 
-	count_run(HOOKS_OF_PACKETS);
+	count_cost(HOOKS_OF_PACKETS, PACKET_NS);
 	if (window.epoch == EPOCH_AFTER)
 		return 0;
 	if (sk->sk_protocol == IPPROTO_TCP && sk->__sk_common.skc_family != AF_UNIX) {
@@ -89,8 +98,10 @@ int on_data_ready(__u64 *ctx)
 	} else if (sk->__sk_common.skc_family == AF_UNIX) {
 		__u64 sender = unix_peer(address);
 
+		count_cost(HOOKS_OF_PACKETS, UNIX_MESSAGE_NS);
 		unix_on_message(&window, address, sender, sender);
 	} else if (is_udp(sk->__sk_common.skc_family, sk->sk_type, sk->sk_protocol)) {
+		count_cost(HOOKS_OF_PACKETS, DATAGRAM_NS);
 		udp_on_receive(address, window.epoch, udp_newest_datagram(address));
 	}
 	return 0;
@@ -107,7 +118,7 @@ int on_tcp_packet(__u64 *ctx)
 		*(const __u32 *)skb_control(skb, bpf_core_field_offset(struct tcp_skb_cb, end_seq));
 	WINDOW(window);
 
-	count_run(HOOKS_OF_PACKETS);
+	count_cost(HOOKS_OF_PACKETS, PACKET_NS);
 	if (start != end && window.epoch != EPOCH_AFTER)
 		tcp_on_data(&window, (const struct sock *)ctx[0], DIRECTION_IN, end);
 	return 0;
@@ -135,7 +146,7 @@ int on_any_packet(__u64 *ctx)
 	__u16 type = __builtin_bswap16(skb->protocol);
 	__u8 protocol = 0;
 
-	count_run(HOOKS_OF_PACKETS);
+	count_cost(HOOKS_OF_PACKETS, PACKET_NS);
 	bpf_probe_read_kernel(&protocol, 1, skb->data + (type == ETH_P_IP ? 9 : 6));
 	if (protocol != IPPROTO_UDP && protocol != IPPROTO_FRAGMENT)
 		return 0;
@@ -145,6 +156,7 @@ int on_any_packet(__u64 *ctx)
 							    : 0);
 	WINDOW(window);
 
+	count_cost(HOOKS_OF_PACKETS, DATAGRAM_NS);
 	if (sk && window.epoch != EPOCH_AFTER)
 		udp_on_receive(sk, window.epoch, address_of(skb));
 	return 0;
@@ -156,7 +168,7 @@ int on_unix_read(__u64 *ctx)
 {
 	const struct sock *sk = ((const struct sk_buff *)ctx[0])->sk;
 
-	count_run(HOOKS_OF_PACKETS);
+	count_cost(HOOKS_OF_PACKETS, PACKET_NS);
 	if (!sk || sk->__sk_common.skc_family != AF_UNIX)
 		return 0;
 
@@ -176,6 +188,7 @@ int on_state(__u64 *ctx)
 	__u64 sk = address_of(socket);
 	WINDOW(window);
 
+	count_cost(HOOKS_OF_CONNECTIONS, CONNECTION_EVENT_NS);
 	if (socket->sk_protocol != IPPROTO_TCP || window.epoch == EPOCH_AFTER || from == to)
 		return 0;
 	if (to == TCP_SYN_SENT) {
@@ -210,13 +223,19 @@ SEC("tp_btf/kfree_skb")
 int on_drop(__u64 *ctx)
 {
 	const struct sk_buff *skb = (const struct sk_buff *)ctx[0];
-	__u64 reason = 0, receiver = 0;
+	const struct sock *sk = skb->sk;
+	__s64 reason = 0;
+	__u64 receiver = 0;
 	WINDOW(window);
 
+	count_cost(HOOKS_OF_CONNECTIONS, CONNECTION_EVENT_NS);
 	if (!window_is_open(&window) || !skb->protocol)
 		return 0;
 	if (drop_arguments > 2)
 		reason = ONCE(ctx[2]);
+	/* Nearly every TCP socket is closed with its peer's FIN in its queue, which is no loss. */
+	if (reason == purge_reason && sk && sk->sk_protocol == IPPROTO_TCP)
+		return 0;
 	if (drop_arguments > 3)
 		receiver = address_of((void *)ONCE(ctx[3]));
 	drop_count(address_of(skb), window.epoch, reason, receiver);
@@ -230,7 +249,7 @@ int on_call_return(__u64 *ctx)
 	int number = regs_number(regs, true);
 	long result = (long)ctx[1];
 
-	count_run(HOOKS_OF_CALLS);
+	count_cost(HOOKS_OF_CALLS, CALL_NS);
 	if (LIKELY(number != connect_numbers[ABI_NATIVE]) &&
 	    LIKELY(number != connect_numbers[ABI_COMPAT]))
 		return 0;
@@ -240,5 +259,16 @@ int on_call_return(__u64 *ctx)
 	if (number == connect_numbers[abi] && result != -EINPROGRESS)
 		connect_on_return(regs_argument(regs, abi, 0), regs_argument(regs, abi, 1),
 				  (__u32)regs_argument(regs, abi, 2), -result);
+	return 0;
+}
+
+/* This comes last, because the others are verified in threads while libbpf loads it. */
+SEC("raw_tp/sweep")
+int sweep(void *ctx)
+{
+	batch.level_count = 0;
+#pragma nounroll
+	for (__u32 i = 0; i < SWEEP_BATCH && i < batch.key_count; i++)
+		sweep_socket(batch.keys[i]);
 	return 0;
 }

@@ -1,11 +1,12 @@
 /*
- * The sweep walks the table of tracked sockets. It retires those that were closed, reads queues and
- * the kernel's counters and, at the end of a report, writes out what still waits. It holds no lock
- * on a socket, and the socket may have been freed, so it first checks that the entry still fits.
- * Only one runs at a time.
+ * The sweep visits the tracked sockets whose keys user space gives it. It retires those that were
+ * closed, reads queues and the kernel's counters and, at the end of a report, writes out what still
+ * waits. It holds no lock on a socket, and the socket may have been freed, so it first checks that
+ * the entry still fits. Only one runs at a time.
  */
 #pragma once
 
+#include "bpf/sockets/idle.h"
 #include "bpf/sockets/tcp.h"
 #include "bpf/sockets/unix.h"
 
@@ -17,13 +18,10 @@
 #define MOST_STEPS 64
 
 struct sweep_batch batch;
-static struct socket_levels levels;
+struct socket_levels levels;
 
-/* A walk along a Unix socket's queue. */
-static struct {
-	__u64 packet;
-	__u64 end;
-} queue_walk;
+/* Where a walk along a Unix socket's queue has come to, and where it ends. */
+static __u64 walked_packet, walk_end;
 
 /* For a state that has no counter: the time since the last sweep is taken to have been like now. */
 static __always_inline void count_sample(__u64 key, enum counter counter)
@@ -111,10 +109,14 @@ __noinline int sweep_tcp(__u64 sk)
 	if (!entry)
 		return true;
 	/* The tracepoint comes before the change, so a new entry may be ahead of its socket. */
-	if (BPF_CORE_READ(common, skc_state) == TCP_CLOSE ||
-	    __builtin_bswap16(BPF_CORE_READ(common, skc_dport)) != entry->key.flow.rport)
+	if (BPF_CORE_READ(common, skc_state) == TCP_CLOSE || !tcp_is_current(entry, common, false))
 		return !entry->is_missing++;
 	entry->is_missing = 0;
+	/* The connect ended in a pause. */
+	if (entry->connecting_since &&
+	    entry->connecting_since < later_of(control.paused_at, control.resumed_at) &&
+	    BPF_CORE_READ(common, skc_state) != TCP_SYN_SENT)
+		entry->connecting_since = 0;
 	if (entry->connecting_since) {
 		levels.is_connecting = 1;
 		levels.connecting_ns = age_of(entry->connecting_since);
@@ -152,8 +154,8 @@ __noinline int sweep_tcp(__u64 sk)
 	return true;
 }
 
-/* Whether a thread sleeps in a read or a poll() of the socket. Epoll's entries name no thread. */
-static __always_inline bool has_sleeping_reader(__u64 sk)
+/* Whether a thread sleeps in a call or a poll() on the socket. Epoll's entries name no thread. */
+static __always_inline bool has_sleeper(__u64 sk)
 {
 	struct socket *socket = BPF_CORE_READ((struct sock *)sk, sk_socket);
 	struct list_head *first = BPF_CORE_READ(socket, wq.wait.head.next);
@@ -229,7 +231,7 @@ __noinline int sweep_exchange(__u64 key)
 		return entry->asked_at && age_of(entry->asked_at) < EXCHANGE_LIFE_NS;
 	}
 
-	bool is_latest = socket->peer == key, has_reader = is_latest && has_sleeping_reader(sk);
+	bool is_latest = socket->peer == key, has_reader = is_latest && has_sleeper(sk);
 	bool has_no_reply = udp_was_never_read(sk) && !udp_newest_datagram(sk);
 
 	if (has_reader)
@@ -243,12 +245,12 @@ __noinline int sweep_exchange(__u64 key)
 __noinline int queue_walk_on(void)
 {
 	for (int i = 0; i < PACKETS_PER_STEP; i++) {
-		struct sk_buff *skb = (struct sk_buff *)queue_walk.packet;
+		struct sk_buff *skb = (struct sk_buff *)walked_packet;
 
-		if (!skb || queue_walk.packet == queue_walk.end)
+		if (!skb || walked_packet == walk_end)
 			return false;
 		levels.unread_bytes += BPF_CORE_READ(skb, len);
-		queue_walk.packet = (__u64)BPF_CORE_READ(skb, next);
+		walked_packet = (__u64)BPF_CORE_READ(skb, next);
 	}
 	return true;
 }
@@ -272,8 +274,8 @@ __noinline int sweep_unix_queue(__u64 sk)
 	levels.unread_ns = age_of(entry->unread_since);
 	if (!control.sweep_ends_report)
 		return 0;
-	queue_walk.packet = oldest;
-	queue_walk.end = (__u64)queue;
+	walked_packet = oldest;
+	walk_end = (__u64)queue;
 #pragma nounroll
 	for (int i = 0; i < MOST_STEPS && queue_walk_on(); i++)
 		;
@@ -284,16 +286,26 @@ __noinline int sweep_unix_queue(__u64 sk)
 	return 0;
 }
 
-/* A stream's unread data is charged to its sender, and datagrams are limited by their number. */
+/* Unread data is charged to its sender's buffer. Datagrams are also limited by their number. */
 static __always_inline bool unix_has_no_room(__u64 sender, __u64 receiver, bool is_datagram)
 {
-	struct sock *from = (struct sock *)sender, *to = (struct sock *)receiver;
+	struct sock *to = (struct sock *)receiver;
+	__u32 length = BPF_CORE_READ(to, sk_receive_queue.qlen);
 
-	if (is_datagram)
-		return receiver && BPF_CORE_READ(to, sk_receive_queue.qlen) >
-					   BPF_CORE_READ(to, sk_max_ack_backlog);
-	return BPF_CORE_READ(to, sk_receive_queue.qlen) &&
-	       BPF_CORE_READ(from, sk_wmem_alloc.refs.counter) >= BPF_CORE_READ(from, sk_sndbuf);
+	if (!length)
+		return false;
+	if (is_datagram && length > BPF_CORE_READ(to, sk_max_ack_backlog))
+		return true;
+
+	struct sock *from =
+		sender ? (struct sock *)sender : BPF_CORE_READ(to, sk_receive_queue.next, sk);
+	__s64 used = BPF_CORE_READ(from, sk_wmem_alloc.refs.counter);
+
+	/* A writer that sleeps is woken only when three quarters of its buffer are free. */
+	return used && (used >= BPF_CORE_READ(from, sk_sndbuf) ||
+			(4 * used > BPF_CORE_READ(from, sk_sndbuf) &&
+			 BPF_CORE_READ(from, sk_socket, wq.flags) & SOCKWQ_ASYNC_NOSPACE &&
+			 has_sleeper((__u64)from)));
 }
 
 static __always_inline bool unix_is_in_read(__u64 sk)
@@ -398,18 +410,27 @@ __noinline int sweep_socket(__u64 key)
 	struct tracked *entry = tracked_at(key);
 	__u32 epoch = control.sweep_epoch;
 
-	if (!entry)
-		return 0;
-	/* With the hooks attached throughout, nothing can have changed in a calm connection. */
-	if (entry->is_calm && !entry->was_used && !control.resumed_at && !control.paused_at) {
-		if (control.sweep_ends_report)
-			tracked_flush(key, epoch, true);
+	if (!entry) {
+		bpf_map_delete_elem(&active, &key);
+		/* A new socket at that address may have come in between. */
+		if (tracked_at(key))
+			bpf_map_update_elem(&active, &key, zeros, BPF_ANY);
 		return 0;
 	}
+	if (entry->kind == KIND_IDLE_GROUP) {
+		sweep_idle_group(entry, key);
+		return 0;
+	}
+	if (is_still_idle(entry)) {
+		if (!entry->group && !idle_park(key) && control.sweep_ends_report)
+			tracked_count(key, epoch, COUNTER_CONNECTIONS, 1);
+		return 0;
+	}
+	if (entry->group)
+		tracked_wake(key);
 	levels = (struct socket_levels){ 0 };
 
-	bool is_open = entry->key.proto == PROTO_TCP && entry->kind <= KIND_TCP_LISTENER
-			       ? sweep_tcp(key)
+	bool is_open = entry->kind <= KIND_TCP_LISTENER   ? sweep_tcp(key)
 		       : entry->kind == KIND_UDP          ? sweep_udp(key)
 		       : entry->kind == KIND_UDP_EXCHANGE ? sweep_exchange(key)
 							  : sweep_unix(key);
@@ -418,7 +439,10 @@ __noinline int sweep_socket(__u64 key)
 		tracked_retire(key, epoch);
 		return 0;
 	}
-	if (control.sweep_ends_report) {
+	if (!control.sweep_ends_report) {
+		if (can_park(entry))
+			idle_park(key);
+	} else {
 		sweep_request(key);
 		if (has_levels()) {
 			/* This gives the socket's row a cell, without which it is not read. */
@@ -428,15 +452,5 @@ __noinline int sweep_socket(__u64 key)
 			batch.levels[batch.level_count++ % SWEEP_BATCH] = levels;
 		}
 	}
-	return 0;
-}
-
-SEC("raw_tp")
-int sweep(void *ctx)
-{
-	batch.level_count = 0;
-#pragma nounroll
-	for (__u32 i = 0; i < SWEEP_BATCH && i < batch.key_count; i++)
-		sweep_socket(batch.keys[i]);
 	return 0;
 }

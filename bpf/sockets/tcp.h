@@ -63,6 +63,9 @@ __noinline int tcp_last_direction(__u64 sk)
 	if (sent_at != received_at || BPF_CORE_READ(tcp, snd_una) != BPF_CORE_READ(tcp, snd_nxt) ||
 	    BPF_CORE_READ(tcp, rack.rtt_us) * 1000ULL > 2 * jiffy_ns)
 		return DIRECTION_OUT;
+	/* A FIN moves the sequence as data does. */
+	if (BPF_CORE_READ_BITFIELD_PROBED((struct sock *)sk, sk_shutdown) & RCV_SHUTDOWN)
+		return DIRECTION_UNKNOWN;
 	if (BPF_CORE_READ(tcp, snd_wl1) != BPF_CORE_READ(tcp, rcv_nxt))
 		return DIRECTION_IN;
 	return BPF_CORE_READ(tcp, rcv_tstamp) - sent_at <= 2 ? DIRECTION_OUT : DIRECTION_UNKNOWN;
@@ -142,7 +145,7 @@ __noinline int tcp_track_accepted(__u64 sk, __u32 epoch)
 	const struct tracked *listener = tracked_at(tcp_listener_of(&entry->key.flow));
 
 	entry->is_server = 1;
-	entry->is_new = epoch_is_open(epoch);
+	entry->is_new = epoch_is_open(epoch) ? control.weights[HOOKS_OF_CONNECTIONS] : 0;
 	/* The handshake's last packet may carry data, which is already in data_segs_in. */
 	entry->progress.received = BPF_CORE_READ((struct tcp_sock *)sk, rcv_nxt);
 	if (listener)
@@ -150,8 +153,21 @@ __noinline int tcp_track_accepted(__u64 sk, __u32 epoch)
 	return 0;
 }
 
-/* For a socket that is older than the hooks. */
-__noinline int tcp_track_old(__u64 sk)
+/* Whether the entry is of the socket now at its address. A port is 0 at a socket's start and end.
+ */
+static __always_inline bool tcp_is_current(const struct tracked *entry,
+					   const struct sock_common *common, bool is_typed)
+{
+	__u16 port = READ_IF_TYPED(is_typed, common, skc_num);
+
+	return entry->key.proto == PROTO_TCP &&
+	       __builtin_bswap16(READ_IF_TYPED(is_typed, common, skc_dport)) ==
+		       entry->key.flow.rport &&
+	       (port == entry->key.flow.lport || !port || !entry->key.flow.lport);
+}
+
+/* For a socket that is older than the hooks, or was opened in a pause. */
+__noinline int tcp_track_old(__u64 sk, __u32 is_in_use)
 {
 	struct tcp_sock *tcp = (struct tcp_sock *)sk;
 	__u32 state = BPF_CORE_READ((struct sock_common *)sk, skc_state);
@@ -166,6 +182,7 @@ __noinline int tcp_track_old(__u64 sk)
 
 	if (!entry)
 		return 0;
+	entry->was_used = is_in_use;
 	if (state == TCP_SYN_SENT) {
 		/* When the first SYN left, in milliseconds of the hooks' clock. */
 		__u64 now = bpf_ktime_get_ns(), first = BPF_CORE_READ(tcp, retrans_stamp);
@@ -189,18 +206,17 @@ __noinline int tcp_track_old(__u64 sk)
 	/* A client whose server has hung up waits no longer. */
 	else if (!entry->is_server && last == DIRECTION_OUT && state != TCP_CLOSE_WAIT)
 		entry->asked_at = time_of_jiffies(BPF_CORE_READ(tcp, lsndtime));
+	entry->is_calm = !entry->asked_at &&
+			 BPF_CORE_READ(tcp, copied_seq) == entry->progress.received &&
+			 BPF_CORE_READ(tcp, write_seq) == BPF_CORE_READ(tcp, snd_nxt);
 	return 0;
 }
 
 /* Both directions have moved since the last look, by so many segments. */
-__noinline int tcp_replay(__u64 sk, __u32 epoch, __u32 reply_segments, __u32 last)
+static __always_inline int tcp_replay(struct tracked *entry, __u64 sk, __u32 epoch,
+				      __u32 reply_segments, __u32 last)
 {
 	struct tcp_sock *tcp = (struct tcp_sock *)sk;
-	struct tracked *entry = tracked_at(sk);
-
-	if (!entry)
-		return 0;
-
 	__u64 in_at = time_of_jiffies(tcp_received_stamp(tcp));
 	__u64 out_at = time_of_jiffies(BPF_CORE_READ(tcp, lsndtime));
 	__u64 asked_at = entry->is_server ? in_at : out_at;
@@ -250,10 +266,9 @@ __noinline int tcp_catch_up(__u64 sk, __u32 epoch, __u32 last)
 	}
 	entry->progress.sent = now.sent;
 	entry->progress.segments_out = now.segments_out;
-	entry->was_used = 1;
-	entry->is_calm = 0;
+	tracked_touch(entry, sk);
 	if (in && out)
-		return tcp_replay(sk, epoch, entry->is_server ? out : in,
+		return tcp_replay(entry, sk, epoch, entry->is_server ? out : in,
 				  last ? last : (__u32)tcp_last_direction(sk));
 
 	__u64 at = time_of_jiffies(in ? tcp_received_stamp(tcp) : BPF_CORE_READ(tcp, lsndtime));
@@ -280,8 +295,8 @@ static __always_inline void tcp_on_data(const struct window *window, const struc
 
 	if (UNLIKELY(!tcp))
 		return;
-	if (UNLIKELY(!entry)) {
-		tcp_track_old(sk);
+	if (UNLIKELY(!entry) || UNLIKELY(!tcp_is_current(entry, &socket->__sk_common, true))) {
+		tcp_track_old(sk, true);
 		return;
 	}
 
@@ -311,8 +326,7 @@ static __always_inline void tcp_on_data(const struct window *window, const struc
 		entry->progress.received = received;
 		entry->progress.segments_in = tcp->data_segs_in;
 	}
-	entry->is_calm = 0;
-	entry->was_used = 1;
+	tracked_touch(entry, sk);
 	if (entry->is_server == (direction == DIRECTION_IN))
 		entry->asked_at = bpf_ktime_get_ns();
 	else if (entry->asked_at)
@@ -365,29 +379,35 @@ __noinline int tcp_connect_end(__u64 sk, __u32 epoch, __u32 has_succeeded)
 	struct tracked *entry = tracked_at(sk);
 	__u64 now = bpf_ktime_get_ns();
 
-	if (!entry || !entry->connecting_since)
+	if (!entry || !entry->connecting_since ||
+	    !tcp_is_current(entry, (struct sock_common *)sk, false))
 		return 0;
 
+	__u64 weight = control.weights[HOOKS_OF_CONNECTIONS];
+	__u64 connect_ns = time_between(entry->connecting_since, now);
 	__u16 port = BPF_CORE_READ((struct sock_common *)sk, skc_num);
 	__u32 error = BPF_CORE_READ((struct sock *)sk, sk_err);
 
 	/* The port is chosen after the connect has begun. */
-	if (port != entry->key.flow.lport) {
+	if (port && port != entry->key.flow.lport) {
 		entry->key.flow.lport = port;
 		tracked_forget_rows(entry);
 	}
-	tracked_count(sk, epoch, COUNTER_CONNECTS, 1);
+	if (!weight || (weight > 1 && !has_succeeded && is_first_failure(sk, epoch)))
+		weight = 1;
+	tracked_count(sk, epoch, COUNTER_CONNECTS, weight);
 	tracked_count(sk, epoch, COUNTER_CONNECT_WAITING_NS,
 		      uncharged_wait(entry, entry->connecting_since, now));
 	if (!has_succeeded) {
 		/* Only the want of a port ends a connect before its SYN. */
 		if (!error)
 			error = BPF_CORE_READ(tcp, segs_out) ? ERRNO_ABANDONED : EADDRNOTAVAIL;
-		tracked_count_error(sk, epoch, error, 1);
+		tracked_count_error(sk, epoch, error, weight);
 		bpf_map_delete_elem(&sockets, &sk);
 		return 0;
 	}
-	tracked_measure(sk, epoch, SERIES_CONNECT, time_between(entry->connecting_since, now), 1);
+	tracked_measure(sk, epoch, SERIES_CONNECT, connect_ns, weight);
+	tracked_count(sk, epoch, COUNTER_SAMPLED_CONNECT_NS, (weight - 1) * connect_ns);
 	tcp_progress_read(&entry->progress, tcp);
 	entry->connecting_since = 0;
 	return 0;
@@ -399,8 +419,9 @@ __noinline int tcp_shut_down(__u64 sk, __u32 epoch, __u32 state)
 	struct tcp_sock *tcp = (struct tcp_sock *)sk;
 	struct tracked *entry = tracked_at(sk);
 
-	if (!entry)
+	if (!entry || !tcp_is_current(entry, (struct sock_common *)sk, false))
 		return 0;
+	tracked_touch(entry, sk);
 
 	bool is_over =
 		state == TCP_CLOSE ||

@@ -3,6 +3,8 @@
  *
  * Most functions here and in the files beside it are global, so that each program verifies them
  * once. Linux 5.10 lets those take only numbers, so they take an entry's key and look it up again.
+ * It also allows a chain of calls only 8 frames and 512 bytes of stack, which the longest chains
+ * here nearly use up.
  */
 #pragma once
 
@@ -15,6 +17,9 @@
 
 /* By the socket's address or, for an exchange, by a hash. */
 HASH_MAP(sockets, __u64, struct tracked, 1);
+
+/* The keys that the sweep visits. It removes those whose entry has gone. */
+HASH_MAP(active, __u64, __u8, 1);
 
 /* TCP listeners and UDP sockets, by port_key(). */
 HASH_MAP(ports, __u64, __u64, 32768);
@@ -41,17 +46,58 @@ static __always_inline __u64 time_between(__u64 from, __u64 to)
 	return to > from ? to - from : 0;
 }
 
+static __always_inline bool hooks_have_paused(void)
+{
+	return control.resumed_at | control.paused_at;
+}
+
+/* Takes a connection out of its idle group. Of several that race, only one can add the key. */
+__noinline int tracked_wake(__u64 key)
+{
+	struct tracked *entry = tracked_at(key);
+	__u64 id = entry ? entry->group : 0;
+
+	if (!entry || !id || bpf_map_update_elem(&active, &key, zeros, BPF_NOEXIST))
+		return 0;
+	entry->group = 0;
+
+	struct tracked *group = tracked_at(id);
+
+	if (group)
+		__sync_fetch_and_add(&group->pending, -1);
+	return 0;
+}
+
+static __always_inline void tracked_touch(struct tracked *entry, __u64 key)
+{
+	entry->is_calm = 0;
+	ONCE(entry->was_used) = 1;
+	if (UNLIKELY(ONCE(entry->group)))
+		tracked_wake(key);
+}
+
+/* The entry comes first, or a sweep could remove its key in between. */
+__noinline int tracked_reset(__u64 key)
+{
+	if (hooks_have_paused())
+		tracked_wake(key);
+	if (!bpf_map_update_elem(&sockets, &key, zeros, BPF_ANY) &&
+	    (bpf_map_lookup_elem(&active, &key) ||
+	     !bpf_map_update_elem(&active, &key, zeros, BPF_ANY)))
+		return true;
+	bpf_map_delete_elem(&sockets, &key);
+	lose(LOST_NO_MEMORY);
+	return false;
+}
+
 /* Replaces any entry with that key. */
 static __always_inline struct tracked *tracked_new(__u64 key, __u64 sk, enum socket_kind kind,
 						   enum proto proto)
 {
-	struct tracked *entry =
-		bpf_map_update_elem(&sockets, &key, zeros, BPF_ANY) ? NULL : tracked_at(key);
+	struct tracked *entry = tracked_reset(key) ? tracked_at(key) : NULL;
 
-	if (!entry) {
-		lose(LOST_NO_MEMORY);
+	if (!entry)
 		return NULL;
-	}
 	entry->sk = sk;
 	entry->kind = kind;
 	entry->key.proto = proto;
@@ -256,11 +302,8 @@ __noinline __u64 tracked_open_row(__u64 entry_key, __u32 epoch)
 			return key.is_outside ? NO_ROW : ROW_OTHER;
 		record->key = key;
 	}
-	if (!record->head.who.known) {
+	if (!record->head.who.known)
 		record->head.who = *who;
-		if (config.by & BY_CGROUP && entry->process.cgroup)
-			cgroup_remember(epoch, entry->process.cgroup);
-	}
 	return id;
 }
 
@@ -273,6 +316,8 @@ static __always_inline __u64 tracked_row(struct tracked *entry, __u64 key, __u32
 	if (UNLIKELY(entry->row_epochs[side] != epoch)) {
 		entry->rows[side] = tracked_open_row(key, epoch);
 		entry->row_epochs[side] = epoch;
+		if (config.by & BY_CGROUP && entry->process.cgroup)
+			cgroup_remember(epoch, entry->process.cgroup);
 	}
 	return entry->rows[side];
 }
@@ -302,12 +347,13 @@ __noinline int tracked_add(__u64 key, __u32 epoch, __u32 place, __u64 amount, __
 	return 0;
 }
 
-__noinline int tracked_measure(__u64 key, __u32 epoch, __u32 series, __u64 value, __u64 weight)
+static __always_inline int tracked_measure(__u64 key, __u32 epoch, __u32 series, __u64 value,
+					   __u64 weight)
 {
 	return tracked_add(key, epoch, PLACE(series, grid_index(value)), weight, value);
 }
 
-__noinline int tracked_count(__u64 key, __u32 epoch, __u32 counter, __u64 amount)
+static __always_inline int tracked_count(__u64 key, __u32 epoch, __u32 counter, __u64 amount)
 {
 	return amount ? tracked_add(key, epoch, PLACE(SERIES_COUNTERS, counter), amount, 0) : 0;
 }

@@ -78,6 +78,9 @@ __noinline int unix_is_current(__u64 sk)
 
 	__u64 inode = socket_inode(entry->is_server ? entry->peer : sk);
 
+	/* The same two addresses often return in swapped roles, and then the name differs. */
+	if (entry->is_server && (__u64)unix_address_of(sk) != entry->key.flow.laddr[1])
+		return false;
 	return unix_peer(sk) == entry->peer &&
 	       (inode == entry->inode || (entry->is_server && !inode));
 }

@@ -189,7 +189,8 @@ static const struct column drop_columns[DROP_END + 1] = {
 
 const struct shape sockets_drops_shape = {
 	.name = "drops",
-	.help = "IP packets that the kernel dropped, by reason and flow.",
+	.help = "IP packets that the kernel dropped, by reason and flow. What a TCP socket still "
+		"holds at its close is left out.",
 	.columns = drop_columns,
 	.sort = "count",
 };

@@ -18,19 +18,6 @@
 /* For a report, or at the edge of a pause, a shorter rest will do. */
 #define REPORT_REST_FACTOR 50
 #define KEYS_PER_READ 256
-#define LARGEST_WEIGHT 255
-
-/* Above these runs in a second on all CPUs together, --light pauses the hooks. */
-static const uint64_t costly_rates[HOOK_SETS] = {
-	[HOOKS_OF_PACKETS] = 40000,
-	[HOOKS_OF_CALLS] = 100000,
-};
-
-static const char *const *const paced_sections[HOOK_SETS] = {
-	[HOOKS_OF_PACKETS] = NAMES("net_dev_queue", "sk_data_ready", "tcp_probe",
-				   "netif_receive_skb", "skb_copy_datagram_iovec"),
-	[HOOKS_OF_CALLS] = NAMES("sys_exit"),
-};
 
 static void choose_hooks(struct socket_hooks *hooks)
 {
@@ -40,6 +27,10 @@ static void choose_hooks(struct socket_hooks *hooks)
 	skel->rodata->drop_arguments = btf_argument_count("kfree_skb");
 	hooks->has_drop_reasons = skel->rodata->drop_arguments > 2;
 	btf_enumerator_names("skb_drop_reason", &hooks->drop_reasons);
+	skel->rodata->purge_reason = -1;
+	for (size_t i = 0; i < hooks->drop_reasons.count; i++)
+		if (strcmp(hooks->drop_reasons.items[i], "SKB_DROP_REASON_QUEUE_PURGE") == 0)
+			skel->rodata->purge_reason = (int64_t)i;
 	load_only_if_traced(skel->progs.on_error);
 	bpf_program__set_autoload(skel->progs.on_data_ready, hooks->sees_arrivals);
 	bpf_program__set_autoload(skel->progs.on_tcp_packet, !hooks->sees_arrivals);
@@ -68,7 +59,9 @@ static void size_tables(const struct probe *probe, struct sockets_bpf *skel)
 	bpf_map__set_max_entries(skel->maps.sockets,
 				 FEWEST_SOCKETS + SOCKETS_PER_ROW * probe->settings->max_rows +
 					 2 * files);
+	bpf_map__set_max_entries(skel->maps.active, bpf_map__max_entries(skel->maps.sockets));
 	loader_grow_on_demand(probe, skel->maps.sockets);
+	loader_grow_on_demand(probe, skel->maps.active);
 	loader_grow_on_demand(probe, skel->maps.ports);
 	loader_grow_on_demand(probe, skel->maps.drops);
 }
@@ -90,6 +83,7 @@ static int search(struct socket_hooks *hooks, uint32_t epoch, struct error *erro
 	uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	control->search++;
+	control->sweep_ends_report = false;
 	control->sweep_epoch = epoch;
 
 	int result = iterator_read_all(hooks->search_link, NULL, error);
@@ -119,7 +113,10 @@ static int sweep_keys(struct sockets_bpf *skel, const __u64 *keys, uint32_t coun
 
 static int sweep_all(struct sockets_bpf *skel, struct bytes *levels)
 {
-	const struct bpf_map *map = skel->maps.sockets;
+	const struct control *control = &skel->bss->control;
+	/* Without the hooks, an idle connection can come to life unseen. */
+	const struct bpf_map *map =
+		control->paused_at || control->resumed_at ? skel->maps.sockets : skel->maps.active;
 	void *entries = xcalloc(KEYS_PER_READ, bpf_map__value_size(map));
 	__u64 keys[KEYS_PER_READ];
 	uint32_t position;
@@ -167,10 +164,10 @@ int socket_hooks_open(struct socket_hooks *hooks, struct probe *probe, const str
 	size_tables(probe, skel);
 	skel->rodata->choice = *choice;
 	skel->rodata->jiffy_ns = jiffy_ns();
-	skel->rodata->counts_runs = hooks->is_light;
+	skel->rodata->counts_costs = hooks->is_light;
 	for (unsigned int abi = 0; abi < ABI_COUNT; abi++)
 		skel->rodata->connect_numbers[abi] = connect_number(abi);
-	skel->bss->control = (struct control){ .weights = { 1, 1 }, .search = 1 };
+	skel->bss->control = (struct control){ .weights = { 1, 1, 1 }, .search = 1 };
 	if (loader_load(probe, skel, skel->skeleton, plan, error))
 		return -1;
 	probe->tick_ns = probe->tick_ns    ? probe->tick_ns
@@ -180,30 +177,13 @@ int socket_hooks_open(struct socket_hooks *hooks, struct probe *probe, const str
 	return search(hooks, EPOCH_BEFORE, error);
 }
 
-static uint64_t runs_so_far(const struct socket_hooks *hooks, enum hook_set set)
-{
-	size_t cpus = (size_t)libbpf_num_possible_cpus();
-	struct hook_runs *each = xcalloc(cpus, sizeof(*each));
-	uint32_t only = 0;
-	uint64_t runs = 0;
-
-	bpf_map_lookup_elem(bpf_map__fd(hooks->skel->maps.hook_runs), &only, each);
-	for (size_t cpu = 0; cpu < cpus; cpu++)
-		runs += each[cpu].runs[set];
-	free(each);
-	return runs;
-}
-
 /* The sweep counts into no epoch, and so takes the kernel's counters as they stand for zero. */
 int socket_hooks_begin(struct socket_hooks *hooks, struct probe *probe, struct error *error)
 {
 	uint64_t now = loader_now(probe->loader);
 
 	hooks->skel->bss->control.window_start = now;
-	for (enum hook_set set = 0; set < HOOK_SETS; set++) {
-		pacing_begin(&hooks->paced[set].pacing);
-		hooks->paced[set].runs = runs_so_far(hooks, set);
-	}
+	sampling_begin(&hooks->sampling, hooks->skel);
 	return sweep(hooks, EPOCH_BEFORE, now, NULL, error);
 }
 
@@ -216,56 +196,17 @@ static int sweep_if_rested(struct socket_hooks *hooks, struct probe *probe, uint
 		     error);
 }
 
-/*
- * A sweep before a pause sees what the slice has left waiting, and one after it brings the entries
- * up to date for the hooks. A slice then stands for itself and for the pause before it.
- */
-static int switch_hooks(struct socket_hooks *hooks, struct probe *probe, enum hook_set set,
-			struct error *error)
+/* A sweep before a pause sees what still waits, and one after it brings the entries up to date. */
+static int pace(struct socket_hooks *hooks, struct probe *probe, struct error *error)
 {
-	struct control *control = &hooks->skel->bss->control;
-	struct paced_hooks *paced = &hooks->paced[set];
-	bool pauses = paced->pacing.is_paused;
-
-	if (set == HOOKS_OF_PACKETS && sweep_if_rested(hooks, probe, REPORT_REST_FACTOR, error))
+	if (sampling_update(&hooks->sampling) &&
+	    sweep_if_rested(hooks, probe, REPORT_REST_FACTOR, error))
 		return -1;
 
-	uint64_t now = loader_now(probe->loader), rest = REST_FACTOR * hooks->sweep.cost_ns;
-	uint64_t weight = 1 + (now - paced->paused_at + PACING_SLICE_NS / 2) / PACING_SLICE_NS;
+	uint64_t rest = REST_FACTOR * hooks->sweep.cost_ns;
 
-	paced->paused_at = now;
-	if (set == HOOKS_OF_PACKETS) {
-		control->long_reply_ns = rest > SWEEP_EVERY_NS ? rest : SWEEP_EVERY_NS;
-		control->paused_at = pauses ? now : 0;
-		control->resumed_at = pauses ? control->resumed_at : now;
-	}
-	control->weights[set] =
-		pauses ? 0 : (uint32_t)(weight < LARGEST_WEIGHT ? weight : LARGEST_WEIGHT);
-	for (const char *const *section = paced_sections[set]; *section; section++)
-		if (hooks_pause(probe->loader, *section, pauses, error))
-			return -1;
-	return 0;
-}
-
-static int pace(struct socket_hooks *hooks, struct probe *probe, enum hook_set set,
-		struct error *error)
-{
-	struct paced_hooks *paced = &hooks->paced[set];
-	uint64_t slice_ns = monotonic_ns() - paced->pacing.slice_start;
-
-	/* With --over, ticks come more often than slices end. */
-	if (slice_ns < PACING_SLICE_NS * 3 / 4)
-		return 0;
-
-	uint64_t runs = paced->pacing.is_paused ? paced->runs : runs_so_far(hooks, set);
-	bool is_costly = (runs - paced->runs) * NS_PER_S > costly_rates[set] * slice_ns;
-
-	paced->runs = runs;
-	if (pacing_update(&paced->pacing, is_costly))
-		return switch_hooks(hooks, probe, set, error);
-	if (!paced->pacing.is_paused)
-		hooks->skel->bss->control.weights[set] = 1;
-	return 0;
+	hooks->skel->bss->control.long_reply_ns = rest > SWEEP_EVERY_NS ? rest : SWEEP_EVERY_NS;
+	return sampling_apply(&hooks->sampling, probe->loader, error);
 }
 
 static bool is_due(const struct periodic *iterator)
@@ -276,9 +217,8 @@ static bool is_due(const struct periodic *iterator)
 
 int socket_hooks_tick(struct socket_hooks *hooks, struct probe *probe, struct error *error)
 {
-	for (enum hook_set set = 0; hooks->is_light && set < HOOK_SETS; set++)
-		if (pace(hooks, probe, set, error))
-			return -1;
+	if (hooks->is_light && pace(hooks, probe, error))
+		return -1;
 	if (is_due(&hooks->search) && search(hooks, loader_live_epoch(probe->loader), error))
 		return -1;
 	return is_due(&hooks->sweep) ? sweep_if_rested(hooks, probe, REST_FACTOR, error) : 0;
@@ -300,4 +240,5 @@ void socket_hooks_close(struct socket_hooks *hooks)
 {
 	bpf_link__destroy(hooks->search_link);
 	strings_free(&hooks->drop_reasons);
+	sampling_free(&hooks->sampling);
 }

@@ -1,19 +1,12 @@
 /* Choosing and loading the hooks, and running the search and the sweep at a bounded cost. */
 #pragma once
 
-#include "loader/pacing.h"
-#include "sockets/sockets.skel.h"
+#include "cmd/sockets/sampling.h"
 
 /* A job that runs now and then. */
 struct periodic {
 	uint64_t ran_at;
 	uint64_t cost_ns; /* the CPU time of its last run */
-};
-
-struct paced_hooks {
-	struct pacing pacing;
-	uint64_t runs; /* when the slice began */
-	uint64_t paused_at;
 };
 
 struct socket_hooks {
@@ -25,7 +18,7 @@ struct socket_hooks {
 	struct bpf_link *search_link;
 	struct periodic search;
 	struct periodic sweep;
-	struct paced_hooks paced[HOOK_SETS];
+	struct sampling sampling;
 };
 
 int socket_hooks_open(struct socket_hooks *hooks, struct probe *probe, const struct choice *choice,

@@ -94,7 +94,7 @@ void socket_row_set_counts(const struct socket_hooks *hooks, struct row *row,
 		{ COL_CONNECT_WAITING, COUNTER_CONNECT_WAITING_NS },
 	};
 	const uint64_t *counters = from->counters;
-	struct hist replies = from->series[SERIES_REPLY];
+	struct hist replies = from->series[SERIES_REPLY], connects = from->series[SERIES_CONNECT];
 
 	replies.sum += counters[COUNTER_SAMPLED_REPLY_NS];
 	row_set_hist(row, COL_REPLY, &replies);
@@ -108,7 +108,8 @@ void socket_row_set_counts(const struct socket_hooks *hooks, struct row *row,
 			  hooks->sees_arrivals ? 0 : -counters[COUNTER_DROPS]));
 	for (size_t i = 0; i < COUNT_OF(plain); i++)
 		row_set(row, plain[i].column, counters[plain[i].counter]);
-	row_set_hist(row, COL_CONNECT_TIME, &from->series[SERIES_CONNECT]);
+	connects.sum += counters[COUNTER_SAMPLED_CONNECT_NS];
+	row_set_hist(row, COL_CONNECT_TIME, &connects);
 	row_set_hist(row, COL_RTT, &from->series[SERIES_RTT]);
 	set_errors(row, &from->series[SERIES_ERRORS]);
 }

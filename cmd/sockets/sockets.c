@@ -98,21 +98,6 @@ static void tick_sockets(struct probe *probe)
 	socket_hooks_tick(&state->hooks, probe, &probe->failure);
 }
 
-static void note_sampling(struct socket_hooks *hooks, struct report *report)
-{
-	if (pacing_take_share(&hooks->paced[HOOKS_OF_CALLS].pacing) < 1)
-		report_note(report, "system calls were very frequent, so --light sampled them: the "
-				    "connects and connect_errors of Unix sockets, and errors of "
-				    "routing, are estimates");
-	if (pacing_take_share(&hooks->paced[HOOKS_OF_PACKETS].pacing) >= 1)
-		return;
-	report_note(report, "packets were very frequent, so --light sampled them: requests, "
-			    "reply_ns, waiting_ns and datagrams are estimates, and so are "
-			    "unanswered and abandoned but for TCP");
-	for (size_t i = 0; i < report->rows->rows.count; i++)
-		row_set(report->rows->rows.items[i], COL_ESTIMATED, true);
-}
-
 static void note_limits(const struct probe *probe, struct report *report)
 {
 	const struct sockets *state = probe->state;
@@ -143,7 +128,7 @@ static int read_sockets(struct probe *probe, struct report *report, struct error
 	if (result)
 		return -1;
 	if (state->hooks.is_light)
-		note_sampling(&state->hooks, report);
+		sampling_note(&state->hooks.sampling, report);
 	note_limits(probe, report);
 	return socket_drops_read(&state->hooks, probe, report, error);
 }

@@ -324,8 +324,8 @@ char *option_help(const struct command *command, const struct option_spec *optio
 	if (option->completion != COMPLETE_COLUMN)
 		option_choices(command, option, &choices);
 	for (size_t i = 0; i < choices.count; i++) {
-		bool is_default = option->completion == COMPLETE_KEY &&
-				  command->keys[i].bit & command->default_by;
+		bool is_default = option->completion == COMPLETE_KEY && command->keys[i].bit &&
+				  !(command->keys[i].bit & ~command->default_by);
 
 		fprintf(out, "%s %s%s", i ? "," : ":", choices.items[i],
 			is_default ? " (default)" : "");
