@@ -61,6 +61,10 @@ check_loads() {
 	check '.rows | only | .exited and .cpu_ns > 0'
 }
 
+@test "loading: waits" {
+	check_loads waits --by thread,comm,cgroup,wait,object,waker,chain --over 0
+}
+
 @test "loading: account" {
 	check_loads account --by thread --over 0 --marks "$(command -v marks)"
 	check '.total.syscalls > 0 and .total.subsystems.filesystem.cpu_ns > 0'

@@ -72,6 +72,11 @@ check_sample() {
 	check_sample profile --top 2 -- stacks shares 150 50
 }
 
+@test "samples: waits" {
+	need_bpf waits
+	check_sample waits --by process,wait,waker --comm waiter -- waiters pairs tcp
+}
+
 @test "samples: kmalloc" {
 	need_bpf kmalloc
 	check_sample kmalloc --top 1 -- allocations vectors 100 100

@@ -300,8 +300,7 @@ int scan(struct bpf_iter__task *ctx)
 		return 0;
 	if (gate.scan_kind == SCAN_OPENING)
 		path_learn_root(task);
-	if (task->flags & PF_KTHREAD || is_own(task) ||
-	    task_run_state(task) & (TASK_DEAD | TASK_NEW))
+	if (task->flags & PF_KTHREAD || task_run_state(task) & (TASK_DEAD | TASK_NEW))
 		return 0;
 
 	struct wait_record *record = &scratch->record;
@@ -311,7 +310,11 @@ int scan(struct bpf_iter__task *ctx)
 	record_begin(PATH_USER_SCAN, scratch, task, state, RECORD_AWAKE);
 	read_relations(&record->waiter, task);
 	record->until = now;
-	if (!task_is_on_cpu(task) && !wants_cpu(task, task_run_state(task))) {
+	/* rztool is listed as awake, or its shell would seem to wait only for its other children.
+	 */
+	if (is_own(task)) {
+		record->flags = record->brief_count = 0;
+	} else if (!task_is_on_cpu(task) && !wants_cpu(task, task_run_state(task))) {
 		record->since = state ? ONCE(state->since) : 0;
 		if (!record->since) {
 			record->since = now - time_since_it_ran(task);

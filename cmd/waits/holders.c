@@ -130,6 +130,7 @@ struct choice {
 	struct thread *thread;
 	uint64_t rank;
 	bool is_guess;
+	bool has_unknown; /* somebody who was not found could end the wait too */
 };
 
 /* A process often keeps a copy of the end that it gave away, so any other process comes first. */
@@ -145,16 +146,18 @@ static void consider_process(const struct search *search, struct choice *choice,
 					<< 32 |
 				thread->facts.global_tid;
 
-		if (rank > choice->rank)
-			*choice = (struct choice){ thread, rank,
-						   likelihood < LIKELY_SERVING &&
-							   process->threads.count > 1 };
+		if (rank <= choice->rank)
+			continue;
+		choice->thread = thread;
+		choice->rank = rank;
+		choice->is_guess = likelihood < LIKELY_SERVING && process->threads.count > 1;
 	}
 }
 
 static void add_holder_process(const struct search *search, struct thread *waiter,
 			       struct choice *choice, const struct process *process)
 {
+	choice->has_unknown |= !process || !process->threads.count;
 	for (size_t i = 0;
 	     process && i < process->threads.count && waiter->holders.count <= MOST_HOLDERS; i++)
 		VECTOR_ADD(waiter->holders, process->threads.items[i]);
@@ -227,15 +230,17 @@ static struct choice find_holder(struct search *search, struct thread *waiter)
 	} else if (record && wait->kind == KIND_SIGNAL && !wait->is_loop) {
 		/* A supervisor such as timeout waits for SIGCHLD, but anybody could signal it. */
 		add_children(search, waiter, &choice);
-		waiter->holders.count = 0;
+		choice.has_unknown = true;
 	} else {
 		for (size_t i = 0; owners && i < owners->count; i++)
 			add_holder_process(
 				search, waiter, &choice,
 				index_get(&search->processes, (uint64_t)owners->items[i]));
 	}
-	/* With too many to list, no deadlock can be proved. */
-	if (waiter->holders.count > MOST_HOLDERS)
+	/* Without a full list no deadlock can be proved. Anybody may open a pipe that has a name.
+	 */
+	if (choice.has_unknown || waiter->holders.count > MOST_HOLDERS ||
+	    (wait->kind == KIND_PIPE && !(wait->object && text_starts_with(wait->object, "pipe:"))))
 		waiter->holders.count = 0;
 	return choice;
 }

@@ -196,6 +196,10 @@ static bool resumes(const struct span *pending, const struct span *next)
 {
 	if (!pending->wait || pending->wait->call.number != next->wait->call.number)
 		return false;
+	/* The reply came while the thread was awake, and it has asked again. */
+	if (pending->peer_keys[0] == next->peer_keys[0] && pending->wait->need == NEED_REPLY &&
+	    pending->asked_at != next->asked_at)
+		return false;
 	if (!next->wait->is_loop)
 		return pending->wait == next->wait && pending->peer_keys[0] == next->peer_keys[0] &&
 		       (is_outstanding(pending) ||
@@ -227,9 +231,15 @@ static bool follows_request(const struct thread *thread, const struct wait_recor
 {
 	uint64_t slack = REQUEST_TO_SLEEP_NS +
 			 (record->flags & WAIT_EARLY ? (record->until - since) / 4 : 0);
+	const struct span *pending = &thread->pending;
 
-	return record->flags & WAIT_READY && record->asked_at &&
-	       record->asked_at != thread->answered_request && record->asked_at + slack > since;
+	if (!(record->flags & WAIT_READY) || record->side != SIDE_CLIENT)
+		return false;
+	if (pending->wait && pending->wait->need == NEED_REPLY &&
+	    pending->peer_keys[0] == record->peer_keys[0])
+		return true;
+	return record->asked_at && record->asked_at != thread->answered_request &&
+	       record->asked_at + slack > since;
 }
 
 static struct span span_of(struct tracker *tracker, const struct thread *thread,
@@ -245,6 +255,7 @@ static struct span span_of(struct tracker *tracker, const struct thread *thread,
 		.until = until,
 		.flags = record->flags,
 		.site = record->site,
+		.asked_at = record->asked_at,
 		.cpu_ns = record->waiter.cpu_ns,
 	};
 
@@ -282,11 +293,11 @@ static void count_last_brief_waits(struct tracker *tracker, struct thread *threa
 {
 	struct span span = { .wait = thread->brief_wait, .until = record->until };
 
-	if (!span.wait)
-		return;
 	take_brief_waits(thread, record, &span);
 	if (!span.count || !tracker->start || record->until < tracker->start)
 		return;
+	if (!span.wait)
+		span.wait = catalog_unknown(&tracker->catalog);
 
 	struct node *node = graph_add_wait(&tracker->graph, &thread->facts, span.wait, span.ns);
 
@@ -341,10 +352,14 @@ static void take_ended(struct tracker *tracker, struct thread *thread,
 		span.flags |= WAIT_UNANSWERED;
 	else
 		span.flags &= ~(uint32_t)WAIT_UNANSWERED;
-	if (record->flags & WAIT_BRIEF) {
-		take_brief_waits(thread, record, &span);
+	/* A full ring can keep the first sample back, and the latest wait then stands in for it. */
+	if (record->flags & WAIT_BRIEF || !thread->has_sample) {
 		thread->brief_wait = span.wait;
 		thread->brief_waker = waker ? process_of(&waker->facts) : (struct task_info){ 0 };
+	}
+	if (record->flags & WAIT_BRIEF) {
+		take_brief_waits(thread, record, &span);
+		thread->has_sample = true;
 		if (is_in_window && span.count)
 			finish(tracker, thread, &span, record, waker);
 		return;

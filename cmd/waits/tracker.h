@@ -20,6 +20,7 @@ struct span {
 	uint64_t count;    /* of waits that ended */
 	uint32_t flags;    /* WAIT_* */
 	uint64_t site;
+	uint64_t asked_at;
 	uint64_t cpu_ns; /* of the thread, at the end */
 	__u64 peer_keys[PEER_KEYS];
 };
@@ -50,6 +51,7 @@ struct thread {
 	uint64_t brief_until;
 	const struct wait *brief_wait; /* the latest sample */
 	struct task_info brief_waker;
+	bool has_sample;
 
 	uint64_t answered_request; /* the asked_at of the latest wait that data ended */
 	struct span pending;       /* it timed out, and may resume */

@@ -222,6 +222,16 @@ const struct wait *catalog_timed_out(struct catalog *catalog, const struct wait 
 	return keep(catalog, &ended);
 }
 
+const struct wait *catalog_unknown(struct catalog *catalog)
+{
+	static const struct wait unknown = {
+		.kind = KIND_OTHER, .need = NEED_INPUT, .call.number = -1, .id = 1
+	};
+	const struct wait *known = index_get(&catalog->waits, unknown.id);
+
+	return known ? known : keep(catalog, &unknown);
+}
+
 static void wait_free(void *value)
 {
 	struct wait *wait = value;

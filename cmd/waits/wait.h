@@ -79,6 +79,9 @@ const struct wait *catalog_describe(struct catalog *catalog, const struct wait_r
 /* The same wait, for when it has run into its timeout and the thread has gone on to other work. */
 const struct wait *catalog_timed_out(struct catalog *catalog, const struct wait *wait);
 
+/* For waits of which none could be described. */
+const struct wait *catalog_unknown(struct catalog *catalog);
+
 /* Frees the waits that are not marked with is_kept, and clears that mark. */
 void catalog_prune(struct catalog *catalog);
 void catalog_free(struct catalog *catalog);

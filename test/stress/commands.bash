@@ -31,6 +31,9 @@ command_row tcpretrans bpf,perfmon '--over 0' \
 	'--by process' 'own.segments' '$truth.retransmitted'
 command_row kmalloc bpf,perfmon,syslog '--by stack,process,cgroup,cache --slab --pages --over 1G' \
 	'--by comm,site' 'own | select(.site == "iovec_from_user").count' '$truth.each'
+# A sleep that is over before the thread has left its CPU is a switch, and no wait.
+command_row waits bpf,perfmon,syslog '--by thread,cgroup,wait,object,waker,chain --over 1s' \
+	'--by comm' 'own.count' '$truth.sleeps' 0.05
 command_row counters perfmon '' \
 	'--pid PID -e mem.page_faults' '.rows[].total' '$truth.faults'
 # By pid, because an earlier witness lingers as a zombie until init reaps it.

@@ -142,7 +142,7 @@ static void be_witness(void)
 }
 
 struct counts {
-	long long cpu_ns, runs, faults, retransmitted;
+	long long cpu_ns, runs, sleeps, faults, retransmitted;
 };
 
 static char *read_of_thread(int folder, const char *thread, const char *name)
@@ -178,6 +178,10 @@ static void add_thread(struct counts *counts, int folder, const char *thread)
 	for (const char *at = read_of_thread(folder, thread, "status");
 	     (at = strstr(at, "_ctxt_switches:")); at++)
 		counts->runs += strtoll(strchr(at, ':') + 1, NULL, 10);
+	counts->sleeps += number(strchr(strstr(read_of_thread(folder, thread, "status"),
+					       "\nvoluntary_ctxt_switches:"),
+					':') +
+				 1);
 	counts->faults += field(read_of_thread(folder, thread, "stat"), 10);
 }
 
@@ -236,8 +240,10 @@ int main(int argc, char **argv)
 		shared->turn++;
 		announce(&shared->turn);
 		after = counts_at_rest(witness);
-		printf("{\"cpu_ns\":%lld,\"runs\":%lld,\"faults\":%lld,\"retransmitted\":%lld}\n",
+		printf("{\"cpu_ns\":%lld,\"runs\":%lld,\"sleeps\":%lld,\"faults\":%lld,"
+		       "\"retransmitted\":%lld}\n",
 		       after.cpu_ns - before.cpu_ns, after.runs - before.runs,
-		       after.faults - before.faults, after.retransmitted - before.retransmitted);
+		       after.sleeps - before.sleeps, after.faults - before.faults,
+		       after.retransmitted - before.retransmitted);
 	}
 }
