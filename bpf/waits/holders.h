@@ -34,7 +34,8 @@ static __always_inline struct endpoint endpoint_of(__u32 family, __u32 v4, const
 		return (struct endpoint){ words[3], port,
 					  is_v4 ? (words[3] & 0xff) == 127
 						: words[3] == __builtin_bswap32(1) };
-	return (struct endpoint){ mix(high, (__u64)words[2] << 32 | words[3]), port, false };
+	return (struct endpoint){ mix(mix(1, high), (__u64)words[2] << 32 | words[3]), port,
+				  false };
 }
 
 enum inet_key {
@@ -57,7 +58,7 @@ __noinline __u64 inet_key(__u64 sock, __u32 which)
 					   has_v6 ? &common->skc_v6_daddr : NULL,
 					   __builtin_bswap16(BPF_CORE_READ(common, skc_dport)));
 	struct endpoint near = which == KEY_OWN ? own : peer, far = which == KEY_OWN ? peer : own;
-	__u64 key = BPF_CORE_READ((struct sock *)sock, sk_protocol);
+	__u64 key = mix(1, BPF_CORE_READ((struct sock *)sock, sk_protocol));
 
 	if (!near.port ||
 	    (which == KEY_PEER_WILDCARD && !peer.is_loopback && peer.address != own.address))

@@ -45,4 +45,15 @@ static bool is_idle_row(const struct row *row)
 	return row_number_of(row, "idle");
 }
 
-const struct merge_rules waits_merge_rules = { .is_idle = is_idle_row };
+/* Text tells chains that are alike as one, so it needs them all. */
+const char *waits_uncut_table(const struct settings *settings)
+{
+	return settings->format == FORMAT_TEXT ? chains_shape.name : NULL;
+}
+
+static void restyle(struct report *report, const struct settings *settings)
+{
+	report->style.uncut = waits_uncut_table(settings);
+}
+
+const struct merge_rules waits_merge_rules = { .is_idle = is_idle_row, .restyle = restyle };

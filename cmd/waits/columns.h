@@ -30,3 +30,6 @@ enum {
 
 extern const struct column waits_columns[COL_END + 1];
 extern const struct merge_rules waits_merge_rules;
+
+/* For the style's `uncut`. */
+const char *waits_uncut_table(const struct settings *settings);

@@ -22,6 +22,7 @@ static int configure_waits(struct probe *probe, struct error *error)
 
 	(void)error;
 	probe_add_table(probe, &chains_shape);
+	probe->style.uncut = waits_uncut_table(probe->settings);
 	/* The frames of a chain already name the wait and the waker. */
 	if (format_is_of_stacks(format) && !probe->settings->by.count)
 		probe->by = BY_PROCESS | BY_CHAIN;

@@ -74,6 +74,7 @@ enum {
 	BREAKS_TIES = 1 << 6, /* of rows that sort alike, the one with more of it comes first */
 	IS_USER_STACK =
 		1 << 7,        /* with IS_STACK: it leads to the row's other stack, if it has one */
+	SORTS_LAST = 1 << 10,  /* rows in which it is true come after the others */
 	IS_OBJECT = 1 << 12,   /* a list of one item, which JSON writes without the array */
 	IS_SIGNED = 1 << 13,   /* an int64_t */
 	ADDS_WEIGHT = 1 << 14, /* --sort and --fail-if add it to its item's first sum */

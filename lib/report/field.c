@@ -189,10 +189,10 @@ static int compare_ranked(const void *left, const void *right)
 	return order ? order : COMPARE(a->position, b->position);
 }
 
-static uint64_t tie_breaker_of(const struct row *row)
+static uint64_t number_with_flag(const struct row *row, unsigned int flag)
 {
 	for (int i = 0; i < row->layout->count; i++)
-		if (row->layout->columns[i].flags & BREAKS_TIES && row_has(row, i))
+		if (row->layout->columns[i].flags & flag && row_has(row, i))
 			return row_number(row, i);
 	return 0;
 }
@@ -216,8 +216,10 @@ void table_sort(struct table *table, const struct field *field)
 		bool known = rank->text || field_read(rank->row, field, &rank->value);
 
 		rank->value = names ? rank->value : -rank->value;
-		rank->tie_breaker = tie_breaker_of(rank->row);
-		rank->group = row_is_other(rank->row) ? 2 : !known;
+		rank->tie_breaker = number_with_flag(rank->row, BREAKS_TIES);
+		rank->group = row_is_other(rank->row) ? 3
+			      : !known                ? 2
+				       : number_with_flag(rank->row, SORTS_LAST) != 0;
 	}
 	sort_items(ranks, table->rows.count, sizeof(*ranks), compare_ranked);
 	for (size_t i = 0; i < table->rows.count; i++)

@@ -120,7 +120,9 @@ static void arrange(struct report *report, struct table *table, const struct fie
 	/* Of too many events, the largest are the ones to keep. */
 	else if (table == report->events && table->rows.count > top)
 		sort_by_column(table, layout_first(table->layout, ROLE_GAUGE));
-	if (table != report->rows || !report->style.leaders)
+	if (table == report->rows
+		    ? !report->style.leaders
+		    : !report->style.uncut || table != report_table(report, report->style.uncut))
 		table_cut(table, top);
 	if (table == report->events)
 		sort_by_column(table, COL_TIME);

@@ -39,8 +39,9 @@ struct text_style {
 	bool line_per_report;  /* rows carry the time, and the header is printed once */
 	/* Adds plots of its own to the HTML page, from the report alone; see html/plot.h. */
 	void (*plot)(FILE *out, const struct report *report);
-	bool redraws;   /* on a terminal, each report is drawn over the last */
-	size_t leaders; /* if set, `rows` is not cut: print_body picks this many at a time */
+	bool redraws;      /* on a terminal, each report is drawn over the last */
+	size_t leaders;    /* if set, `rows` is not cut: print_body picks this many at a time */
+	const char *uncut; /* a further table that is not cut either, for the same reason */
 	/* In place of the total and `rows`; may be NULL. */
 	void (*print_body)(const struct printer *printer, const struct report *report);
 	/* In place of the table of `events`; may be NULL. */

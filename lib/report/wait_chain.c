@@ -67,7 +67,7 @@ static const struct column chain_columns[CHAIN_END + 1] = {
 				    .unit = UNIT_COUNT,
 				    .rule = GAUGE_MAX,
 				    .help = "All the threads of the process." },
-	[CHAIN_IDLE] = { KEY_COLUMN("idle", NULL, UNIT_BOOL),
+	[CHAIN_IDLE] = { KEY_COLUMN("idle", NULL, UNIT_BOOL), .flags = SORTS_LAST,
 			 .help = "Whether it looks like a wait for work, as of a consumer whose "
 				 "producer sleeps. A hung call can look the same." },
 	[CHAIN_CERTAIN] = { KEY_COLUMN("certain", NULL, UNIT_BOOL),
@@ -94,4 +94,5 @@ const struct shape chains_shape = {
 	.name = "chains",
 	.help = "Each significant wait of a process, followed to its root. Idle ones come last.",
 	.columns = chain_columns,
+	.sort = "lost_ns",
 };

@@ -32,6 +32,7 @@ MORE = {
     "syscalls": {"events": EVENT, "in_flight": HANG},
     "fslat": {"events": EVENT, "in_flight": HANG},
     "biosize": {"events": EVENT, "in_flight": HANG},
+    "waits": {"events": {"time": "", **THREAD, "wait": "pipe", "blocked_ns": 1}, "in_flight": HANG},
     "threads": {"in_flight": HANG, "samples": {"time": "", "weight_ns": 1, "pid": 1, "tid": 1}},
     "counters": {"bursts": {"name": "cpu.busy", "device": None, "unit": "percent", "start": "",
                             "duration_ns": 1, "peak": 1.5, "usual": 1.5}},
@@ -109,9 +110,9 @@ class Maker:
         chance, report = self.chance, copy.deepcopy(sample)
         for name, pattern in MORE.get(sample["command"], {}).items():
             report[name] = [pattern]
-        for name in ("rows", "overhead", "files", "events", "in_flight", "bursts", "samples"):
+        for name in ("rows", "chains", "overhead", "files", "events", "in_flight", "bursts", "samples"):
             if report.get(name):
-                report[name] = self.rows(report[name], name in ("rows", "overhead", "files"))
+                report[name] = self.rows(report[name], name in ("rows", "chains", "overhead", "files"))
         for index, event in enumerate(report.get("events", [])):
             event["time"] = timestamp(self.start_ms + 5 + index // 2)
         if "findings" in report:
