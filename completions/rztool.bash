@@ -317,7 +317,7 @@ _rztool() {
 		--tid | -t) words='' ;;
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
-		--by) words='process thread comm user cgroup exe cmdline state syscall wchan file kstack' ;;
+		--by) words='process thread comm user cgroup exe cmdline state syscall wchan file kstack ustack' ;;
 		--sort) words='comm state syscall wchan samples avg_threads time_ns' ;;
 		--top | -n) words='' ;;
 		--format | -f) words='text json csv prom html folded svg pprof' ;;

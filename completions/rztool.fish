@@ -369,7 +369,7 @@ complete -c rztool -n '__fish_seen_subcommand_from threads' -l pid -s p -x -a '(
 complete -c rztool -n '__fish_seen_subcommand_from threads' -l tid -s t -x -a '' -d 'These threads'
 complete -c rztool -n '__fish_seen_subcommand_from threads' -l comm -x -a '' -d 'Processes or threads of this name; NAME* matches a prefix'
 complete -c rztool -n '__fish_seen_subcommand_from threads' -l cgroup -r -F -d 'This cgroup, v2 or v1, and all below it'
-complete -c rztool -n '__fish_seen_subcommand_from threads' -l by -x -a 'process thread comm user cgroup exe cmdline state syscall wchan file kstack' -d 'What a row is'
+complete -c rztool -n '__fish_seen_subcommand_from threads' -l by -x -a 'process thread comm user cgroup exe cmdline state syscall wchan file kstack ustack' -d 'What a row is'
 complete -c rztool -n '__fish_seen_subcommand_from threads' -l sort -x -a 'comm state syscall wchan samples avg_threads time_ns' -d 'Order the rows by a column or a statistic'
 complete -c rztool -n '__fish_seen_subcommand_from threads' -l top -s n -x -a '' -d 'Rows per table, or all (text: 20; other formats: all)'
 complete -c rztool -n '__fish_seen_subcommand_from threads' -l format -s f -x -a 'text json csv prom html folded svg pprof' -d 'How to write the report'

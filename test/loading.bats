@@ -53,6 +53,7 @@ check_loads() {
 
 @test "loading: threads" {
 	check_loads threads --all --by thread,user,cgroup,exe,cmdline,state,syscall,wchan,file,kstack
+	check_loads threads --all --by thread,file,kstack,ustack
 	check 'none(.notes[]; contains("procfs"))'
 }
 

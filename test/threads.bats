@@ -377,3 +377,28 @@ has_blocked_child() {
 	check_fails 1 'symbolic links' threads --output-dir linked --pid $$
 	assert_equal "$(sort -u target record/*)" precious
 }
+
+@test "threads: ustack tells waits apart by the program's own functions, without frame pointers" {
+	measure threads --all --rate 200 --by ustack -- stacks-frameless naps 10 10
+	if reported 'any(.notes[]; contains("ustack is null: it needs Linux 5.18"))'; then
+		check 'all(.rows[]; .ustack == null)'
+		return
+	fi
+	check 'def seen($name): sum(.rows[] | select(.ustack[0] == "_start" and .ustack[-3:] == ["main", "naps", $name]).samples);
+		seen("short_nap") > 0 and (seen("long_nap") / (seen("long_nap") + seen("short_nap"))
+			- $truth.long_ns / ($truth.long_ns + $truth.short_ns) | fabs) < 0.15'
+
+	start_workload stacks-frameless hang
+	eventually is_asleep "$WORKLOAD_PID"
+	rztool threads --all --by comm,ustack,kstack -f folded --pid "$WORKLOAD_PID" --duration 200ms >lines
+	assert_regex "$(cat lines)" '^stacks-frameles;_start;[^ ]*;main;hang;wait_for_input;[^ ]*;vfs_read;[^ ]* [0-9]+$'
+	sample_workload --all --samples --by ustack
+	check 'all(.samples[]; .ustack[-1] == "wait_for_input")'
+}
+
+# bats test_tags=host
+@test "threads: each of 2,000 sleepers has its whole user stack in the first sample" {
+	start_workload consumers crowd 200 10
+	measure threads --all --by comm,state,ustack --rate 1 --duration 10ms --comm crowd
+	check 'sum(.rows[] | select(.ustack[0] | IN("_start", "clone3", "__clone3", "thread_start")).samples) >= 2000'
+}

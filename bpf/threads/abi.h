@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/abi/abi.h"
+#include "bpf/abi/call_stack.h"
 #include "bpf/abi/file.h"
 #include "bpf/abi/stack.h"
 #include "bpf/abi/syscall.h"
@@ -26,6 +27,7 @@ enum {
 	BY_WCHAN = BY_OWN << 5,
 	BY_FILE = BY_OWN << 6,
 	BY_KSTACK = BY_OWN << 7,
+	BY_USTACK = BY_OWN << 8,
 };
 
 /* Cgroups are saved under an epoch that never comes, so that they can be read at any time. */
@@ -45,6 +47,7 @@ struct thread_query {
 	__u32 states; /* as bits */
 	__u32 details;
 	__u32 with_filesystem_sleeps;
+	__u32 user_stack_epoch; /* when it changes, each user stack is read again */
 	__u8 takes_descriptor[SYSCALL_SLOTS];
 	struct known_wait waits[WAIT_SLOTS];
 };
@@ -53,8 +56,9 @@ struct thread_query {
 struct thread_record {
 	struct task_info process; /* with the thread's tid */
 	char comm[COMM_SIZE];
-	__u64 wait;  /* changes whenever the thread leaves a CPU */
-	__u64 stack; /* from its known_wait, in place of frames */
+	__u64 wait;       /* changes whenever the thread leaves a CPU */
+	__u64 stack;      /* from its known_wait, in place of frames */
+	__u64 user_stack; /* an id of call_stack_of_other(), or NO_STACK */
 	__u64 age_ns;
 	__u64 cgroup;
 	struct syscall_id call; /* the number is negative outside one */

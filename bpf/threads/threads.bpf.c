@@ -9,6 +9,7 @@ struct row_key {
 #include "bpf/core/probe.h"
 
 #include "bpf/track/call_file.h"
+#include "bpf/track/call_stack.h"
 #include "bpf/track/last_run.h"
 #include "bpf/kernel/run_state.h"
 #include "bpf/track/saved_arguments.h"
@@ -22,6 +23,14 @@ static struct known_file {
 	__u64 wait;
 	__u64 file;
 } known_files[WAIT_SLOTS];
+
+/* Nor has its user stack changed. User space sizes this, to WAIT_SLOTS. */
+struct known_user_stack {
+	__u64 key;
+	__u64 stack;
+};
+
+ARRAY_MAP(known_user_stacks, struct known_user_stack, 1);
 
 /* Most threads are passed over after this, so for a sleeper it reads only the head of the task. */
 static __always_inline enum thread_state state_of(struct task_struct *task)
@@ -143,6 +152,34 @@ static __always_inline void read_wait_details(struct task_struct *task, enum thr
 		read_stack(task, switches);
 }
 
+static __always_inline void read_user_stack(struct task_struct *task, __u64 switches)
+{
+	struct known_user_stack *known = array_at(&known_user_stacks, record.slot);
+
+	if (!known || record.state == STATE_RUNNING || !has_user_stack(task))
+		return;
+
+	/* Python's frames can be read only once user space has found the interpreter. */
+	__u64 key = mix(record.wait + runs_known_python(task), query.user_stack_epoch);
+
+	if (known->key == key) {
+		record.user_stack = known->stack;
+		return;
+	}
+
+	__u64 stack = user_stack_of_other(task, query.user_stack_epoch);
+	struct stack_scratch *scratch = stack_scratch_of(PATH_USER_SCAN);
+
+	order_memory();
+	if (!scratch || task_is_on_cpu(task) || task_switches(task) != switches)
+		return;
+	record.user_stack = stack;
+	/* What failed for the moment is tried again in the next sample. */
+	if (stack != NO_STACK && scratch->record.end != WALK_UNREADABLE &&
+	    !(scratch->record.flags & STACK_COPY_CUT))
+		*known = (struct known_user_stack){ key, stack };
+}
+
 static __always_inline void write_part(struct seq_file *out, void *part, __u64 size, __u64 most)
 {
 	if (!size)
@@ -163,8 +200,7 @@ static __always_inline void write_record(struct seq_file *out)
 		write_part(out, file, record.file_size, sizeof(*file));
 }
 
-SEC("iter/task")
-int sample_thread(struct bpf_iter__task *ctx)
+static __always_inline int sample(struct bpf_iter__task *ctx, bool with_user_stack)
 {
 	struct task_struct *task = ctx->task;
 
@@ -199,10 +235,25 @@ int sample_thread(struct bpf_iter__task *ctx)
 	if (state != STATE_ZOMBIE) {
 		read_wait_details(task, state, switches);
 		read_file(task);
+		if (with_user_stack)
+			read_user_stack(task, switches);
 	}
 	/* User space keeps the age of a sleep that it knows. */
 	if (state == STATE_DISK || (state == STATE_SLEEPING && !record.stack))
 		record.age_ns = time_since_it_ran(task);
 	write_record(ctx->meta->seq);
 	return 0;
+}
+
+SEC("iter/task")
+int sample_thread(struct bpf_iter__task *ctx)
+{
+	return sample(ctx, false);
+}
+
+/* Only a program that may sleep can read another task's memory. */
+SEC("iter.s/task")
+int sample_with_user_stack(struct bpf_iter__task *ctx)
+{
+	return sample(ctx, true);
 }

@@ -2,7 +2,7 @@
  * A thread's kernel and user stack together, with or without frame pointers.
  *
  * The hooks hold no unwinding tables. They look each address up in a cache of rules, and at the
- * first that has none they send a copy of the rest of the stack. User space unwinds the copy from
+ * first that has none they send a copy of the stack. User space unwinds the copy from
  * .eh_frame, and adds the rules that it used to the cache. So the first stack is already whole, and
  * a stack that is seen often costs a lookup and two reads for each frame.
  *
@@ -113,6 +113,7 @@ __noinline int stack_begin_user(__u32 user, __u64 registers_address)
 
 	bpf_probe_read_kernel(record->registers, sizeof(record->registers),
 			      (void *)registers_address);
+	scratch->first_registers = registers_address;
 	scratch->address = record->registers[SAVED_PC];
 	scratch->most_frames = USER_FRAMES;
 	record->end = WALK_CUT;
@@ -277,23 +278,19 @@ static __always_inline __u64 call_stack_of_current(void *ctx, struct task_struct
 	return capture_current(ctx, current, 0) ? stack_send(PATH_USER_HOOK, epoch, 0) : NO_STACK;
 }
 
-/*
- * The same, in a task iterator, for a task that is on no CPU. `may_sleep` is a constant: only a
- * sleepable program on Linux 5.18 can read the task's memory, and any other gets the innermost
- * frame.
- */
-static __always_inline __u64 call_stack_of_other(struct task_struct *task, __u32 epoch,
-						 bool may_sleep)
+static __always_inline __u64 capture_other(struct task_struct *task, __u32 epoch, bool may_sleep,
+					   bool with_kernel)
 {
 	const __u32 user = PATH_USER_SCAN;
 	struct stack_scratch *scratch = stack_scratch_of(user);
 
 	if (!scratch)
 		return NO_STACK;
-	stack_begin(
-		user, address_of(task),
-		bpf_get_task_stack(task, scratch->record.words, STACK_FRAMES * sizeof(__u64), 0),
-		0);
+	stack_begin(user, address_of(task),
+		    with_kernel ? bpf_get_task_stack(task, scratch->record.words,
+						     STACK_FRAMES * sizeof(__u64), 0)
+				: 0,
+		    0);
 	if (!stack_begin_user(user, address_of(task_regs(task))))
 		return stack_send(user, epoch, 0);
 	stack_find_mappings(scratch, user, REST_FOR_EVENTS);
@@ -315,4 +312,21 @@ static __always_inline __u64 call_stack_of_other(struct task_struct *task, __u32
 		bpf_loop(MOST_CHUNKS, copy_callback, &other, 0);
 	}
 	return stack_send(user, epoch, 0);
+}
+
+/*
+ * As call_stack_of_current(), in a task iterator, for a task that is on no CPU. `may_sleep` is a
+ * constant: only a sleepable program on Linux 5.18 can read the task's memory, and any other gets
+ * the innermost frame.
+ */
+static __always_inline __u64 call_stack_of_other(struct task_struct *task, __u32 epoch,
+						 bool may_sleep)
+{
+	return capture_other(task, epoch, may_sleep, true);
+}
+
+/* The same without the kernel's frames, in a sleepable program. */
+static __always_inline __u64 user_stack_of_other(struct task_struct *task, __u32 epoch)
+{
+	return capture_other(task, epoch, true, false);
 }

@@ -14,12 +14,14 @@ struct python_walk {
 };
 
 struct stack_scratch {
-	__u64 task;    /* its address */
-	__u64 hash;    /* of the frames so far */
-	__u64 word;    /* the last that was read */
-	__u64 address; /* of the next native frame */
+	__u64 task;            /* its address */
+	__u64 hash;            /* of the frames so far */
+	__u64 word;            /* the last that was read */
+	__u64 address;         /* of the next native frame */
+	__u64 first_registers; /* the address of the struct pt_regs */
 	__u64 copy_at;
 	__u64 copy_end;
+	__u64 chain; /* the frame pointer that is followed after the copy; 0 for none */
 	__u32 words; /* of the record */
 	__u32 most_frames;
 	struct python_walk python;

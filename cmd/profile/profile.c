@@ -117,11 +117,6 @@ static void fill_row(struct probe *probe, struct row *row, const struct raw_row 
 	profile_rows_fill(&((struct profile *)probe->state)->rows, row, from);
 }
 
-static bool can_read_sleepers(void)
-{
-	return btf_enumerator("BPF_FUNC_copy_from_user_task") > 0;
-}
-
 static void choose_hooks(const struct profile *state)
 {
 	struct profile_bpf *skel = state->skel;
@@ -133,7 +128,7 @@ static void choose_hooks(const struct profile *state)
 	bpf_program__set_autoload(skel->progs.on_wakeup, state->is_off_cpu);
 	bpf_program__set_autoload(skel->progs.task_state_free, state->is_off_cpu);
 	skel->rodata->can_read_sleepers =
-		state->is_off_cpu && state->rows.stacks && can_read_sleepers();
+		state->is_off_cpu && state->rows.stacks && btf_can_read_other_tasks();
 	bpf_program__set_autoload(skel->progs.read_sleepers, skel->rodata->can_read_sleepers);
 	bpf_program__set_autoattach(skel->progs.read_sleepers, false);
 }
@@ -188,9 +183,11 @@ static int open_profile(struct probe *probe, struct error *error)
 	if (loader_load(probe, skel, skel->skeleton, &plan, error) ||
 	    call_stacks_open(&state->stacks, skel->obj, error))
 		return -1;
+	state->sleepers = (struct sleepers){ .pass = &skel->bss->sleeper_pass,
+					     .stacks = &state->stacks,
+					     .loader = probe->loader };
 	if (skel->rodata->can_read_sleepers)
-		return sleepers_open(&state->sleepers, skel->progs.read_sleepers,
-				     &skel->bss->sleeper_pass, &state->stacks, probe, error);
+		return sleepers_open(&state->sleepers, skel->progs.read_sleepers, error);
 	if (state->is_off_cpu)
 		return 0;
 	return cpu_clocks_open(&state->clocks, bpf_program__fd(skel->progs.on_sample), period,
@@ -217,7 +214,7 @@ static void tick_profile(struct probe *probe)
 	cpu_clocks_follow(&state->clocks);
 	call_stacks_collect(&state->stacks, loader_now(probe->loader), false);
 	probe->tick_ns = tick_of(state);
-	sleepers_follow(&state->sleepers, &state->stacks, probe);
+	sleepers_follow(&state->sleepers);
 }
 
 static void add_notes(const struct probe *probe, struct report *report)

@@ -37,6 +37,11 @@ const struct column threads_columns[THREADS_END + 1] = {
 			      .in = IN_ROWS, .help = CMDLINE_HELP },
 	[THREADS_KSTACK] = { KEY_COLUMN("kstack", NULL, UNIT_TEXT), .by = BY_KSTACK, .in = IN_ROWS,
 			     .flags = IS_STACK, .help = KSTACK_HELP },
+	[THREADS_USTACK] = { KEY_COLUMN("ustack", NULL, UNIT_TEXT), .by = BY_USTACK, .in = IN_ROWS,
+			     .flags = IS_STACK | IS_USER_STACK,
+			     .help = "The user stack, root first, with frames as in "
+				     "rztool-profile(1); null for a running thread and a kernel "
+				     "thread." },
 	[THREADS_SAMPLES] = { SUM_COLUMN("samples", "SAMPLES", UNIT_COUNT),
 			      .help = "How often a thread was seen so." },
 	[THREADS_AVERAGE] = { GAUGE_COLUMN("avg_threads", "THREADS", UNIT_REAL),
@@ -68,6 +73,10 @@ static const struct column sample_columns[SAMPLE_END + 1] = {
 	[SAMPLE_WCHAN] = { .name = "wchan", .help = WCHAN_HELP },
 	[SAMPLE_FILE] = { .name = "file", .help = FILE_HELP },
 	[SAMPLE_KSTACK] = { .name = "kstack", .flags = IS_STACK, .help = KSTACK_HELP },
+	[SAMPLE_USTACK] = { .name = "ustack",
+			    .flags = IS_STACK | IS_USER_STACK | ONLY_IF_SET,
+			    .help = "As in rows. It is read only if --by names it, and "
+				    "--output-dir does not keep it." },
 };
 
 const struct shape samples_shape = {
@@ -98,6 +107,7 @@ void row_set_snapshot(struct row *row, const struct thread_snapshot *thread, con
 	row_set_text(row, THREADS_FILE, thread->file);
 	row_set_text(row, THREADS_CMDLINE, thread->cmdline);
 	row_set_text(row, THREADS_KSTACK, thread->kstack);
+	row_set_text(row, THREADS_USTACK, thread->ustack);
 }
 
 struct row *sample_row(const struct layout *layout, const struct thread_snapshot *thread,
@@ -120,5 +130,6 @@ struct row *sample_row(const struct layout *layout, const struct thread_snapshot
 	row_set_text(row, SAMPLE_WCHAN, thread->wchan);
 	row_set_text(row, SAMPLE_FILE, thread->file);
 	row_set_text(row, SAMPLE_KSTACK, thread->kstack);
+	row_set_text(row, SAMPLE_USTACK, thread->ustack);
 	return row;
 }

@@ -260,6 +260,8 @@ void proc_walk_report(struct proc_walk *walk, struct report *report)
 			    "caller may trace; those of others are null");
 	if (walk->request->details & BY_KSTACK)
 		report_note(report, "kstack is null without BPF");
+	if (walk->request->details & BY_USTACK)
+		report_note(report, "ustack is null without BPF");
 	if (!target->program && !target->pids.count && !target->tids.count &&
 	    proc_scan_is_partial())
 		report_note(report, "/proc hides the processes of other users (hidepid)");

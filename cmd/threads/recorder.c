@@ -83,7 +83,7 @@ static bool await_writer(struct recorder *recorder)
 	return io_job_await(&recorder->job, &(struct patience){ STALL_NS, FOREVER });
 }
 
-/* The columns of --samples, with an id in place of the stack, which is the last. */
+/* The columns of --samples, with an id in place of the stacks, which are the last. */
 static char *samples_header(void)
 {
 	char *header;
@@ -210,7 +210,7 @@ bool recorder_add(struct recorder *recorder, const struct thread_snapshot *threa
 
 	if (recorder->is_full)
 		return false;
-	without_stack.kstack = NULL;
+	without_stack.kstack = without_stack.ustack = NULL;
 
 	struct row *row = sample_row(recorder->layout, &without_stack, 0, recorder->weight_ns);
 

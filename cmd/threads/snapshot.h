@@ -28,8 +28,10 @@ struct thread_snapshot {
 	const char *wchan;
 	const char *file;
 	const char *kstack;
+	const char *ustack;
 	uint64_t wchan_id; /* hashes of those texts */
 	uint64_t kstack_id;
+	uint64_t ustack_id;
 };
 
 /* What a source is asked for. */

@@ -49,6 +49,8 @@ static uint64_t hash_keys(const struct thread_snapshot *thread, const union name
 		hash = hash_word(hash, thread->wchan_id);
 	if (by & BY_KSTACK)
 		hash = hash_word(hash, thread->kstack_id);
+	if (by & BY_USTACK)
+		hash = hash_word(hash, thread->ustack_id);
 	if (by & (BY_PROCESS | BY_THREAD | BY_COMM))
 		hash = hash_word(hash_word(hash, name->words[0]), name->words[1]);
 	hash = hash_if(by & BY_CGROUP, hash, thread->cgroup);

@@ -244,19 +244,13 @@ static const struct option_spec options[] = {
 };
 
 static const struct key keys[] = {
-	{ "process", BY_PROCESS },
-	{ "thread", BY_THREAD },
-	{ "comm", BY_COMM },
-	{ "user", BY_USER },
-	{ "cgroup", BY_CGROUP },
-	{ "exe", BY_EXE },
-	{ "cmdline", BY_CMDLINE },
-	{ "state", BY_STATE },
-	{ "syscall", BY_SYSCALL },
-	{ "wchan", BY_WCHAN },
-	{ "file", BY_FILE },
-	{ "kstack", BY_KSTACK },
-	{ 0 },
+	{ "process", BY_PROCESS }, { "thread", BY_THREAD },
+	{ "comm", BY_COMM },       { "user", BY_USER },
+	{ "cgroup", BY_CGROUP },   { "exe", BY_EXE },
+	{ "cmdline", BY_CMDLINE }, { "state", BY_STATE },
+	{ "syscall", BY_SYSCALL }, { "wchan", BY_WCHAN },
+	{ "file", BY_FILE },       { "kstack", BY_KSTACK },
+	{ "ustack", BY_USTACK },   { 0 },
 };
 
 static const struct example examples[] = {
@@ -265,6 +259,8 @@ static const struct example examples[] = {
 	  "What each thread of a process waits for" },
 	{ "rztool threads --state disk --by comm,kstack",
 	  "Where in the kernel threads are blocked" },
+	{ "rztool threads --all --by ustack,kstack -p 1234",
+	  "Where in its own code each thread of a process waits" },
 	{ "rztool threads --match '^postgres' --samples -o samples.csv",
 	  "Every sample of some processes" },
 	{ "rztool threads -d inf --rate 1 --output-dir threads.d", "A flight recorder" },
@@ -293,7 +289,7 @@ const struct command threads_command = {
 	.limits = "These are samples: a state that lasts less than a period may be missed, and a "
 		  "row of n samples is uncertain by about the root of n. "
 		  "A thread that is seen running has no stack, and on arm64 only one that sleeps "
-		  "has a syscall. "
+		  "has a syscall. ustack needs Linux 5.18. "
 		  "The file is that of the call's first descriptor, or the path that it is looking "
 		  "up; poll, select, close and page faults have none, and a call whose "
 		  "descriptor has since been closed may have none. "

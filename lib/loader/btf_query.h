@@ -34,6 +34,12 @@ long btf_per_cpu_offset(const char *variable);
 /* The value of a constant of any enum, even one without a name; -1 if there is none. */
 int btf_enumerator(const char *name);
 
+/* Whether an iterator can read the memory of the task that it visits, as from Linux 5.18. */
+static inline bool btf_can_read_other_tasks(void)
+{
+	return btf_enumerator("BPF_FUNC_copy_from_user_task") > 0;
+}
+
 /* Adds the names of an enum's constants, each at its value, while the values count up from 0. */
 void btf_enumerator_names(const char *name, struct strings *names);
 

@@ -91,11 +91,13 @@ bool loader_scan_is_partial(const struct loader *loader)
 	       !target->tids.count;
 }
 
-int iterator_read_all(const struct bpf_link *link, struct bytes *output, struct error *error)
+int iterator_read_pieces(const struct bpf_link *link, struct bytes *output,
+			 struct iterator_pause pause, struct error *error)
 {
 	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -errno;
 	struct bytes nothing = { 0 };
 	ssize_t got;
+	int cause;
 
 	if (fd < 0)
 		return fail_in_kernel(error, "run a BPF iterator", fd);
@@ -103,16 +105,25 @@ int iterator_read_all(const struct bpf_link *link, struct bytes *output, struct 
 	/* The kernel pauses with EAGAIN after each million objects. */
 	do {
 		output->items = vector_reserve(output->items, &output->capacity,
-					       output->count + READ_BYTES, 1);
-		got = read(fd, output->items + output->count, READ_BYTES);
+					       output->count + pause.after_bytes, 1);
+		got = read(fd, output->items + output->count, pause.after_bytes);
+		cause = got < 0 ? errno : 0;
 		output->count += got > 0 ? (size_t)got : 0;
-	} while (got > 0 || (got < 0 && errno == EAGAIN));
+		if (got && pause.call)
+			pause.call(pause.context);
+	} while (got > 0 || cause == EAGAIN);
 
-	int result = got < 0 ? fail_in_kernel(error, "run a BPF iterator", -errno) : 0;
+	int result = cause ? fail_in_kernel(error, "run a BPF iterator", -cause) : 0;
 
 	close(fd);
 	free(nothing.items);
 	return result;
+}
+
+int iterator_read_all(const struct bpf_link *link, struct bytes *output, struct error *error)
+{
+	return iterator_read_pieces(link, output,
+				    (struct iterator_pause){ .after_bytes = READ_BYTES }, error);
 }
 
 int events_scan(struct loader *loader, enum scan_kind kind, struct error *error)

@@ -77,6 +77,16 @@ struct bytes loader_take_scan(struct loader *loader);
  */
 int iterator_read_all(const struct bpf_link *link, struct bytes *output, struct error *error);
 
+struct iterator_pause {
+	size_t after_bytes;
+	void (*call)(void *context);
+	void *context;
+};
+
+/* The same for one that also fills a ring, which the caller must empty as it goes. */
+int iterator_read_pieces(const struct bpf_link *link, struct bytes *output,
+			 struct iterator_pause pause, struct error *error);
+
 /* Takes the names of tasks and cgroups that the hooks saved. loader_read() does this itself. */
 int loader_read_names(struct loader *loader, struct error *error);
 

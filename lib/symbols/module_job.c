@@ -73,6 +73,7 @@ static void read_perf_map(struct io_job *io_job)
 	struct perf_map_state after = job->map;
 
 	job->has_read =
+		!job->queries.count ||
 		perf_map_answer(job->fd, job->map.size, job->queries.items, job->queries.count);
 	perf_map_check(&after, job->fd);
 	job->has_read &= after.edition == job->map.edition;

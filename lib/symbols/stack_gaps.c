@@ -1,6 +1,7 @@
 #include "symbols/stack_gaps.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Every profile has a few stacks with some gaps, from a program's first and last moments. */
 #define LEAST_PERCENT 2
@@ -8,8 +9,8 @@
 #define STARTUP_FRAMES 3
 
 struct gap_share {
-	const char *module;
 	uint64_t weight;
+	char module[];
 };
 
 /* They have no figures, so that each is printed once however many intervals it holds for. */
@@ -73,8 +74,8 @@ static void add_to_gap(struct gap *gap, const char *module, uint64_t weight)
 	struct gap_share *share = index_get(&gap->by_module, key);
 
 	if (!share) {
-		share = xcalloc(1, sizeof(*share));
-		share->module = module;
+		share = xcalloc(1, sizeof(*share) + strlen(module) + 1);
+		memcpy(share->module, module, strlen(module));
 		index_put(&gap->by_module, key, share);
 	}
 	share->weight += weight;
@@ -192,11 +193,17 @@ void gaps_explain(struct gaps *gaps, const struct call_stacks *stacks, struct re
 		     (double)gap->weight * 100 >= (double)gaps->user_weight * LEAST_PERCENT))
 			report_note(report, notes[kind].format, names);
 		free(names);
-		index_free(&gap->by_module, free);
 	}
 	if (gaps->has_kernel_frames && stacks->kernel.why_none)
 		report_note(report,
 			    "kernel frames have no symbols, because %s; the totals are right",
 			    stacks->kernel.why_none);
+	gaps_free(gaps);
+}
+
+void gaps_free(struct gaps *gaps)
+{
+	for (int kind = 0; kind < GAP_KINDS; kind++)
+		index_free(&gaps->of_kind[kind].by_module, free);
 	*gaps = (struct gaps){ 0 };
 }

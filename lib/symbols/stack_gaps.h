@@ -39,3 +39,4 @@ void gaps_add(struct gaps *gaps, const struct named_stack *stack, uint64_t weigh
 
 /* Adds the notes, and leaves the gaps empty. */
 void gaps_explain(struct gaps *gaps, const struct call_stacks *stacks, struct report *report);
+void gaps_free(struct gaps *gaps);
