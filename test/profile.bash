@@ -7,6 +7,10 @@ JQ_PRELUDE='
 	def self($name): [.rows[] | select(.function == $name).samples] | add // 0;
 	def says($words): any(.notes[]; contains($words));
 	def through($name): .stack | index([$name]) != null;
+	def weight(condition): [.rows[] | select(condition) | .samples // .blocked_ns] | add // 0;
+	def has_run($frames): .stack | index($frames) != null;
+	def is_whole: .stack[0] | IN("[truncated]", "[unknown]") | not;
+	def share(part; all): weight(all) as $all | if $all > 0 then weight(all and part) / $all else 0 end;
 	def missed: .lost.samples_missed // 0;
 	def has_share($hot; $warm): (self("hot") + self("warm")) as $both
 		| (self("hot") / $both - $hot / ($hot + $warm) | fabs) <= 0.04 + missed / $both;'$JQ_PRELUDE

@@ -27,6 +27,17 @@ $(STACKS_FORMS): test/workloads/stacks.c test/workloads/workload.h | tools
 	$(call begin,CC,$< ($(@F)))
 	$(CC) $(INCLUDES) $(WARNINGS) -O2 -fno-omit-frame-pointer -Wl,--build-id $(FORM) $< -o $@
 
+$(BUILD)/test/workloads/frames: test/workloads/frames.c test/workloads/workload.h | tools
+	$(call begin,CC,$<)
+	$(CC) $(INCLUDES) $(WARNINGS) -O2 -fomit-frame-pointer -fPIE -pie -pthread $< -o $@
+
+# Stripped, as Go programs are often shipped.
+WORKLOADS += $(BUILD)/test/workloads/gophers
+$(BUILD)/test/workloads/gophers: test/workloads/gophers.go
+	$(call begin,GO,$<)
+	GOCACHE=$(abspath $(BUILD))/go-cache GOARCH=$(subst x86,amd64,$(ARCH)) CGO_ENABLED=0 \
+		go build -ldflags='-s -w' -o $@ $<
+
 $(BUILD)/test/bench/%.bpf.o: test/bench/%.bpf.c test/bench/floor.h | tools
 	$(call begin,BPF,$<)
 	$(CLANG) $(BPF_FLAGS) -c $< -o $@
@@ -60,6 +71,16 @@ test-programs: $(BUILD)/rztool $(WORKLOADS) $(addprefix $(BUILD)/test/,unit rzto
 TESTS ?= $(wildcard test/*.bats)
 test: test-programs
 	@BUILD=$(abspath $(BUILD)) test/run $(TESTS)
+
+# The tests of Python again, on each version that profile reads. It needs micromamba, and downloads.
+.PHONY: test-pythons
+PYTHONS := $(foreach minor,10 11 12 13 14,$(abspath $(BUILD))/pythons/3.$(minor)/bin/python)
+test-pythons: $(BUILD)/rztool $(PYTHONS)
+	@PYTHONS='$(PYTHONS)' BUILD=$(abspath $(BUILD)) test/run test/profile_python.bats
+
+$(abspath $(BUILD))/pythons/%/bin/python:
+	$(call say,FETCH,Python $*)
+	micromamba create --quiet --yes --prefix $(@:/bin/python=) --channel conda-forge python=$*
 
 .PHONY: bench-programs bench-time bench-instructions bench-redis
 bench-programs: $(BUILD)/rztool $(BENCH_SOURCES:%.c=$(BUILD)/%) $(BENCH_BPF:%.c=$(BUILD)/%.o)

@@ -154,6 +154,7 @@ enum {
 	STACK_PYTHON_CUT = 1 << 2,  /* it has more Python frames than were sent */
 	STACK_SP_IS_GUESS = 1 << 3, /* on arm64, a frame pointer does not tell the frame's size */
 	STACK_COPY_CUT = 1 << 4,    /* the ring had no room for the copy */
+	STACK_STARTS_OVER = 1 << 5, /* the registers and the copy are from the innermost frame on */
 };
 
 struct native_frame {

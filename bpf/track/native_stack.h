@@ -115,6 +115,27 @@ static __always_inline int native_step(struct capture capture)
 	return native_step_to_caller(capture, rule);
 }
 
+static __always_inline bool is_in_copy(const struct stack_scratch *scratch, __u64 address)
+{
+	return address >= scratch->record.registers[SAVED_SP] && address < scratch->copy_end;
+}
+
+/*
+ * The frame without a rule may need a register that the steps above do not restore. So user space
+ * starts from the innermost frame again, unless that lies far away or on another stack.
+ */
+static __always_inline void copy_start_over(struct stack_scratch *scratch)
+{
+	struct stack_record *record = &scratch->record;
+	__u64 first_sp = word_at(scratch->first_registers + SAVED_SP * sizeof(__u64));
+
+	if (record->registers[SAVED_SP] - first_sp > BLIND_COPY / 2)
+		return;
+	bpf_probe_read_kernel(record->registers, sizeof(record->registers),
+			      (void *)scratch->first_registers);
+	record->flags = (record->flags & ~STACK_SP_IS_GUESS) | STACK_STARTS_OVER;
+}
+
 /* Chooses the part of the stack to copy: all that is in use, unless the ring is filling up. */
 __noinline int copy_prepare(__u32 user)
 {
@@ -122,6 +143,12 @@ __noinline int copy_prepare(__u32 user)
 
 	if (!scratch)
 		return 0;
+
+	__u64 quarter = bpf_ringbuf_query(&stack_records, BPF_RB_RING_SIZE) / 4;
+	__u64 used = bpf_ringbuf_query(&stack_records, BPF_RB_AVAIL_DATA);
+
+	if (used <= 2 * quarter)
+		copy_start_over(scratch);
 
 	struct task_struct *task = (void *)scratch->task;
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
@@ -138,15 +165,15 @@ __noinline int copy_prepare(__u32 user)
 		most = BLIND_COPY;
 	}
 
-	__u64 quarter = bpf_ringbuf_query(&stack_records, BPF_RB_RING_SIZE) / 4;
-	__u64 used = bpf_ringbuf_query(&stack_records, BPF_RB_AVAIL_DATA);
-
 	if (used > 2 * quarter && top - sp > SPARING_COPY) {
 		most = SPARING_COPY;
 		scratch->record.flags |= STACK_COPY_CUT;
 	}
 	scratch->copy_at = (sp - RED_ZONE_BYTES) & ~(CHUNK_BYTES - 1ULL);
 	scratch->copy_end = top - sp > most ? sp + most : top;
+	scratch->chain = scratch->record.registers[SAVED_FP];
+	if (used > 2 * quarter || !is_in_copy(scratch, scratch->chain))
+		scratch->chain = 0;
 	if (used > 3 * quarter) {
 		scratch->copy_end = 0;
 		scratch->record.flags |= STACK_COPY_CUT;
@@ -158,13 +185,32 @@ __noinline int copy_prepare(__u32 user)
 	return 0;
 }
 
+/* Go runs some calls on a second stack. If frame pointers lead out of the copy, it goes on there.
+ */
+static __always_inline int copy_follow_chain(struct capture capture)
+{
+	struct stack_scratch *scratch = capture.scratch;
+	__u64 next = scratch->chain ? user_word(capture, scratch->chain) : 0;
+
+	if (is_in_copy(scratch, next)) {
+		scratch->chain = next > scratch->chain ? next : 0;
+		return 1;
+	}
+	if (!next || next % sizeof(__u64))
+		return 0;
+	scratch->chain = 0;
+	scratch->copy_at = next & ~(CHUNK_BYTES - 1ULL);
+	scratch->copy_end = next + SPARING_COPY;
+	return 1;
+}
+
 /* Sends one chunk, unless its page was never touched. Returns 0 after the last. */
 static __always_inline int copy_step(struct capture capture)
 {
 	struct stack_scratch *scratch = capture.scratch;
 
 	if (scratch->copy_at >= scratch->copy_end)
-		return 0;
+		return copy_follow_chain(capture);
 
 	struct stack_chunk *chunk = bpf_ringbuf_reserve(&stack_records, sizeof(*chunk), 0);
 

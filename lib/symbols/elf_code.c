@@ -100,6 +100,8 @@ void elf_code_read(struct elf_code *code, Elf *elf)
 
 	code->build_id = elf_build_id(elf);
 	code->is_go = elf_is_go(elf);
+	if (code->is_go)
+		go_code_read(&code->go, elf);
 	read_stubs(code, elf);
 	if (header.e_ident[EI_CLASS] == ELFCLASS64)
 		read_frames(code, elf, frames);
@@ -141,5 +143,6 @@ void elf_code_free(struct elf_code *code)
 {
 	free(code->segments.items);
 	eh_frame_free(&code->frames);
+	go_code_free(&code->go);
 	*code = (struct elf_code){ 0 };
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbols/eh_frame.h"
-#include "symbols/elf_file.h"
+#include "symbols/go_symbols.h"
 #include "symbols/python.h"
 
 struct segment {
@@ -10,11 +10,6 @@ struct segment {
 	uint64_t size;
 	uint64_t address;
 	bool is_code;
-};
-
-struct address_range {
-	uint64_t start;
-	uint64_t size;
 };
 
 /* All zero is empty. Addresses are those at which the file was linked. */
@@ -27,6 +22,7 @@ struct elf_code {
 	struct python_symbols python;
 	struct build_id build_id;
 	bool is_go;
+	struct go_code go;
 };
 
 void elf_code_read(struct elf_code *code, Elf *elf);
@@ -36,8 +32,3 @@ bool elf_code_address_of(const struct elf_code *code, uint64_t offset, uint64_t 
 bool elf_code_offset_of(const struct elf_code *code, uint64_t address, uint64_t *offset);
 
 void elf_code_free(struct elf_code *code);
-
-static inline bool range_holds(struct address_range range, uint64_t address)
-{
-	return address - range.start < range.size;
-}

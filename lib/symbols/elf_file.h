@@ -14,6 +14,16 @@ struct build_id {
 	char hex[2 * LONGEST_BUILD_ID + 1]; /* empty if the file has none */
 };
 
+struct address_range {
+	uint64_t start;
+	uint64_t size;
+};
+
+static inline bool range_holds(struct address_range range, uint64_t address)
+{
+	return address - range.start < range.size;
+}
+
 /* These return NULL for what is no ELF file, and libelf takes NULL for a file with no parts. */
 Elf *elf_open_descriptor(int fd);
 Elf *elf_open_bytes(void *bytes, size_t size);

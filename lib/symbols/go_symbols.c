@@ -5,13 +5,27 @@
  */
 #include "symbols/go_symbols.h"
 
+#include <stdlib.h>
+
 #define MAGIC_1_2 0xfffffffb
 #define MAGIC_1_16 0xfffffffa
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
 
-/* The offsets of the compilation units, the files and the line numbers, which are not needed. */
-#define UNUSED_OFFSETS 3
+/* The offsets of the compilation units and of the files, which are not needed. */
+#define UNUSED_OFFSETS 2
+
+/* Between a record's name and its table of frame sizes: the size of its arguments, and one more. */
+#define UNUSED_RECORD_BYTES 8
+
+/* A table's first value is a zigzag difference from -1. */
+#define FIRST_VALUE_IS_0 2
+
+struct go_function {
+	struct address_range range;
+	const char *name;
+	struct cursor frame_sizes; /* pairs of a difference and the length for which it holds */
+};
 
 struct pclntab {
 	uint64_t count;
@@ -21,6 +35,7 @@ struct pclntab {
 	struct cursor list;
 	struct cursor records;
 	struct cursor names;
+	struct cursor tables;
 };
 
 static bool read_header(struct pclntab *pclntab, struct cursor all)
@@ -37,13 +52,15 @@ static bool read_header(struct pclntab *pclntab, struct cursor all)
 				     .field_size = is_relative ? 4 : word,
 				     .is_relative = is_relative,
 				     .records = all,
-				     .names = all };
+				     .names = all,
+				     .tables = all };
 	pclntab->list = header;
 	if (magic != MAGIC_1_2) {
 		cursor_take(&header, word); /* the number of files */
 		pclntab->text = is_relative ? cursor_unsigned(&header, word) : 0;
 		pclntab->names = cursor_from(all, cursor_unsigned(&header, word));
 		cursor_take(&header, UNUSED_OFFSETS * word);
+		pclntab->tables = cursor_from(all, cursor_unsigned(&header, word));
 		pclntab->list = pclntab->records = cursor_from(all, cursor_unsigned(&header, word));
 	}
 	return !header.has_failed && pclntab->count && pclntab->names.left &&
@@ -79,7 +96,8 @@ static bool find_text(struct pclntab *pclntab, Elf *elf)
 	return true;
 }
 
-bool go_symbols_read(struct symbol_table *table, Elf *elf)
+static bool visit_functions(Elf *elf, void (*visit)(void *, const struct go_function *),
+			    void *context)
 {
 	struct pclntab pclntab;
 
@@ -102,9 +120,82 @@ bool go_symbols_read(struct symbol_table *table, Elf *elf)
 
 		if (name.left > LONGEST_SYMBOL)
 			name.left = LONGEST_SYMBOL;
-		symbol_table_add(table, pclntab.text + start, end - start, RANK_SIZED,
-				 cursor_string(&name));
+		cursor_take(&record, UNUSED_RECORD_BYTES);
+
+		uint64_t table = cursor_unsigned(&record, 4);
+
+		visit(context, &(struct go_function){ { pclntab.text + start, end - start },
+						      cursor_string(&name),
+						      table ? cursor_from(pclntab.tables, table)
+							    : (struct cursor){ 0 } });
 		start = end;
 	}
 	return true;
+}
+
+static void add_symbol(void *table, const struct go_function *function)
+{
+	symbol_table_add(table, function->range.start, function->range.size, RANK_SIZED,
+			 function->name);
+}
+
+bool go_symbols_read(struct symbol_table *table, Elf *elf)
+{
+	return visit_functions(elf, add_symbol, table);
+}
+
+/* Whether the size of its frame is 0 from its first instruction to its last. */
+static bool is_frameless(struct cursor sizes)
+{
+	return cursor_uleb128(&sizes) == FIRST_VALUE_IS_0 && cursor_uleb128(&sizes) &&
+	       !cursor_uleb128(&sizes) && !sizes.has_failed;
+}
+
+static void note_function(void *context, const struct go_function *function)
+{
+	static const char *const roots[GO_ROOTS] = { "runtime.rt0_go", "runtime.mstart",
+						     "runtime.mcall", "runtime.morestack" };
+	struct go_code *code = context;
+
+	/* A wrapper may follow with the same name. */
+	for (size_t i = 0; i < GO_ROOTS; i++)
+		if (!code->roots[i].size && strcmp(function->name, roots[i]) == 0)
+			code->roots[i] = function->range;
+	if (is_frameless(function->frame_sizes))
+		VECTOR_ADD(code->frameless, function->range);
+}
+
+void go_code_read(struct go_code *code, Elf *elf)
+{
+	if (!visit_functions(elf, note_function, code))
+		go_code_free(code);
+}
+
+static int compare_to_range(const void *key, const void *item)
+{
+	const struct address_range *range = item;
+	uint64_t address = *(const uint64_t *)key;
+
+	return range_holds(*range, address) ? 0 : COMPARE(address, range->start);
+}
+
+bool go_is_frameless(const struct go_code *code, uint64_t address)
+{
+	return code->frameless.count &&
+	       bsearch(&address, code->frameless.items, code->frameless.count,
+		       sizeof(struct address_range), compare_to_range);
+}
+
+bool go_is_root(const struct go_code *code, uint64_t address)
+{
+	for (size_t i = 0; i < GO_ROOTS; i++)
+		if (range_holds(code->roots[i], address))
+			return true;
+	return false;
+}
+
+void go_code_free(struct go_code *code)
+{
+	free(code->frameless.items);
+	*code = (struct go_code){ 0 };
 }

@@ -42,7 +42,7 @@ static inline void register_forget(struct registers *registers, size_t number)
 	registers->known &= ~(UINT64_C(1) << number);
 }
 
-/* All zero is empty. The chunks are in the order of their addresses, and some may be missing. */
+/* All zero is empty. Some chunks may be missing. */
 struct stack_copy {
 	struct stack_chunk *items;
 	size_t count;

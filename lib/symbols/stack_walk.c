@@ -9,6 +9,12 @@ struct walker {
 	struct registers registers;
 };
 
+/* Of those that the hooks found. */
+static size_t frames_to_keep(const struct stack_record *record)
+{
+	return record->flags & STACK_STARTS_OVER ? 1 : record->user_depth;
+}
+
 static struct registers registers_of(const struct stack_record *record)
 {
 #if defined(__x86_64__)
@@ -23,7 +29,7 @@ static struct registers registers_of(const struct stack_record *record)
 	struct registers registers = { 0 };
 
 	for (size_t number = 0; number < DWARF_REGISTERS; number++)
-		if (record->user_depth == 1 || number == DWARF_PC || number == DWARF_SP ||
+		if (frames_to_keep(record) == 1 || number == DWARF_PC || number == DWARF_SP ||
 		    number == DWARF_FP || (number == DWARF_RETURN && record->registers[SAVED_LINK]))
 			register_set(&registers, number, record->registers[POSITION_OF(number)]);
 	if (record->flags & STACK_SP_IS_GUESS)
@@ -59,7 +65,10 @@ static enum step_result step(struct walker *walker, bool is_frameless)
 	const struct code_place *place = &frame->place;
 	bool is_generated = place->module && place->module->kind == MODULE_GENERATED;
 
-	if (is_frameless)
+	/* A Go function that has no frame and still makes calls is one that switches stacks. */
+	if (is_frameless || (walker->walk->depth == 1 && place->code &&
+			     go_is_frameless(&place->code->go, place->address) &&
+			     !go_is_root(&place->code->go, place->address)))
 		return unwind_frameless(walker->copy, &walker->registers, &frame->rule);
 	return unwind_step(place->code    ? place->code
 			   : is_generated ? NULL
@@ -123,7 +132,7 @@ void stack_walk(struct stack_walk *walk, const struct address_space *space,
 	walk->depth = 0;
 	walk->end = STACK_KERNEL_ONLY;
 	walk->ends_outside_code = walk->awaits_file = false;
-	for (size_t i = 0; i < record->user_depth; i++)
+	for (size_t i = 0; i < frames_to_keep(record); i++)
 		if (i == trusted || !add_frame(&walker, found[i].address, found[i].sp))
 			return;
 	if (record->end == WALK_WHOLE)

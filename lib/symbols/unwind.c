@@ -196,7 +196,7 @@ enum step_result unwind_step(const struct elf_code *code, uint64_t address,
 	}
 	if (code && is_stub(code, address))
 		return unwind_frameless(stack, registers, rule);
-	if (code && range_holds(code->entry, address)) {
+	if (code && (range_holds(code->entry, address) || go_is_root(&code->go, address))) {
 		*rule = (struct unwind_rule){ .kind = RULE_OUTERMOST };
 		return STEP_AT_START;
 	}
