@@ -108,7 +108,7 @@ struct schema schema_of_shape(const struct shape *shape)
 	return (struct schema){ .layout = layout };
 }
 
-static uint64_t key_columns(const struct layout *layout, unsigned int by, unsigned int without)
+static column_set key_columns(const struct layout *layout, unsigned int by, unsigned int without)
 {
 	column_set columns = 0;
 
@@ -131,7 +131,7 @@ unsigned int schema_possible_by(const struct schema *schema, column_set members)
 	unsigned int by = 0;
 
 	for (unsigned int bit = 1; bit; bit <<= 1) {
-		uint64_t needed = key_columns(schema->layout, bit, TEXT_ONLY | ONLY_IF_SET);
+		column_set needed = key_columns(schema->layout, bit, TEXT_ONLY | ONLY_IF_SET);
 
 		if (needed && !(needed & ~members))
 			by |= bit;
