@@ -21,6 +21,9 @@ _rztool() {
 		--tid | -t) words='' ;;
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
+		--unit) words='' ;;
+		--container) words='' ;;
+		--pod) words='' ;;
 		--by) words='process thread action' ;;
 		--sort) words='pid comm started_ns count wall_ns user_ns kernel_ns runq_ns throttled_ns blocked_ns unaccounted_ns steal_ns syscalls page_faults major_faults context_switches disk_read_bytes disk_write_bytes tcp_sent_bytes tcp_received_bytes retransmits allocations work_items subsystems' ;;
 		--top | -n) words='' ;;
@@ -34,7 +37,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --marks --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --marks --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:biosize)
@@ -46,7 +49,10 @@ _rztool() {
 		--tid | -t) words='' ;;
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
-		--by) words='device op process thread comm cgroup' ;;
+		--unit) words='' ;;
+		--container) words='' ;;
+		--pod) words='' ;;
+		--by) words='device op process thread comm cgroup unit container pod' ;;
 		--sort) words='device op count size_bytes latency_ns queue_ns errors sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
@@ -59,7 +65,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --device --latency --queue --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --device --latency --queue --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:counters)
@@ -71,6 +77,9 @@ _rztool() {
 		--pid | -p) words=$(cd /proc && echo [0-9]*) ;;
 		--tid | -t) words='' ;;
 		--cgroup) kind=-d ;;
+		--unit) words='' ;;
+		--container) words='' ;;
+		--pod) words='' ;;
 		--by) words='name device' ;;
 		--sort) words='name device unit total mean p50 p90 p99 max max_at samples bursts buckets sum p999' ;;
 		--top | -n) words='' ;;
@@ -82,7 +91,7 @@ _rztool() {
 		--keep) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --event --rate --list --duration --interval --pid --tid --cgroup --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --event --rate --list --duration --interval --pid --tid --cgroup --unit --container --pod --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:doctor)
@@ -103,7 +112,10 @@ _rztool() {
 		--tid | -t) words='' ;;
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
-		--by) words='mount op file process thread comm cgroup' ;;
+		--unit) words='' ;;
+		--container) words='' ;;
+		--pod) words='' ;;
+		--by) words='mount op file process thread comm cgroup unit container pod' ;;
 		--sort) words='mount fstype op count errors bytes latency_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
@@ -116,7 +128,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --mount --fstype --op --layer --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --mount --fstype --op --layer --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:kmalloc)
@@ -127,7 +139,10 @@ _rztool() {
 		--tid | -t) words='' ;;
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
-		--by) words='site process comm cgroup cache stack' ;;
+		--unit) words='' ;;
+		--container) words='' ;;
+		--pod) words='' ;;
+		--by) words='site process comm cgroup unit container pod cache stack' ;;
 		--sort) words='site count requested_bytes allocated_bytes size_bytes sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
@@ -140,7 +155,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --slab --pages --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --slab --pages --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:profile)
@@ -153,7 +168,10 @@ _rztool() {
 		--tid | -t) words='' ;;
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
-		--by) words='function stack process thread comm cgroup cpu' ;;
+		--unit) words='' ;;
+		--container) words='' ;;
+		--pod) words='' ;;
+		--by) words='function stack process thread comm cgroup unit container pod cpu' ;;
 		--sort) words='function module samples samples_inclusive cpu_ns' ;;
 		--top | -n) words='' ;;
 		--format | -f) words='text json csv prom html folded svg pprof' ;;
@@ -165,7 +183,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --rate --off-cpu --output-dir --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --rate --off-cpu --output-dir --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:report)
@@ -189,7 +207,10 @@ _rztool() {
 		--tid | -t) words='' ;;
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
-		--by) words='process thread comm cgroup cpu' ;;
+		--unit) words='' ;;
+		--container) words='' ;;
+		--pod) words='' ;;
+		--by) words='process thread comm cgroup unit container pod cpu' ;;
 		--sort) words='pid comm started_ns count latency_ns throttled_ns blamed throttled_by unattributed_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
@@ -202,7 +223,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:schedlat)
@@ -213,6 +234,9 @@ _rztool() {
 		--tid | -t) words='' ;;
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
+		--unit) words='' ;;
+		--container) words='' ;;
+		--pod) words='' ;;
 		--by) words='process thread' ;;
 		--sort) words='pid comm started_ns threads cpu_pct lat_pct sleep_pct cpu_ns lat_ns sleep_ns' ;;
 		--top | -n) words='' ;;
@@ -225,7 +249,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:sockets)
@@ -238,7 +262,10 @@ _rztool() {
 		--pid | -p) words=$(cd /proc && echo [0-9]*) ;;
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
-		--by) words='service flow process cgroup netns' ;;
+		--unit) words='' ;;
+		--container) words='' ;;
+		--pod) words='' ;;
+		--by) words='service flow process cgroup unit container pod netns' ;;
 		--sort) words='pid comm started_ns role proto addr port path netns peer_pid peer_comm peer_netns worker_pid worker_comm not_reading sender_pid sender_comm requests reply_ns waiting_ns connections unanswered unanswered_ns never_answered abandoned one_way unread_bytes unread_ns accept_queue accept_limit accept_wait_ns overflows zero_window_ns datagrams drops connects connect_ns connect_failures connect_errors connecting connecting_ns connect_waiting_ns rtt_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
@@ -251,7 +278,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --peers --light --duration --interval --pid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --peers --light --duration --interval --pid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:syscalls)
@@ -263,7 +290,10 @@ _rztool() {
 		--tid | -t) words='' ;;
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
-		--by) words='syscall process thread comm cgroup' ;;
+		--unit) words='' ;;
+		--container) words='' ;;
+		--pod) words='' ;;
+		--by) words='syscall process thread comm cgroup unit container pod' ;;
 		--sort) words='syscall abi count errors errnos latency_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
@@ -276,7 +306,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --syscall --errors --count-only --paths --all --list --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --syscall --errors --count-only --paths --all --list --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:tcpretrans)
@@ -289,6 +319,9 @@ _rztool() {
 		--pid | -p) words=$(cd /proc && echo [0-9]*) ;;
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
+		--unit) words='' ;;
+		--container) words='' ;;
+		--pod) words='' ;;
 		--by) words='flow raddr rport lport process netns' ;;
 		--sort) words='pid comm started_ns laddr lport raddr rport netns state count segments failed kinds sent_segments retransmit_pct stalled_ns' ;;
 		--top | -n) words='' ;;
@@ -302,7 +335,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --duration --interval --pid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --duration --interval --pid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:threads)
@@ -317,7 +350,10 @@ _rztool() {
 		--tid | -t) words='' ;;
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
-		--by) words='process thread comm user cgroup exe cmdline state syscall wchan file kstack ustack' ;;
+		--unit) words='' ;;
+		--container) words='' ;;
+		--pod) words='' ;;
+		--by) words='process thread comm user cgroup unit container pod exe cmdline state syscall wchan file kstack ustack' ;;
 		--sort) words='comm state syscall wchan samples avg_threads time_ns' ;;
 		--top | -n) words='' ;;
 		--format | -f) words='text json csv prom html folded svg pprof' ;;
@@ -329,7 +365,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --rate --all --state --match --samples --output-dir --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --rate --all --state --match --samples --output-dir --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:top)
@@ -340,7 +376,10 @@ _rztool() {
 		--tid | -t) words='' ;;
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
-		--by) words='process thread comm cgroup' ;;
+		--unit) words='' ;;
+		--container) words='' ;;
+		--pod) words='' ;;
+		--by) words='process thread comm cgroup unit container pod' ;;
 		--sort) words='pid comm started_ns state exited threads disk_threads zombies exits cpu_pct cpu_ns exited_cpu_ns runq_ns rss_bytes read_bytes write_bytes io_bytes throttled_ns rss_change_bytes anon_bytes anon_change_bytes steady_growth_bytes uptime_ns memory_limit_bytes memory_used_bytes memory_cgroup busiest_thread_pct busiest_tid parent_pid' ;;
 		--top | -n) words='' ;;
 		--format | -f) words='text json csv prom html folded svg pprof' ;;
@@ -352,7 +391,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --no-kernel --duration --interval --pid --tid --comm --cgroup --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --no-kernel --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:triage)
@@ -363,6 +402,9 @@ _rztool() {
 		--tid | -t) words='' ;;
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
+		--unit) words='' ;;
+		--container) words='' ;;
+		--pod) words='' ;;
 		--top | -n) words='' ;;
 		--format | -f) words='text json csv prom html folded svg pprof' ;;
 		--table) words='rows findings overhead' ;;
@@ -373,7 +415,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --unit --container --pod --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:waits)
@@ -384,7 +426,10 @@ _rztool() {
 		--tid | -t) words='' ;;
 		--comm) words='' ;;
 		--cgroup) kind=-d ;;
-		--by) words='process thread comm cgroup wait object waker chain' ;;
+		--unit) words='' ;;
+		--container) words='' ;;
+		--pod) words='' ;;
+		--by) words='process thread comm cgroup unit container pod wait object waker chain' ;;
 		--sort) words='pid comm started_ns wait reason waker_pid waker_comm idle count blocked_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
@@ -397,7 +442,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --all --duration --interval --pid --tid --comm --cgroup --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --all --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	esac

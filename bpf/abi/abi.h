@@ -14,7 +14,12 @@ enum {
 	BY_CGROUP = 1 << 3,
 	BY_CPU = 1 << 4,
 	BY_OWN = 1 << 5,
+	/* Hooks count these by cgroup, and user space joins the rows that get one name. */
+	BY_UNIT = 1 << 28,
+	BY_CONTAINER = 1 << 29,
+	BY_POD = 1 << 30,
 };
+#define BY_CGROUP_NAME (BY_UNIT | BY_CONTAINER | BY_POD)
 #define BY_TASK (BY_PROCESS | BY_THREAD | BY_COMM | BY_CGROUP)
 
 enum {

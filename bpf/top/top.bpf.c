@@ -1,6 +1,7 @@
 /*
  * The kernel already counts each thread's CPU time, waiting and I/O. A task iterator reads the
- * counts of the living, and two hooks save those of the dying; cmd/top subtracts.
+ * counts of the living, and two hooks save those of the dying; cmd/top subtracts. The same
+ * records carry what resources.h and exits.h add about a thread's process.
  */
 #include "bpf/top/abi.h"
 

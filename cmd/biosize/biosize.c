@@ -432,7 +432,7 @@ static const struct key keys[] = {
 	{ "process", BY_PROCESS },
 	{ "thread", BY_THREAD },
 	{ "comm", BY_COMM },
-	{ "cgroup", BY_CGROUP },
+	CGROUP_KEYS,
 	{ 0 },
 };
 

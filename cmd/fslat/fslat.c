@@ -282,10 +282,14 @@ static const struct option_spec options[] = {
 };
 
 static const struct key keys[] = {
-	{ "mount", BY_MOUNT },   { "op", BY_OP },
-	{ "file", BY_FILE },     { "process", BY_PROCESS },
-	{ "thread", BY_THREAD }, { "comm", BY_COMM },
-	{ "cgroup", BY_CGROUP }, { 0 },
+	{ "mount", BY_MOUNT },
+	{ "op", BY_OP },
+	{ "file", BY_FILE },
+	{ "process", BY_PROCESS },
+	{ "thread", BY_THREAD },
+	{ "comm", BY_COMM },
+	CGROUP_KEYS,
+	{ 0 },
 };
 
 static const struct example examples[] = {

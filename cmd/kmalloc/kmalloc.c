@@ -256,7 +256,7 @@ static void add_notes(const struct probe *probe, struct report *report)
 	if (report->lost[LOST_UNMATCHED])
 		report_note(report, "the unmatched allocations had no usable stack: their site is "
 				    "unknown, and they may be counted twice");
-	if ((probe->by & BY_TASK && has_ownerless_row(report->rows)) ||
+	if ((probe->by & ~probe->hidden_by & BY_TASK && has_ownerless_row(report->rows)) ||
 	    has_ownerless_row(report->events))
 		report_note(report, "allocations made in interrupts have no process or cgroup");
 }
@@ -301,7 +301,7 @@ static const struct key keys[] = {
 	{ "site", BY_SITE },
 	{ "process", BY_PROCESS },
 	{ "comm", BY_COMM },
-	{ "cgroup", BY_CGROUP },
+	CGROUP_KEYS,
 	{ "cache", BY_CACHE },
 	{ "stack", BY_STACK },
 	{ 0 },

@@ -291,7 +291,7 @@ static const struct refusal refusals[] = {
 static const struct key keys[] = {
 	{ "function", BY_FUNCTION }, { "stack", BY_STACK },
 	{ "process", BY_PROCESS },   { "thread", BY_THREAD },
-	{ "comm", BY_COMM },         { "cgroup", BY_CGROUP },
+	{ "comm", BY_COMM },         CGROUP_KEYS,
 	{ "cpu", BY_CPU },           { 0 },
 };
 

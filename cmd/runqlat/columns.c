@@ -9,11 +9,13 @@ static char *describe_blamed(const struct row *item)
 
 static char *describe_quota(const struct row *item)
 {
+	const char *cgroup = row_text(item, row_has(item, QUOTA_NAME) ? QUOTA_NAME : QUOTA_CGROUP);
+
 	if (!row_has(item, QUOTA_QUOTA))
-		return xasprintf("throttled by a lifted quota in %s", row_text(item, QUOTA_CGROUP));
-	return xasprintf(
-		"throttled to %s per %s in %s", show_round_ns(row_number(item, QUOTA_QUOTA)).text,
-		show_round_ns(row_number(item, QUOTA_PERIOD)).text, row_text(item, QUOTA_CGROUP));
+		return xasprintf("throttled by a lifted quota in %s", cgroup);
+	return xasprintf("throttled to %s per %s in %s",
+			 show_round_ns(row_number(item, QUOTA_QUOTA)).text,
+			 show_round_ns(row_number(item, QUOTA_PERIOD)).text, cgroup);
 }
 
 static const struct column blamed_columns[BLAMED_END + 1] = {
@@ -35,6 +37,8 @@ static const struct column quota_columns[QUOTA_END + 1] = {
 	[QUOTA_PERIOD] = { KEY_COLUMN("period_ns", NULL, UNIT_NS), .help = "Its period." },
 	[QUOTA_THROTTLED] = { SUM_COLUMN("throttled_ns", "WAITED", UNIT_NS),
 			      .help = "How long this quota held the threads back." },
+	[QUOTA_NAME] = { LABEL_COLUMN("cgroup_name", NULL, UNIT_TEXT), .flags = NOT_IN_PROM,
+			 .help = "That cgroup as a pod, container or unit." },
 };
 
 static const struct shape blamed_shape = {

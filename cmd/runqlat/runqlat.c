@@ -4,6 +4,7 @@
 #include "cmd/runqlat/columns.h"
 #include "loader/loader.h"
 #include "runqlat/runqlat.skel.h"
+#include "system/cgroup_name.h"
 
 #define FEWEST_CHARGES 4096
 
@@ -46,8 +47,10 @@ static uint64_t add_causes(struct probe *probe, struct row *row, uint64_t owner)
 		struct row *item = row_new(list->layout);
 
 		if (charge->is_quota) {
-			row_set_text(item, QUOTA_CGROUP,
-				     loader_cgroup_path(probe->loader, charge->quota.cgroup));
+			const char *path = loader_cgroup_path(probe->loader, charge->quota.cgroup);
+
+			row_set_text(item, QUOTA_CGROUP, path);
+			row_take_text(item, QUOTA_NAME, cgroup_title(path));
 			if (charge->quota.quota_ns != UINT64_MAX)
 				row_set(item, QUOTA_QUOTA, charge->quota.quota_ns);
 			row_set(item, QUOTA_PERIOD, charge->quota.period_ns);
@@ -141,8 +144,9 @@ static void close_runqlat(struct probe *probe)
 }
 
 static const struct key keys[] = {
-	{ "process", BY_PROCESS }, { "thread", BY_THREAD }, { "comm", BY_COMM },
-	{ "cgroup", BY_CGROUP },   { "cpu", BY_CPU },       { 0 },
+	{ "process", BY_PROCESS }, { "thread", BY_THREAD },
+	{ "comm", BY_COMM },       CGROUP_KEYS,
+	{ "cpu", BY_CPU },         { 0 },
 };
 
 static const struct example examples[] = {

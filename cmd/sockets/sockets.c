@@ -169,7 +169,7 @@ static const struct key keys[] = {
 	{ "service", BY_SERVICE },
 	{ "flow", BY_SERVICE | BY_CLIENT | BY_WORKER },
 	{ "process", BY_PROCESS | BY_WORKER },
-	{ "cgroup", BY_CGROUP },
+	CGROUP_KEYS,
 	{ "netns", BY_NETNS },
 	{ 0 },
 };

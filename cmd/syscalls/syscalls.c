@@ -330,8 +330,12 @@ static const struct option_spec options[] = {
 };
 
 static const struct key keys[] = {
-	{ "syscall", BY_SYSCALL }, { "process", BY_PROCESS }, { "thread", BY_THREAD },
-	{ "comm", BY_COMM },       { "cgroup", BY_CGROUP },   { 0 },
+	{ "syscall", BY_SYSCALL },
+	{ "process", BY_PROCESS },
+	{ "thread", BY_THREAD },
+	{ "comm", BY_COMM },
+	CGROUP_KEYS,
+	{ 0 },
 };
 
 static const struct example examples[] = {

@@ -1,6 +1,7 @@
 #include "cmd/threads/columns.h"
 
 #include "system/syscall_names.h"
+#include "report/cgroup_columns.h"
 
 #define USER_HELP "The effective user: a name from /etc/passwd, or else the number."
 #define EXE_HELP "The program's file; null for a kernel thread."

@@ -244,13 +244,20 @@ static const struct option_spec options[] = {
 };
 
 static const struct key keys[] = {
-	{ "process", BY_PROCESS }, { "thread", BY_THREAD },
-	{ "comm", BY_COMM },       { "user", BY_USER },
-	{ "cgroup", BY_CGROUP },   { "exe", BY_EXE },
-	{ "cmdline", BY_CMDLINE }, { "state", BY_STATE },
-	{ "syscall", BY_SYSCALL }, { "wchan", BY_WCHAN },
-	{ "file", BY_FILE },       { "kstack", BY_KSTACK },
-	{ "ustack", BY_USTACK },   { 0 },
+	{ "process", BY_PROCESS },
+	{ "thread", BY_THREAD },
+	{ "comm", BY_COMM },
+	{ "user", BY_USER },
+	CGROUP_KEYS,
+	{ "exe", BY_EXE },
+	{ "cmdline", BY_CMDLINE },
+	{ "state", BY_STATE },
+	{ "syscall", BY_SYSCALL },
+	{ "wchan", BY_WCHAN },
+	{ "file", BY_FILE },
+	{ "kstack", BY_KSTACK },
+	{ "ustack", BY_USTACK },
+	{ 0 },
 };
 
 static const struct example examples[] = {

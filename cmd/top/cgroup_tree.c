@@ -1,6 +1,5 @@
 #include "cmd/top/cgroup_tree.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,21 +90,11 @@ static struct cgroup_node *add_node(struct cgroup_tree *tree, const struct folde
 
 static void walk_folder(struct cgroup_tree *tree, struct folder folder);
 
-/* Takes the descriptor. */
-static void walk_children(struct cgroup_tree *tree, const struct folder *parent, int fd)
+static void walk_children(struct cgroup_tree *tree, const struct folder *parent, const char *path)
 {
-	DIR *list = fdopendir(fd);
 	struct strings names = { 0 };
 
-	if (!list) {
-		close(fd);
-		return;
-	}
-	for (const struct dirent *entry; (entry = readdir(list));)
-		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
-		    strcmp(entry->d_name, "..") != 0)
-			strings_add(&names, entry->d_name);
-	closedir(list);
+	file_list_folders(&names, "%s", path);
 	for (size_t i = 0; i < names.count; i++) {
 		char *inside = xasprintf("%s/%s", parent->inside, names.items[i]);
 		struct folder child = *parent;
@@ -121,10 +110,12 @@ static void walk_children(struct cgroup_tree *tree, const struct folder *parent,
 static void walk_folder(struct cgroup_tree *tree, struct folder folder)
 {
 	char *path = xasprintf("%s%s", folder.mount->point, folder.inside);
-	int fd = file_open(O_RDONLY | O_DIRECTORY, "%s", path);
+	int fd = file_open(O_PATH, "%s", path);
 	struct stat status;
 	bool exists = fd >= 0 && fstat(fd, &status) == 0;
 
+	if (fd >= 0)
+		close(fd);
 	/* A cgroup's inode number is its id. */
 	for (int i = 0; exists && i < TOP_CONTROLLERS; i++)
 		if (folder.controllers >> i & 1)
@@ -136,9 +127,7 @@ static void walk_folder(struct cgroup_tree *tree, struct folder folder)
 	if (has_children && is_v2(folder.mount))
 		folder.controllers &= controllers_in_file(path, "cgroup.subtree_control");
 	if (has_children && folder.controllers)
-		walk_children(tree, &folder, fd);
-	else if (fd >= 0)
-		close(fd);
+		walk_children(tree, &folder, path);
 	free(path);
 }
 

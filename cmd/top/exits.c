@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cmd/top/tables.h"
+#include "system/cgroup_name.h"
 
 /* The repeat of an exit follows within moments, so only this many need to be remembered. */
 #define MOST_REMEMBERED 4096
@@ -147,6 +148,8 @@ static void set_cause(struct row *row, struct loader *loader, const struct exit_
 	if (!exit->oom_cgroup)
 		return;
 	row_set_text(row, EXIT_OOM_CGROUP, loader_cgroup_path(loader, exit->oom_cgroup));
+	row_take_text(row, EXIT_OOM_NAME,
+		      cgroup_title(loader_cgroup_path(loader, exit->oom_cgroup)));
 	row_set(row, EXIT_OOM_LIMIT, exit->oom_limit_pages * (uint64_t)getpagesize());
 }
 
@@ -162,18 +165,7 @@ static void add_row(struct table *table, struct loader *loader, const struct exi
 		row_set(row, EXIT_OTHER, true);
 	else
 		set_cause(row, loader, group);
-
-	struct row *same = table_find(table, row);
-	uint64_t peak = group->peak_rss_pages * (uint64_t)getpagesize();
-
-	/* Peaks do not add up, as the gauges of merging rows would. */
-	if (same) {
-		row_unset(row, EXIT_OOM_LIMIT);
-		if (peak > row_number(same, EXIT_PEAK_RSS))
-			row_set(same, EXIT_PEAK_RSS, peak);
-	} else if (!group->is_other && table->rows.count < table->max_rows) {
-		row_set(row, EXIT_PEAK_RSS, peak);
-	}
+	row_set(row, EXIT_PEAK_RSS, group->peak_rss_pages * (uint64_t)getpagesize());
 	table_add(table, row);
 }
 

@@ -75,22 +75,23 @@ static void forget_gone_threads(struct ledger *ledger)
 		file_thread(ledger, position);
 }
 
-static uint64_t row_key(const struct ledger *ledger, const struct known_thread *thread)
+static uint64_t row_key(const struct ledger *ledger, const struct task_info *task, uint64_t process,
+			uint64_t cgroup)
 {
-	uint64_t key = ledger->by & BY_THREAD    ? thread->who.task.id
-		       : ledger->by & BY_PROCESS ? thread->latest.process
-						 : 0;
+	uint64_t key = ledger->by & BY_THREAD ? task->id : ledger->by & BY_PROCESS ? process : 0;
 	char comm[COMM_SIZE] = "";
 
 	if (ledger->by & BY_COMM) {
-		memcpy(comm, thread->who.task.comm, COMM_SIZE - 1);
+		memcpy(comm, task->comm, COMM_SIZE - 1);
 		key = hash_text(key, comm);
 	}
-	return ledger->by & BY_CGROUP ? hash_word(key, thread->who.cgroup) : key;
+	return ledger->by & BY_CGROUP ? hash_word(key, cgroup) : key;
 }
 
-static struct usage *row_of(struct ledger *ledger, const struct known_thread *thread, uint64_t key)
+static struct usage *row_of(struct ledger *ledger, const struct known_thread *thread)
 {
+	uint64_t key =
+		row_key(ledger, &thread->who.task, thread->latest.process, thread->who.cgroup);
 	size_t position = ledger->rows.count;
 
 	/* The threads of a process tend to follow each other. */
@@ -134,6 +135,12 @@ static void add_change(struct usage *usage, struct memory_use before, struct mem
 	usage->growth.anon_pages += now.anon_pages - before.anon_pages;
 }
 
+static void add_memory_cgroup(struct usage *row, uint32_t cgroup)
+{
+	row->has_many_memory_cgroups |= row->memory_cgroup && row->memory_cgroup != cgroup;
+	row->memory_cgroup = cgroup;
+}
+
 /*
  * Threads share their memory, so a process counts once in each row that it has a thread in. The
  * index costs a cache miss, and only a row of many processes, or a process of many rows, needs it.
@@ -141,9 +148,7 @@ static void add_change(struct usage *usage, struct memory_use before, struct mem
 static void add_memory(struct ledger *ledger, struct usage *row, const struct top_thread *thread,
 		       const struct process *process)
 {
-	row->has_many_memory_cgroups |=
-		row->memory_cgroup && row->memory_cgroup != thread->cgroups[TOP_MEMORY];
-	row->memory_cgroup = thread->cgroups[TOP_MEMORY];
+	add_memory_cgroup(row, thread->cgroups[TOP_MEMORY]);
 	if (row->memory_of == thread->process)
 		return;
 	row->memory_of = thread->process;
@@ -219,7 +224,7 @@ static void charge(struct ledger *ledger, struct known_thread *thread,
 
 	bool is_wanted =
 		thread->latest.is_wanted && !(ledger->without_kernel && thread->latest.is_kernel);
-	struct usage *row = is_wanted ? row_of(ledger, thread, row_key(ledger, thread)) : NULL;
+	struct usage *row = is_wanted ? row_of(ledger, thread) : NULL;
 
 	thread->cpu_ns += used[TOP_CPU_NS];
 	if (used[TOP_RUNQ_NS])
@@ -303,6 +308,50 @@ void ledger_enter(struct ledger *ledger, const struct event_head *event)
 	thread->is_dead = true;
 	if (++ledger->dead_threads > FEWEST_DEAD_TO_SWEEP + ledger->threads.count / 2)
 		forget_gone_threads(ledger);
+}
+
+static void add_usage(struct usage *into, const struct usage *from)
+{
+	for (int i = 0; i < EVENT_VALUES; i++)
+		into->used[i] += from->used[i];
+	for (int state = 0; state < TOP_STATES; state++)
+		into->threads[state] += from->threads[state];
+	into->exited_cpu_ns += from->exited_cpu_ns;
+	into->throttled_ns += from->throttled_ns;
+	into->exits += from->exits;
+	into->memory.rss_pages += from->memory.rss_pages;
+	into->memory.anon_pages += from->memory.anon_pages;
+	into->growth.rss_pages += from->growth.rss_pages;
+	into->growth.anon_pages += from->growth.anon_pages;
+	if (from->busiest_cpu_ns > into->busiest_cpu_ns) {
+		into->busiest_cpu_ns = from->busiest_cpu_ns;
+		into->busiest_tid = from->busiest_tid;
+	}
+	into->has_many_memory_cgroups |= from->has_many_memory_cgroups;
+	if (from->memory_cgroup)
+		add_memory_cgroup(into, from->memory_cgroup);
+}
+
+void ledger_join_cgroups(struct ledger *ledger, uint64_t (*key_of)(void *context, uint64_t cgroup),
+			 void *context)
+{
+	size_t kept = 0;
+
+	empty_in_place(&ledger->row_positions);
+	for (size_t i = 0; i < ledger->rows.count; i++) {
+		const struct usage row = ledger->rows.items[i];
+		uint64_t key = row_key(ledger, &row.who.task, row.process,
+				       key_of(context, row.who.cgroup));
+		size_t position = position_of(&ledger->row_positions, key);
+
+		if (position) {
+			add_usage(&ledger->rows.items[position - 1], &row);
+		} else {
+			ledger->rows.items[kept++] = row;
+			set_position(&ledger->row_positions, key, kept);
+		}
+	}
+	ledger->rows.count = kept;
 }
 
 void ledger_next_report(struct ledger *ledger)

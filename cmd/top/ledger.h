@@ -70,6 +70,10 @@ void ledger_enter(struct ledger *ledger, const struct event_head *event);
 /* NULL for a wait of threads that are not wanted. */
 struct usage *ledger_row_of_wait(struct ledger *ledger, const struct cpu_wait *wait);
 
+/* Joins the rows that differ only in their cgroups, where `key_of` gives those the same key. */
+void ledger_join_cgroups(struct ledger *ledger, uint64_t (*key_of)(void *context, uint64_t cgroup),
+			 void *context);
+
 /* Empties the rows, and forgets the threads that have gone. */
 void ledger_next_report(struct ledger *ledger);
 void ledger_free(struct ledger *ledger);

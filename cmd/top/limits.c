@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "cmd/top/tables.h"
+#include "system/cgroup_name.h"
 #include "system/file.h"
 
 static const char *const resource_names[RESOURCES] = {
@@ -20,6 +21,8 @@ static struct row *row_of_limit(const struct layout *layout, const struct limit 
 	row_set_text(row, LIMIT_OBJECT, limit->object);
 	row_set_text(row, LIMIT_SETTING, limit->setting);
 	row_set_text(row, LIMIT_CGROUP, limit->cgroup);
+	if (limit->cgroup)
+		row_take_text(row, LIMIT_NAME, cgroup_title(limit->cgroup));
 	row_set_text(row, LIMIT_DEVICE, limit->device);
 	row_set_text(row, LIMIT_UNIT, limit->unit ? limit->unit : "count");
 	row_set_real(row, LIMIT_USED_PCT, used_pct);

@@ -5,6 +5,7 @@
 #include "cmd/top/columns.h"
 #include "cmd/top/shortlist.h"
 #include "loader/loader.h"
+#include "report/cgroup_columns.h"
 
 static void set_usage(struct row *row, const struct usage *usage, unsigned int has,
 		      uint64_t span_ns)
@@ -113,9 +114,19 @@ static bool make_shortlist(const struct probe *probe, struct ledger *ledger)
 	return true;
 }
 
+static uint64_t key_of_cgroup(void *context, uint64_t cgroup)
+{
+	struct probe *probe = context;
+
+	return cgroup_row_key(probe->layouts[0], loader_cgroup_path(probe->loader, cgroup));
+}
+
 void top_add_rows(struct probe *probe, struct ledger *ledger, const struct cgroup_tree *cgroups,
 		  struct report *report)
 {
+	if (probe->hidden_by)
+		ledger_join_cgroups(ledger, key_of_cgroup, probe);
+
 	bool wants_all = !make_shortlist(probe, ledger);
 
 	set_usage(report->total, &ledger->total, ledger->has, report->duration_ns);

@@ -38,6 +38,8 @@ static const struct column exit_columns[EXIT_COLUMNS + 1] = {
 	[EXIT_OOM_CGROUP] = COLUMN(
 		"oom_cgroup", ROLE_KEY, UNIT_TEXT,
 		"The cgroup whose memory limit caused the OOM kill; null if the machine ran out."),
+	[EXIT_OOM_NAME] =
+		LABEL("oom_cgroup_name", UNIT_TEXT, "That cgroup as a pod, container or unit."),
 	[EXIT_OOM_LIMIT] = GAUGE("oom_limit_bytes", GAUGE_MAX, UNIT_BYTES, "That cgroup's limit."),
 	[EXIT_OUTPUT] = COLUMN("output_bytes", ROLE_SUM, UNIT_BYTES,
 			       "What they passed to write() and its like, without their children. "
@@ -99,6 +101,7 @@ static const struct column limit_columns[LIMIT_COLUMNS + 1] = {
 		       "null for the size of a filesystem or of the machine's memory."),
 	[LIMIT_CGROUP] =
 		COLUMN("cgroup", ROLE_KEY, UNIT_TEXT, "The cgroup that has that setting, or null."),
+	[LIMIT_NAME] = LABEL("cgroup_name", UNIT_TEXT, "That cgroup as a pod, container or unit."),
 	[LIMIT_DEVICE] = COLUMN("device", ROLE_KEY, UNIT_TEXT,
 				"The device of a limit on space, inodes or io, or null."),
 	[LIMIT_NAMESPACE] =

@@ -327,6 +327,7 @@ static const struct example examples[] = {
 	{ "rztool top -d 1", "The machine, and its leaders by CPU, memory and I/O" },
 	{ "rztool top -i 1 -d inf", "Redrawn each second, until Ctrl-C" },
 	{ "rztool top --by comm --sort cpu -- make", "Where a build's CPU time goes" },
+	{ "rztool top -d 10 --sort rss_change_bytes", "Who leaks memory" },
 	{ "rztool top -d 5 --fail-if 'memory_pressure_pct>10'", "A health check" },
 	{ 0 },
 };
@@ -337,8 +338,11 @@ const struct command top_command = {
 	.summary = "The machine's health, and who uses it, short-lived processes too",
 	.description =
 		"Sums up the machine, and gives each process's CPU time, wait for a CPU, memory "
-		"and I/O. A process that lived and exited within the window counts in full.\n"
-		"Text shows five leaders each by CPU, memory and I/O, and five that are stuck in "
+		"and I/O. A process that lived and exited within the window counts in full. It "
+		"also tells "
+		"who grows, who exited and why, and which limits are nearly reached.\n"
+		"Text shows five leaders each by CPU, memory, I/O, growth and throttling, and five "
+		"that are stuck in "
 		"disk sleep or as zombies; -n sets how many, and --sort gives one table instead. "
 		"With -i a terminal is redrawn in place.",
 	.limits =
@@ -349,6 +353,10 @@ const struct command top_command = {
 		"RSS is the kernel's quick estimate, as in /proc/PID/stat.\n"
 		"All that a thread used in a report goes to the name and cgroup that it has at "
 		"the end of the report, or at its exit; --comm and --cgroup test those too.\n"
+		"With -i, limits and the sources of interrupts are read about once a second, and "
+		"less often "
+		"where that is costly; reports in between repeat them. Space is read only on local "
+		"filesystems.\n"
 		"In a pid namespace, tasks outside it have no rows. Sensors are read at most four "
 		"times a second.",
 	.examples = examples,
@@ -360,7 +368,7 @@ const struct command top_command = {
 	.keys = (const struct key[]){ { "process", BY_PROCESS },
 				      { "thread", BY_THREAD },
 				      { "comm", BY_COMM },
-				      { "cgroup", BY_CGROUP },
+				      CGROUP_KEYS,
 				      { 0 } },
 	.default_by = BY_PROCESS,
 	.columns = top_columns,

@@ -46,7 +46,8 @@ static bool say_exit(FILE *out, const struct row *row)
 	if (count > 1)
 		fprintf(out, ", %" PRIu64 " times", count);
 	if (row_has(row, EXIT_OOM_CGROUP))
-		fprintf(out, "; the limit of %s is %s", row_text(row, EXIT_OOM_CGROUP),
+		fprintf(out, "; the limit of %s is %s",
+			text_or(row, EXIT_OOM_NAME, row_text(row, EXIT_OOM_CGROUP)),
 			show_bytes(row_number(row, EXIT_OOM_LIMIT)).text);
 	else if (row_number(row, EXIT_OOM))
 		fputs("; the machine ran out", out);
@@ -96,7 +97,7 @@ static bool say_limit(FILE *out, const struct row *row)
 	if (is_own)
 		say_process(out, row, LIMIT_COMM, LIMIT_PID);
 	else
-		fputs(text_or(row, LIMIT_OBJECT, "?"), out);
+		fputs(text_or(row, LIMIT_NAME, text_or(row, LIMIT_OBJECT, "?")), out);
 	fprintf(out, " has %s%s of %s%s", amount(row, LIMIT_USED).text, *per == '/' ? per : "",
 		amount(row, LIMIT_LIMIT).text, per);
 	if (row_has(row, LIMIT_SETTING))

@@ -101,9 +101,15 @@ static const struct option_spec options[] = {
 };
 
 static const struct key keys[] = {
-	{ "process", BY_PROCESS }, { "thread", BY_THREAD }, { "comm", BY_COMM },
-	{ "cgroup", BY_CGROUP },   { "wait", BY_WAIT },     { "object", BY_OBJECT },
-	{ "waker", BY_WAKER },     { "chain", BY_CHAIN },   { 0 },
+	{ "process", BY_PROCESS },
+	{ "thread", BY_THREAD },
+	{ "comm", BY_COMM },
+	CGROUP_KEYS,
+	{ "wait", BY_WAIT },
+	{ "object", BY_OBJECT },
+	{ "waker", BY_WAKER },
+	{ "chain", BY_CHAIN },
+	{ 0 },
 };
 
 static const struct example examples[] = {

@@ -7,7 +7,9 @@
 
 #include "base/parse.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "probe/settings.h"
+#include "system/named_cgroups.h"
 
 #define MOST_ROWS 1000000
 
@@ -47,6 +49,21 @@ static int parse_comm(void *field, const char *value, struct error *error)
 static int parse_cgroup(void *field, const char *value, struct error *error)
 {
 	return cgroups_add(field, value, error);
+}
+
+static int parse_unit(void *field, const char *value, struct error *error)
+{
+	return cgroups_add_named(field, NAME_OF_UNIT, value, error);
+}
+
+static int parse_container(void *field, const char *value, struct error *error)
+{
+	return cgroups_add_named(field, NAME_OF_CONTAINER, value, error);
+}
+
+static int parse_pod(void *field, const char *value, struct error *error)
+{
+	return cgroups_add_named(field, NAME_OF_POD, value, error);
 }
 
 int option_top(void *field, const char *value, struct error *error)
@@ -148,6 +165,21 @@ const struct option_spec common_options[] = {
 	  SETTING(target.cgroups),
 	  .completion = COMPLETE_DIRECTORY,
 	  .help = "This cgroup, v2 or v1, and all below it" },
+	{ .name = "unit",
+	  .value = "NAME",
+	  .parse = parse_unit,
+	  SETTING(target.cgroups),
+	  .help = "This unit of systemd, such as nginx or user.slice" },
+	{ .name = "container",
+	  .value = "NAME|ID",
+	  .parse = parse_container,
+	  SETTING(target.cgroups),
+	  .help = "The containers of this name, or the one whose ID begins so" },
+	{ .name = "pod",
+	  .value = "[NAMESPACE/]NAME",
+	  .parse = parse_pod,
+	  SETTING(target.cgroups),
+	  .help = "This pod of Kubernetes" },
 	{ .name = "by",
 	  .value = "KEY[,KEY]",
 	  .parse = option_list,
@@ -252,6 +284,9 @@ const struct option_spec help_options[] = {
 
 const char *command_refusal(const struct command *command, const char *option)
 {
+	/* These are other ways to choose cgroups. */
+	if (text_has_word("unit container pod", option))
+		option = "cgroup";
 	for (const struct refusal *refusal = command->refusals; refusal && refusal->option;
 	     refusal++)
 		if (strcmp(refusal->option, option) == 0)

@@ -138,11 +138,7 @@ static void write_table(FILE *out, struct layout *layout, const char *help,
 
 static void write_output(FILE *out, const struct command *command)
 {
-	unsigned int by = BY_TOTAL;
-
-	for (const struct key *key = command->keys; key && key->name; key++)
-		by |= key->bit;
-
+	unsigned int by = BY_TOTAL | command_keys(command);
 	struct layout *rows = layout_standard(command->columns, IN_ROWS, by);
 
 	fputs(".SH OUTPUT\n.BR rztool (1)\ndescribes the formats and what every report has.\n",

@@ -60,14 +60,17 @@ static size_t write_key_frames(FILE *out, const struct row *row)
 	const struct layout *layout = row->layout;
 	size_t count = 0;
 
-	for (int i = -1; i < layout->shown_count; i++) {
-		int number = i < 0 ? COL_CGROUP : layout->shown[i];
+	for (int is_late = 0; is_late < 2; is_late++)
+		for (int i = 0; i < layout->shown_count; i++) {
+			int number = layout->shown[i];
+			bool is_of_cgroup = number >= COL_CGROUP && number <= COL_CONTAINER_ID;
 
-		if ((i < 0 || number != COL_CGROUP) && makes_a_frame(row, number)) {
-			write_key_frame(out, row, number);
-			count++;
+			if (is_of_cgroup != is_late && number != COL_CONTAINER_ID &&
+			    makes_a_frame(row, number)) {
+				write_key_frame(out, row, number);
+				count++;
+			}
 		}
-	}
 	return count;
 }
 

@@ -6,6 +6,7 @@
 
 #include "loader/internal.h"
 #include "system/file.h"
+#include "system/named_cgroups.h"
 
 #define MOST_DESCENDANTS_ALIVE 32768
 #define IDS_PER_STEP 4 /* two from before the hooks, and the two latest */
@@ -42,6 +43,10 @@ void filter_configure(struct loader *loader, struct config *config)
 	size_t steps = count_steps(&target->cgroups);
 	size_t entries = target->pids.count + target->tids.count + 3 * target->cgroups.count +
 			 IDS_PER_STEP * steps;
+
+	/* The last to be found may take several entries. */
+	if (cgroups_may_have_successors(&target->cgroups))
+		entries += 2 * (size_t)MOST_SUCCESSORS;
 
 	config->filters =
 		(target->pids.count ? FILTER_PID : 0) | (target->tids.count ? FILTER_TID : 0) |
@@ -139,4 +144,15 @@ int filter_follow_cgroups(struct loader *loader, struct error *error)
 	for (size_t i = 0; !result && i < cgroups->count; i++)
 		result = follow_cgroup(loader, &cgroups->items[i]);
 	return result ? fail_in_kernel(error, "store the target", result) : 0;
+}
+
+void loader_follow_cgroup(struct loader *loader, const struct cgroup *cgroup, bool exists)
+{
+	int map = bpf_map__fd(loader_map(loader, "targets"));
+	uint64_t kind = TARGET_CGROUP + cgroup->hierarchy;
+
+	if (exists)
+		add_target(map, kind, cgroup->id);
+	else
+		bpf_map_delete_elem(map, &(struct target_key){ kind, cgroup->id });
 }

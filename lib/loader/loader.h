@@ -142,6 +142,7 @@ void loader_capture_log(bool verbose);
 int loader_check(struct error *error);
 int loader_prepare(struct loader *loader, struct error *error);
 void loader_open_gate(struct loader *loader);
+void loader_follow_cgroup(struct loader *loader, const struct cgroup *cgroup, bool exists);
 void loader_collect(struct loader *loader);
 void loader_end_epoch(struct loader *loader, bool last);
 int loader_settle(struct loader *loader, struct error *error);

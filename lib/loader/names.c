@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "loader/internal.h"
+#include "report/cgroup_columns.h"
 
 static void keep_name(void *context, uint64_t key, const void *value)
 {

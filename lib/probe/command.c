@@ -34,3 +34,12 @@ int option_list(void *field, const char *value, struct error *error)
 {
 	return parse_list(value, field, error);
 }
+
+unsigned int command_keys(const struct command *command)
+{
+	unsigned int by = 0;
+
+	for (const struct key *key = command->keys; key && key->name; key++)
+		by |= key->bit;
+	return by;
+}

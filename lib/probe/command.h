@@ -43,6 +43,13 @@ struct key {
 	unsigned int bit;
 };
 
+/* For a command's list of keys. */
+#define CGROUP_KEYS                                                                  \
+	{ "cgroup", BY_CGROUP }, { "unit", BY_UNIT }, { "container", BY_CONTAINER }, \
+	{                                                                            \
+		"pod", BY_POD                                                        \
+	}
+
 /* A common option that the command cannot honour. */
 struct refusal {
 	const char *option;
@@ -116,5 +123,8 @@ struct command {
 
 /* Every command in cmd/, by name, ending with NULL. */
 extern const struct command *const commands[];
+
+/* The bits of all its keys. */
+unsigned int command_keys(const struct command *command);
 
 const struct command *command_find(const char *name, struct error *error);

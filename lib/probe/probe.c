@@ -139,6 +139,9 @@ int probe_configure(struct probe *probe, struct error *error)
 	for (size_t i = 0; i < settings->by.count; i++)
 		if (add_key(probe, settings->by.items[i], error))
 			return -1;
+	if (probe->by & BY_CGROUP_NAME && !(probe->by & BY_CGROUP))
+		probe->hidden_by = BY_CGROUP;
+	probe->by |= probe->hidden_by;
 	if (format_is_of_stacks(settings->format) && add_stack_key(probe, error))
 		return -1;
 	if (settings->over && command->over_unit && parse_over(probe, settings->over, error))
@@ -147,12 +150,15 @@ int probe_configure(struct probe *probe, struct error *error)
 	probe->layout_count = 1;
 	if (command->configure && command->configure(probe, error))
 		return -1;
-	probe->layouts[0] = layout_standard(command->columns, IN_ROWS, probe->by);
-	probe->total_layout = layout_standard(command->columns, IN_ROWS, probe->by | BY_TOTAL);
+
+	unsigned int by = probe->by & ~probe->hidden_by;
+
+	probe->layouts[0] = layout_standard(command->columns, IN_ROWS, by);
+	probe->total_layout = layout_standard(command->columns, IN_ROWS, by | BY_TOTAL);
 	if (probe->lists_events)
-		add_layout(probe, layout_standard(command->columns, IN_EVENTS, probe->by));
+		add_layout(probe, layout_standard(command->columns, IN_EVENTS, by));
 	if (command->has_in_flight)
-		add_layout(probe, layout_standard(command->columns, IN_FLIGHT, probe->by));
+		add_layout(probe, layout_standard(command->columns, IN_FLIGHT, by));
 	if (settings->overhead)
 		probe_add_table(probe, &overhead_shape);
 	if (parse_order(probe, error))

@@ -13,6 +13,7 @@ struct probe {
 	void *state;
 
 	unsigned int by;
+	unsigned int hidden_by; /* those of its keys that are measured only to get at others */
 	bool lists_events;
 	uint64_t over;
 

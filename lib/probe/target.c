@@ -11,6 +11,7 @@
 #include "bpf/abi/abi.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "system/named_cgroups.h"
 
 static int check_task(pid_t id, bool as_process, struct error *error)
 {
@@ -106,6 +107,7 @@ static void describe_ids(FILE *out, const char *kind, const struct pids *ids)
 
 char *target_describe(const struct target *target)
 {
+	const char *latest = NULL;
 	char *words;
 	size_t size;
 	FILE *out = memory_stream(&words, &size);
@@ -119,11 +121,14 @@ char *target_describe(const struct target *target)
 	for (size_t i = 0; i < target->comms.count; i++)
 		fprintf(out, "%s%s", i ? "," : " comm ", target->comms.items[i]);
 	for (size_t i = 0; i < target->cgroups.count; i++) {
-		const char *path = target->cgroups.items[i].path;
+		const struct cgroup *cgroup = &target->cgroups.items[i];
 
-		if (!i || strcmp(path, target->cgroups.items[i - 1].path) != 0)
-			fprintf(out, "%s%s", i ? "," : " cgroup ", path);
+		if (cgroup->is_named || (latest && strcmp(cgroup->path, latest) == 0))
+			continue;
+		fprintf(out, "%s%s", latest ? "," : " cgroup ", cgroup->path);
+		latest = cgroup->path;
 	}
+	cgroups_describe_names(&target->cgroups, out);
 	memory_stream_close(out);
 
 	char *clean = text_clean(words + 1);

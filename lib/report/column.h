@@ -148,6 +148,11 @@ enum {
 	COL_COMM,
 	COL_STARTED,
 	COL_CGROUP,
+	COL_SYSTEMD_UNIT,
+	COL_POD_NAMESPACE,
+	COL_POD,
+	COL_CONTAINER,
+	COL_CONTAINER_ID,
 	COL_CPU,
 	COL_AGE, /* from here on, they are written after the keys of the command */
 	COL_FINISHED,

@@ -179,9 +179,24 @@ static void merge_value(struct row *into, int number, union value from, enum acr
 
 void row_merge_values(struct row *into, const struct row *from, enum across across)
 {
-	for (int i = 0; i < from->layout->count; i++)
-		if (row_has(from, i) && !column_names_row(&from->layout->columns[i]))
+	bool is_higher = false;
+
+	for (int i = 0; i < from->layout->count; i++) {
+		const struct column *column = &from->layout->columns[i];
+		bool is_peak = across == ACROSS_ROWS && column->role == ROLE_GAUGE &&
+			       (column->rule == GAUGE_MAX || column->rule == GAUGE_WITH_MAX);
+
+		if (is_peak && column->rule == GAUGE_MAX)
+			is_higher = row_has(from, i) &&
+				    (!row_has(into, i) || row_real(from, i) > row_real(into, i));
+		if (is_peak && !is_higher)
+			continue;
+		/* A peak replaces a lower one, and takes along the columns that belong to it. */
+		if (is_peak)
+			row_unset(into, i);
+		if (row_has(from, i) && !column_names_row(column))
 			merge_value(into, i, from->values[i], across);
+	}
 }
 
 static void copy_names(struct row *into, const struct row *from, enum role role)

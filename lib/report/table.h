@@ -47,9 +47,6 @@ void row_set_text(struct row *row, int column, const char *text); /* cleans it; 
 void row_take_text(struct row *row, int column, char *text);      /* the same, and frees it */
 void row_set_hist(struct row *row, int column, const struct hist *hist);
 
-/* The one place where a cgroup enters a row of the standard tables. NULL is none. */
-#define row_set_cgroup(row, path) row_set_text(row, COL_CGROUP, path)
-
 /* Makes the value null. */
 void row_unset(struct row *row, int number);
 

@@ -11,6 +11,8 @@
 #include "run/countdown.h"
 #include "run/watch.h"
 #include "system/cgroup_namespace.h"
+#include "system/container_names.h"
+#include "system/named_cgroups.h"
 
 struct window {
 	struct run *run;
@@ -25,6 +27,7 @@ struct window {
 	uint64_t end;
 	uint64_t next_report;
 	uint64_t next_poll;
+	uint64_t next_follow;
 	uint64_t *next_ticks;
 
 	/* Reports abut exactly, and a step of the wall clock does not move them. */
@@ -105,6 +108,8 @@ static int window_open(struct window *window, struct error *error)
 									    : DEFAULT_DURATION_NS);
 	window->next_report = after(now, run->interval_ns);
 	window->next_poll = window->watch.needs_polling ? now : FOREVER;
+	window->next_follow =
+		cgroups_may_have_successors(&settings->target.cgroups) ? now : FOREVER;
 	for (size_t i = 0; i < window->probes.count; i++) {
 		struct probe *probe = window->probes.items[i];
 
@@ -144,6 +149,27 @@ static void run_ticks(struct window *window, uint64_t now)
 	}
 }
 
+static void tell_probes(void *context, const struct cgroup *cgroup, bool exists)
+{
+	const struct window *window = context;
+
+	for (size_t i = 0; i < window->probes.count; i++) {
+		struct probe *probe = window->probes.items[i];
+
+		/* A part may watch the whole machine. */
+		if (probe->loader && probe->settings->target.cgroups.named)
+			loader_follow_cgroup(probe->loader, cgroup, exists);
+	}
+}
+
+static void follow_containers(struct window *window, uint64_t now)
+{
+	if (now < window->next_follow)
+		return;
+	cgroups_follow(&window->run->settings->target.cgroups, tell_probes, window);
+	window->next_follow = monotonic_ns() + FOLLOW_EVERY_NS;
+}
+
 static bool all_tasks_exited(struct window *window)
 {
 	watch_drop_exited(&window->watch);
@@ -173,6 +199,7 @@ static enum ending wait_for_report(struct window *window)
 			earlier(window->end, window->next_report),
 			earlier(window->next_poll, countdown_show(&window->countdown, now)));
 
+		wake = earlier(wake, window->next_follow);
 		for (size_t i = 0; i < window->probes.count; i++)
 			wake = earlier(wake, window->next_ticks[i]);
 
@@ -197,6 +224,7 @@ static enum ending wait_for_report(struct window *window)
 			return ENDED_DURATION;
 		if (fds[RINGS].revents)
 			ring_alarm_answer(window->rings_fd);
+		follow_containers(window, now);
 		run_ticks(window, now);
 		if (run->probe->failure.status)
 			return ENDED_INTERVAL;
@@ -249,6 +277,9 @@ static int read_reports(struct window *window, enum ending ended, struct report 
 		if (probe->loader && probe->by & BY_CGROUP && in_cgroup_namespace())
 			report_note(report, "cgroups have the host's paths, which are not those of "
 					    "rztool's cgroup namespace");
+		if (container_names_are_late())
+			report_note(report, "some containers and pods may lack their names: a "
+					    "runtime's files do not answer");
 	}
 	window->report_start = now;
 	return result;

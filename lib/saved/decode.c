@@ -284,7 +284,7 @@ static int column_of(const struct layout *layout, const char *member)
 	return -1;
 }
 
-uint64_t decode_members(const struct layout *layout, json_t *object)
+column_set decode_members(const struct layout *layout, json_t *object)
 {
 	column_set members = 0;
 

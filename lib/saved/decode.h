@@ -20,7 +20,7 @@ struct row *import_row(const struct decoding *decoding, struct schema *schema,
 		       const struct row *from, bool with_names);
 
 /* The columns that an object has members for, as bits. */
-uint64_t decode_members(const struct layout *layout, json_t *object);
+column_set decode_members(const struct layout *layout, json_t *object);
 
 /* Both are false if the value is something else. */
 bool decode_number(const json_t *value, uint64_t *number);

@@ -88,7 +88,9 @@ void layout_show_marks(struct layout *layout)
 
 struct schema schema_standard(const struct command *command, unsigned int table)
 {
-	struct layout *layout = layout_standard(command->columns, table, EVERY_KEY);
+	/* A command without these keys may have a column of its own that is called "unit". */
+	unsigned int by = (EVERY_KEY & ~BY_CGROUP_NAME) | command_keys(command);
+	struct layout *layout = layout_standard(command->columns, table, by);
 
 	layout->columns[COL_COMM].role = ROLE_LABEL;
 	add_columns(layout);

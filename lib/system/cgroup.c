@@ -10,6 +10,7 @@
 #include "system/cgroup_namespace.h"
 #include "system/file.h"
 #include "system/mounts.h"
+#include "system/named_cgroups.h"
 #include "system/worker.h"
 
 /* One line of /proc/PID/cgroup, split in place. */
@@ -254,7 +255,8 @@ bool cgroups_hold(const struct cgroups *cgroups, pid_t pid, pid_t tid)
 			if (cgroups->items[i].hierarchy == line.hierarchy &&
 			    cgroup_holds(&cgroups->items[i], line.path))
 				return true;
-	return false;
+	return cgroups->named && cgroups->named->successors.count &&
+	       cgroups_hold(&cgroups->named->successors, pid, tid);
 }
 
 bool cgroups_list_folders(const struct cgroups *cgroups, const char *controller,
@@ -285,14 +287,19 @@ bool cgroups_list_folders(const struct cgroups *cgroups, const char *controller,
 	return true;
 }
 
+void cgroup_free(struct cgroup *cgroup)
+{
+	free(cgroup->path);
+	free(cgroup->directory);
+	free(cgroup->options);
+	free(cgroup->namespace_root);
+}
+
 void cgroups_free(struct cgroups *cgroups)
 {
-	for (size_t i = 0; i < cgroups->count; i++) {
-		free(cgroups->items[i].path);
-		free(cgroups->items[i].directory);
-		free(cgroups->items[i].options);
-		free(cgroups->items[i].namespace_root);
-	}
+	for (size_t i = 0; i < cgroups->count; i++)
+		cgroup_free(&cgroups->items[i]);
+	named_cgroups_free(cgroups->named);
 	free(cgroups->items);
 	*cgroups = (struct cgroups){ 0 };
 }

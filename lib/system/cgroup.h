@@ -15,12 +15,14 @@ struct cgroup {
 	char *options;        /* of its mount; in v1 they name the controllers */
 	const char *inside;   /* the end of `directory`, past the mount point */
 	char *namespace_root; /* see cgroup_namespace_root() */
+	bool is_named;        /* it was chosen as a unit, container or pod */
 };
 
 struct cgroups {
 	struct cgroup *items;
 	size_t count;
 	size_t capacity;
+	struct named_cgroups *named; /* see system/named_cgroups.h; may be NULL */
 };
 
 /*
@@ -38,6 +40,7 @@ bool cgroups_hold(const struct cgroups *cgroups, pid_t pid, pid_t tid);
  */
 bool cgroups_list_folders(const struct cgroups *cgroups, const char *controller,
 			  struct strings *folders);
+void cgroup_free(struct cgroup *cgroup);
 void cgroups_free(struct cgroups *cgroups);
 
 /*

@@ -1,5 +1,6 @@
 #include "system/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -132,6 +133,21 @@ void file_list_names(struct strings *names, const char *pattern_format, ...)
 {
 	FORMAT_PATH(pattern, pattern_format);
 	list_matches(names, pattern, false);
+}
+
+void file_list_folders(struct strings *names, const char *path_format, ...)
+{
+	FORMAT_PATH(path, path_format);
+
+	DIR *list = opendir(path);
+
+	if (!list)
+		return;
+	for (const struct dirent *entry; (entry = readdir(list));)
+		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+		    strcmp(entry->d_name, "..") != 0)
+			strings_add(names, entry->d_name);
+	closedir(list);
 }
 
 struct word file_path_of(int fd)

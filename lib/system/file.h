@@ -40,6 +40,9 @@ ino_t file_inode(const char *path_format, ...) PRINTF_LIKE(1);
 void file_list(struct strings *paths, const char *pattern_format, ...) PRINTF_LIKE(2);
 void file_list_names(struct strings *names, const char *pattern_format, ...) PRINTF_LIKE(2);
 
+/* Adds the names of the folders in a folder, in no order. */
+void file_list_folders(struct strings *names, const char *path_format, ...) PRINTF_LIKE(2);
+
 /* The path by which this process can open one of its own descriptors again. */
 struct word file_path_of(int fd);
 
