@@ -118,6 +118,18 @@ load stress/witness
 	finish_runs "${started[@]}"
 }
 
+@test "hardship: low soft limits are raised, and PROGRAM gets them as they were" {
+	RZTOOL_UNDER=(prlimit --nofile=12:500 --memlock=0:)
+	show=(prlimit --nofile --memlock --noheadings --output 'SOFT,HARD' --raw)
+	measure top -- "${show[@]}"
+	assert_equal "$(grep '^[0-9]' "$ERRORS")" "$("${RZTOOL_UNDER[@]}" "${show[@]}")"
+	start_rztool runqlat
+	run "${show[@]}" --pid "$RZTOOL_PID"
+	assert_line '500 500'
+	refute_line --regexp '^0 '
+	stop_rztool
+}
+
 # bats test_tags=host
 @test "hardship: more pids than descriptors are all measured" {
 	local pids=()

@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "base/suggest.h"
 #include "base/text.h"
@@ -117,17 +116,6 @@ static int check_needed(const struct sampler *sampler, const char *pattern, stru
 	return check_device(sampler, pattern, error) ? error_prefix(error, "--fail-if") : 0;
 }
 
-/* Each event of each thread or CPU is a descriptor. */
-static void allow_more_files(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
 static bool has_perf_events(const struct source *source)
 {
 	return !source->origin->file && source->feeds.count;
@@ -154,9 +142,6 @@ int sampler_open(struct sampler *sampler, const struct target *target, struct er
 {
 	const struct selection *selection = &sampler->selection;
 
-	/* A program would inherit the limit, and needs few. */
-	if (!target->program)
-		allow_more_files();
 	if (procfs_is_ours())
 		chosen_tasks_open(&sampler->chosen, target);
 	for (const struct origin *origin = origins; origin->counters; origin++)

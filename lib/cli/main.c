@@ -10,6 +10,7 @@
 #include "run/measure.h"
 #include "run/watchdog.h"
 #include "system/priority.h"
+#include "system/shell_limits.h"
 #include "system/worker.h"
 
 static bool is_one_of(const char *word, const char *name, const char *option, const char *letter)
@@ -99,6 +100,7 @@ int main(int argc, char **argv)
 {
 	struct error error;
 
+	shell_limits_raise();
 	reserve_standard_streams();
 
 	int status = dispatch(argc, argv);

@@ -13,6 +13,7 @@
 #include "system/family.h"
 #include "system/priority.h"
 #include "system/process.h"
+#include "system/shell_limits.h"
 #include "system/worker.h"
 
 #define TIME_TO_END_NS NS_PER_S
@@ -25,6 +26,7 @@ static _Noreturn void become(char **arguments, bool output_to_stderr, const stru
 	signals_restore_in_child(signals);
 	messages_restore_in_child();
 	priority_restore_in_child();
+	shell_limits_restore_in_child();
 	if (output_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	execvp(arguments[0], arguments);

@@ -32,7 +32,7 @@ int descriptors_advise(struct error *error)
 {
 	unsigned long long limit = current_limit();
 
-	return error_advise(error, "Raise the limit of %llu with `ulimit -n %llu`.", limit,
+	return error_advise(error, "As root, raise the hard limit of %llu with `ulimit -n %llu`.", limit,
 			    limit < USUAL_LIMIT ? USUAL_LIMIT : 4 * limit);
 }
 
