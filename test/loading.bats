@@ -58,7 +58,7 @@ check_loads() {
 }
 
 @test "loading: top" {
-	check_loads top --by thread,cgroup --no-kernel --overhead
+	check_loads top --by thread,cgroup --no-kernel --overhead-histogram
 	check '.rows | only | .exited and .cpu_ns > 0'
 }
 

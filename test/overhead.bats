@@ -48,9 +48,23 @@ kernel_runs() {
 	commands=$(bpf_commands)
 	[[ $commands == *runqlat* ]]
 	for command in $commands; do
-		measure "$command" --overhead -- true
+		measure "$command" --overhead-histogram -- true
 		check '[.. | objects | .overhead? | arrays | .[]] | any(.hook and .runs >= 0) and any(.program == "rztool")'
 	done
+}
+
+@test "overhead: the histogram has the runs that the kernel counts, and leaves the results alone" {
+	measure syscalls --overhead-histogram --interval 20ms -- calls stat 5000 /no/such/file
+	check_all 'whole_run as $run | sum(.[].total.errnos.ENOENT) | counted(5000; $run)'
+	# The two are read one after the other, and the kernel's clock runs around ours.
+	check_all '[.[].overhead[] | select(.hook == "tp_btf/sys_enter")] | sum(.[].runs) as $runs
+		| $runs >= 4500 and (sum(.[].run_ns.count) | near($runs; 0.1))
+		and sum(.[].run_ns.sum) < sum(.[].cpu_ns) and sum(.[].run_ns.sum) > sum(.[].cpu_ns) / 10'
+	mv "$REPORT" saved
+	rztool report saved --json >"$REPORT"
+	check 'any(.overhead[]; .run_ns.count >= 4500)'
+	measure syscalls --overhead -- true
+	check 'all(.overhead[]; has("run_ns") | not)'
 }
 
 # bats test_tags=host
@@ -60,7 +74,10 @@ kernel_runs() {
 	grep -qE '^PROGRAM +HOOK +RUNS +EACH +CPU +%CPU$' "$REPORT"
 	run --separate-stderr rztool syscalls --overhead -f csv --table overhead -- true
 	assert_line --index 0 --partial 'program,hook,runs,mean_ns,cpu_ns,cpu_pct'
-	rztool syscalls --overhead -f prom -- true >"$REPORT"
+	rztool syscalls --overhead-histogram -- true >"$REPORT"
+	check_fits_80_columns
+	grep -q '^Runs of on_enter$' "$REPORT"
+	rztool syscalls --overhead-histogram -f prom -- true >"$REPORT"
 	promtool check metrics <"$REPORT"
 	grep -q '^rztool_syscalls_overhead_runs_total{' "$REPORT"
 	measure syscalls -- true

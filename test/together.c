@@ -37,7 +37,7 @@ int main(int argc, char **argv)
 	settings.target.program = argv + 1;
 	settings.format = FORMAT_JSON;
 	settings.interval_ns = 100 * NS_PER_MS;
-	if (argc < 2 || signals_open(&signals, &error))
+	if (argc < 2 || signals_open(&signals, false, &error))
 		return STATUS_USAGE;
 	for (size_t i = 0; i < COUNT_OF(names); i++) {
 		struct probe *part = probe_new(command_find(names[i], &error), &settings);

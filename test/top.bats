@@ -375,6 +375,44 @@ on_terminal() {
 }
 
 # bats test_tags=host
+# bats test_tags=host
+@test "top: -f waybar writes a line for each report, in which names are no markup" {
+	cp "$(command -v shortages)" '<b>a&b'
+	rztool top --format waybar -- './<b>a&b' ends 0 >"$REPORT" 2>"$ERRORS"
+	check '(keys == ["class", "percentage", "text", "tooltip"]) and .class != "normal"
+		and (.text | test("^cpu [0-9]+% mem [0-9]+% crasher$"))
+		and (.tooltip | test("^<tt>Top for [^<>]*program &lt;b&gt;a&amp;b[^<>]*SIGSEGV[^<>]*</tt>$"))'
+	start_workload shortages descriptors 50
+	start_rztool top --format waybar --interval 20ms --pid "$WORKLOAD_PID"
+	eventually has_reports 2
+	stop_rztool
+	check_all 'all(.class == "critical" and (.tooltip | contains("50 of 50")))'
+	rztool top --duration 10ms --json --pid "$WORKLOAD_PID" | rztool report --format waybar >"$REPORT"
+	check '.class == "critical"'
+	check_fails 2 'runqlat has none' runqlat --format waybar
+}
+
+# bats test_tags=host
+@test "top: SIGRTMIN steps through the intervals, and SIGRTMIN+1 hides and shows kernel threads" {
+	start_rztool top --json --interval 1h --comm kthreadd
+	kill -s RTMIN+1 "$RZTOOL_PID"
+	eventually has_reports 1
+	kill -s RTMIN+1 "$RZTOOL_PID"
+	eventually has_reports 2
+	# To 5s, 2s, 1s, 500ms, 250ms and 100ms. Each can end only one report.
+	for _ in {1..6}; do kill -s RTMIN "$RZTOOL_PID"; done
+	eventually has_reports 15
+	kill -s RTMIN "$RZTOOL_PID"
+	stop_rztool
+	check_all '(.[:3] | map(.rows | length)) == [1, 0, 1]
+		and (.[8:15] | map(.duration_ns) | sort | .[3] | near(100e6; 0.5))'
+
+	start_rztool top --json --pid $$
+	kill -s RTMIN "$RZTOOL_PID"
+	stop_rztool
+	check '.ended == "signal"'
+}
+
 @test "top: the manual's recipe for a status bar works" {
 	recipe=$(sed -n '/^rztool top -i 2 /,/^```/p' "$BATS_TEST_DIRNAME/../docs/top.md" | sed '$d')
 	run --separate-stderr bash -c "${recipe/-i 2 -d inf/-d 300ms -p $$}"

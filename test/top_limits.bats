@@ -247,7 +247,7 @@ run_out_of_ports() {
 @test "top: a cgroup's I/O is set against its limits, by device and direction" {
 	make_loop 1M
 	device=$(cat "/sys/block/${LOOP#/dev/}/dev")
-	if findmnt -t cgroup -O blkio >/dev/null; then
+	if grep -q '^[1-9][0-9]*:blkio:' /proc/self/cgroup; then
 		make_cgroup blkio
 		echo "$device 40" >"$CGROUP/blkio.throttle.write_iops_device"
 		echo "$device 327680" >"$CGROUP/blkio.throttle.read_bps_device"

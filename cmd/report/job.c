@@ -83,11 +83,13 @@ static int choose_table(struct job *job, const struct report *report, const char
 	return error_prefix(error, "--table");
 }
 
-static int check_stacks(enum format format, const struct report *report, struct error *error)
+static int check_format(enum format format, const struct report *report, struct error *error)
 {
 	const struct layout *layout = report->rows->layout;
 	int stack = usual_stack_column(layout->columns, layout->count);
 
+	if (format_check_command(format, report->command, &report->style, error))
+		return -1;
 	if (!format_is_of_stacks(format) ||
 	    (stack >= 0 && (layout_shows_stack(layout) || !report->rows->rows.count)))
 		return 0;
@@ -104,7 +106,7 @@ static int print_merge(struct job *job, struct merge *merge, struct error *error
 	struct report *report = &merge->report;
 	struct piece piece;
 
-	if (check_stacks(format, report, error) ||
+	if (check_format(format, report, error) ||
 	    choose_table(job, report, merge->command->default_table, error) ||
 	    job_check_conditions(job, merge, error))
 		return -1;
@@ -144,8 +146,8 @@ static int print_diff(struct job *job, struct error *error)
 	int result = diff ? choose_table(job, &diff->report, NULL, error) : -1;
 	struct piece piece;
 
-	if (!result && (check_stacks(settings->format, &diff->before->report, error) ||
-			check_stacks(settings->format, &diff->after->report, error)))
+	if (!result && (check_format(settings->format, &diff->before->report, error) ||
+			check_format(settings->format, &diff->after->report, error)))
 		result = -1;
 	for (size_t i = 0; !result && i < settings->fail_if.count; i++) {
 		result = diff_check_condition(diff, settings->fail_if.items[i], &job->tripped,

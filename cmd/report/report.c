@@ -109,7 +109,7 @@ static int report_on(struct reader *reader, const struct strings *operands, stru
 
 	if (check_options(reader, operands, error) ||
 	    check_output_is_no_input(settings->output, paths, error) ||
-	    signals_open(&reader->signals, error) ||
+	    signals_open(&reader->signals, false, error) ||
 	    output_open(&reader->output, settings->output, settings->format, &reader->signals,
 			error))
 		return -1;

@@ -23,7 +23,7 @@ static void regroup_top(struct row *row, column_set dropped)
 
 static void restyle_top(struct report *report, const struct settings *settings)
 {
-	if (settings->format == FORMAT_TEXT && !settings->sort && !report->rows_are_hosts)
+	if (format_has_leaders(settings->format) && !settings->sort && !report->rows_are_hosts)
 		report->style.leaders = settings->top ? settings->top : DEFAULT_LEADERS;
 }
 

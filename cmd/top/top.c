@@ -14,6 +14,7 @@
 #include "cmd/top/screen.h"
 #include "cmd/top/sensors.h"
 #include "cmd/top/tables.h"
+#include "cmd/top/status_bar.h"
 #include "cmd/top/throttling.h"
 #include "cmd/top/walk.h"
 
@@ -28,6 +29,12 @@
 /* Of growth. Shorter ones would be lost in the kernel's batching of its counts. */
 #define SHORTEST_STEP_NS (50 * NS_PER_MS)
 
+/* Counted from SIGRTMIN. */
+enum {
+	CONTROL_INTERVAL,
+	CONTROL_KERNEL_THREADS,
+};
+
 struct top {
 	struct top_bpf *skel;
 	struct ledger ledger;
@@ -37,6 +44,7 @@ struct top {
 	struct limits limits;
 	struct per_cpu per_cpu;
 	const struct layout *limits_layout;
+	char *words_without_kernel; /* the target, for the title */
 	bool in_container;
 	bool walks;
 
@@ -65,8 +73,8 @@ static void plan_steps(struct probe *probe)
 		top->step_ns =
 			span_ns /
 			(probe->interval_ns && seconds < GROWTH_STEPS ? seconds : GROWTH_STEPS);
-	if (top->step_ns < span_ns && top->step_ns >= SHORTEST_STEP_NS)
-		probe->tick_ns = top->step_ns;
+	probe->tick_ns =
+		top->step_ns < span_ns && top->step_ns >= SHORTEST_STEP_NS ? top->step_ns : 0;
 }
 
 static int configure_top(struct probe *probe, struct error *error)
@@ -86,9 +94,8 @@ static int configure_top(struct probe *probe, struct error *error)
 	top->exits.max_rows = settings->max_rows;
 	top->ledger.by = probe->by;
 	top->ledger.max_rows = settings->max_rows;
-	if (top->ledger.without_kernel)
-		probe_narrow_target(probe, "no kernel threads");
-	if (settings->format == FORMAT_TEXT && !settings->sort)
+	top->words_without_kernel = xasprintf("%s, no kernel threads", probe->target_words);
+	if (format_has_leaders(settings->format) && !settings->sort)
 		probe->style.leaders = settings->top ? settings->top : DEFAULT_LEADERS;
 	/* A frame would wipe out what PROGRAM prints. */
 	probe->style.redraws = probe->interval_ns && !settings->target.program;
@@ -281,6 +288,8 @@ static int read_top(struct probe *probe, struct report *report, struct error *er
 	struct top *top = probe->state;
 
 	collect(probe);
+	if (top->ledger.without_kernel)
+		report->target = top->words_without_kernel;
 	processes_settle(&top->ledger.processes);
 	top->report_began_at = monotonic_ns();
 	if (top->report_began_at - top->stepped_at >= top->step_ns * (probe->tick_ns ? 0.5 : 0.9))
@@ -304,11 +313,40 @@ static int read_top(struct probe *probe, struct report *report, struct error *er
 	return 0;
 }
 
+/* The next shorter one, or the longest after the shortest. That of -i is among them. */
+static uint64_t next_interval(uint64_t current, uint64_t given)
+{
+	const uint64_t choices[] = { given,        5 * NS_PER_S, 2 * NS_PER_S, NS_PER_S,
+				     NS_PER_S / 2, NS_PER_S / 4, NS_PER_S / 10 };
+	uint64_t shorter = 0, longest = 0;
+
+	for (size_t i = 0; i < COUNT_OF(choices); i++) {
+		if (choices[i] < current && choices[i] > shorter)
+			shorter = choices[i];
+		if (choices[i] > longest)
+			longest = choices[i];
+	}
+	return shorter ? shorter : longest;
+}
+
+static void control_top(struct probe *probe, int number)
+{
+	struct top *top = probe->state;
+
+	if (number == CONTROL_KERNEL_THREADS) {
+		top->ledger.without_kernel = !top->ledger.without_kernel;
+		return;
+	}
+	probe->interval_ns = next_interval(probe->interval_ns, probe->settings->interval_ns);
+	plan_steps(probe);
+}
+
 static void close_top(struct probe *probe)
 {
 	struct top *top = probe->state;
 
 	ledger_free(&top->ledger);
+	free(top->words_without_kernel);
 	exits_free(&top->exits);
 	limits_free(&top->limits);
 	per_cpu_free(&top->per_cpu);
@@ -328,6 +366,7 @@ static const struct example examples[] = {
 	{ "rztool top -i 1 -d inf", "Redrawn each second, until Ctrl-C" },
 	{ "rztool top --by comm --sort cpu -- make", "Where a build's CPU time goes" },
 	{ "rztool top -d 10 --sort rss_change_bytes", "Who leaks memory" },
+	{ "rztool top -i 2 -d inf -f waybar", "For a status bar" },
 	{ "rztool top -d 5 --fail-if 'memory_pressure_pct>10'", "A health check" },
 	{ 0 },
 };
@@ -344,7 +383,10 @@ const struct command top_command = {
 		"Text shows five leaders each by CPU, memory, I/O, growth and throttling, and five "
 		"that are stuck in "
 		"disk sleep or as zombies; -n sets how many, and --sort gives one table instead. "
-		"With -i a terminal is redrawn in place.",
+		"With -i a terminal is redrawn in place.\n"
+		"With -i, SIGRTMIN steps to the next shorter interval of 5s, 2s, 1s, 500ms, 250ms, "
+		"100ms and the given one, and round again. SIGRTMIN+1 hides or shows kernel "
+		"threads. Each ends the current report at once.",
 	.limits =
 		"The fields from cpus on are in total alone, and describe the whole machine "
 		"whatever the target is.\n"
@@ -364,7 +406,10 @@ const struct command top_command = {
 	.refusals = (const struct refusal[]){ { "over", "it reads totals, not single events; "
 							"`rztool runqlat --over` lists waits" },
 					      { 0 } },
-	.style = { .title = "Top", .nothing = "No task matched.", .print_body = top_print },
+	.style = { .title = "Top",
+		   .nothing = "No task matched.",
+		   .print_body = top_print,
+		   .summarize = top_summarize },
 	.keys = (const struct key[]){ { "process", BY_PROCESS },
 				      { "thread", BY_THREAD },
 				      { "comm", BY_COMM },
@@ -383,5 +428,6 @@ const struct command top_command = {
 	.begin = begin_top,
 	.tick = tick_top,
 	.read = read_top,
+	.control = control_top,
 	.close = close_top,
 };

@@ -9,6 +9,7 @@
 #include "cmd/top/tables.h"
 
 #define NEAR_LIMIT_PCT 80
+#define FULL_PCT 99.5
 #define NOTABLE_CPU_PCT 20
 #define INDENT "        "
 
@@ -172,4 +173,39 @@ void print_troubles(const struct printer *printer, const struct report *report)
 			fprintf(printer->out, INDENT "(More are in the table %s of --json.)\n",
 				section->shape->name);
 	}
+}
+
+static enum health health_of_limit(const struct row *row)
+{
+	/* These slow their users down, and page cache fills any limit on memory. */
+	if (text_has_word("memory io dirty", text_or(row, LIMIT_RESOURCE, "")))
+		return HEALTH_NORMAL;
+	if (row_number(row, LIMIT_REFUSALS) || share(row, LIMIT_USED_PCT) >= FULL_PCT)
+		return HEALTH_CRITICAL;
+	return share(row, LIMIT_USED_PCT) >= NEAR_LIMIT_PCT ? HEALTH_WARNING : HEALTH_NORMAL;
+}
+
+static enum health health_of_exit(const struct row *row)
+{
+	if (row_number(row, EXIT_OOM))
+		return HEALTH_CRITICAL;
+	return text_has_word("SIGSEGV SIGABRT SIGBUS SIGILL SIGFPE", text_or(row, EXIT_SIGNAL, ""))
+		       ? HEALTH_WARNING
+		       : HEALTH_NORMAL;
+}
+
+static enum health worst_in(const struct table *table, enum health (*judge)(const struct row *row),
+			    enum health worst)
+{
+	for (size_t i = 0; table && i < table->rows.count; i++)
+		if (judge(table->rows.items[i]) > worst)
+			worst = judge(table->rows.items[i]);
+	return worst;
+}
+
+enum health troubles_health(const struct report *report)
+{
+	return worst_in(
+		report_table(report, limits_shape.name), health_of_limit,
+		worst_in(report_table(report, exits_shape.name), health_of_exit, HEALTH_NORMAL));
 }

@@ -178,6 +178,7 @@ int arguments_settle(struct settings *settings, struct error *error)
 	if (settings->output &&
 	    (strcmp(settings->output, "-") == 0 || strcmp(settings->output, "/dev/stdout") == 0))
 		settings->output = NULL;
+	settings->overhead |= settings->times_hooks;
 	return check_together(settings, error);
 }
 

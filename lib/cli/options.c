@@ -251,6 +251,9 @@ const struct option_spec common_options[] = {
 	{ .name = "overhead",
 	  SETTING(overhead),
 	  .help = "Also report what each of this run's BPF programs cost" },
+	{ .name = "overhead-histogram",
+	  SETTING(times_hooks),
+	  .help = "The same, with a histogram of each hook's own time" },
 	{ .name = "max-rows",
 	  .value = "N",
 	  .parse = parse_max_rows,
@@ -287,6 +290,8 @@ const char *command_refusal(const struct command *command, const char *option)
 	/* These are other ways to choose cgroups. */
 	if (text_has_word("unit container pod", option))
 		option = "cgroup";
+	if (strcmp(option, "overhead-histogram") == 0)
+		option = "overhead";
 	for (const struct refusal *refusal = command->refusals; refusal && refusal->option;
 	     refusal++)
 		if (strcmp(refusal->option, option) == 0)

@@ -62,6 +62,9 @@ void format_report(struct printer *printer, enum format format, const struct rep
 	case FORMAT_PROM:
 		format_prom(printer, sum, report);
 		break;
+	case FORMAT_WAYBAR:
+		format_waybar(printer, report);
+		break;
 	case FORMAT_HTML:
 		break;
 	}

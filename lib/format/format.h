@@ -14,6 +14,7 @@ enum format {
 	FORMAT_FOLDED,
 	FORMAT_SVG,
 	FORMAT_PPROF,
+	FORMAT_WAYBAR,
 };
 
 extern const char *const format_names[];              /* ends with NULL */
@@ -33,6 +34,11 @@ struct printer {
 void format_text(struct printer *printer, const struct report *report);
 void format_json(struct printer *printer, const struct report *report);
 void format_csv(struct printer *printer, const struct report *report);
+void format_waybar(struct printer *printer, const struct report *report);
+
+/* Fails if the format is one for a status bar, and the command has no summary. */
+int format_check_command(enum format format, const char *command, const struct text_style *style,
+			 struct error *error);
 
 /* One cell, of clean text. */
 void csv_write_text(FILE *out, const char *text);

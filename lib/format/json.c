@@ -12,8 +12,8 @@
 
 #define JSON_STYLE (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
 
-const char *const format_names[] = { "text",   "json", "csv",   "prom", "html",
-				     "folded", "svg",  "pprof", NULL };
+const char *const format_names[] = { "text",   "json", "csv",   "prom",   "html",
+				     "folded", "svg",  "pprof", "waybar", NULL };
 
 static json_t *json_of_number(uint64_t number)
 {

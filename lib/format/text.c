@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "format/text_stacks.h"
+#include "report/overhead_table.h"
 
 /* Something is always in flight on a busy machine; only what lasts is news. */
 #define YOUNGEST_IN_FLIGHT_NS (10 * NS_PER_MS)
@@ -238,6 +239,19 @@ static void print_lines(const struct printer *printer, const struct report *repo
 	print_omitted(printer, rows->omitted);
 }
 
+static void print_hook_times(const struct printer *printer, const struct table *overhead)
+{
+	for (size_t i = 0; overhead && i < overhead->rows.count; i++) {
+		const struct row *row = overhead->rows.items[i];
+
+		if (!row_has(row, COST_RUN_NS) || !row->values[COST_RUN_NS].hist->count)
+			continue;
+		fputc('\n', printer->out);
+		print_heading(printer, "Runs of %s", row_text(row, COST_PROGRAM));
+		text_histogram(printer, row->values[COST_RUN_NS].hist, UNIT_NS);
+	}
+}
+
 void format_text(struct printer *printer, const struct report *report)
 {
 	if (report->style.line_per_report) {
@@ -274,4 +288,5 @@ void format_text(struct printer *printer, const struct report *report)
 			text_table(printer, table,
 				   table == report->events ? "Events" : table->layout->title);
 	}
+	print_hook_times(printer, report_table(report, overhead_shape.name));
 }

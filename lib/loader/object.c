@@ -15,6 +15,7 @@
 
 #include "base/text.h"
 #include "loader/btf_query.h"
+#include "loader/hook_timer.h"
 #include "loader/internal.h"
 #include "system/descriptors.h"
 #include "system/file.h"
@@ -56,6 +57,13 @@ static int set_hook_id(struct bpf_program *program, struct bpf_prog_load_opts *o
 		if (hook->program != program)
 			continue;
 		options->attach_btf_id = hook->id;
+
+		int result = hook->kind->attach_type == BPF_TRACE_RAW_TP
+				     ? hook_timer_add(program, options)
+				     : 0;
+
+		if (result)
+			return result;
 		if (!loading.in_turn)
 			hook->verification = verification_start(program, options);
 	}

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "loader/btf_query.h"
+#include "loader/hook_timer.h"
 #include "loader/loader.h"
 #include "loader/overhead.h"
 #include "system/descriptors.h"
@@ -24,6 +25,8 @@ static int open_command(struct probe *probe, struct error *error)
 int probe_open(struct probe *probe, struct error *error)
 {
 	loader_capture_log(probe->settings->verbose);
+	if (probe->settings->times_hooks)
+		hook_timers_enable();
 	if (descriptors_need(0, error))
 		return -1;
 	if (probe->command->needs_bpf && !probe->listing && loader_check(error))
@@ -43,6 +46,8 @@ void probe_free(struct probe *probe)
 		probe->command->close(probe);
 	overhead_free(probe->overhead);
 	loader_free(probe->loader);
+	if (probe->settings->times_hooks)
+		hook_timers_free();
 	layout_free(probe->total_layout);
 	for (size_t i = 0; i < probe->layout_count; i++)
 		layout_free(probe->layouts[i]);

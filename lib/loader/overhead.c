@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "loader/hook_timer.h"
 #include "loader/internal.h"
 #include "report/overhead_table.h"
 #include "system/rights.h"
@@ -92,8 +93,13 @@ void overhead_begin(struct overhead *overhead)
 
 	if (!overhead)
 		return;
-	for (size_t i = 0; i < overhead->programs.count; i++)
+	for (size_t i = 0; i < overhead->programs.count; i++) {
+		struct hist runs = { 0 };
+
 		take_cost(&overhead->programs.items[i], &cost);
+		hook_timer_take(overhead->programs.items[i].program, &runs);
+		hist_free(&runs);
+	}
 	overhead->process_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
@@ -117,6 +123,7 @@ static void add_program(struct table *table, struct timed_program *timed, struct
 	char *name = xasprintf("%s%s%s", timed->part ? timed->part : "", timed->part ? "." : "",
 			       bpf_program__name(timed->program));
 	struct row *row = add_row(table, name);
+	struct hist runs = { 0 };
 	struct cost cost;
 
 	free(name);
@@ -126,6 +133,9 @@ static void add_program(struct table *table, struct timed_program *timed, struct
 			    row_text(row, COST_PROGRAM));
 		return;
 	}
+	if (hook_timer_take(timed->program, &runs))
+		row_set_hist(row, COST_RUN_NS, &runs);
+	hist_free(&runs);
 	row_set(row, COST_RUNS, cost.runs);
 	if (cost.runs)
 		row_set(row, COST_MEAN, (cost.ns + cost.runs / 2) / cost.runs);

@@ -115,6 +115,11 @@ struct command {
 	void (*begin)(struct probe *probe);                    /* the window has opened */
 	void (*tick)(struct probe *probe);                     /* every probe->tick_ns */
 	int (*read)(struct probe *probe, struct report *report, struct error *error);
+	/*
+	 * With -i, SIGRTMIN plus `number` ends the report early, and this is called before the next
+	 * begins. It may change probe->interval_ns.
+	 */
+	void (*control)(struct probe *probe, int number);
 	void (*close)(struct probe *probe); /* also after a failed `open`, or without one */
 
 	/* For a command that measures nothing, in place of all that. Returns the exit status. */

@@ -133,6 +133,8 @@ int probe_configure(struct probe *probe, struct error *error)
 	const struct command *command = probe->command;
 	const struct settings *settings = probe->settings;
 
+	if (format_check_command(settings->format, command->name, &command->style, error))
+		return -1;
 	probe->interval_ns = settings->interval_ns;
 	probe->target_words = target_describe(&settings->target);
 	probe->by = settings->by.count ? 0 : command->default_by;
@@ -160,7 +162,7 @@ int probe_configure(struct probe *probe, struct error *error)
 	if (command->has_in_flight)
 		add_layout(probe, layout_standard(command->columns, IN_FLIGHT, by));
 	if (settings->overhead)
-		probe_add_table(probe, &overhead_shape);
+		add_layout(probe, overhead_layout(settings->times_hooks));
 	if (parse_order(probe, error))
 		return -1;
 	hide_unmeasured(probe, probe->layouts[0]);

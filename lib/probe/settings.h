@@ -29,6 +29,7 @@ struct settings {
 	bool wide;
 	bool strict;
 	bool overhead;
+	bool times_hooks;
 	bool verbose;
 	bool no_boost;
 	bool is_part; /* of a command that loads several, so it must be sparing with memory */

@@ -35,6 +35,9 @@ static const struct column columns[COST_END + 1] = {
 			   .role = ROLE_GAUGE,
 			   .unit = UNIT_PERCENT,
 			   .help = "That time as a share of the report; one CPU is the whole." },
+	[COST_RUN_NS] = { DIST_COLUMN("run_ns", NULL, UNIT_NS),
+			  .help = "With --overhead-histogram: the time of each run. It is null for "
+				  "a program that is no tp_btf hook." },
 };
 
 static void derive_mean(struct row *row)
@@ -51,3 +54,13 @@ const struct shape overhead_shape = {
 	.sort = "cpu_ns",
 	.derive = derive_mean,
 };
+
+struct layout *overhead_layout(bool with_histogram)
+{
+	struct layout *layout = layout_of_shape(&overhead_shape);
+
+	/* It is the last that is shown. */
+	layout->is_shown[COST_RUN_NS] = with_histogram;
+	layout->shown_count -= !with_histogram;
+	return layout;
+}

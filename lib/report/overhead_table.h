@@ -10,7 +10,11 @@ enum {
 	COST_MEAN,
 	COST_CPU_NS,
 	COST_CPU_PCT,
+	COST_RUN_NS,
 	COST_END,
 };
 
 extern const struct shape overhead_shape;
+
+/* Of a live run. COST_RUN_NS is left out unless it is measured. */
+struct layout *overhead_layout(bool with_histogram);

@@ -28,6 +28,19 @@ struct json_t;
 struct printer;
 struct report;
 
+enum health {
+	HEALTH_NORMAL,
+	HEALTH_WARNING,
+	HEALTH_CRITICAL,
+};
+
+/* A report in a few words, for a status bar. */
+struct status_line {
+	char *text; /* the receiver frees it */
+	enum health health;
+	int percentage;
+};
+
 /* How text presents a command's reports. */
 struct text_style {
 	const char *title;     /* what was measured */
@@ -44,6 +57,8 @@ struct text_style {
 	const char *uncut; /* a further table that is not cut either, for the same reason */
 	/* In place of the total and `rows`; may be NULL. */
 	void (*print_body)(const struct printer *printer, const struct report *report);
+	/* For -f waybar, which a command without it refuses. */
+	void (*summarize)(const struct report *report, struct status_line *line);
 	/* In place of the table of `events`; may be NULL. */
 	void (*print_events)(const struct printer *printer, const struct table *events);
 };

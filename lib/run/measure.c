@@ -320,7 +320,8 @@ static int run_session(struct session *session, struct program *program, struct 
 	if ((session->probe->listing && check_listing(settings, error)) ||
 	    parse_conditions(session->probe, &settings->fail_if, false, &session->fail_if, error) ||
 	    parse_conditions(session->probe, &settings->until, true, &session->until, error) ||
-	    choose_table(session, error) || signals_open(signals, error))
+	    choose_table(session, error) ||
+	    signals_open(signals, session->probe->command->control, error))
 		return -1;
 	messages_open(signals, !settings->output);
 	if (probe_open(session->probe, error) ||

@@ -176,6 +176,30 @@ static bool all_tasks_exited(struct window *window)
 	return window->ends_with_tasks && !window->watch.living.count;
 }
 
+static bool has_controls(const struct run *run)
+{
+	bool has_any = false;
+
+	for (int i = 0; i < CONTROL_SIGNALS; i++)
+		has_any |= run->signals->controls[i];
+	return has_any && run->interval_ns;
+}
+
+/* Between two reports, so that each is measured in one way throughout. */
+static void apply_controls(struct window *window)
+{
+	struct run *run = window->run;
+
+	if (!has_controls(run))
+		return;
+	for (int i = 0; i < CONTROL_SIGNALS; i++)
+		for (; run->signals->controls[i]; run->signals->controls[i]--)
+			run->probe->command->control(run->probe, i);
+	run->interval_ns = run->probe->interval_ns;
+	window->next_report = after(window->report_start, run->interval_ns);
+	window->next_ticks[window->part_count] = after(window->report_start, run->probe->tick_ns);
+}
+
 /* Runs the ticks until a report is due, and returns why it is. */
 static enum ending wait_for_report(struct window *window)
 {
@@ -226,7 +250,7 @@ static enum ending wait_for_report(struct window *window)
 			ring_alarm_answer(window->rings_fd);
 		follow_containers(window, now);
 		run_ticks(window, now);
-		if (run->probe->failure.status)
+		if (run->probe->failure.status || has_controls(run))
 			return ENDED_INTERVAL;
 		if (now >= window->next_report) {
 			window->next_report =
@@ -345,6 +369,7 @@ static int report_until_end(struct window *window, struct error *error)
 			break;
 		delivery = deliver_report(window, &ended, reports, error);
 		clear_reports(window, reports);
+		apply_controls(window);
 		if (delivery == DELIVERED && run->probe->failure.status) {
 			*error = run->probe->failure;
 			delivery = DELIVERY_FAILED;

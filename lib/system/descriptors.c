@@ -32,8 +32,8 @@ int descriptors_advise(struct error *error)
 {
 	unsigned long long limit = current_limit();
 
-	return error_advise(error, "As root, raise the hard limit of %llu with `ulimit -n %llu`.", limit,
-			    limit < USUAL_LIMIT ? USUAL_LIMIT : 4 * limit);
+	return error_advise(error, "As root, raise the hard limit of %llu with `ulimit -n %llu`.",
+			    limit, limit < USUAL_LIMIT ? USUAL_LIMIT : 4 * limit);
 }
 
 int descriptors_need(size_t count, struct error *error)

@@ -22,7 +22,8 @@ void shell_limits_raise(void)
 	}
 }
 
-/* Before Linux 5.11, libbpf raises the hard limit on locked memory too. This undoes that as well. */
+/* Before Linux 5.11, libbpf raises the hard limit on locked memory too. This undoes that as well.
+ */
 void shell_limits_restore_in_child(void)
 {
 	for (size_t i = 0; i < COUNT_OF(limits); i++)

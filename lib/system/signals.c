@@ -7,7 +7,7 @@
 
 static bool stop_was_read;
 
-int signals_open(struct signals *signals, struct error *error)
+int signals_open(struct signals *signals, bool takes_controls, struct error *error)
 {
 	struct sigaction ignore = { .sa_handler = SIG_IGN }, standard = { .sa_handler = SIG_DFL };
 	struct sigaction hangup;
@@ -17,6 +17,9 @@ int signals_open(struct signals *signals, struct error *error)
 	sigaddset(&wanted, SIGINT);
 	sigaddset(&wanted, SIGTERM);
 	sigaddset(&wanted, SIGCHLD);
+	for (int i = 0; takes_controls && i < CONTROL_SIGNALS; i++)
+		sigaddset(&wanted, SIGRTMIN + i);
+	memset(signals->controls, 0, sizeof(signals->controls));
 	/* Under nohup, a lost terminal must not end the run. */
 	if (sigaction(SIGHUP, NULL, &hangup) || hangup.sa_handler != SIG_IGN)
 		sigaddset(&wanted, SIGHUP);
@@ -35,8 +38,14 @@ bool signals_poll(struct signals *signals)
 {
 	struct signalfd_siginfo info;
 
-	while (read(signals->fd, &info, sizeof(info)) == sizeof(info))
-		signals->stop_asked |= info.ssi_signo != SIGCHLD;
+	while (read(signals->fd, &info, sizeof(info)) == sizeof(info)) {
+		int control = (int)info.ssi_signo - SIGRTMIN;
+
+		if (control >= 0 && control < CONTROL_SIGNALS)
+			signals->controls[control]++;
+		else
+			signals->stop_asked |= info.ssi_signo != SIGCHLD;
+	}
 	__atomic_store_n(&stop_was_read, signals->stop_asked, __ATOMIC_RELAXED);
 	return signals->stop_asked;
 }

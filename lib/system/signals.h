@@ -11,17 +11,21 @@
 #define STALL_NS (3 * NS_PER_S)
 #define BRIEF_STALL_NS (300 * NS_PER_MS)
 
+/* SIGRTMIN and those after it, by which a user steers a command that takes them. */
+#define CONTROL_SIGNALS 2
+
 struct signals {
 	int fd;
 	bool stop_asked;
-	bool has_given_up; /* on something that stalled */
+	unsigned int controls[CONTROL_SIGNALS]; /* how many of each wait to be acted on */
+	bool has_given_up;                      /* on something that stalled */
 	/* What a child must get back. */
 	sigset_t old_mask;
 	struct sigaction old_pipe, old_file_size, old_child;
 };
 
 /* Call it early: a signal during start-up then gives a report too. */
-int signals_open(struct signals *signals, struct error *error);
+int signals_open(struct signals *signals, bool takes_controls, struct error *error);
 
 /* Reads what has arrived, and returns whether a stop was ever asked for. */
 bool signals_poll(struct signals *signals);
