@@ -28,7 +28,7 @@ _rztool() {
 		--sort) words='pid comm started_ns count wall_ns user_ns kernel_ns runq_ns throttled_ns blocked_ns unaccounted_ns steal_ns syscalls page_faults major_faults context_switches disk_read_bytes disk_write_bytes tcp_sent_bytes tcp_received_bytes retransmits allocations work_items subsystems' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg pprof' ;;
+		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
 		--table) words='rows files events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -37,7 +37,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --marks --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --marks --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --overhead-histogram --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:biosize)
@@ -56,7 +56,7 @@ _rztool() {
 		--sort) words='device op count size_bytes latency_ns queue_ns errors sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg pprof' ;;
+		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
 		--table) words='rows events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -65,7 +65,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --device --latency --queue --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --device --latency --queue --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --overhead-histogram --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:counters)
@@ -83,7 +83,7 @@ _rztool() {
 		--by) words='name device' ;;
 		--sort) words='name device unit total mean p50 p90 p99 max max_at samples bursts buckets sum p999' ;;
 		--top | -n) words='' ;;
-		--format | -f) words='text json csv prom html folded svg pprof' ;;
+		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
 		--table) words='rows bursts' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -119,7 +119,7 @@ _rztool() {
 		--sort) words='mount fstype op count errors bytes latency_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg pprof' ;;
+		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
 		--table) words='rows events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -128,7 +128,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --mount --fstype --op --layer --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --mount --fstype --op --layer --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --overhead-histogram --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:kmalloc)
@@ -146,7 +146,7 @@ _rztool() {
 		--sort) words='site count requested_bytes allocated_bytes size_bytes sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg pprof' ;;
+		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
 		--table) words='rows events overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -155,7 +155,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --slab --pages --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --slab --pages --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --overhead-histogram --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:profile)
@@ -174,7 +174,7 @@ _rztool() {
 		--by) words='function stack process thread comm cgroup unit container pod cpu' ;;
 		--sort) words='function module samples samples_inclusive cpu_ns' ;;
 		--top | -n) words='' ;;
-		--format | -f) words='text json csv prom html folded svg pprof' ;;
+		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
 		--table) words='rows modules overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -183,7 +183,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --rate --off-cpu --output-dir --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --rate --off-cpu --output-dir --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --overhead-histogram --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:report)
@@ -192,7 +192,7 @@ _rztool() {
 		--sort) words='' ;;
 		--top | -n) words='' ;;
 		--command) words='' ;;
-		--format | -f) words='text json csv prom html folded svg pprof' ;;
+		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
 		--table) words='' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -214,7 +214,7 @@ _rztool() {
 		--sort) words='pid comm started_ns count latency_ns throttled_ns blamed throttled_by unattributed_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg pprof' ;;
+		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
 		--table) words='rows events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -223,7 +223,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --overhead-histogram --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:schedlat)
@@ -240,7 +240,7 @@ _rztool() {
 		--by) words='process thread' ;;
 		--sort) words='pid comm started_ns threads cpu_pct lat_pct sleep_pct cpu_ns lat_ns sleep_ns' ;;
 		--top | -n) words='' ;;
-		--format | -f) words='text json csv prom html folded svg pprof' ;;
+		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
 		--table) words='rows' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -269,7 +269,7 @@ _rztool() {
 		--sort) words='pid comm started_ns role proto addr port path netns peer_pid peer_comm peer_netns worker_pid worker_comm not_reading sender_pid sender_comm requests reply_ns waiting_ns connections unanswered unanswered_ns never_answered abandoned one_way unread_bytes unread_ns accept_queue accept_limit accept_wait_ns overflows zero_window_ns datagrams drops connects connect_ns connect_failures connect_errors connecting connecting_ns connect_waiting_ns rtt_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg pprof' ;;
+		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
 		--table) words='rows drops events overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -278,7 +278,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --peers --light --duration --interval --pid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --peers --light --duration --interval --pid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --overhead-histogram --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:syscalls)
@@ -297,7 +297,7 @@ _rztool() {
 		--sort) words='syscall abi count errors errnos latency_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg pprof' ;;
+		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
 		--table) words='rows paths events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -306,7 +306,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --syscall --errors --count-only --paths --all --list --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --syscall --errors --count-only --paths --all --list --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --overhead-histogram --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:tcpretrans)
@@ -326,7 +326,7 @@ _rztool() {
 		--sort) words='pid comm started_ns laddr lport raddr rport netns state count segments failed kinds sent_segments retransmit_pct stalled_ns' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg pprof' ;;
+		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
 		--table) words='rows events overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -335,7 +335,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --duration --interval --pid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --port --addr --netns --duration --interval --pid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --overhead-histogram --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:threads)
@@ -356,7 +356,7 @@ _rztool() {
 		--by) words='process thread comm user cgroup unit container pod exe cmdline state syscall wchan file kstack ustack' ;;
 		--sort) words='comm state syscall wchan samples avg_threads time_ns' ;;
 		--top | -n) words='' ;;
-		--format | -f) words='text json csv prom html folded svg pprof' ;;
+		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
 		--table) words='rows samples in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -365,7 +365,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --rate --all --state --match --samples --output-dir --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --rate --all --state --match --samples --output-dir --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --overhead-histogram --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:top)
@@ -382,7 +382,7 @@ _rztool() {
 		--by) words='process thread comm cgroup unit container pod' ;;
 		--sort) words='pid comm started_ns state exited threads disk_threads zombies exits cpu_pct cpu_ns exited_cpu_ns runq_ns rss_bytes read_bytes write_bytes io_bytes throttled_ns rss_change_bytes anon_bytes anon_change_bytes steady_growth_bytes uptime_ns memory_limit_bytes memory_used_bytes memory_cgroup busiest_thread_pct busiest_tid parent_pid' ;;
 		--top | -n) words='' ;;
-		--format | -f) words='text json csv prom html folded svg pprof' ;;
+		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
 		--table) words='rows exits limits per_cpu overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -391,7 +391,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --no-kernel --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --no-kernel --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --overhead-histogram --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:triage)
@@ -406,7 +406,7 @@ _rztool() {
 		--container) words='' ;;
 		--pod) words='' ;;
 		--top | -n) words='' ;;
-		--format | -f) words='text json csv prom html folded svg pprof' ;;
+		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
 		--table) words='rows findings overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -415,7 +415,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --unit --container --pod --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --duration --interval --pid --tid --comm --cgroup --unit --container --pod --top --format --json --table --wide --output --fail-if --until --keep --strict --overhead --overhead-histogram --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	*:waits)
@@ -433,7 +433,7 @@ _rztool() {
 		--sort) words='pid comm started_ns wait reason waker_pid waker_comm idle count blocked_ns sum mean p50 p90 p99 p999 max' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
-		--format | -f) words='text json csv prom html folded svg pprof' ;;
+		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
 		--table) words='rows chains events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
@@ -442,7 +442,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --all --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --all --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --overhead-histogram --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	esac

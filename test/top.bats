@@ -382,11 +382,11 @@ on_terminal() {
 	check '(keys == ["class", "percentage", "text", "tooltip"]) and .class != "normal"
 		and (.text | test("^cpu [0-9]+% mem [0-9]+% crasher$"))
 		and (.tooltip | test("^<tt>Top for [^<>]*program &lt;b&gt;a&amp;b[^<>]*SIGSEGV[^<>]*</tt>$"))'
-	start_workload shortages descriptors 50
+	start_workload shortages descriptors 500
 	start_rztool top --format waybar --interval 20ms --pid "$WORKLOAD_PID"
 	eventually has_reports 2
 	stop_rztool
-	check_all 'all(.class == "critical" and (.tooltip | contains("50 of 50")))'
+	check_all 'all(.class == "critical" and (.tooltip | contains("500 of 500")))'
 	rztool top --duration 10ms --json --pid "$WORKLOAD_PID" | rztool report --format waybar >"$REPORT"
 	check '.class == "critical"'
 	check_fails 2 'runqlat has none' runqlat --format waybar

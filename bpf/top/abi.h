@@ -79,7 +79,8 @@ struct top_exit {
 struct top_thread {
 	__u64 address;
 	__u16 has;
-	__u16 tells_of_process; /* whether `living` or `exit` is filled in */
+	__u8 has_memory;       /* at a scan: it is no kernel thread, and is not exiting */
+	__u8 tells_of_process; /* whether `living` or `exit` is filled in */
 	__u8 moment;
 	__u8 state;
 	__u8 is_wanted;

@@ -57,11 +57,12 @@ static __always_inline void read_memory(struct top_thread *thread, struct task_s
 {
 	struct mm_struct *mm = task->mm;
 
+	thread->has_memory = mm && !(task->flags & (PF_KTHREAD | PF_EXITING));
 	if (!kernel_counts_pages())
 		return;
 	thread->has |= TOP_HAS_RSS;
 	/* A null pointer reads as zeros too, but by way of a page fault. */
-	if (!mm || task->flags & (PF_KTHREAD | PF_EXITING))
+	if (!thread->has_memory)
 		return;
 	thread->rss_pages = resident_pages(mm);
 	thread->anon_pages = PAGES_OF(mm, MM_ANONPAGES) + PAGES_OF(mm, MM_SWAPENTS);
@@ -108,7 +109,7 @@ static __always_inline void describe_living(struct event *event, struct task_str
 {
 	describe(event, task, gate.scan_epoch ? gate.scan_epoch : EPOCH_BEFORE + 1);
 	read_memory(&event->key.thread, task);
-	if (event->key.thread.rss_pages &&
+	if (event->key.thread.has_memory &&
 	    (task->pid == task->tgid || task->group_leader->flags & PF_EXITING)) {
 		event->key.thread.tells_of_process = true;
 		describe_process(&event->key.thread.living, task);

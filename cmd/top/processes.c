@@ -27,7 +27,7 @@ struct process *processes_enter(struct processes *processes, const struct event_
 {
 	const struct top_thread *thread = (const void *)(event + 1);
 
-	if (!thread->rss_pages)
+	if (!thread->has_memory)
 		return NULL;
 
 	struct process *process = find_or_add(processes, thread->process);

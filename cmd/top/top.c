@@ -98,7 +98,8 @@ static int configure_top(struct probe *probe, struct error *error)
 	if (format_has_leaders(settings->format) && !settings->sort)
 		probe->style.leaders = settings->top ? settings->top : DEFAULT_LEADERS;
 	/* A frame would wipe out what PROGRAM prints. */
-	probe->style.redraws = probe->interval_ns && !settings->target.program;
+	probe->style.redraws = probe->interval_ns && !settings->target.program &&
+			       settings->format != FORMAT_WAYBAR;
 	return 0;
 }
 
