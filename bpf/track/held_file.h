@@ -10,6 +10,7 @@
 #include "bpf/kernel/syscall_regs.h"
 
 #define SEARCH_WORDS 64
+#define COUNTED_DESCRIPTORS 256
 #define POINTER_FLAGS 3UL /* the kernel's struct fd keeps these in the pointer */
 /* A running task has no saved stack pointer. A call's outer frames lie within this of the top. */
 #define OUTER_FRAMES_BYTES 4096
@@ -47,6 +48,7 @@ static struct {
 	__u64 top;
 	__u64 frames_left; /* to pass before the search ends; 0 to search to the top */
 	__u64 next_frame;
+	__u64 descriptors;
 	__u64 frames[STACK_FRAMES];
 	__u64 words[SEARCH_WORDS];
 } file_search;
@@ -114,6 +116,40 @@ static __always_inline bool descriptor_may_be_held(struct task_struct *task, __u
 	return BPF_CORE_READ(task, files, count.counter) == 1 || file_references((void *)file) > 1;
 }
 
+__noinline int count_descriptor(__u32 index)
+{
+	file_search.descriptors +=
+		file_search.words[bounded(index, SEARCH_WORDS)] == file_search.file;
+	return 0;
+}
+
+__noinline int count_descriptor_block(__u64 address)
+{
+	bpf_probe_read_kernel(file_search.words, sizeof(file_search.words), (void *)address);
+	for (__u32 i = 0; i < SEARCH_WORDS; i++)
+		count_descriptor(i);
+	return 0;
+}
+
+/*
+ * An earlier call can leave a pointer in a part of a frame that the present one does not use. So a
+ * file whose references are all explained by descriptors is not believed, whatever the stack has.
+ */
+static __always_inline bool has_only_descriptors(struct task_struct *task, __u64 file)
+{
+	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+	__u64 slots = (__u64)BPF_CORE_READ(table, fd);
+	__u32 size = BPF_CORE_READ(table, max_fds);
+
+	if (BPF_CORE_READ(task, files, count.counter) == 1)
+		return false;
+	file_search.descriptors = 0;
+	/* A table's size is a multiple of 64. */
+	for (__u32 fd = 0; fd < COUNTED_DESCRIPTORS && fd < size; fd += SEARCH_WORDS)
+		count_descriptor_block(slots + fd * sizeof(__u64));
+	return (long)file_search.descriptors >= file_references((void *)file);
+}
+
 /* The address of the file, or 0 if the descriptor is not, or no longer, that of the call. */
 static __noinline __u64 held_file(struct task_struct *task, __u32 fd)
 {
@@ -136,5 +172,5 @@ static __noinline __u64 held_file(struct task_struct *task, __u32 fd)
 		if (size > 2 * (long)sizeof(__u64) && size < (long)sizeof(file_search.frames))
 			file_search.frames_left = (__u64)size / sizeof(__u64) - 1;
 	}
-	return search_stack(file) ? file : 0;
+	return search_stack(file) && !has_only_descriptors(task, file) ? file : 0;
 }
