@@ -17,6 +17,7 @@
 #include "loader/btf_query.h"
 #include "loader/hook_timer.h"
 #include "loader/internal.h"
+#include "loader/open.h"
 #include "system/descriptors.h"
 #include "system/file.h"
 
@@ -46,6 +47,17 @@ static struct {
 	size_t hook_count;
 	bool in_turn;
 } loading;
+
+static struct {
+	void (*work)(void *context);
+	void *context;
+} meanwhile;
+
+void loader_while_verifying(void (*work)(void *context), void *context)
+{
+	meanwhile.work = work;
+	meanwhile.context = context;
+}
 
 static int set_hook_id(struct bpf_program *program, struct bpf_prog_load_opts *options, long unused)
 {
@@ -220,10 +232,17 @@ int object_load(struct bpf_object_skeleton *skeleton, bool verbose, struct error
 		return -1;
 
 	int result = bpf_object__load_skeleton(skeleton);
+	struct verification *verifications[MAX_HOOKS];
+	size_t count = 0;
 
-	for (size_t i = 0; i < loading.hook_count; i++) {
-		struct verification *verification = loading.hooks[i].verification;
-		int outcome = verification ? verification_finish(verification, !result) : 0;
+	/* The other work may load further objects, which reuses `loading`. */
+	for (size_t i = 0; i < loading.hook_count; i++)
+		if (loading.hooks[i].verification)
+			verifications[count++] = loading.hooks[i].verification;
+	if (!result && count && meanwhile.work)
+		meanwhile.work(meanwhile.context);
+	for (size_t i = 0; i < count; i++) {
+		int outcome = verification_finish(verifications[i], !result);
 
 		result = result ? result : outcome;
 	}
