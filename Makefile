@@ -59,10 +59,12 @@ BPF_FLAGS = -target bpf -mcpu=$(BPF_CPU) -O2 -g -std=gnu11 -Wall -Wextra -Wno-un
 	-gno-column-info -fdebug-prefix-map=$(CURDIR)=$(BPF_SOURCE_FOLDER)
 
 COMMANDS := $(sort $(notdir $(wildcard cmd/*)))
+RULES := $(sort $(basename $(notdir $(wildcard cmd/triage/rules/*.c))))
 BPF_SOURCES := $(wildcard bpf/*/*.bpf.c)
 SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/gen/%.skel.h)
 EMBEDDED := $(wildcard lib/*/*.css lib/*/*.js cmd/*/*.js)
-GENERATED_HEADERS := $(SKELETONS) $(BUILD)/gen/commands.inc $(EMBEDDED:%=$(BUILD)/gen/%.inc)
+GENERATED_HEADERS := $(SKELETONS) $(BUILD)/gen/commands.inc $(BUILD)/gen/rules.inc \
+	$(EMBEDDED:%=$(BUILD)/gen/%.inc)
 MAIN_SOURCE := lib/cli/main.c
 DOCGEN_SOURCES := $(wildcard lib/docgen/*.c)
 LIBELF_SOURCE := lib/packaging/static_libelf.c
@@ -90,9 +92,11 @@ $(BUILD)/gen/%.bpf.o: bpf/%.bpf.c | tools
 $(BUILD)/gen/%.skel.h: $(BUILD)/gen/%.bpf.o lib/packaging/skeleton.sh
 	lib/packaging/skeleton.sh $(BPFTOOL) bpf/$*.bpf.c $< >$@
 
-$(BUILD)/gen/commands.inc: FORCE
+$(BUILD)/gen/commands.inc: ENTRIES = 'COMMAND(%s)\n' $(COMMANDS)
+$(BUILD)/gen/rules.inc: ENTRIES = 'RULE(%s)\n' $(RULES)
+$(BUILD)/gen/commands.inc $(BUILD)/gen/rules.inc: FORCE
 	@mkdir -p $(@D)
-	@printf 'COMMAND(%s)\n' $(COMMANDS) >$@.new
+	@printf $(ENTRIES) >$@.new
 	@cmp -s $@.new $@ || cp $@.new $@
 
 # A style sheet or a script becomes a C string, which #include <PATH.inc> gives.

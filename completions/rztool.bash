@@ -407,7 +407,7 @@ _rztool() {
 		--pod) words='' ;;
 		--top | -n) words='' ;;
 		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
-		--table) words='rows findings overhead' ;;
+		--table) words='rows findings leads failures reclaim bursts overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--until) words='' ;;

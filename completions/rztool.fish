@@ -467,7 +467,7 @@ complete -c rztool -n '__fish_seen_subcommand_from top' -l no-boost -d 'Leave rz
 complete -c rztool -n '__fish_seen_subcommand_from top' -l verbose -s v -d 'Show the kernels whole answer if it refuses a program'
 complete -c rztool -n '__fish_seen_subcommand_from top' -l help -s h -d 'Show this help'
 
-complete -c rztool -n __fish_use_subcommand -a triage -d 'Run the probes together, and rank what is wrong'
+complete -c rztool -n __fish_use_subcommand -a triage -d 'Find out why a service or the machine is slow'
 complete -c rztool -n '__fish_seen_subcommand_from triage' -l duration -s d -x -a '' -d 'How long to measure (10s; with PROGRAM or --until, as long as that takes); inf waits for a signal'
 complete -c rztool -n '__fish_seen_subcommand_from triage' -l interval -s i -x -a '' -d 'One report per interval, of that interval only'
 complete -c rztool -n '__fish_seen_subcommand_from triage' -l pid -s p -x -a '(__fish_complete_pids)' -d 'These processes, without their children, until the last exits'
@@ -480,7 +480,7 @@ complete -c rztool -n '__fish_seen_subcommand_from triage' -l pod -x -a '' -d 'T
 complete -c rztool -n '__fish_seen_subcommand_from triage' -l top -s n -x -a '' -d 'Rows per table, or all (text: 20; other formats: all)'
 complete -c rztool -n '__fish_seen_subcommand_from triage' -l format -s f -x -a 'text json csv prom html folded svg pprof waybar' -d 'How to write the report'
 complete -c rztool -n '__fish_seen_subcommand_from triage' -l json -s j -d 'The same as --format json'
-complete -c rztool -n '__fish_seen_subcommand_from triage' -l table -x -a 'rows findings overhead' -d 'The table that CSV carries'
+complete -c rztool -n '__fish_seen_subcommand_from triage' -l table -x -a 'rows findings leads failures reclaim bursts overhead' -d 'The table that CSV carries'
 complete -c rztool -n '__fish_seen_subcommand_from triage' -l wide -s w -d 'In text, never shorten names to fit the width'
 complete -c rztool -n '__fish_seen_subcommand_from triage' -l output -s o -r -F -d 'Write the report there'
 complete -c rztool -n '__fish_seen_subcommand_from triage' -l fail-if -x -a '' -d 'Exit 5 if the total passes a limit, such as count>0'

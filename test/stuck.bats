@@ -137,7 +137,8 @@ hang_on_mount() {
 	eventually all_threads_are SZ "$WORKLOAD_PID"
 	TARGET=(-p "$WORKLOAD_PID")
 	watch_for 1.1
-	check_findings hung 'unexplained | only | .victim.pid == $pid' --argjson pid "$WORKLOAD_PID"
+	check_findings lock_contention 'unexplained | map(.kind) == ["lock_contention", "hung"] and all(.victim.pid == $pid)' \
+		--argjson pid "$WORKLOAD_PID"
 	for _ in bpf procfs; do
 		measure threads --all --pid "$WORKLOAD_PID" --duration 100ms --by process,state,syscall,exe
 		check '(row(.state == "sleeping") | .avg_threads == 300 and .syscall == "futex"
@@ -175,7 +176,7 @@ hang_on_mount() {
 
 @test "failed waits: triage finds a loop of them, and no fault in those that found no work" {
 	measure triage -- stuck refused 50000
-	check '[.findings[].evidence.errno // empty] | sort == ["EBADF", "EMFILE"]'
+	check '[.findings[].evidence.errno // empty] | unique == ["EBADF", "EMFILE"]'
 }
 
 # start_reader HOW: sets PIPE to the name of what it reads.

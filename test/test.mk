@@ -8,7 +8,7 @@ UNIT_SOURCES := $(wildcard test/unit/*.c)
 BENCH_BPF := $(wildcard test/bench/*.bpf.c)
 BENCH_SOURCES := $(filter-out $(BENCH_BPF),$(wildcard test/bench/*.c))
 TEST_SOURCES := $(wildcard test/workloads/*.c) $(UNIT_SOURCES) $(BENCH_SOURCES) test/together.c \
-	test/fuzz/reader.c
+	test/judge.c test/fuzz/reader.c
 
 $(BUILD)/test/workloads/%: test/workloads/%.c | tools
 	$(call begin,CC,$<)
@@ -61,11 +61,13 @@ $(BUILD)/test/rztool-sanitized: $(call sanitized,$(MAIN_SOURCE) $(CORE_SOURCES))
 	$(call begin,LINK,$@)
 	$(CC) $(SANITIZE) $^ $(LIBS) -o $@
 
-$(BUILD)/test/together: $(call objects,test/together.c $(CORE_SOURCES)) $(BUILD)/linking
+DRIVERS := $(BUILD)/test/together $(BUILD)/test/judge
+$(DRIVERS): $(BUILD)/%: $(call objects,%.c $(CORE_SOURCES)) $(BUILD)/linking
 	$(call begin,LINK,$@)
 	$(CC) $(CFLAGS) $(filter %.o,$^) $(LINKING) -o $@
 
-test-programs: $(BUILD)/rztool $(WORKLOADS) $(addprefix $(BUILD)/test/,unit rztool-sanitized together)
+test-programs: $(BUILD)/rztool $(WORKLOADS) $(DRIVERS) $(BUILD)/test/unit \
+	$(BUILD)/test/rztool-sanitized
 
 # make test TESTS=test/runqlat.bats runs one suite.
 TESTS ?= $(wildcard test/*.bats)
@@ -114,7 +116,7 @@ SHELL_FILES := .ci/run test/run test/check-layers test/bench/run test/bench/repo
 	test/bench/instructions test/bench/redis test/bench/redis.rows test/bench/top \
 	test/bench/triage-rates
 
-lint: check-format check-shell check-assertions check-generated check-types check-tidy
+lint: check-layers check-format check-shell check-assertions check-generated check-types check-tidy
 
 format:
 	$(call say,FORMAT,the C files)

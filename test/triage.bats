@@ -218,7 +218,8 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	start_workload "${INSIDE[@]}" incidents epoll
 	release_workload
 	watch_for 1.1
-	check_findings '' '(.rows | length) == 10 and all(.rows[]; .count == 0 and .not_checked == 0)'
+	check_findings '' '(.rows | map(.kind)) == ($built | split("\n") | sort) and all(.rows[]; .count == 0 and .not_checked == 0)' \
+		--arg built "$(basename -s .c "$BATS_TEST_DIRNAME"/../cmd/triage/rules/*.c)"
 }
 
 # bats test_tags=incident
@@ -263,7 +264,8 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	pids[shell]=$WORKLOAD_PID
 	TARGET=(-p "${pids[*]}")
 	watch_for 1.5
-	check_findings hung '(unexplained | map(.victim.pid) | sort) == ($hung | sort)' \
+	check_findings 'hung lock_contention' '(unexplained | map(select(.kind == "hung").victim.pid) | sort) == ($hung | sort)
+		and found("lock_contention").victim.pid == $hung[0]' \
 		--argjson hung "[${pids[deadlock]}, ${pids[stopped]}]"
 }
 
@@ -318,14 +320,15 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 
 	incident=(-- incidents descriptors 20 "$name")
 	measure triage "${incident[@]}"
-	check '(.reports | keys) == ["biosize", "kmalloc", "runqlat", "tcpretrans"]
+	check '(.reports | keys) == ["biosize", "kmalloc", "runqlat", "sockets", "tcpretrans", "top", "waits"]
 		and (.findings | map(select(.kind == "syscall_errors")) | only
 			| .victim.comm == $name and .evidence.errno == "EMFILE")' --arg name "$name"
 	check_next_commands_run
 	[[ ! -e x ]]
 
 	rztool triage "${incident[@]}" >"$REPORT"
-	grep -q '^[0-9]\. syscall_errors$' "$REPORT"
+	grep -q '^1\. limit_reached$' "$REPORT"
+	grep -q '^2\. syscall_errors, a symptom of 1$' "$REPORT"
 	grep -q '^Checked and clear: .*cpu_burst' "$REPORT"
 	check_fits_80_columns
 
@@ -343,7 +346,9 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 @test "triage: what cannot run is listed as not checked, and the rest go on" {
 	start_workload calls hang
 	measure triage --tid "$WORKLOAD_PID" -d 10ms
-	check '.total.not_checked == 1 and (row(.kind == "tcp_loss") | .count == null and (.remark | contains("--pid")))'
+	check '(.rows | map(select(.not_checked == 1))) as $left | ($left | map(.kind)) == ["connect_failures",
+		"cpu_saturated", "dns_timeout", "listen_overflow", "slow_peer", "slow_reader", "tcp_loss"]
+		and .total.not_checked == 7 and all($left[]; .count == null and (.remark | contains("--pid")))'
 	check_fails 2 '--strict needs every check' triage --tid "$WORKLOAD_PID" --strict
 
 	become_nobody

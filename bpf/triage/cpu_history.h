@@ -1,24 +1,25 @@
-/* When each process used a CPU, from the time that the scheduler has already booked. */
+/*
+ * When each process of the target used a CPU. The scheduler's tick is a timer, so the expiry of any
+ * timer is taken as a sample: whoever is running is charged the time since the last one.
+ */
 #pragma once
 
 #include "bpf/track/path.h"
-#include "bpf/triage/abi.h"
-#include "bpf/core/task_identity.h"
 
-/* Less than this waits for the thread's next switch, so most switches read no clock. */
-#define LEAST_BOOKED_NS 2000000
-#define SLOTS_PER_ROUND 256
-#define MOST_ROUNDS 64 /* nearly seven minutes on a CPU without a switch or a report */
+#define LEAST_SAMPLE_NS 1000000
+
+/* An idle CPU has no ticks, so a longer gap than this was mostly idle. */
+const volatile __u64 tick_ns;
 
 EPOCH_MAP(cpu_blocks, struct cpu_block, 1);
 
 bool history_overflowed[2];
 
-__noinline int history_add(__u32 epoch, __u64 task_address, __u64 slot, __u32 used_us)
+__noinline int history_add(__u32 epoch, __u64 slot, __u32 used_us)
 {
 	struct task_info process;
 
-	process_info_read(&process, (struct task_struct *)task_address, false);
+	process_info_read(&process, current_task(), TASKS_ARE_TYPED);
 
 	__u64 key = epoch_key(epoch, mix(process.id, slot / BLOCK_SLOTS));
 	struct cpu_block *block = lookup_or_add(&cpu_blocks, &key);
@@ -34,37 +35,23 @@ __noinline int history_add(__u32 epoch, __u64 task_address, __u64 slot, __u32 us
 	return 0;
 }
 
-/* Books the part of a run that lies `back` slots before its end. False once that is its first. */
-__noinline int history_add_part(__u32 epoch, __u64 task_address, __u64 end, __u64 length,
-				__u32 back)
+SEC("tp_btf/hrtimer_expire_entry")
+int on_timer(__u64 *ctx)
 {
-	__u64 slot = end / SLOT_NS - back, from = slot * SLOT_NS, to = from + SLOT_NS;
+	struct cpu_activity *cpu = this_cpu_activity();
+	struct task_struct *task = current_task();
+	__u64 now = bpf_ktime_get_ns();
 
-	if (to > end)
-		to = end;
-	if (from < end - length)
-		from = end - length;
-	if (to > from)
-		history_add(epoch, task_address, slot, (to - from) / 1000);
-	return from > end - length;
-}
+	if (!cpu || now - cpu->sampled_at < LEAST_SAMPLE_NS * 3 / 4)
+		return 0;
 
-/* The loops do no sums of their own, which older verifiers would follow round by round. */
-__noinline int history_add_round(__u32 epoch, __u64 task_address, __u64 end, __u64 length,
-				 __u32 round)
-{
-	for (__u32 i = 0; i < SLOTS_PER_ROUND; i++)
-		if (!history_add_part(epoch, task_address, end, length,
-				      round * SLOTS_PER_ROUND + i))
-			return false;
-	return true;
-}
+	__u64 gap = now - cpu->sampled_at;
+	WINDOW(window);
 
-__noinline int history_add_run(__u32 epoch, __u64 task_address, __u64 end, __u64 length)
-{
-	for (__u32 round = 0; round < MOST_ROUNDS; round++)
-		if (!history_add_round(epoch, task_address, end, length, round))
-			return 0;
-	history_overflowed[bounded(epoch, 2)] = true;
+	cpu->sampled_at = now;
+	if (gap > 2 * tick_ns)
+		gap = tick_ns;
+	if (READ(task, pid) && window_is_open(&window) && task_is_wanted(task))
+		history_add(window.epoch, (now - gap / 2) / SLOT_NS, gap / 1000);
 	return 0;
 }

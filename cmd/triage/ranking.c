@@ -1,14 +1,28 @@
+/*
+ * The steps, in order:
+ *
+ * 1. Candidates of one kind, subject and program are added up, and must pass the rule's thresholds.
+ *    So many short processes of one name are one victim, but many programs' small losses are none.
+ * 2. What passes is merged by kind and subject, and the worst victim speaks for the rest.
+ * 3. Each is linked to its cause. A lead that a finding explains becomes its symptom.
+ * 4. With a target, only the findings of its victims stay, with all their causes.
+ * 5. A cause ranks as high as its worst symptom.
+ */
 #include "cmd/triage/ranking.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
-#include "system/block_devices.h"
+/* A cause must have cost this fraction of what its symptom did, within the length of the window. */
+#define LEAST_CAUSE_FRACTION 4
 
-static uint64_t party_key(struct party party)
+static size_t count_kinds(const char *const *kinds)
 {
-	return hash_text(hash_word(0, (uint64_t)party.pid), party.comm ? party.comm : "");
+	size_t count = 0;
+
+	while (kinds && kinds[count])
+		count++;
+	return count;
 }
 
 static int worst_first(const void *left, const void *right)
@@ -17,45 +31,91 @@ static int worst_first(const void *left, const void *right)
 			     *b = *(struct finding *const *)right;
 	int order = COMPARE(b->weight_ns, a->weight_ns);
 
+	/* Outages weigh the same, and the kind that can explain more is the likelier root. */
+	if (!order)
+		order = COMPARE(count_kinds(b->symptoms), count_kinds(a->symptoms));
 	if (!order)
 		order = COMPARE(b->count, a->count);
 	return order ? order : strcmp(a->summary, b->summary);
 }
 
-static void sort_findings(struct findings *findings)
+static int best_speaker_first(const void *left, const void *right)
 {
-	sort_items(findings->items, findings->count, sizeof(struct finding *), worst_first);
+	const struct finding *a = *(struct finding *const *)left,
+			     *b = *(struct finding *const *)right;
+	int order = COMPARE(b->is_in_target, a->is_in_target);
+
+	if (!order)
+		order = COMPARE(a->is_lead, b->is_lead);
+	if (!order)
+		order = COMPARE(a->is_self_inflicted, b->is_self_inflicted);
+	return order ? order : worst_first(left, right);
+}
+
+static void sort_findings(struct findings *findings, int (*compare)(const void *, const void *))
+{
+	sort_items(findings->items, findings->count, sizeof(struct finding *), compare);
+}
+
+static void weigh(struct finding *finding)
+{
+	finding->weight_ns =
+		MAX(finding->lost_ns, finding->is_outage ? finding->diagnosis->duration_ns : 0);
+}
+
+static void add_keys(struct index *into, const struct index *from)
+{
+	for (size_t i = 0; i < from->size; i++)
+		if (from->slots[i].value)
+			index_put(into, from->slots[i].key, from->slots[i].value);
+}
+
+static bool share_key(const struct index *a, const struct index *b)
+{
+	if (a->count > b->count)
+		return share_key(b, a);
+	for (size_t i = 0; i < a->size; i++)
+		if (a->slots[i].value && index_get(b, a->slots[i].key))
+			return true;
+	return false;
 }
 
 static void absorb(struct finding *into, const struct finding *from)
 {
-	into->weight_ns = into->lost_ns += from->lost_ns;
+	add_keys(&into->affected.exact, &from->affected.exact);
+	add_keys(&into->affected.programs, &from->affected.programs);
+	add_keys(&into->awaited.exact, &from->awaited.exact);
+	add_keys(&into->awaited.programs, &from->awaited.programs);
+	/* What is certain outside the target is as certain for a victim within it. */
+	into->is_lead &= from->is_lead;
+	if (into->is_in_target != from->is_in_target)
+		return;
+	add_keys(&into->victims, &from->victims);
+	into->lost_ns += from->lost_ns;
 	into->count += from->count;
-	into->is_certain |= from->is_certain;
-	for (size_t i = 0; i < from->victims.size; i++)
-		if (from->victims.slots[i].value &&
-		    !index_get(&into->victims, from->victims.slots[i].key))
-			index_put(&into->victims, from->victims.slots[i].key, into);
+	into->is_conclusive |= from->is_conclusive;
+	into->is_outage |= from->is_outage;
+	weigh(into);
 }
 
-/* The worst of each group speaks for it. */
 static void merge(struct findings *findings, bool keeps_programs_apart)
 {
 	struct index groups = { 0 };
 	size_t kept = 0;
 
-	sort_findings(findings);
+	sort_findings(findings, best_speaker_first);
 	for (size_t i = 0; i < findings->count; i++) {
 		struct finding *finding = findings->items[i];
-		uint64_t key = hash_text(hash_word(0, finding->kind), finding->subject);
+		uint64_t key = hash_text(hash_text(0, finding->rule->name), finding->subject);
 
-		if (keeps_programs_apart && finding->victim.comm)
-			key = hash_text(key, finding->victim.comm);
+		if (keeps_programs_apart)
+			key = hash_word(hash_text(key, or_else(finding->victim.comm, "")),
+					2U * finding->is_in_target + finding->is_lead);
 
-		struct finding *worst = index_get(&groups, key);
+		struct finding *speaker = index_get(&groups, key);
 
-		if (worst) {
-			absorb(worst, finding);
+		if (speaker) {
+			absorb(speaker, finding);
 		} else {
 			index_put(&groups, key, finding);
 			findings->items[kept++] = finding;
@@ -65,141 +125,171 @@ static void merge(struct findings *findings, bool keeps_programs_apart)
 	index_free(&groups, NULL);
 }
 
-static bool passes(const struct inquiry *inquiry, const struct finding *finding)
+static void keep_if(struct findings *findings, bool (*is_kept)(const struct finding *))
 {
-	const struct rule *rule = &rules[finding->kind];
+	size_t kept = 0;
 
-	return finding->is_certain || inquiry_is_often(inquiry, rule, finding->count) ||
+	for (size_t i = 0; i < findings->count; i++)
+		if (is_kept(findings->items[i]))
+			findings->items[kept++] = findings->items[i];
+	findings->count = kept;
+}
+
+static bool passes_thresholds(const struct finding *finding)
+{
+	const struct rule *rule = finding->rule;
+
+	return finding->is_conclusive || is_often(finding->diagnosis, rule, finding->count) ||
 	       (rule->least_ns && finding->lost_ns >= rule->least_ns &&
-		finding->lost_ns >= inquiry->duration_ns / 100 * rule->least_pct);
+		is_share(finding->diagnosis, finding->lost_ns, rule->least_pct));
 }
 
-static bool has_name(struct party party, const char *comm)
+static bool can_cause(const struct finding *cause, const struct finding *symptom)
 {
-	return party.comm && comm && strcmp(party.comm, comm) == 0;
-}
+	uint64_t window = cause->diagnosis->duration_ns;
+	const char *const *kind = cause->symptoms;
 
-/* A burst is worth a finding only if no other says what its program was doing. */
-static bool is_explained_burst(const struct findings *all, const struct finding *burst)
-{
-	for (size_t i = 0; burst->kind == CPU_BURST && i < all->count; i++)
-		if (all->items[i]->kind != CPU_BURST &&
-		    (has_name(all->items[i]->victim, burst->culprit.comm) ||
-		     has_name(all->items[i]->culprit, burst->culprit.comm)))
-			return true;
-	return false;
-}
-
-/* Each layer of a stack times the same wait. `devices` is read when it is first needed. */
-static bool is_slow_beneath(const struct finding *cause, const struct finding *symptom,
-			    struct block_devices *devices)
-{
-	if (cause == symptom || cause->kind != DISK_LATENCY || symptom->kind != DISK_LATENCY)
+	while (kind && *kind && strcmp(*kind, symptom->rule->name) != 0)
+		kind++;
+	if (!kind || !*kind || cause->is_lead)
 		return false;
-	if (!devices->count)
-		block_devices_read(devices);
-	return block_disk_lies_beneath(devices, cause->disk, symptom->disk);
+	for (const struct finding *above = cause; above; above = above->cause)
+		if (above == symptom)
+			return false;
+	return cause->is_outage || cause->is_untimed ||
+	       cause->lost_ns >= MIN(symptom->lost_ns, window) / LEAST_CAUSE_FRACTION;
 }
 
-static bool explains(const struct finding *cause, const struct finding *symptom)
+/* Of several causes, the one that can explain least is the nearest. */
+static void link_causes(const struct findings *findings, bool by_program)
 {
-	bool share_disk = cause->disk && symptom->disk && strcmp(cause->disk, symptom->disk) == 0;
-
-	/* A loop device is a file on another filesystem, so it is slow only at second hand. */
-	if (cause->kind == DISK_LATENCY && text_starts_with(cause->disk, "loop"))
-		return false;
-	if (symptom->kind == DISK_LATENCY && text_starts_with(symptom->disk, "loop") &&
-	    (cause->kind == FS_STALL || cause->kind == HUNG))
-		return share_disk || party_is(cause->victim, symptom->victim);
-	return rules[cause->kind].symptoms >> symptom->kind & 1 &&
-	       (share_disk || index_get(&cause->victims, party_key(symptom->victim)));
-}
-
-static struct finding *root_of(struct finding *finding)
-{
-	while (finding->cause)
-		finding = finding->cause;
-	return finding;
-}
-
-/* A cause weighs as much as its worst symptom. */
-static void link_causes(struct findings *findings)
-{
-	struct block_devices devices = { 0 };
-
 	for (size_t i = 0; i < findings->count; i++) {
-		struct finding *symptom = findings->items[i];
+		struct finding *symptom = findings->items[i], *nearest = NULL;
 
 		for (size_t c = 0; !symptom->cause && c < findings->count; c++) {
 			struct finding *cause = findings->items[c];
 
-			/* A trifle does not explain a disaster. */
-			if (cause->lost_ns >= symptom->lost_ns / 4 &&
-			    (explains(cause, symptom) ||
-			     is_slow_beneath(cause, symptom, &devices)) &&
-			    root_of(cause) != symptom)
-				symptom->cause = cause;
+			if (can_cause(cause, symptom) &&
+			    (by_program ? share_key(&cause->affected.programs,
+						    &symptom->awaited.programs)
+					: share_key(&cause->affected.exact,
+						    &symptom->awaited.exact)) &&
+			    (!nearest ||
+			     count_kinds(cause->symptoms) < count_kinds(nearest->symptoms)))
+				nearest = cause;
 		}
+		if (nearest)
+			symptom->cause = nearest;
 	}
-	block_devices_free(&devices);
-	for (size_t i = 0; i < findings->count; i++)
-		for (struct finding *cause = findings->items[i]->cause; cause; cause = cause->cause)
-			if (cause->weight_ns < findings->items[i]->lost_ns)
-				cause->weight_ns = findings->items[i]->lost_ns;
 }
 
-static void add_symptoms(struct findings *ranked, const struct findings *all,
-			 const struct finding *cause)
+static void pass_up_to_causes(const struct findings *findings)
 {
-	for (size_t i = 0; i < all->count; i++)
-		if (all->items[i]->cause == cause) {
-			VECTOR_ADD(*ranked, all->items[i]);
-			all->items[i]->rank = ranked->count;
-			add_symptoms(ranked, all, all->items[i]);
+	for (size_t i = 0; i < findings->count; i++) {
+		struct finding *symptom = findings->items[i];
+
+		symptom->is_lead &= !symptom->cause;
+		for (struct finding *cause = symptom->cause; cause && symptom->is_in_target;
+		     cause = cause->cause) {
+			cause->weight_ns = MAX(cause->weight_ns, symptom->weight_ns);
+			cause->is_in_target = true;
 		}
+	}
+}
+
+static bool concerns_target(const struct finding *finding)
+{
+	return finding->is_in_target;
+}
+
+/* A finding that gives way is left out if another already says what its program was doing. */
+static bool is_superseded(const struct findings *all, const struct finding *finding)
+{
+	for (size_t i = 0; finding->gives_way && !finding->cause && i < all->count; i++) {
+		const struct finding *other = all->items[i];
+
+		if (!other->gives_way && (!other->is_lead || finding->is_lead) &&
+		    (same_name(other->victim, finding->culprit) ||
+		     same_name(other->culprit, finding->culprit)))
+			return true;
+	}
+	return false;
 }
 
 static void mention_the_rest(struct finding *finding)
 {
 	size_t others = finding_other_victims(finding);
 
-	if (others)
+	if (others && (finding->is_untimed || finding->lost_ns == finding->worst_ns))
+		finding_say(finding, " It also hit %zu other process%s.", others,
+			    others == 1 ? "" : "es");
+	else if (others)
 		finding_say(finding, " With %zu other process%s, %s was lost.", others,
 			    others == 1 ? "" : "es", show_ns(finding->lost_ns).text);
-	else if (finding->lost_ns > finding->first_ns + finding->first_ns / 10)
+	else if (finding->lost_ns > finding->worst_ns + finding->worst_ns / 10)
 		finding_say(finding, " It lost %s that way in all.",
 			    show_ns(finding->lost_ns).text);
 }
 
-struct findings rank_findings(const struct inquiry *inquiry)
+static void add_with_symptoms(struct findings *ranked, const struct findings *all,
+			      struct finding *finding)
 {
-	struct findings candidates = { 0 }, serious = { 0 }, shown = { 0 }, ranked = { 0 };
+	size_t position = ranked->count;
 
-	for (size_t i = 0; i < inquiry->findings.count; i++) {
-		struct finding *finding = inquiry->findings.items[i];
-
-		finding->weight_ns = finding->first_ns = finding->lost_ns;
-		if (finding->victim.comm)
-			index_put(&finding->victims, party_key(finding->victim), finding);
-		VECTOR_ADD(candidates, finding);
-	}
-	/* Many short processes of one name are one victim, but many programs' trifles are none. */
-	merge(&candidates, true);
-	for (size_t i = 0; i < candidates.count; i++)
-		if (passes(inquiry, candidates.items[i]))
-			VECTOR_ADD(serious, candidates.items[i]);
-	merge(&serious, false);
-	for (size_t i = 0; i < serious.count; i++)
-		if (!is_explained_burst(&serious, serious.items[i])) {
-			mention_the_rest(serious.items[i]);
-			VECTOR_ADD(shown, serious.items[i]);
+	VECTOR_ADD(*ranked, finding);
+	finding->rank = ranked->count;
+	for (size_t i = 0; i < all->count; i++)
+		if (all->items[i]->cause == finding)
+			add_with_symptoms(ranked, all, all->items[i]);
+	while (!finding->cause && ++position < ranked->count)
+		if (*ranked->items[position]->waiter.text && !*finding->waiter.text &&
+		    (ranked->items[position]->is_self_inflicted ||
+		     !same_process(ranked->items[position]->victim, finding->victim))) {
+			finding_say(finding, " That holds up %s.",
+				    ranked->items[position]->waiter.text);
+			break;
 		}
-	sort_findings(&shown);
-	link_causes(&shown);
-	sort_findings(&shown);
-	add_symptoms(&ranked, &shown, NULL);
-	free(candidates.items);
-	free(serious.items);
-	free(shown.items);
-	return ranked;
+}
+
+static void prepare(struct finding *finding)
+{
+	struct process_ref victim = finding->victim;
+
+	finding->worst_ns = finding->lost_ns;
+	finding->is_in_target |= is_in_target(finding->diagnosis, victim);
+	weigh(finding);
+	finding_affects(finding, victim);
+	if (!finding->awaits_others)
+		finding_awaits(finding, victim);
+	if (victim.comm)
+		index_put(&finding->victims, hash_text((uint64_t)victim.pid, victim.comm), finding);
+}
+
+struct ranking rank_findings(const struct diagnosis *diagnosis)
+{
+	struct findings all = { 0 };
+	struct ranking ranking = { 0 };
+
+	for (size_t i = 0; i < diagnosis->findings.count; i++) {
+		prepare(diagnosis->findings.items[i]);
+		VECTOR_ADD(all, diagnosis->findings.items[i]);
+	}
+	merge(&all, true);
+	keep_if(&all, passes_thresholds);
+	merge(&all, false);
+	sort_findings(&all, worst_first);
+	link_causes(&all, false);
+	link_causes(&all, true);
+	pass_up_to_causes(&all);
+	keep_if(&all, concerns_target);
+	sort_findings(&all, worst_first);
+	for (size_t i = 0; i < all.count; i++)
+		mention_the_rest(all.items[i]);
+	for (size_t i = 0; i < all.count; i++)
+		if (!all.items[i]->cause && !is_superseded(&all, all.items[i]))
+			add_with_symptoms(all.items[i]->is_lead ? &ranking.leads
+								: &ranking.findings,
+					  &all, all.items[i]);
+	free(all.items);
+	return ranking;
 }

@@ -1,9 +1,12 @@
+/* From the rules' candidates to the findings and leads of a report. */
 #pragma once
 
-#include "cmd/triage/inquiry.h"
+#include "cmd/triage/diagnosis.h"
 
-/*
- * Merges what the checks added, drops what is under the thresholds, and returns the rest in order.
- * The caller frees the array; the findings stay the inquiry's.
- */
-struct findings rank_findings(const struct inquiry *inquiry);
+/* The diagnosis owns the findings, and the caller frees both lists' items. */
+struct ranking {
+	struct findings findings; /* the most serious first, and each symptom after its cause */
+	struct findings leads;
+};
+
+struct ranking rank_findings(const struct diagnosis *diagnosis);

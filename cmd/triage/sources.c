@@ -1,29 +1,47 @@
+/*
+ * A target chooses the victims, but their cause may lie outside it. So most sources watch the whole
+ * machine even then, and a second `top` lists the processes that the target holds. Where that
+ * cannot run, or the target is single threads, every source is given the target instead.
+ */
 #include "cmd/triage/sources.h"
 
 #include <stdlib.h>
 
 #include "cli/arguments.h"
 #include "cli/options.h"
-#include "cmd/triage/stalls.h"
+#include "cmd/triage/own_probe.h"
 #include "loader/open.h"
 
-#define MOST_WORDS 8
+#define MOST_WORDS 10
 #define MACHINE_COUNTERS "cpu.busy,pressure,mem.oom_kills,mem.major_faults,mem.available_bytes"
 
-/* Each as the user would type it. */
-static const char *const command_lines[SOURCES][MOST_WORDS] = {
-	[FROM_STALLS] = { "triage" },
-	[FROM_RUNQLAT] = { "runqlat" },
-	[FROM_BIOSIZE] = { "biosize", "--by", "device,op,process" },
-	[FROM_TCPRETRANS] = { "tcpretrans" },
-	[FROM_KMALLOC] = { "kmalloc", "--by", "process,site" },
-	[FROM_COUNTERS] = { "counters", "--by", "name", "--rate", "10", "-e", MACHINE_COUNTERS },
+static const struct {
+	bool keeps_target;
+	const char *line[MOST_WORDS]; /* as the user would type it */
+} plans[SOURCES] = {
+	[FROM_TARGET] = { true, { "top" } },
+	[FROM_OWN_HOOKS] = { true, { "triage" } },
+	[FROM_RUNQLAT] = { false, { "runqlat" } },
+	[FROM_WAITS] = { false, { "waits", "--by", "process,wait,object,waker" } },
+	[FROM_SOCKETS] = { false, { "sockets", "--light" } },
+	[FROM_TOP] = { false, { "top", "--by", "process,cgroup" } },
+	[FROM_BIOSIZE] = { false, { "biosize", "--by", "device,op,process" } },
+	[FROM_TCPRETRANS] = { false, { "tcpretrans" } },
+	[FROM_KMALLOC] = { true, { "kmalloc", "--by", "process,site" } },
+	[FROM_COUNTERS] = { true,
+			    { "counters", "--by", "name", "--rate", "10", "-e",
+			      MACHINE_COUNTERS } },
 };
 
 /* The other counters of a cgroup are perf events, which cost time at each of its switches. */
 static const char *const counters_of_cgroup[MOST_WORDS] = {
 	"counters", "--by", "name", "--rate", "10", "-e", "pressure",
 };
+
+const char *source_command(enum source source)
+{
+	return plans[source].line[0];
+}
 
 static int check_target(const struct command *command, enum source source,
 			const struct target *target, struct error *error)
@@ -35,10 +53,11 @@ static int check_target(const struct command *command, enum source source,
 	return refusal ? fail(error, STATUS_USAGE, "%s", refusal) : 0;
 }
 
-static int apply_line(struct probe *probe, struct settings *settings, const char *const *line,
-		      struct error *error)
+struct probe *source_open(const struct command *command, struct settings *settings,
+			  const char *const *line, struct error *error)
 {
-	struct arguments arguments = { .command = probe->command,
+	struct probe *probe = probe_new(command, settings);
+	struct arguments arguments = { .command = command,
 				       .settings = settings,
 				       .state = probe->state };
 	char *words[MOST_WORDS] = { 0 };
@@ -46,7 +65,11 @@ static int apply_line(struct probe *probe, struct settings *settings, const char
 
 	for (; line[count]; count++)
 		words[count] = (char *)line[count];
-	return arguments_parse(&arguments, count, words, error);
+	if (!arguments_parse(&arguments, count, words, error) && !probe_configure(probe, error) &&
+	    !probe_open(probe, error))
+		return probe;
+	probe_free(probe);
+	return NULL;
 }
 
 /* Few processes use a disk, and those rows are the largest. */
@@ -55,43 +78,73 @@ static uint32_t rows_for(enum source source, uint32_t max_rows)
 	return source == FROM_BIOSIZE ? (max_rows + 3) / 4 : max_rows;
 }
 
-static struct probe *open_source(enum source source, const struct settings *asked,
-				 struct settings *settings, struct error *error)
+static struct probe *open_planned(struct sources *sources, enum source source,
+				  const struct settings *asked, struct error *error)
 {
+	struct settings *settings = &sources->settings[source];
 	const char *const *line = source == FROM_COUNTERS && asked->target.cgroups.count
 					  ? counters_of_cgroup
-					  : command_lines[source];
+					  : plans[source].line;
 	const struct command *command =
-		source == FROM_STALLS ? &stalls_command : command_find(line[0], error);
-	struct probe *probe = probe_new(command, settings);
+		source == FROM_OWN_HOOKS ? &own_probe_command : command_find(line[0], error);
 
-	/* The target stays the caller's. */
-	*settings = (struct settings){ .interval_ns = asked->interval_ns,
-				       .target = asked->target,
+	*settings = (struct settings){ .duration_ns = asked->duration_ns,
+				       .interval_ns = asked->interval_ns,
 				       .format = FORMAT_JSON,
 				       .strict = asked->strict,
 				       .verbose = asked->verbose,
 				       .is_part = true,
 				       .max_rows = rows_for(source, asked->max_rows),
 				       .ready_fd = -1 };
-	if (!check_target(command, source, &asked->target, error) &&
-	    !apply_line(probe, settings, line, error) && !probe_configure(probe, error) &&
-	    !probe_open(probe, error))
-		return probe;
-	probe_free(probe);
-	return NULL;
+	/* The target stays the caller's. */
+	if (plans[source].keeps_target || !sources->probes[FROM_TARGET])
+		settings->target = asked->target;
+	if (check_target(command, source, &settings->target, error))
+		return NULL;
+	return source_open(command, settings, line, error);
+}
+
+struct opening {
+	struct sources *sources;
+	const struct settings *asked;
+	enum source next;
+};
+
+static void open_the_rest(void *context)
+{
+	struct opening *opening = context;
+
+	while (opening->next < SOURCES) {
+		enum source source = opening->next++;
+
+		opening->sources->probes[source] =
+			open_planned(opening->sources, source, opening->asked,
+				     &opening->sources->refusals[source]);
+	}
 }
 
 int sources_open(struct sources *sources, struct probe *triage, struct error *error)
 {
-	for (enum source source = 0; source < SOURCES; source++) {
+	const struct settings *asked = triage->settings;
+	bool lists_target = !target_is_everything(&asked->target) && !asked->target.tids.count;
+
+	/* What the others watch depends on whether this one runs. */
+	if (lists_target)
+		sources->probes[FROM_TARGET] =
+			open_planned(sources, FROM_TARGET, asked, &sources->refusals[FROM_TARGET]);
+
+	struct opening opening = { sources, asked, FROM_TARGET + 1 };
+
+	loader_while_verifying(open_the_rest, &opening);
+	open_the_rest(&opening);
+	loader_while_verifying(NULL, NULL);
+	for (enum source source = lists_target ? FROM_TARGET : FROM_TARGET + 1; source < SOURCES;
+	     source++) {
 		struct error *refusal = &sources->refusals[source];
 
-		sources->probes[source] =
-			open_source(source, triage->settings, &sources->settings[source], refusal);
 		if (sources->probes[source]) {
 			VECTOR_ADD(triage->parts, sources->probes[source]);
-		} else if (triage->settings->strict && source != FROM_COUNTERS) {
+		} else if (asked->strict && source != FROM_COUNTERS) {
 			*error = *refusal;
 			return error_prefix(error, "--strict needs every check");
 		} else if (!triage->limitation.status) {
@@ -99,17 +152,26 @@ int sources_open(struct sources *sources, struct probe *triage, struct error *er
 			error_prefix(&triage->limitation, "it leaves checks out");
 		}
 	}
+	if (sources->probes[FROM_OWN_HOOKS] && sources->probes[FROM_KMALLOC])
+		own_probe_pace_too(sources->probes[FROM_OWN_HOOKS], sources->probes[FROM_KMALLOC]);
 	if (triage->parts.count)
 		return 0;
-	*error = sources->refusals[FROM_STALLS];
+	*error = sources->refusals[FROM_OWN_HOOKS];
 	return -1;
+}
+
+struct report *sources_report(const struct sources *sources, enum source source)
+{
+	const struct probe *probe = sources->probes[source];
+
+	return probe && !probe->failure.status ? probe->report : NULL;
 }
 
 const struct error *sources_failure(const struct sources *sources, enum source source)
 {
 	const struct probe *probe = sources->probes[source];
 
-	return !probe ? &sources->refusals[source] : probe->failure.status ? &probe->failure : NULL;
+	return probe ? &probe->failure : &sources->refusals[source];
 }
 
 static bool has_overflowed(const struct table *table)
@@ -120,35 +182,38 @@ static bool has_overflowed(const struct table *table)
 	return false;
 }
 
+static void add_losses(const struct report *part, enum source source, struct report *report)
+{
+	/* No finding rests on the single samples of a counter. */
+	for (int i = 0; source != FROM_COUNTERS && i < LOSS_REASONS; i++)
+		report->lost[i] += part->lost[i];
+	if (has_overflowed(part->rows))
+		report_note(report, "a table was full, so findings may be missing; a larger "
+				    "--max-rows avoids that");
+	if (part->in_flight && part->in_flight->omitted)
+		report_note(report,
+			    "%s could not list all that was under way, so findings may be missing",
+			    part->command);
+}
+
 void sources_attach(const struct sources *sources, const struct probe *triage,
 		    struct report *report)
 {
-	enum format format = triage->settings->format;
 	size_t top = triage->settings->top ? triage->settings->top : SIZE_MAX;
 
 	report->has_parts = true;
 	for (enum source source = 0; source < SOURCES; source++) {
-		const struct probe *probe = sources->probes[source];
+		struct report *part = sources_report(sources, source);
 
-		if (sources_failure(sources, source))
+		if (!part)
 			continue;
-		/* No finding rests on the single samples of a counter. */
-		for (int i = 0; source != FROM_COUNTERS && i < LOSS_REASONS; i++)
-			report->lost[i] += probe->report->lost[i];
-		if (has_overflowed(probe->report->rows))
-			report_note(report, "a table was full, so findings may be missing; a "
-					    "target or a larger --max-rows avoids that");
-		if (probe->report->in_flight && probe->report->in_flight->omitted)
-			report_note(report,
-				    "%s could not list all that was under way, so findings may be "
-				    "missing",
-				    probe->command->name);
-		if (source == FROM_STALLS || (format != FORMAT_JSON && format != FORMAT_HTML))
+		add_losses(part, source, report);
+		if (source == FROM_OWN_HOOKS || source == FROM_TARGET)
 			continue;
-		if (probe->report->in_flight)
-			table_cut(probe->report->in_flight, MAX_IN_FLIGHT);
-		report_arrange(probe->report, &probe->order, top);
-		report_add_part(report, probe->report);
+		if (part->in_flight)
+			table_cut(part->in_flight, MAX_IN_FLIGHT);
+		report_arrange(part, &sources->probes[source]->order, top);
+		report_add_part(report, part);
 	}
 }
 

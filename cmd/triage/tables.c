@@ -1,31 +1,33 @@
 #include "cmd/triage/tables.h"
 
+#include "report/wait_chain.h"
+
 #include "report/table.h"
 
 #define PID_HELP "The process; null outside the caller's pid namespace."
 
-static const struct column party_columns[PARTY_COUNT + 1] = {
-	[PARTY_PID] = { .name = "pid", .role = ROLE_KEY, .unit = UNIT_ID, .help = PID_HELP },
-	[PARTY_COMM] = { .name = "comm",
+static const struct column process_columns[NAMED_COUNT + 1] = {
+	[NAMED_PID] = { .name = "pid", .role = ROLE_KEY, .unit = UNIT_ID, .help = PID_HELP },
+	[NAMED_COMM] = { .name = "comm",
 			 .role = ROLE_LABEL,
 			 .unit = UNIT_TEXT,
 			 .help = "Its name." },
 };
 
-static const struct column tally_columns[PARTY_END + 1] = {
-	[PARTY_PID] = { .name = "pid", .role = ROLE_KEY, .unit = UNIT_ID, .help = PID_HELP },
-	[PARTY_COMM] = { .name = "comm", .role = ROLE_KEY, .unit = UNIT_TEXT, .help = "Its name." },
-	[PARTY_COUNT] = { .name = "count",
+static const struct column tally_columns[NAMED_END + 1] = {
+	[NAMED_PID] = { .name = "pid", .role = ROLE_KEY, .unit = UNIT_ID, .help = PID_HELP },
+	[NAMED_COMM] = { .name = "comm", .role = ROLE_KEY, .unit = UNIT_TEXT, .help = "Its name." },
+	[NAMED_COUNT] = { .name = "count",
 			  .role = ROLE_SUM,
 			  .unit = UNIT_COUNT,
 			  .help = "Findings that name this process." },
-	[PARTY_LOST] = { .name = "time_lost_ns",
+	[NAMED_LOST] = { .name = "time_lost_ns",
 			 .role = ROLE_SUM,
 			 .unit = UNIT_NS,
 			 .help = "Time lost in the findings that name this process." },
 };
 
-static const struct shape party_shape = { .columns = party_columns };
+static const struct shape process_shape = { .columns = process_columns };
 static const struct shape tally_shape = { .title = "PROCESS",
 					  .columns = tally_columns,
 					  .sort = "time_lost_ns" };
@@ -58,8 +60,7 @@ const struct column check_columns[CHECK_END + 1] = {
 			   .role = ROLE_LABEL,
 			   .unit = UNIT_TEXT,
 			   .flags = NOT_IN_PROM,
-			   .help = "Why the kind was not checked, or what the check left "
-				   "undecided." },
+			   .help = "Why the kind was not checked, or was checked only in part." },
 	[CHECK_VICTIMS] = { .name = "victims",
 			    .role = ROLE_LIST,
 			    .items = &tally_shape,
@@ -68,6 +69,11 @@ const struct column check_columns[CHECK_END + 1] = {
 			     .role = ROLE_LIST,
 			     .items = &tally_shape,
 			     .help = "The culprits that they name." },
+	[CHECK_LEADS] = { .name = "leads",
+			  .header = "LEADS",
+			  .role = ROLE_SUM,
+			  .unit = UNIT_COUNT,
+			  .help = "Leads, which are no part of count." },
 };
 
 #define SEEN(seen_name, seen_unit, seen_help)                                 \
@@ -79,14 +85,13 @@ const struct column check_columns[CHECK_END + 1] = {
 static const struct column evidence_columns[SEEN_END + 1] = {
 	[SEEN_LOST] = SEEN("time_lost_ns", UNIT_NS,
 			   "The part of the finding's lost time that the worst case accounts for."),
-	[SEEN_COUNT] = SEEN("count", UNIT_COUNT,
-			    "The waits, slow calls, slow requests, retransmits, failures, "
-			    "allocations or bursts."),
+	[SEEN_COUNT] = SEEN(
+		"count", UNIT_COUNT,
+		"The waits, replies, failures, exits or other events that the summary counts."),
 	[SEEN_P99] = SEEN("p99_ns", UNIT_NS, "The 99th percentile of the victim's waits."),
 	[SEEN_MAX] = SEEN("max_ns", UNIT_NS, "The longest of them."),
 	[SEEN_CPU] = SEEN("cpu_ns", UNIT_NS,
-			  "CPU time: all that a burst used, or the victim's in the window, of "
-			  "which up to 2 ms a thread may be missing."),
+			  "CPU time: all that a burst used, or that of the victim in the window."),
 	[SEEN_CULPRIT_SHARE] = SEEN("culprit_pct", UNIT_PERCENT,
 				    "The culprit's share of the waiting, or of the burst."),
 	[SEEN_CGROUP] = SEEN("cgroup", UNIT_TEXT, "The cgroup whose limit was reached."),
@@ -95,7 +100,7 @@ static const struct column evidence_columns[SEEN_END + 1] = {
 	[SEEN_START] = SEEN("start", UNIT_TIME, "When the burst began."),
 	[SEEN_DURATION] = SEEN("duration_ns", UNIT_NS, "How long it lasted."),
 	[SEEN_USUAL] = SEEN("usual_pct", UNIT_PERCENT, "The median CPU use, where 100 is one CPU."),
-	[SEEN_TID] = SEEN("tid", UNIT_ID, "The thread that is stuck."),
+	[SEEN_TID] = SEEN("tid", UNIT_ID, "The thread that is stuck or busy."),
 	[SEEN_SYSCALL] = SEEN("syscall", UNIT_TEXT, "The call that is slow, stuck or failing."),
 	[SEEN_ERRNO] = SEEN("errno", UNIT_TEXT, "Its error."),
 	[SEEN_WCHAN] = SEEN("wchan", UNIT_TEXT, "The kernel function that the thread sleeps in."),
@@ -117,6 +122,27 @@ static const struct column evidence_columns[SEEN_END + 1] = {
 	[SEEN_PRESSURE] = SEEN("pressure_pct", UNIT_PERCENT,
 			       "The share of the window in which some task waited for memory."),
 	[SEEN_OOM_KILLS] = SEEN("oom_kills", UNIT_COUNT, "Processes killed for want of memory."),
+	[SEEN_ENDPOINT] =
+		SEEN("endpoint", UNIT_TEXT, "The address and port, or the path, of the server."),
+	[SEEN_P50] = SEEN("p50_ns", UNIT_NS, "The median time of its replies."),
+	[SEEN_UNANSWERED] =
+		SEEN("unanswered", UNIT_COUNT, "Requests that had no reply by the end."),
+	[SEEN_UNANSWERED_AGE] = SEEN("unanswered_ns", UNIT_NS, "The age of the oldest of them."),
+	[SEEN_UNREAD] = SEEN("unread_bytes", UNIT_BYTES, "What the reader has not read."),
+	[SEEN_THREADS] = SEEN("threads", UNIT_COUNT, "The threads that waited for the lock."),
+	[SEEN_FUNCTION] = SEEN("function", UNIT_TEXT,
+			       "The function in which the culprit spent most of a short sample."),
+	[SEEN_RESOURCE] = SEEN("resource", UNIT_TEXT, "What ran out, as in the limits of top."),
+	[SEEN_SETTING] = SEEN("setting", UNIT_TEXT, "Where the limit is set."),
+	[SEEN_LIMIT] = SEEN("limit", UNIT_COUNT, "Its value, in bytes or as a count."),
+	[SEEN_USED] = SEEN("used", UNIT_COUNT, "The use, in the same unit."),
+	[SEEN_GROWTH] = SEEN("growth_bytes", UNIT_BYTES, "The growth in one second."),
+	[SEEN_TIME_LEFT] = SEEN("time_left_ns", UNIT_NS, "The time until the limit, at that rate."),
+	[SEEN_STATUS] = SEEN("status", UNIT_ID, "The exit status."),
+	[SEEN_SIGNAL] = SEEN("signal", UNIT_TEXT, "The signal that ended the process."),
+	[SEEN_CPU_NUMBER] = SEEN("cpu", UNIT_ID, "The CPU that lost most."),
+	[SEEN_CPU_SHARE] = SEEN("cpu_pct", UNIT_PERCENT, "The share of its time that it lost."),
+	[SEEN_SOURCE] = SEEN("source", UNIT_TEXT, "Its most frequent interrupt."),
 };
 
 static const struct shape evidence_shape = { .columns = evidence_columns };
@@ -137,10 +163,10 @@ static const struct column finding_columns[FINDING_END + 1] = {
 	[FINDING_KIND] = LABEL("kind", "KIND", UNIT_TEXT, "One of the kinds in rows."),
 	[FINDING_SUMMARY] = LABEL("summary", "SUMMARY", UNIT_TEXT,
 				  "The finding, for people. Its wording may change."),
-	[FINDING_VICTIM] = OBJECT("victim", &party_shape,
+	[FINDING_VICTIM] = OBJECT("victim", &process_shape,
 				  "The process that lost most, as an object, or null."),
 	[FINDING_CULPRIT] =
-		OBJECT("culprit", &party_shape, "The process to blame, as an object, or null."),
+		OBJECT("culprit", &process_shape, "The process to blame, as an object, or null."),
 	[FINDING_LOST] = { .name = "time_lost_ns",
 			   .header = "LOST",
 			   .role = ROLE_GAUGE,
@@ -158,6 +184,15 @@ static const struct column finding_columns[FINDING_END + 1] = {
 		LABEL("next", "NEXT", UNIT_TEXT, "The command to run next, quoted for a shell."),
 	[FINDING_TIME] = LABEL("time", NULL, UNIT_TIME,
 			       "The start of its own report, which a merge would otherwise lose."),
+	[FINDING_SUBJECT] =
+		LABEL("subject", NULL, UNIT_TEXT,
+		      "With the kind, what makes findings one incident from report to report."),
+	[FINDING_SINCE] = LABEL("since", NULL, UNIT_TIME,
+				"With --interval: the start of the first of the reports in a row "
+				"that had this incident."),
+	[FINDING_CHAIN] = OBJECT(
+		"chain", &chains_shape,
+		"The victim's wait followed to its root, as in the chains of waits, or null."),
 };
 
 /* Release 0.1.0 wrote no subject, so the name of the victim stands in for it. */
@@ -175,6 +210,14 @@ static char *identify_finding(const struct row *finding)
 const struct shape findings_shape = {
 	.name = "findings",
 	.help = "The findings, the most serious first, and each symptom after its cause.",
+	.columns = finding_columns,
+	.identify = identify_finding,
+};
+
+const struct shape leads_shape = {
+	.name = "leads",
+	.help = "What is true, but of which the kernel cannot tell whether it hurts. They have the "
+		"fields of findings.",
 	.columns = finding_columns,
 	.identify = identify_finding,
 };

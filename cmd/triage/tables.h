@@ -12,6 +12,7 @@ enum {
 	CHECK_REMARK,
 	CHECK_VICTIMS,
 	CHECK_CULPRITS,
+	CHECK_LEADS,
 	CHECK_END,
 };
 
@@ -27,19 +28,22 @@ enum {
 	FINDING_EVIDENCE,
 	FINDING_NEXT,
 	FINDING_TIME,
+	FINDING_SUBJECT,
+	FINDING_SINCE,
+	FINDING_CHAIN,
 	FINDING_END,
 };
 
 /* A victim or a culprit. Only those in `rows` have the last two. */
 enum {
-	PARTY_PID,
-	PARTY_COMM,
-	PARTY_COUNT,
-	PARTY_LOST,
-	PARTY_END,
+	NAMED_PID,
+	NAMED_COMM,
+	NAMED_COUNT,
+	NAMED_LOST,
+	NAMED_END,
 };
 
-enum {
+enum evidence {
 	SEEN_LOST,
 	SEEN_COUNT,
 	SEEN_P99,
@@ -70,8 +74,26 @@ enum {
 	SEEN_PAGING,
 	SEEN_PRESSURE,
 	SEEN_OOM_KILLS,
+	SEEN_ENDPOINT,
+	SEEN_P50,
+	SEEN_UNANSWERED,
+	SEEN_UNANSWERED_AGE,
+	SEEN_UNREAD,
+	SEEN_THREADS,
+	SEEN_FUNCTION,
+	SEEN_RESOURCE,
+	SEEN_SETTING,
+	SEEN_LIMIT,
+	SEEN_USED,
+	SEEN_GROWTH,
+	SEEN_TIME_LEFT,
+	SEEN_STATUS,
+	SEEN_SIGNAL,
+	SEEN_CPU_NUMBER,
+	SEEN_CPU_SHARE,
+	SEEN_SOURCE,
 	SEEN_END,
 };
 
 extern const struct column check_columns[CHECK_END + 1];
-extern const struct shape findings_shape;
+extern const struct shape findings_shape, leads_shape;

@@ -1,42 +1,40 @@
 #include "cmd/triage/verdict.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#include "cmd/triage/ranking.h"
-#include "cmd/triage/stalls.h"
-
-static void add_party(struct row *row, int column, struct party party,
-		      const struct finding *finding)
+static void add_process(struct row *row, int column, struct process_ref process,
+			const struct finding *finding)
 {
-	if (!party.comm)
+	if (!process.comm)
 		return;
 
 	struct table *list = row_list(row, column);
 	struct row *item = row_new(list->layout);
 
-	if (party.pid)
-		row_set(item, PARTY_PID, (uint64_t)party.pid);
-	row_set_text(item, PARTY_COMM, party.comm);
+	if (process.pid)
+		row_set(item, NAMED_PID, (uint64_t)process.pid);
+	row_set_text(item, NAMED_COMM, process.comm);
 	if (finding) {
-		row_set(item, PARTY_COUNT, 1);
-		row_set(item, PARTY_LOST, finding->lost_ns);
+		row_set(item, NAMED_COUNT, 1);
+		row_set(item, NAMED_LOST, finding->lost_ns);
 	}
 	table_add(list, item);
 }
 
 /* Takes its evidence. */
-static void add_finding(struct table *table, struct finding *finding, uint64_t start_ns)
+static struct row *add_finding(struct table *table, struct finding *finding, uint64_t start_ns)
 {
 	struct row *row = row_new(table->layout);
 
 	row_set(row, FINDING_RANK, finding->rank);
-	row_set_text(row, FINDING_KIND, rules[finding->kind].name);
+	row_set_text(row, FINDING_KIND, finding->rule->name);
 	row_set_text(row, FINDING_SUMMARY, finding->summary);
-	add_party(row, FINDING_VICTIM, finding->victim, NULL);
-	add_party(row, FINDING_CULPRIT, finding->culprit, NULL);
+	add_process(row, FINDING_VICTIM, finding->victim, NULL);
+	add_process(row, FINDING_CULPRIT, finding->culprit, NULL);
 	if (!finding->is_untimed) {
 		row_set(row, FINDING_LOST, finding->lost_ns);
-		row_set(finding->evidence, SEEN_LOST, finding->first_ns);
+		row_set(finding->evidence, SEEN_LOST, finding->worst_ns);
 	}
 	row_set(row, FINDING_OTHERS, finding_other_victims(finding));
 	if (finding->cause)
@@ -45,89 +43,71 @@ static void add_finding(struct table *table, struct finding *finding, uint64_t s
 	finding->evidence = NULL;
 	row_set_text(row, FINDING_NEXT, finding->next);
 	row_set(row, FINDING_TIME, start_ns);
+	row_set_text(row, FINDING_SUBJECT, finding->subject);
+	if (finding->chain)
+		table_append(row_list(row, FINDING_CHAIN), row_copy(finding->chain));
 	table_append(table, row);
-}
-
-static struct row *row_of_kind(const struct probe *triage, const struct inquiry *inquiry,
-			       const struct findings *ranked, enum finding_kind kind)
-{
-	bool gave_up = inquiry->gave_up[kind];
-	struct row *row = gave_up ? row_new(triage->layouts[0]) : probe_new_row(triage);
-
-	row_set_text(row, CHECK_KIND, rules[kind].name);
-	row_set(row, CHECK_SKIPPED, gave_up);
-	row_set_text(row, CHECK_REMARK, inquiry->remarks[kind]);
-	for (size_t i = 0; i < ranked->count; i++) {
-		const struct finding *finding = ranked->items[i];
-
-		if (finding->kind != kind)
-			continue;
-		row_set(row, CHECK_COUNT, row_number(row, CHECK_COUNT) + 1);
-		row_set(row, CHECK_LOST, row_number(row, CHECK_LOST) + finding->lost_ns);
-		add_party(row, CHECK_VICTIMS, finding->victim, finding);
-		add_party(row, CHECK_CULPRITS, finding->culprit, finding);
-	}
 	return row;
 }
 
-static void apply_rule(struct inquiry *inquiry, const struct sources *sources,
-		       enum finding_kind kind)
+static void add_findings(struct report *report, const struct shape *shape,
+			 const struct findings *findings, const struct index *earlier,
+			 struct index *ongoing)
 {
-	const struct error *failure = sources_failure(sources, rules[kind].source);
+	for (size_t i = 0; i < findings->count; i++) {
+		uint64_t key = finding_incident_key(findings->items[i]);
+		const uint64_t *known = index_get(earlier, key);
+		uint64_t *since = xcalloc(1, sizeof(*since));
 
-	if (failure && kind == MEMORY_PRESSURE && inquiry_has_pressure(inquiry)) {
-		inquiry->remarks[kind] =
-			xstrdup("checked by pressure alone, which names no victim");
-	} else if (failure) {
-		inquiry->gave_up[kind] = true;
-		inquiry->remarks[kind] = xasprintf("%s%s%s", failure->message,
-						   *failure->remedy ? ". " : "", failure->remedy);
-		return;
+		*since = known ? *known : report->start_ns;
+		free(index_get(ongoing, key));
+		index_put(ongoing, key, since);
+		row_set(add_finding(report_table(report, shape->name), findings->items[i],
+				    report->start_ns),
+			FINDING_SINCE, *since);
 	}
-	rules[kind].check(inquiry, &rules[kind]);
 }
 
-/* A mistyped name has no findings either, and must not pass for a healthy service. */
-static bool saw_nothing_run(const struct inquiry *inquiry)
+static struct row *row_of_rule(const struct probe *triage, const struct ranking *ranking,
+			       const struct rule *rule, const struct check *check)
 {
-	const struct report *waits = inquiry->reports[FROM_RUNQLAT];
+	struct row *row = check->was_skipped ? row_new(triage->layouts[0]) : probe_new_row(triage);
 
-	return waits && !waits->rows->rows.count && !waits->in_flight->rows.count &&
-	       inquiry->history && !inquiry->history->blocks.count;
+	row_set_text(row, CHECK_KIND, rule->name);
+	row_set(row, CHECK_SKIPPED, check->was_skipped);
+	row_set_text(row, CHECK_REMARK, check->remark);
+	for (size_t i = 0; i < ranking->findings.count; i++) {
+		const struct finding *finding = ranking->findings.items[i];
+
+		if (finding->rule != rule)
+			continue;
+		row_set(row, CHECK_COUNT, row_number(row, CHECK_COUNT) + 1);
+		row_set(row, CHECK_LOST, row_number(row, CHECK_LOST) + finding->lost_ns);
+		add_process(row, CHECK_VICTIMS, finding->victim, finding);
+		add_process(row, CHECK_CULPRITS, finding->culprit, finding);
+	}
+	for (size_t i = 0; i < ranking->leads.count; i++)
+		if (ranking->leads.items[i]->rule == rule)
+			row_set(row, CHECK_LEADS, row_number(row, CHECK_LEADS) + 1);
+	return row;
 }
 
-void verdict_write(const struct sources *sources, const struct probe *triage, struct report *report)
+void verdict_write(const struct diagnosis *diagnosis, const struct ranking *ranking,
+		   const struct probe *triage, struct index *ongoing, struct report *report)
 {
-	struct table *findings = report_table(report, findings_shape.name);
-	struct inquiry inquiry = { .target = &triage->settings->target,
-				   .evidence = findings->layout->items[FINDING_EVIDENCE],
-				   .start_ns = report->start_ns,
-				   .duration_ns = report->duration_ns };
+	struct index earlier = *ongoing;
 
-	for (enum source source = 0; source < SOURCES; source++)
-		if (!sources_failure(sources, source))
-			inquiry.reports[source] = sources->probes[source]->report;
-	if (inquiry.reports[FROM_STALLS])
-		inquiry.history = stalls_history(sources->probes[FROM_STALLS]);
-	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
-		apply_rule(&inquiry, sources, kind);
+	*ongoing = (struct index){ 0 };
+	add_findings(report, &findings_shape, &ranking->findings, &earlier, ongoing);
+	add_findings(report, &leads_shape, &ranking->leads, &earlier, ongoing);
+	index_free(&earlier, free);
+	for (size_t i = 0; i < rule_count; i++) {
+		const struct check *check = &diagnosis->checks[i];
 
-	struct findings ranked = rank_findings(&inquiry);
-
-	for (size_t i = 0; i < ranked.count; i++)
-		add_finding(findings, ranked.items[i], report->start_ns);
-	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++) {
-		report_add_row(report, row_of_kind(triage, &inquiry, &ranked, kind), false);
-		/* Text says so itself; a script that sees no findings must not trust them blindly.
-		 */
-		if (inquiry.gave_up[kind] && triage->settings->format != FORMAT_TEXT)
+		report_add_row(report, row_of_rule(triage, ranking, rules[i], check), false);
+		/* Text says so itself. A script that sees no findings must be told as well. */
+		if (check->was_skipped && triage->settings->format != FORMAT_TEXT)
 			report_note(report, "some kinds were not checked: %s",
-				    inquiry.remarks[kind]);
+				    or_else(check->remark, "a report is missing"));
 	}
-	if (!ranked.count && (inquiry.target->comms.count || inquiry.target->cgroups.count) &&
-	    saw_nothing_run(&inquiry))
-		report_note(report, "nothing that the target names was seen to run: it is idle, or "
-				    "no such process exists");
-	free(ranked.items);
-	inquiry_free(&inquiry);
 }

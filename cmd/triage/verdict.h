@@ -1,7 +1,11 @@
+/* Turns a ranked diagnosis into the rows, findings and leads of triage's report. */
 #pragma once
 
-#include "cmd/triage/sources.h"
+#include "cmd/triage/ranking.h"
 
-/* Applies every rule to the sources' reports, and fills `rows` and `findings`. */
-void verdict_write(const struct sources *sources, const struct probe *triage,
-		   struct report *report);
+/*
+ * `ongoing` carries the start of each incident from one report to the next. It begins empty, and
+ * is freed with index_free(ongoing, free).
+ */
+void verdict_write(const struct diagnosis *diagnosis, const struct ranking *ranking,
+		   const struct probe *triage, struct index *ongoing, struct report *report);

@@ -7,6 +7,7 @@
 #include "cli/options.h"
 
 #define HELP_COLUMN 25
+#define TERM_COLUMN 20
 
 const struct example overview_examples[] = {
 	{ "rztool triage", "Why is it slow?" },
@@ -97,6 +98,10 @@ void help_command(FILE *out, const struct command *command)
 		fputc('\n', out);
 		text_wrap(out, "", "", paragraph);
 	}
+	if (command->term)
+		fprintf(out, "\n%s:\n", command->terms_title);
+	for (size_t i = 0; command->term && command->term(i).line; i++)
+		print_entry(out, command->term(i).line, TERM_COLUMN, command->term(i).help);
 	fputs("\nOptions:\n", out);
 	for (size_t i = 0; i < options.count; i++) {
 		if (i && !command->run && option_is_own(command, options.items[i - 1]) &&

@@ -173,6 +173,10 @@ void man_command(FILE *out, const struct command *command)
 	write_line(out, synopsis);
 	fputs(".SH DESCRIPTION\n", out);
 	write_line(out, command->description);
+	if (command->term)
+		fprintf(out, ".SS %s\n", command->terms_title);
+	for (size_t i = 0; command->term && command->term(i).line; i++)
+		write_term(out, command->term(i).line, command->term(i).help);
 	write_options(out, command);
 	if (command->columns)
 		write_output(out, command);

@@ -81,6 +81,9 @@ struct command {
 	const char *description; /* paragraphs, split by newlines */
 	const char *limits;      /* the same, for the man page alone */
 	const struct example *examples;
+	/* Words that its output uses, each with its help, until one without a `line`; may be NULL. */
+	struct example (*term)(size_t position);
+	const char *terms_title;
 	const struct option_spec *options;
 	const struct refusal *refusals;
 	const char *operand;        /* in the synopsis, such as "[PID]" */

@@ -1,0 +1,169 @@
+#include "cmd/triage/chains.h"
+
+#include <string.h>
+
+static const struct row *item_at(const struct row *chain, const char *list, size_t position)
+{
+	const struct table *items = list_in(chain, list);
+
+	return items && position < items->rows.count ? items->rows.items[position] : NULL;
+}
+
+const struct row *chain_first_hop(const struct row *chain)
+{
+	return item_at(chain, "hops", 0);
+}
+
+const struct row *chain_root(const struct row *chain)
+{
+	return item_at(chain, "root", 0);
+}
+
+/* A root that is a wait is the last hop again. */
+static bool root_is_last_hop(const struct row *chain)
+{
+	return !text_is(chain_root(chain), "activity", "cpu runq throttled stopped remote");
+}
+
+struct process_ref chain_next(const struct row *chain)
+{
+	const struct row *second = item_at(chain, "hops", 1);
+
+	return row_process(second || root_is_last_hop(chain) ? second : chain_root(chain));
+}
+
+const struct row *chain_of(const struct diagnosis *diagnosis, struct process_ref process,
+			   const char *kinds, struct process_ref through)
+{
+	const struct row *worst = NULL;
+
+	FOR_EACH_ROW(chain, source_table(diagnosis, FROM_WAITS, "chains"))
+		if (same_process(row_process(chain), process) && text_is(chain, "wait", kinds) &&
+		    (!through.comm || same_program(diagnosis, chain_next(chain), through)) &&
+		    number_in(chain, "lost_ns") > number_in(worst, "lost_ns"))
+			worst = chain;
+	return worst;
+}
+
+const char *disk_of(const struct diagnosis *diagnosis, const struct row *wait)
+{
+	const char *name = text_in(wait, "device");
+	const struct block_device *device =
+		name && diagnosis->disks ? block_device_named(diagnosis->disks, name) : NULL;
+
+	return device ? device->disk : name;
+}
+
+static void say_call(struct finding *finding, const struct row *wait)
+{
+	const char *object = text_in(wait, "object"), *fstype = text_in(wait, "fstype");
+	const char *disk = disk_of(finding->diagnosis, wait);
+
+	finding_say(finding, "%s", or_else(text_in(wait, "syscall"), "a page fault or an exit"));
+	if (object)
+		finding_say(finding, " on %s", object);
+	if (fstype && disk)
+		finding_say(finding, " (%s on %s)", fstype, disk);
+	else if (fstype || disk)
+		finding_say(finding, " (%s)", or_else(fstype, disk));
+}
+
+void finding_say_call(struct finding *finding, const struct row *wait)
+{
+	finding_cite(finding, SEEN_SYSCALL, wait, "syscall");
+	finding_cite(finding, SEEN_PATH, wait, "object");
+	finding_cite(finding, SEEN_MOUNT, wait, "mount");
+	row_set_text(finding->evidence, SEEN_DEVICE, disk_of(finding->diagnosis, wait));
+	say_call(finding, wait);
+}
+
+static void say_activity(struct finding *finding, const struct row *step, const char *activity)
+{
+	static const struct {
+		const char *activity;
+		const char *words;
+	} plain[] = {
+		{ "cpu", "was busy on a CPU" },
+		{ "runq", "was waiting for a CPU" },
+		{ "throttled", "was throttled by a CPU quota" },
+		{ "stopped", "is stopped or frozen" },
+		{ "timer", "was asleep on a timer" },
+		{ "futex", "was waiting on a futex" },
+		{ "child", "was waiting for a child" },
+		{ "signal", "was waiting for a signal" },
+		{ "memory", "was waiting for memory" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(plain); i++)
+		if (strcmp(activity, plain[i].activity) == 0) {
+			finding_say(finding, "%s", plain[i].words);
+			return;
+		}
+	if (strcmp(activity, "socket") == 0 && text_is(step, "reason", "request")) {
+		finding_say(finding, "was asleep, with nothing to do");
+	} else if (strcmp(activity, "socket") == 0 && text_in(step, "object")) {
+		finding_say(finding, "was waiting on %s", text_in(step, "object"));
+	} else {
+		finding_say(finding, "was in ");
+		say_call(finding, step);
+	}
+}
+
+/* Shells and supervisors only pass a wait on to their children, so the summary leaves them out. */
+static bool is_go_between(const struct row *hop)
+{
+	return text_is(hop, "wait", "child signal");
+}
+
+static void say_step(struct finding *finding, const struct row *step, const struct row *waiter,
+		     const char *role)
+{
+	bool is_first = waiter == chain_first_hop(finding->chain);
+	bool is_sibling = same_process(row_process(step), row_process(waiter));
+	struct phrase name = show_process(row_process(step));
+
+	if (is_first && role && is_sibling && number_in(step, "tid") == number_in(waiter, "tid")) {
+		finding_say(finding, " The thread holds that lock itself");
+		return;
+	}
+	if (is_sibling)
+		snprintf(name.text, sizeof(name.text), "its thread %d",
+			 (pid_t)number_in(step, "tid"));
+	if (!is_first)
+		finding_say(finding, " for %s, which ", name.text);
+	else if (role)
+		finding_say(finding, " %s, %s, ", role,
+			    name.text + (is_sibling ? strlen("its ") : 0));
+	else
+		finding_say(finding, " %s ", show_process(row_process(step)).text);
+	if (is_go_between(step))
+		finding_say(finding, "was waiting");
+	else
+		say_activity(finding, step,
+			     or_else(text_in(step, "activity"),
+				     or_else(text_in(step, "wait"), "other")));
+}
+
+void finding_follow_chain(struct finding *finding, const struct row *chain, const char *role)
+{
+	const struct row *root = chain_root(chain), *last = chain_first_hop(chain), *hop;
+	bool is_remote = text_is(root, "activity", "remote");
+
+	finding->chain = chain;
+	for (size_t i = 1; (hop = item_at(chain, "hops", i)); i++) {
+		bool is_root = root && root_is_last_hop(chain) && !item_at(chain, "hops", i + 1);
+
+		finding_awaits(finding, row_process(hop));
+		if (i > 1 && !is_root && is_go_between(hop))
+			continue;
+		say_step(finding, is_root ? root : hop, last, role);
+		last = hop;
+	}
+	if (root && !is_remote && !root_is_last_hop(chain)) {
+		finding_awaits(finding, row_process(root));
+		say_step(finding, root, last, role);
+		last = root;
+	}
+	if (last != chain_first_hop(chain))
+		finding_say(finding, is_remote ? ", on another host." : ".");
+}
