@@ -48,7 +48,7 @@ end_job() {
 	fi
 }
 
-CORE_COMMANDS=(runqlat syscalls schedlat biosize fslat tcpretrans kmalloc counters top threads)
+CORE_COMMANDS=(runqlat syscalls schedlat biosize fslat tcpretrans sockets kmalloc counters top threads)
 
 # need_bpf COMMAND: skips only for a missing kernel feature. The core commands need none but BTF,
 # and under CI they must load. A program that the verifier rejects is a fault, not a missing feature.

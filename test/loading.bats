@@ -41,6 +41,10 @@ check_loads() {
 	check_loads tcpretrans --over 0 --port 1 --addr 127.0.0.0/8
 }
 
+@test "loading: sockets" {
+	check_loads sockets --by flow,cgroup --over 0 --port 1 --addr 127.0.0.0/8 --peers --light
+}
+
 @test "loading: profile" {
 	check_loads profile --by stack,thread,cgroup,cpu --rate 499
 	check_loads profile --by stack,thread,cgroup,cpu --off-cpu

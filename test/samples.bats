@@ -67,6 +67,13 @@ check_sample() {
 	check_sample tcpretrans --netns "$NETNS" --duration 10ms
 }
 
+@test "samples: sockets" {
+	need_bpf sockets
+	make_netns
+	check_sample sockets --netns "$NETNS" -- ip netns exec "$NETNS" \
+		sh -c 'services visits tcp:127.0.0.1 3 && services connects tcp:127.0.0.1 1'
+}
+
 @test "samples: profile" {
 	need_bpf profile
 	check_sample profile --top 2 -- stacks shares 150 50

@@ -18,7 +18,6 @@
 #define SHUTDOWN_MASK 3
 #define SOCK_NOSPACE 2 /* a bit of socket.flags: a writer found no room */
 #define SOCK_BINDPORT_LOCK 8
-#define SOCKWQ_ASYNC_NOSPACE (1 << 0)
 #define SOCKWQ_ASYNC_WAITDATA (1 << 1)
 #define SK_DEFAULT_STAMP (-1000000000LL)
 #define TCP_CHRONO_RWND_LIMITED 2

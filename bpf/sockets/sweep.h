@@ -154,8 +154,8 @@ __noinline int sweep_tcp(__u64 sk)
 	return true;
 }
 
-/* Whether a thread sleeps in a call or a poll() on the socket. Epoll's entries name no thread. */
-static __always_inline bool has_sleeper(__u64 sk)
+/* Whether a thread sleeps in a read or a poll() of the socket. Epoll's entries name no thread. */
+static __always_inline bool has_sleeping_reader(__u64 sk)
 {
 	struct socket *socket = BPF_CORE_READ((struct sock *)sk, sk_socket);
 	struct list_head *first = BPF_CORE_READ(socket, wq.wait.head.next);
@@ -179,38 +179,6 @@ static __always_inline void judge_request(struct tracked *entry, bool is_evident
 		request_clear(entry);
 }
 
-__noinline int sweep_udp(__u64 sk)
-{
-	struct tracked *entry = tracked_at(sk);
-	struct sk_buff_head *first = &((struct udp_sock *)sk)->reader_queue;
-	struct sk_buff_head *second = &((struct sock *)sk)->sk_receive_queue;
-
-	if (!entry || socket_inode(sk) != entry->inode)
-		return false;
-
-	__u32 length = BPF_CORE_READ(first, qlen) + BPF_CORE_READ(second, qlen);
-	__u64 oldest = queue_end(first, false);
-
-	entry->drops = socket_drops(sk);
-	if (!entry->is_server && !entry->peer) {
-		if (udp_is_connected(sk))
-			exchange_find(sk, 0, UDP_SENT);
-		else if (length || entry->drops)
-			udp_set_role(entry, true);
-		else
-			return true;
-	}
-	unread_watch(entry, oldest ? oldest : queue_end(second, false), length, control.sweep_time);
-	if (length) {
-		levels.unread_bytes =
-			BPF_CORE_READ((struct sock *)sk, sk_backlog.rmem_alloc.counter);
-		levels.unread_ns = age_of(entry->unread_since);
-	}
-	levels.is_one_way = entry->is_server && is_one_way(entry);
-	tracked_flush(sk, control.sweep_epoch, control.sweep_ends_report);
-	return true;
-}
-
 __noinline int sweep_exchange(__u64 key)
 {
 	struct tracked *entry = tracked_at(key);
@@ -231,7 +199,7 @@ __noinline int sweep_exchange(__u64 key)
 		return entry->asked_at && age_of(entry->asked_at) < EXCHANGE_LIFE_NS;
 	}
 
-	bool is_latest = socket->peer == key, has_reader = is_latest && has_sleeper(sk);
+	bool is_latest = socket->peer == key, has_reader = is_latest && has_sleeping_reader(sk);
 	bool has_no_reply = udp_was_never_read(sk) && !udp_newest_datagram(sk);
 
 	if (has_reader)
@@ -240,6 +208,38 @@ __noinline int sweep_exchange(__u64 key)
 		      !entry->used_at);
 	tracked_flush(key, control.sweep_epoch, control.sweep_ends_report);
 	return is_latest || age_of(entry->used_at) < EXCHANGE_LIFE_NS;
+}
+
+__noinline int sweep_udp(__u64 sk)
+{
+	struct tracked *entry = tracked_at(sk);
+	struct sk_buff_head *first = &((struct udp_sock *)sk)->reader_queue;
+	struct sk_buff_head *second = &((struct sock *)sk)->sk_receive_queue;
+
+	if (!entry || socket_inode(sk) != entry->inode)
+		return false;
+
+	__u32 length = BPF_CORE_READ(first, qlen) + BPF_CORE_READ(second, qlen);
+	__u64 oldest = queue_end(first, false);
+
+	entry->drops = socket_drops(sk);
+	if (!entry->is_server && !entry->peer) {
+		if (udp_is_connected(sk))
+			sweep_exchange(exchange_find(sk, 0, UDP_SENT));
+		else if (length || entry->drops)
+			udp_set_role(entry, true);
+		else
+			return true;
+	}
+	unread_watch(entry, oldest ? oldest : queue_end(second, false), length, control.sweep_time);
+	if (length) {
+		levels.unread_bytes =
+			BPF_CORE_READ((struct sock *)sk, sk_backlog.rmem_alloc.counter);
+		levels.unread_ns = age_of(entry->unread_since);
+	}
+	levels.is_one_way = entry->is_server && is_one_way(entry);
+	tracked_flush(sk, control.sweep_epoch, control.sweep_ends_report);
+	return true;
 }
 
 __noinline int queue_walk_on(void)
@@ -301,11 +301,10 @@ static __always_inline bool unix_has_no_room(__u64 sender, __u64 receiver, bool 
 		sender ? (struct sock *)sender : BPF_CORE_READ(to, sk_receive_queue.next, sk);
 	__s64 used = BPF_CORE_READ(from, sk_wmem_alloc.refs.counter);
 
-	/* A writer that sleeps is woken only when three quarters of its buffer are free. */
+	/* A writer that has found no room is woken only when three quarters of its buffer are free. */
 	return used && (used >= BPF_CORE_READ(from, sk_sndbuf) ||
 			(4 * used > BPF_CORE_READ(from, sk_sndbuf) &&
-			 BPF_CORE_READ(from, sk_socket, wq.flags) & SOCKWQ_ASYNC_NOSPACE &&
-			 has_sleeper((__u64)from)));
+			 BPF_CORE_READ(from, sk_socket, flags) & 1 << SOCK_NOSPACE));
 }
 
 static __always_inline bool unix_is_in_read(__u64 sk)
@@ -439,7 +438,9 @@ __noinline int sweep_socket(__u64 key)
 		tracked_retire(key, epoch);
 		return 0;
 	}
-	if (!control.sweep_ends_report) {
+	if (entry->is_missing) {
+		tracked_flush(key, epoch, control.sweep_ends_report);
+	} else if (!control.sweep_ends_report) {
 		if (can_park(entry))
 			idle_park(key);
 	} else {

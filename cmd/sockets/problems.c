@@ -150,7 +150,7 @@ static bool say_oldest(struct problem *problem, enum severity severity, int coun
 	return true;
 }
 
-static void say_queues(struct problem *problem)
+static void say_queues(struct problem *problem, const struct row *server)
 {
 	const struct row *row = problem->row;
 	uint64_t blocked = row_number(row, COL_ZERO_WINDOW);
@@ -166,6 +166,8 @@ static void say_queues(struct problem *problem)
 	if (blocked < problem->report->duration_ns / BLOCKED_SHARE ||
 	    !row_has(row, COL_NOT_READING))
 		return;
+	if (server && row_has(server, COL_NOT_READING) && 2 * row_number(server, COL_ZERO_WINDOW) >= blocked)
+		return;
 	say(problem, SEVERITY_STUCK, "the %s did not read, which blocked ",
 	    row_text(row, COL_NOT_READING));
 	if (row_has(row, COL_SENDER_COMM))
@@ -180,7 +182,15 @@ static uint64_t time_lost(const struct row *row)
 	return row_number(row, COL_WAITING) + row_number(row, COL_CONNECT_WAITING);
 }
 
-/* The endpoint on which the server's own process spent at least half as long as its clients did. */
+/* Many requests can wait behind one on a shared connection, and are then about as old as it is. */
+static bool waits_as_long(const struct row *client, const struct row *server)
+{
+	uint64_t age = row_number(client, COL_UNANSWERED_AGE), own = row_number(server, COL_UNANSWERED_AGE);
+
+	return 2 * time_lost(client) > time_lost(server) || (age <= own && age > own - own / 10);
+}
+
+/* The endpoint on which the server's own process waited while its clients did. */
 static const struct row *upstream_of(const struct problem *problem)
 {
 	const struct row *server = problem->row, *best = NULL;
@@ -192,7 +202,7 @@ static const struct row *upstream_of(const struct problem *problem)
 		if (pid && !row_is_server(row) &&
 		    (pid == row_number(server, COL_PID) ||
 		     pid == row_number(server, COL_WORKER_PID)) &&
-		    time_lost(row) > (best ? time_lost(best) : time_lost(server) / 2))
+		    waits_as_long(row, server) && (!best || time_lost(row) > time_lost(best)))
 			best = row;
 	}
 	return best;
@@ -233,31 +243,33 @@ static void say_slowness(struct problem *problem)
 	}
 }
 
-/* Whether the report has the server row of this client's peer. */
-static bool has_server_row(const struct report *report, const struct row *client)
+/* The row of a client's peer, or NULL. */
+static const struct row *server_of(const struct report *report, const struct row *client)
 {
-	for (size_t i = 0; row_has(client, COL_PEER_PID) && i < report->rows->rows.count; i++) {
+	if (!row_has(client, COL_PEER_PID) || (!row_number(client, COL_WAITING) && !row_number(client, COL_ZERO_WINDOW)))
+		return NULL;
+	for (size_t i = 0; i < report->rows->rows.count; i++) {
 		const struct row *row = report->rows->rows.items[i];
 
-		if (row_is_server(row) &&
-		    row_number(row, COL_PID) == row_number(client, COL_PEER_PID) &&
-		    row_number(row, COL_PORT) == row_number(client, COL_PORT) &&
-		    (2 * row_number(row, COL_WAITING) >= row_number(client, COL_WAITING)))
-			return true;
+		if (row_number(row, COL_PID) == row_number(client, COL_PEER_PID) &&
+		    row_number(row, COL_PORT) == row_number(client, COL_PORT) && row_is_server(row) &&
+		    (!row_has(row, COL_PATH) || !row_has(client, COL_PATH) || strcmp(row_text(row, COL_PATH), row_text(client, COL_PATH)) == 0))
+			return row;
 	}
-	return false;
+	return NULL;
 }
 
+/* What a server's own sentence says is not repeated for each of its clients. */
 static struct problem problem_of(const struct report *report, const struct row *row)
 {
 	struct problem problem = { .report = report, .row = row };
+	const struct row *server = server_of(report, row);
 	size_t size;
 
 	problem.out = memory_stream(&problem.text, &size);
 	say_failures(&problem);
-	say_queues(&problem);
-	/* What a server's own sentence says is not repeated for each of its clients. */
-	if (row_is_server(row) || (row_number(row, COL_WAITING) && !has_server_row(report, row)))
+	say_queues(&problem, server);
+	if (!server || 2 * row_number(server, COL_WAITING) < row_number(row, COL_WAITING))
 		say_slowness(&problem);
 	fputc('.', problem.out);
 	memory_stream_close(problem.out);

@@ -19,6 +19,7 @@
 #define BLOCK 4096
 #define IOVECS 100 /* the kernel copies more than eight into memory from kmalloc */
 #define LOSSES 5
+#define REQUESTS 7
 #define SPIN_NS (100 * MS) /* of CPU time, for the commands that sample */
 #define STACK_BYTES (256 << 10)
 
@@ -28,7 +29,7 @@ static struct {
 	atomic_uint retransmitted;
 } * shared;
 
-static int file, device, null, sender, receiver;
+static int file, device, null, sender, receiver, client, server;
 static long threads, rounds;
 
 static void await_change(atomic_int *word, int from)
@@ -54,20 +55,20 @@ static void do_one_of_each(void)
 	nap(MS / 20);
 }
 
-static void connect_to_self(void)
+static void connect_to_self(int *from, int *to)
 {
 	struct sockaddr_in address = { AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
 	struct sockaddr *any = (struct sockaddr *)&address;
 	int listener = socket(AF_INET, SOCK_STREAM, 0);
 
-	sender = socket(AF_INET, SOCK_STREAM, 0);
+	*from = socket(AF_INET, SOCK_STREAM, 0);
 	CHECK(listener >= 0 && bind(listener, any, sizeof(address)) == 0 &&
 	      listen(listener, 1) == 0);
 	CHECK(getsockname(listener, any, &(socklen_t){ sizeof(address) }) == 0);
-	CHECK(sender >= 0 && connect(sender, any, sizeof(address)) == 0);
-	CHECK(setsockopt(sender, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) == 0);
-	receiver = accept(listener, NULL, NULL);
-	CHECK(receiver >= 0 && close(listener) == 0);
+	CHECK(*from >= 0 && connect(*from, any, sizeof(address)) == 0);
+	CHECK(setsockopt(*from, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) == 0);
+	*to = accept(listener, NULL, NULL);
+	CHECK(*to >= 0 && close(listener) == 0);
 }
 
 /* The segment after the lost one shows the gap, so nothing waits for a timeout. */
@@ -100,6 +101,18 @@ static void retransmit(void)
 	shared->retransmitted = info.tcpi_total_retrans;
 }
 
+static void ask_self(void)
+{
+	char byte = 0;
+
+	for (int i = 0; i < REQUESTS; i++) {
+		CHECK(send(client, &byte, 1, 0) == 1 && recv(server, &byte, 1, 0) == 1);
+		CHECK(send(server, &byte, 1, 0) == 1 && recv(client, &byte, 1, 0) == 1);
+	}
+	/* A late ACK could have the last reply sent again. */
+	CHECK(setsockopt(client, IPPROTO_TCP, TCP_QUICKACK, &(int){ 1 }, sizeof(int)) == 0);
+}
+
 static void fault_and_spin(void)
 {
 	size_t size = 1 << 20;
@@ -121,6 +134,7 @@ static void *take_turns(void *is_main)
 			do_one_of_each();
 		if (is_main) {
 			retransmit();
+			ask_self();
 			fault_and_spin();
 		}
 	}
@@ -133,7 +147,8 @@ static void be_witness(void)
 	pthread_t thread;
 
 	alarm(0); /* it ends with its parent */
-	connect_to_self();
+	connect_to_self(&sender, &receiver);
+	connect_to_self(&client, &server);
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_BYTES);
 	for (long i = 1; i < threads; i++)
@@ -233,6 +248,7 @@ int main(int argc, char **argv)
 
 	if (!witness)
 		be_witness();
+	printf("{\"requests\":%d}\n", REQUESTS);
 	printf("{\"pid\":%d,\"threads\":%ld,\"each\":%ld}\n", witness, threads, threads * rounds);
 	for (struct counts before = counts_at_rest(witness), after;; before = after) {
 		hold();
