@@ -24,6 +24,11 @@ check_replies() {
 	check_replies tcp:::1 '.proto == "tcp" and .addr == "::1" and .rtt_ns.count == 1'
 }
 
+@test "sockets: MPTCP has its replies and its listener's queue, as TCP does" {
+	[[ -e /proc/sys/net/mptcp/enabled ]] || skip "the kernel lacks MPTCP"
+	check_replies mptcp:127.0.0.1 '.proto == "tcp" and (.role == "client" or .accept_limit == 8)'
+}
+
 @test "sockets: UDP replies take as long as by the client's clock" {
 	check_replies udp:127.0.0.1 '.proto == "udp" and .addr == "127.0.0.1" and .datagrams == 4'
 	check_replies udp:::1 '.proto == "udp" and .addr == "::1" and .port == 7000'

@@ -13,6 +13,7 @@
 #define IPPROTO_UDP 17
 #define IPPROTO_FRAGMENT 44
 #define IPPROTO_ICMPV6 58
+#define IPPROTO_MPTCP 262
 
 #define RCV_SHUTDOWN 1
 #define SHUTDOWN_MASK 3
@@ -84,6 +85,7 @@ struct sk_buff {
 	struct sk_buff *next;
 	struct net_device *dev;
 	struct sock *sk;
+	__s64 tstamp;
 	char cb[48];
 	unsigned int len;
 	int skb_iif;
@@ -193,6 +195,10 @@ struct tcp_sock {
 	__u32 packets_out;
 	__u64 first_tx_mstamp;
 	__u64 tcp_wstamp_ns;
+} KERNEL_TYPE;
+
+struct mptcp_sock {
+	struct sock *first;
 } KERNEL_TYPE;
 
 struct tcp_skb_cb {

@@ -34,7 +34,7 @@ static __always_inline bool read_destination(struct flow *flow, __u64 sockaddr, 
 __noinline int connect_count_error(__u64 sk, __u32 epoch, __u32 error, __u64 sockaddr, __u64 size)
 {
 	bool is_unix = BPF_CORE_READ((struct sock_common *)sk, skc_family) == AF_UNIX;
-	__u32 weight = control.weights[HOOKS_OF_CALLS];
+	__u32 weight = weight_of(HOOKS_OF_CALLS);
 	__u64 key = sk + 1;
 	struct tracked *entry = tracked_new(key, sk, KIND_UNIX, is_unix ? PROTO_UNIX : PROTO_TCP);
 
@@ -69,7 +69,7 @@ __noinline int connect_on_return(__u32 fd, __u64 sockaddr, __u64 size, __u32 err
 {
 	struct sock *socket = sock_of_file(task_file(current_task(), fd));
 	/* The hooks of packets would meet a new connection too, so theirs is the weight. */
-	__u32 weight = control.weights[HOOKS_OF_PACKETS];
+	__u32 weight = weight_of(HOOKS_OF_PACKETS);
 	__u64 sk = (__u64)socket;
 	WINDOW(window);
 

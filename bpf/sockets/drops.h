@@ -92,6 +92,6 @@ __noinline int drop_count(__u64 address, __u32 epoch, __u32 reason, __u64 receiv
 		count->key = key;
 		count->epoch = epoch;
 	}
-	__sync_fetch_and_add(&count->count, later_of(control.weights[HOOKS_OF_CONNECTIONS], 1));
+	__sync_fetch_and_add(&count->count, later_of(weight_of(HOOKS_OF_CONNECTIONS), 1));
 	return 0;
 }

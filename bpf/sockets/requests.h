@@ -75,7 +75,7 @@ __noinline int request_answer_slowly(__u64 key, __u32 epoch, __u64 at, __u32 is_
 		return 0;
 
 	__u64 reply_ns = time_between(entry->asked_at, at);
-	__u64 weight = reply_ns >= control.long_reply_ns ? 1 : control.weights[HOOKS_OF_PACKETS];
+	__u64 weight = reply_ns >= control.long_reply_ns ? 1 : weight_of(HOOKS_OF_PACKETS);
 	__u64 waited = weight * uncharged_wait(entry, entry->asked_at, at);
 	__u64 requests = entry->is_counted && weight ? weight - 1 : weight;
 
@@ -100,7 +100,7 @@ static __always_inline void request_answer(struct tracked *entry, __u64 key,
 {
 	__u64 asked_at = entry->asked_at, reply_ns = now - asked_at;
 
-	if (UNLIKELY(config.list_events) || UNLIKELY(control.weights[HOOKS_OF_PACKETS] != 1) ||
+	if (UNLIKELY(config.list_events) || UNLIKELY(weight_of(HOOKS_OF_PACKETS) != 1) ||
 	    UNLIKELY(entry->is_counted) || UNLIKELY(asked_at < control.window_start) ||
 	    UNLIKELY(asked_at > now) || UNLIKELY(window->epoch == EPOCH_BEFORE)) {
 		request_answer_slowly(key, window->epoch, now, true);

@@ -97,6 +97,11 @@ int search(struct bpf_iter__task_file *ctx)
 	__u32 family = BPF_CORE_READ(socket, __sk_common.skc_family);
 	__u32 type = BPF_CORE_READ(socket, sk_type), protocol = BPF_CORE_READ(socket, sk_protocol);
 
+	/* Go's listeners are MPTCP by default, and their first subflow does the work. */
+	if (protocol == IPPROTO_MPTCP && bpf_core_field_exists(((struct mptcp_sock *)0)->first)) {
+		sk = (__u64)BPF_CORE_READ((struct mptcp_sock *)socket, first);
+		protocol = sk ? IPPROTO_TCP : 0;
+	}
 	if (is_tcp(family, type, protocol))
 		search_tcp(sk);
 	else if (is_udp(family, type, protocol) ? !udp_track(sk, epoch, UDP_FOUND)

@@ -35,15 +35,13 @@
 #define DATAGRAM_NS 1000
 #define CONNECTION_EVENT_NS 600
 
-const volatile bool counts_costs;
-const volatile __s64 purge_reason; /* SKB_DROP_REASON_QUEUE_PURGE, or -1 */
 const volatile int drop_arguments; /* how many kfree_skb has */
 
 PERCPU_ARRAY(hook_costs, __u64, HOOK_SETS);
 
 static __always_inline void count_cost(enum hook_set set, __u64 ns)
 {
-	__u64 *cost = counts_costs ? array_at(&hook_costs, set) : NULL;
+	__u64 *cost = is_light ? array_at(&hook_costs, set) : NULL;
 
 	if (cost)
 		*cost += ns;
@@ -73,7 +71,7 @@ int on_send(__u64 *ctx)
 	if (window.epoch == EPOCH_AFTER)
 		return 0;
 	if (sk->sk_protocol == IPPROTO_TCP) {
-		tcp_on_data(&window, sk, DIRECTION_OUT, 0);
+		tcp_on_send(&window, sk, skb);
 	} else if (is_udp(sk->__sk_common.skc_family, sk->sk_type, sk->sk_protocol)) {
 		count_cost(HOOKS_OF_PACKETS, DATAGRAM_NS);
 		udp_on_send(address_of(sk), window.epoch, address_of(skb), address_of(skb->dev));
@@ -94,7 +92,7 @@ int on_data_ready(__u64 *ctx)
 		return 0;
 	if (sk->sk_protocol == IPPROTO_TCP && sk->__sk_common.skc_family != AF_UNIX) {
 		if (sk->__sk_common.skc_state != TCP_LISTEN)
-			tcp_on_data(&window, sk, DIRECTION_IN, 0);
+			tcp_on_arrival(&window, sk, 0);
 	} else if (sk->__sk_common.skc_family == AF_UNIX) {
 		__u64 sender = unix_peer(address);
 
@@ -120,7 +118,7 @@ int on_tcp_packet(__u64 *ctx)
 
 	count_cost(HOOKS_OF_PACKETS, PACKET_NS);
 	if (start != end && window.epoch != EPOCH_AFTER)
-		tcp_on_data(&window, (const struct sock *)ctx[0], DIRECTION_IN, end);
+		tcp_on_arrival(&window, (const struct sock *)ctx[0], end);
 	return 0;
 }
 
@@ -224,8 +222,7 @@ int on_drop(__u64 *ctx)
 {
 	const struct sk_buff *skb = (const struct sk_buff *)ctx[0];
 	const struct sock *sk = skb->sk;
-	__s64 reason = 0;
-	__u64 receiver = 0;
+	__u64 reason = 0, receiver = 0;
 	WINDOW(window);
 
 	count_cost(HOOKS_OF_CONNECTIONS, CONNECTION_EVENT_NS);
@@ -234,7 +231,7 @@ int on_drop(__u64 *ctx)
 	if (drop_arguments > 2)
 		reason = ONCE(ctx[2]);
 	/* Nearly every TCP socket is closed with its peer's FIN in its queue, which is no loss. */
-	if (reason == purge_reason && sk && sk->sk_protocol == IPPROTO_TCP)
+	if (sk && skb->skb_iif && sk->__sk_common.skc_state == TCP_CLOSE && sk->sk_protocol == IPPROTO_TCP)
 		return 0;
 	if (drop_arguments > 3)
 		receiver = address_of((void *)ONCE(ctx[3]));

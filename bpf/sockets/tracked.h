@@ -24,7 +24,13 @@ HASH_MAP(active, __u64, __u8, 1);
 /* TCP listeners and UDP sockets, by port_key(). */
 HASH_MAP(ports, __u64, __u64, 32768);
 
+const volatile bool is_light;
 struct control control;
+
+static __always_inline __u32 weight_of(enum hook_set set)
+{
+	return is_light ? control.weights[set] : 1;
+}
 
 static __always_inline struct tracked *tracked_at(__u64 key)
 {
@@ -48,7 +54,7 @@ static __always_inline __u64 time_between(__u64 from, __u64 to)
 
 static __always_inline bool hooks_have_paused(void)
 {
-	return control.resumed_at | control.paused_at;
+	return is_light && control.resumed_at | control.paused_at;
 }
 
 /* Takes a connection out of its idle group. Of several that race, only one can add the key. */

@@ -244,7 +244,7 @@ __noinline int udp_on_receive(__u64 sk, __u32 epoch, __u64 skb)
 		udp_set_role(socket, true);
 	__sync_fetch_and_add(&socket->arrivals, 1);
 	if (epoch_is_open(epoch))
-		__sync_fetch_and_add(&socket->datagrams, control.weights[HOOKS_OF_PACKETS]);
+		__sync_fetch_and_add(&socket->datagrams, weight_of(HOOKS_OF_PACKETS));
 	if (socket->is_server && !socket->has_had_reply && !is_dns(socket)) {
 		if (socket->messages >= SILENT_SERVER_MESSAGES)
 			return 0;

@@ -31,9 +31,11 @@ __noinline __u64 unix_name_save(__u64 sockaddr, __u64 size, __u32 is_in_user_spa
 		length = UNIX_NAME_SIZE;
 	if (!is_in_user_space) {
 		bpf_probe_read_kernel(name.text, length, path);
-	} else if (bpf_probe_read_user_str(name.text, length + 1, path) == 1) {
+	} else {
+		bpf_probe_read_user_str(name.text, length + 1, path);
 		/* Only an abstract name goes on after a zero. */
-		bpf_probe_read_user(name.text, length, path);
+		if (!name.text[0])
+			bpf_probe_read_user(name.text, length, path);
 	}
 #pragma unroll
 	for (int i = 0; i < (int)sizeof(name) / 8; i++)
@@ -144,7 +146,7 @@ static __always_inline void unix_on_bytes(struct tracked *entry, __u64 sk,
 static __always_inline void unix_on_message(const struct window *window, __u64 receiver,
 					    __u64 sender, __u64 actor)
 {
-	__u32 weight = control.weights[HOOKS_OF_PACKETS];
+	__u32 weight = weight_of(HOOKS_OF_PACKETS);
 	struct tracked *to =
 		unix_track(receiver, window->epoch, weight) ? tracked_at(receiver) : NULL;
 

@@ -27,10 +27,6 @@ static void choose_hooks(struct socket_hooks *hooks)
 	skel->rodata->drop_arguments = btf_argument_count("kfree_skb");
 	hooks->has_drop_reasons = skel->rodata->drop_arguments > 2;
 	btf_enumerator_names("skb_drop_reason", &hooks->drop_reasons);
-	skel->rodata->purge_reason = -1;
-	for (size_t i = 0; i < hooks->drop_reasons.count; i++)
-		if (strcmp(hooks->drop_reasons.items[i], "SKB_DROP_REASON_QUEUE_PURGE") == 0)
-			skel->rodata->purge_reason = (int64_t)i;
 	load_only_if_traced(skel->progs.on_error);
 	bpf_program__set_autoload(skel->progs.on_data_ready, hooks->sees_arrivals);
 	bpf_program__set_autoload(skel->progs.on_tcp_packet, !hooks->sees_arrivals);
@@ -164,7 +160,7 @@ int socket_hooks_open(struct socket_hooks *hooks, struct probe *probe, const str
 	size_tables(probe, skel);
 	skel->rodata->choice = *choice;
 	skel->rodata->jiffy_ns = jiffy_ns();
-	skel->rodata->counts_costs = hooks->is_light;
+	skel->rodata->is_light = hooks->is_light;
 	for (unsigned int abi = 0; abi < ABI_COUNT; abi++)
 		skel->rodata->connect_numbers[abi] = connect_number(abi);
 	skel->bss->control = (struct control){ .weights = { 1, 1, 1 }, .search = 1 };

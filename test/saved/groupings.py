@@ -18,6 +18,8 @@ EPOCH_MS = 1798156800000
 NAMES = ["api", "backup", "cache"]
 NOTES = ["a table was full", "no sensor", "a hook was late"]
 IDS = {"pid", "tid", "started_ns", "rank", "symptom_of", "id", "lport", "rport", "kernel_frames"}
+IDS |= {"port", "dport", "netns", "peer_pid", "peer_netns", "worker_pid"}
+OFTEN_NULL = {"unanswered_ns", "unread_ns", "accept_queue", "accept_limit", "connecting_ns"}
 MAY_BE_NULL = {"cpu_pressure_pct", "throttled_ns", "sent_segments", "rss_bytes", "steal_ns"}
 REALS = {"avg_threads", "mean", "p50", "p90", "p99", "max", "load1", "load5", "load15"}
 PERIODS = [1008 * 10**3, 10 * MS, 20 * MS]
@@ -72,6 +74,8 @@ class Maker:
             return chance.choice(CHOICES[name])
         if name in MAY_BE_NULL and chance.random() < 0.05:
             return None
+        if name in OFTEN_NULL:
+            return chance.choice([None, chance.randint(1, 999)])
         if name in ("time", "start", "max_at"):
             return timestamp(self.start_ms + chance.randrange(3))
         if name == "buckets":

@@ -13,6 +13,7 @@
 
 struct endpoint {
 	int type;
+	int protocol;
 	socklen_t size;
 	union {
 		struct sockaddr any;
@@ -22,7 +23,7 @@ struct endpoint {
 	};
 };
 
-/* The kinds are tcp, udp, unix and dgram. The port is PORT from the environment, or else 7000. */
+/* The kinds are tcp, mptcp, udp, unix and dgram. The port is PORT from the environment, or else 7000. */
 static inline struct endpoint endpoint_of(const char *text)
 {
 	CHECK(text && strchr(text, ':'));
@@ -32,7 +33,8 @@ static inline struct endpoint endpoint_of(const char *text)
 	uint16_t port = htons(getenv("PORT") ? (uint16_t)number(getenv("PORT")) : 7000);
 	struct endpoint at = { .type = is_datagram ? SOCK_DGRAM : SOCK_STREAM };
 
-	if (name - text > 4) {
+	at.protocol = strncmp(text, "mptcp", 5) ? 0 : IPPROTO_MPTCP;
+	if (!strncmp(text, "unix", 4) || !strncmp(text, "dgram", 5)) {
 		at.local = (struct sockaddr_un){ .sun_family = AF_UNIX };
 		snprintf(at.local.sun_path, sizeof(at.local.sun_path), "%s", name);
 		at.local.sun_path[0] = (char)(*name == '@' ? '\0' : *name);
@@ -51,7 +53,7 @@ static inline struct endpoint endpoint_of(const char *text)
 
 static inline int socket_for(const struct endpoint *at, int flags)
 {
-	int fd = socket(at->any.sa_family, at->type | flags, 0);
+	int fd = socket(at->any.sa_family, at->type | flags, at->protocol);
 
 	CHECK(fd >= 0);
 	return fd;
