@@ -231,7 +231,8 @@ int on_drop(__u64 *ctx)
 	if (drop_arguments > 2)
 		reason = ONCE(ctx[2]);
 	/* Nearly every TCP socket is closed with its peer's FIN in its queue, which is no loss. */
-	if (sk && skb->skb_iif && sk->__sk_common.skc_state == TCP_CLOSE && sk->sk_protocol == IPPROTO_TCP)
+	if (sk && skb->skb_iif && sk->__sk_common.skc_state == TCP_CLOSE &&
+	    sk->sk_protocol == IPPROTO_TCP)
 		return 0;
 	if (drop_arguments > 3)
 		receiver = address_of((void *)ONCE(ctx[3]));

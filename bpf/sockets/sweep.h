@@ -301,7 +301,8 @@ static __always_inline bool unix_has_no_room(__u64 sender, __u64 receiver, bool 
 		sender ? (struct sock *)sender : BPF_CORE_READ(to, sk_receive_queue.next, sk);
 	__s64 used = BPF_CORE_READ(from, sk_wmem_alloc.refs.counter);
 
-	/* A writer that has found no room is woken only when three quarters of its buffer are free. */
+	/* A writer that has found no room is woken only when three quarters of its buffer are free.
+	 */
 	return used && (used >= BPF_CORE_READ(from, sk_sndbuf) ||
 			(4 * used > BPF_CORE_READ(from, sk_sndbuf) &&
 			 BPF_CORE_READ(from, sk_socket, flags) & 1 << SOCK_NOSPACE));

@@ -289,14 +289,16 @@ static __always_inline struct tracked *tcp_entry_for_data(const struct sock *soc
 {
 	struct tracked *entry = tracked_at(address_of(socket));
 
-	if (LIKELY(entry) && LIKELY(!hooks_have_paused() || tcp_is_current(entry, &socket->__sk_common, true)))
+	if (LIKELY(entry) &&
+	    LIKELY(!hooks_have_paused() || tcp_is_current(entry, &socket->__sk_common, true)))
 		return entry->connecting_since ? NULL : entry;
 	tcp_track_old(address_of(socket), true);
 	return NULL;
 }
 
 /* `arriving_end` is where the stream comes to with a packet that the socket has yet to take in. */
-static __always_inline void tcp_on_arrival(const struct window *window, const struct sock *socket, __u32 arriving_end)
+static __always_inline void tcp_on_arrival(const struct window *window, const struct sock *socket,
+					   __u32 arriving_end)
 {
 	struct tcp_sock *tcp = bpf_skc_to_tcp_sock((void *)socket);
 	struct tracked *entry = tcp ? tcp_entry_for_data(socket) : NULL;
@@ -307,7 +309,8 @@ static __always_inline void tcp_on_arrival(const struct window *window, const st
 
 	__u32 received = arriving_end ? arriving_end : tcp->rcv_nxt;
 
-	if (!is_after(received, entry->progress.received) || tcp->data_segs_in == entry->progress.segments_in)
+	if (!is_after(received, entry->progress.received) ||
+	    tcp->data_segs_in == entry->progress.segments_in)
 		return;
 	if (UNLIKELY(is_after(tcp->bytes_sent - tcp->bytes_retrans, entry->progress.sent))) {
 		tcp_catch_up(sk, window->epoch, DIRECTION_IN);
@@ -335,11 +338,13 @@ static __always_inline void tcp_sent_read(struct tcp_sent *sent, struct tcp_sock
 	if (bpf_core_field_offset(tcp->bytes_sent) == at + sizeof(sent->segments))
 		bpf_probe_read_kernel(sent, sizeof(*sent), (char *)tcp + at);
 	else
-		*sent = (struct tcp_sent){ BPF_CORE_READ(tcp, data_segs_out), BPF_CORE_READ(tcp, bytes_sent) };
+		*sent = (struct tcp_sent){ BPF_CORE_READ(tcp, data_segs_out),
+					   BPF_CORE_READ(tcp, bytes_sent) };
 }
 
 /* Newer verifiers do not let a packet's socket be cast, so TCP's own fields are copied. */
-static __always_inline void tcp_on_send(const struct window *window, const struct sock *socket, const struct sk_buff *skb)
+static __always_inline void tcp_on_send(const struct window *window, const struct sock *socket,
+					const struct sk_buff *skb)
 {
 	struct tracked *entry = tcp_entry_for_data(socket);
 	__u64 sk = address_of(socket);
@@ -359,7 +364,8 @@ static __always_inline void tcp_on_send(const struct window *window, const struc
 	/* If it is this side's turn, the hooks have seen what came before. */
 	bool is_in_turn = entry->is_server == (entry->asked_at != 0) && !hooks_have_paused();
 
-	if (UNLIKELY(!is_in_turn) && is_after(BPF_CORE_READ(tcp, rcv_nxt), entry->progress.received) &&
+	if (UNLIKELY(!is_in_turn) &&
+	    is_after(BPF_CORE_READ(tcp, rcv_nxt), entry->progress.received) &&
 	    BPF_CORE_READ(tcp, data_segs_in) != entry->progress.segments_in) {
 		tcp_catch_up(sk, window->epoch, DIRECTION_OUT);
 		return;

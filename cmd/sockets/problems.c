@@ -166,7 +166,8 @@ static void say_queues(struct problem *problem, const struct row *server)
 	if (blocked < problem->report->duration_ns / BLOCKED_SHARE ||
 	    !row_has(row, COL_NOT_READING))
 		return;
-	if (server && row_has(server, COL_NOT_READING) && 2 * row_number(server, COL_ZERO_WINDOW) >= blocked)
+	if (server && row_has(server, COL_NOT_READING) &&
+	    2 * row_number(server, COL_ZERO_WINDOW) >= blocked)
 		return;
 	say(problem, SEVERITY_STUCK, "the %s did not read, which blocked ",
 	    row_text(row, COL_NOT_READING));
@@ -185,7 +186,8 @@ static uint64_t time_lost(const struct row *row)
 /* Many requests can wait behind one on a shared connection, and are then about as old as it is. */
 static bool waits_as_long(const struct row *client, const struct row *server)
 {
-	uint64_t age = row_number(client, COL_UNANSWERED_AGE), own = row_number(server, COL_UNANSWERED_AGE);
+	uint64_t age = row_number(client, COL_UNANSWERED_AGE),
+		 own = row_number(server, COL_UNANSWERED_AGE);
 
 	return 2 * time_lost(client) > time_lost(server) || (age <= own && age > own - own / 10);
 }
@@ -246,14 +248,17 @@ static void say_slowness(struct problem *problem)
 /* The row of a client's peer, or NULL. */
 static const struct row *server_of(const struct report *report, const struct row *client)
 {
-	if (!row_has(client, COL_PEER_PID) || (!row_number(client, COL_WAITING) && !row_number(client, COL_ZERO_WINDOW)))
+	if (!row_has(client, COL_PEER_PID) ||
+	    (!row_number(client, COL_WAITING) && !row_number(client, COL_ZERO_WINDOW)))
 		return NULL;
 	for (size_t i = 0; i < report->rows->rows.count; i++) {
 		const struct row *row = report->rows->rows.items[i];
 
 		if (row_number(row, COL_PID) == row_number(client, COL_PEER_PID) &&
-		    row_number(row, COL_PORT) == row_number(client, COL_PORT) && row_is_server(row) &&
-		    (!row_has(row, COL_PATH) || !row_has(client, COL_PATH) || strcmp(row_text(row, COL_PATH), row_text(client, COL_PATH)) == 0))
+		    row_number(row, COL_PORT) == row_number(client, COL_PORT) &&
+		    row_is_server(row) &&
+		    (!row_has(row, COL_PATH) || !row_has(client, COL_PATH) ||
+		     strcmp(row_text(row, COL_PATH), row_text(client, COL_PATH)) == 0))
 			return row;
 	}
 	return NULL;

@@ -23,7 +23,8 @@ struct endpoint {
 	};
 };
 
-/* The kinds are tcp, mptcp, udp, unix and dgram. The port is PORT from the environment, or else 7000. */
+/* The kinds are tcp, mptcp, udp, unix and dgram. The port is PORT from the environment, or else
+ * 7000. */
 static inline struct endpoint endpoint_of(const char *text)
 {
 	CHECK(text && strchr(text, ':'));
