@@ -1,3 +1,13 @@
+/*
+ * The hooks of `biosize`. A request's submitter is noted, and its queue time starts, at
+ * block_io_start or, where that is missing, at block_getrq and block_bio_frontmerge. Its service
+ * time starts at block_rq_issue. It counts once, with all its bytes, at its last block_rq_complete.
+ * One that the driver hands back untouched goes on queueing. A flush belongs to the first task that
+ * waits for it.
+ *
+ * On a device without requests, a bio starts at block_bio_queue. It ends at block_bio_complete, or
+ * at the block_rq_complete of the disk below. A bio that was split ends with its last piece.
+ */
 #include "bpf/abi/abi.h"
 #include "bpf/biosize/abi.h"
 

@@ -1,4 +1,10 @@
-/* The default layer of fslat: file operations as system calls. */
+/*
+ * The default layer of fslat: file operations as system calls.
+ *
+ * A hook follows the descriptor to its file and mount at a call's entry or, for an open, at its
+ * exit. Paths are put together in the kernel when they are first needed, so a file or container
+ * that has gone by the time of the report keeps its name.
+ */
 #pragma once
 
 #include "bpf/fslat/record.h"

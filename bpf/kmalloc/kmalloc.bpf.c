@@ -1,3 +1,12 @@
+/*
+ * The hooks of `kmalloc`: the tracepoints kmalloc, kmem_cache_alloc and mm_page_alloc, and their
+ * _node forms where the kernel has them. Each allocation counts once. Newer kernels report a
+ * kmalloc above two pages twice, so the report from inside the allocator is dropped. Slabs and
+ * large kmallocs are made of pages, so those pages are left out.
+ *
+ * The page tracepoint has no call site; the first function past the allocators on the stack stands
+ * for it. A table that grew would itself allocate, so all are allocated before the window opens.
+ */
 #include "bpf/abi/abi.h"
 #include "bpf/kmalloc/abi.h"
 #include "bpf/abi/interrupt.h"

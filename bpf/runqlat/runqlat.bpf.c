@@ -1,3 +1,9 @@
+/*
+ * The hooks of `runqlat`: sched_wakeup and sched_switch time each wait. The scheduler's own
+ * last_queued will not do, since it reads near zero on an idle machine and restarts when a thread
+ * migrates. A thread that migrated is charged against each CPU that it waited on. Throttled time is
+ * the cgroup's throttle clock, read at both ends of the wait.
+ */
 #include "bpf/abi/abi.h"
 
 #define RINGS_PER_CPU 2

@@ -1,3 +1,8 @@
+/*
+ * The hooks of `syscalls`: sys_enter and sys_exit time each call, and a task iterator finds those
+ * under way at the edges of the window. Paths are read at the exit, when the kernel has faulted
+ * them in. The ABI is taken for each call, so a 32-bit call is named from its own table.
+ */
 #include "bpf/syscalls/abi.h"
 
 #include "bpf/core/probe.h"

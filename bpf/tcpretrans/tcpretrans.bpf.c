@@ -1,3 +1,11 @@
+/*
+ * The hooks of `tcpretrans`: tcp_retransmit_skb and tcp_retransmit_synack count. Most retransmits
+ * run in a softirq, where the current task is a bystander, so each socket has an owner on record.
+ * One pass over all open files finds the owners of sockets that are older than the run.
+ *
+ * No hook runs for each packet on the wire. Healthy traffic pays for one table lookup for each
+ * buffer that an application sends, and for an entry for each connection.
+ */
 #include "bpf/tcpretrans/abi.h"
 
 /* An owner is remembered by its address, and read long after. */

@@ -1,4 +1,9 @@
-/* One pass over all tasks, run from user space. Nothing here runs on behalf of the workload. */
+/*
+ * One pass over all tasks, run from user space. Nothing here runs on behalf of the workload.
+ *
+ * Only following a PROGRAM takes hooks, on fork, exec and exit. A thread's stack is unwound once
+ * for each sleep, and not for each sample.
+ */
 #include "bpf/threads/abi.h"
 
 struct row_key {

@@ -1,6 +1,8 @@
 /*
  * PROGRAM and its descendants. The kernel ends the perf events of one that runs a set-id program,
  * and its children then inherit none. Perf's own records of execs and exits show when that happens.
+ *
+ * For that, each task inherits one more perf event for each CPU, and each CPU has a ring.
  */
 #pragma once
 

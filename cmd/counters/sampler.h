@@ -1,4 +1,10 @@
-/* All the sources of one run. */
+/*
+ * All the sources of one run.
+ *
+ * Files and perf events stay open. A sample is the difference between two readings, over the time
+ * measured between them. Every report ends with a reading, so intervals add up to the whole run.
+ * Hardware events are opened in pairs.
+ */
 #pragma once
 
 #include "cmd/counters/chosen_tasks.h"

@@ -1,4 +1,8 @@
-/* Which disks and links carry traffic that others carry too, and so stay out of the machine's sum.
+/*
+ * Which disks and links carry traffic that others carry too, and so stay out of the machine's sum.
+ *
+ * Links are listed by netlink, so /sys need not be that of the network namespace. They are listed
+ * again as soon as one appears, and within a second of any other change.
  */
 #pragma once
 

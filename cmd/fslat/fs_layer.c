@@ -1,3 +1,7 @@
+/*
+ * The functions that --layer fs hooks, as found in the BTF of the kernel or of a module. Another
+ * filesystem is one more row of the table here.
+ */
 #include "cmd/fslat/fs_layer.h"
 
 #include <linux/magic.h>

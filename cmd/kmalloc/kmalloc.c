@@ -330,16 +330,22 @@ const struct command kmalloc_command = {
 		"leaves "
 		"it out. The key stack implies site. --over goes by the size requested.",
 	.limits = "This is the rate of allocation, not the memory in use: frees are not followed. "
-		  "Failed allocations are not counted. Nor are per-CPU "
-		  "allocations, or those made in bulk, which include most pages of vmalloc and of "
-		  "network page pools.\n"
+		  "Failed allocations are not counted. Nor are per-CPU allocations, or those made "
+		  "in bulk, which include most pages of vmalloc and of network page pools.\n"
 		  "Caches that the kernel has merged go by the name of one of them, and before "
 		  "Linux 6.0 slab caches have no name. A size class covers its accounted and "
 		  "reclaimable variants. Before 6.15, a small kvmalloc has kvmalloc as its site; "
 		  "--by stack shows the caller.\n"
 		  "--pages, --by stack and each event of --over unwind the kernel stack, which "
 		  "costs microseconds. A stack keeps 64 frames, those of tracing among them. An "
-		  "allocation that interrupts or preempts the hook is counted in lost.skipped.",
+		  "allocation that interrupts or preempts the hook is counted in lost.skipped.\n"
+		  "Symbols come from /proc/kallsyms, which needs CAP_SYSLOG and "
+		  "kernel.kptr_restrict below 2, and are read again when a module comes or goes. "
+		  "Without them, sites and stacks are null, while totals, caches and processes "
+		  "stay right. Before Linux 5.13, --pages needs symbols.\n"
+		  "Where the kernel's BTF has no per-CPU variables, interrupts are known by the "
+		  "tracepoints of softirqs and IRQ handlers. An allocation in an x86 timer or "
+		  "inter-processor interrupt then goes to the task that it interrupted.",
 	.examples = examples,
 	.options = options,
 	.style = { .title = "Kernel allocation sizes",

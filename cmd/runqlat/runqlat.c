@@ -169,15 +169,19 @@ const struct command runqlat_command = {
 		       "processes that held the CPU, by how long each held it. A thread that never "
 		       "got a CPU shows under in_flight, with its cause.",
 	.limits = "Time that nobody is blamed for is in unattributed_ns. It holds waits under 50 "
-		  "microseconds, time while the CPU was idle or ran rztool, and whatever lies more "
-		  "than two migrations back. A note says when more is missing: each CPU remembers "
-		  "only some hundreds of runs, and blaming is held to about 1% of it. --strict "
-		  "lifts the 50 microseconds and the 1%.\n"
+		  "microseconds, time while the CPU was idle or ran rztool, and whatever lies "
+		  "more than two migrations back. A note says when more is missing: each CPU "
+		  "remembers only some hundreds of runs, and blaming is held to about 1% of it. "
+		  "--strict lifts the 50 microseconds and the 1%.\n"
 		  "Runs under 25 microseconds are recorded together for up to half a millisecond, "
 		  "and those more than 256 runs ago for up to 20 ms, so their charges are "
 		  "approximate at the start of a wait. Interrupts are charged to the process that "
 		  "they interrupted. Throttling of real-time and deadline tasks counts as plain "
-		  "waiting.",
+		  "waiting.\n"
+		  "Before Linux 6.6 the kernel's throttle clock is scaled by CPU frequency, so "
+		  "throttled time can read low. Some kernels fail to report a switch now and "
+		  "then. The wait then ends at the scheduler's record of the thread's arrival or, "
+		  "if that is gone too, counts in lost.unmatched.",
 	.examples = examples,
 	.style = { .title = "Run queue latency",
 		   .nothing = "No thread waited for a CPU and then got one.",

@@ -222,15 +222,19 @@ const struct command schedlat_command = {
 		       "time. It reads procfs, so it needs neither root nor BPF.\n"
 		       "With a target it prints a line each second, unless -i says otherwise. "
 		       "Without one it lists the processes that waited most.",
-	.limits = "It samples up to 20 times a second, and less often if that would take more than "
-		  "2% of a CPU. The kernel books a wait only when it ends, so a thread that was "
-		  "runnable at two samples and did not sleep between them is counted as waiting "
-		  "whenever it did not run. That includes throttling and time stolen by a "
+	.limits = "It samples up to 20 times a second, and less often if that would take more "
+		  "than 2% of a CPU. The kernel books a wait only when it ends, so a thread that "
+		  "was runnable at two samples and did not sleep between them is counted as "
+		  "waiting whenever it did not run. That includes throttling and time stolen by a "
 		  "hypervisor. The start of a wait still under way at the end of a report can be "
 		  "missed, by one sample at most.\n"
-		  "A thread that exits loses its waiting and sleeping since the last sample, and a "
-		  "process that exits loses its CPU time since then too. Start times are in ticks "
-		  "of 10 ms.",
+		  "A thread that exits loses its waiting and sleeping since the last sample, and "
+		  "a process that exits loses its CPU time since then too. Start times are in "
+		  "ticks of 10 ms.\n"
+		  "On a nohz_full CPU the kernel books a running thread's time only once a "
+		  "second. A thread there that has not slept is taken to have run whenever it did "
+		  "not wait. The sample in which it wakes or falls asleep can be wrong, and a "
+		  "note says that the time is inferred.",
 	.examples = examples,
 	.refusals = (const struct refusal[]){ { "over", "schedstat has totals, not single waits; "
 							"`rztool runqlat --over` lists those" },

@@ -1,4 +1,11 @@
-/* Follows the threads of a target through repeated samples of their schedstat files. */
+/*
+ * Follows the threads of a target through repeated samples of their schedstat files.
+ *
+ * Each is followed by itself, so threads that come and go cannot make a sum go backwards. The CPU
+ * time of those that ended between samples is recovered from the process's own clock. A thread that
+ * calls exec takes the main thread's id; it is known by its counts, and its past is not charged
+ * again.
+ */
 #pragma once
 
 #include "bpf/abi/abi.h"

@@ -1,4 +1,8 @@
-/* A file that only grows, and only by whole lines. */
+/*
+ * A file that only grows, and only by whole lines.
+ *
+ * Each write is made by a short-lived process, which finishes it even if rztool is killed.
+ */
 #pragma once
 
 #include <stddef.h>

@@ -1,5 +1,9 @@
 #!/usr/bin/env bats
 # What a run costs as threads, rows and time grow.
+#
+# Ten times the work may cost 13 times as much, which allows for the machine's noise. A run of 1 s
+# is compared with one of 10 s. With a row for each process, in JSON and in Prometheus format,
+# neither rztool's memory nor that of its maps may grow by 1 MiB while 30,000 processes come and go.
 # shellcheck disable=SC2016,SC2034,SC2153,SC2154
 
 load stress

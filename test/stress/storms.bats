@@ -1,6 +1,11 @@
 #!/usr/bin/env bats
 # Each command in turn watches the whole of a machine in trouble. It must find the witness's known
 # work in it, and end on time.
+#
+# A command runs with no options for 300 ms, and then with -i 500ms while the witness acts; in that
+# second run schedlat and counters watch the witness alone. A run fails if it ends more than 2 s
+# late, plus 0.25 s for each megabyte of its reports. fslat --layer fs has its own storms, in
+# test/fslat_fs.bats.
 # shellcheck disable=SC2034,SC2153,SC2154
 
 load stress
