@@ -86,8 +86,8 @@ static void write_finding(FILE *out, const struct row *finding, const char *clas
 	html_element(out, "p class=\"summary\"", "%s", text_of(finding, "summary"));
 	if (reports > 1 && row_number_of(finding, "time_lost_ns"))
 		html_element(out, "p",
-			     "Those figures are of the worst of %" PRIu64
-			     " reports. In all of them the victims lost %s.",
+			     "These figures are from the worst of %" PRIu64
+			     " reports. Over all of them, %s was lost.",
 			     reports, show_ns(row_number_of(finding, "time_lost_ns")).text);
 	if (*text_of(finding, "next")) {
 		fputs("<p>Next: ", out);
