@@ -50,6 +50,7 @@ enum top_controller {
 struct top_process {
 	__u64 age_ns;
 	__u32 parent_pid;
+	/* The rest is set only when the limits are read. */
 	__u32 uid;
 	__u32 files;
 	__u32 files_limit; /* ~0 for none, here and in the next */

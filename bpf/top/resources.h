@@ -141,14 +141,20 @@ static __always_inline __u32 saturated(__u64 limit)
 	return limit | -(limit >> 32) >> 32;
 }
 
+/* User space sets this while it will not read the limits for the next report. */
+bool skips_limits;
+
 static __always_inline void describe_process(struct top_process *process, struct task_struct *task)
 {
+	process->age_ns = bpf_ktime_get_boot_ns() - task->group_leader->start_boottime;
+	process->parent_pid = task_pid(task->real_parent);
+	if (skips_limits && gate.scan_kind != SCAN_FINAL)
+		return;
+
 	struct fdtable *table = task->files->fdt;
 	struct net *net = task->nsproxy->net_ns;
 	__u32 range = local_port_range(net);
 
-	process->age_ns = bpf_ktime_get_boot_ns() - task->group_leader->start_boottime;
-	process->parent_pid = task_pid(task->real_parent);
 	process->uid = task->real_cred->uid.val;
 	process->files = count_files(address_of(table->open_fds), table->max_fds);
 	process->files_limit = saturated(task->signal->rlim[RLIMIT_NOFILE].rlim_cur);

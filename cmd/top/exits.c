@@ -103,6 +103,8 @@ void exits_enter(struct exits *exits, const struct event_head *event)
 			put_number(&exits->output, thread->process, output_bytes);
 		return;
 	}
+	if (event->epoch != EPOCH_BEFORE)
+		exits->latest_epoch = event->epoch;
 	if (index_get(&exits->output, thread->process))
 		index_remove(&exits->output, thread->process);
 

@@ -6,8 +6,9 @@
 
 struct exits {
 	size_t max_rows;
-	struct index groups; /* of the ended epoch and the live one */
-	struct index output; /* by process: what its exited threads wrote */
+	uint32_t latest_epoch; /* in which any process ended, and its hook saved a cgroup's path */
+	struct index groups;   /* of the ended epoch and the live one */
+	struct index output;   /* by process: what its exited threads wrote */
 	/* The processes that ended lately, with the keys of their groups. The first is the newer.
 	 */
 	struct index ended[2];

@@ -21,10 +21,14 @@
 /* Room for 11,000 exits while rztool waits for a CPU, or for its reader. */
 #define EXIT_RING_BYTES (4 << 20)
 
-/* Between two readings of the limits. The rest keeps their cost to 0.2% of a CPU, if it can. */
-#define SHORTEST_REST_NS (900 * NS_PER_MS)
+/*
+ * The rest between two readings of the limits is a multiple of what the last one cost, so that a
+ * live view stays cheap. A diagnosis needs fresh ones, and may spend more.
+ */
+#define SHORTEST_REST_NS NS_PER_S
 #define LONGEST_REST_NS (10 * NS_PER_S)
-#define REST_PER_READING 500
+#define REST_PER_READING 5000
+#define REST_PER_READING_OF_PART 500
 
 /* Of growth. Shorter ones would be lost in the kernel's batching of its counts. */
 #define SHORTEST_STEP_NS (50 * NS_PER_MS)
@@ -236,17 +240,12 @@ static void tick_top(struct probe *probe)
 	free(scan.items);
 }
 
-/* Reads what takes many files, unless the last reading is recent or was costly. */
-static int read_limits(struct top *top, const struct report *report, struct error *error)
+/* Reads what takes many files. */
+static int read_limits(struct probe *probe, struct error *error)
 {
+	struct top *top = probe->state;
 	uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct bytes open_files = { 0 };
-
-	if (report->ended == ENDED_INTERVAL && monotonic_ns() < top->limits_due_at) {
-		cgroup_tree_mark_wanted(&top->limits.cgroups);
-		return 0;
-	}
-
 	int result = run_iterator(top->skel->progs.list_open_files, &open_files, error);
 
 	per_cpu_read_interrupts(&top->per_cpu);
@@ -254,12 +253,41 @@ static int read_limits(struct top *top, const struct report *report, struct erro
 	limits_read(&top->limits, &top->ledger.processes, &open_files);
 	free(open_files.items);
 
-	uint64_t rest_ns = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * REST_PER_READING;
+	uint64_t rest_ns = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) *
+			   (probe->settings->is_part ? REST_PER_READING_OF_PART : REST_PER_READING);
 
-	top->limits_due_at = monotonic_ns() + (rest_ns < SHORTEST_REST_NS  ? SHORTEST_REST_NS
-					       : rest_ns > LONGEST_REST_NS ? LONGEST_REST_NS
-									   : rest_ns);
+	top->limits_due_at = top->report_began_at + (rest_ns < SHORTEST_REST_NS  ? SHORTEST_REST_NS
+						     : rest_ns > LONGEST_REST_NS ? LONGEST_REST_NS
+										 : rest_ns);
 	return result;
+}
+
+/* Most reports repeat the last reading. The scan must know beforehand which will not. */
+static int update_limits(struct probe *probe, const struct report *report, struct error *error)
+{
+	struct top *top = probe->state;
+	bool *skips = &top->skel->bss->skips_limits;
+
+	if (*skips && report->ended == ENDED_INTERVAL)
+		cgroup_tree_mark_wanted(&top->limits.cgroups);
+	else if (read_limits(probe, error))
+		return -1;
+	*skips = top->report_began_at + probe->interval_ns * 3 / 2 < top->limits_due_at;
+	return 0;
+}
+
+/* The paths of cgroups are needed, and take room in the kernel, only after an exit. */
+static int collect_with_names(struct probe *probe, struct error *error)
+{
+	struct top *top = probe->state;
+
+	collect(probe);
+	if (!top->exits.groups.count && top->exits.latest_epoch < loader_epoch(probe->loader))
+		return 0;
+	if (loader_settle_names(probe->loader, error))
+		return -1;
+	collect(probe);
+	return 0;
 }
 
 static void note_blind_spots(const struct probe *probe, struct report *report)
@@ -288,7 +316,8 @@ static int read_top(struct probe *probe, struct report *report, struct error *er
 {
 	struct top *top = probe->state;
 
-	collect(probe);
+	if (collect_with_names(probe, error))
+		return -1;
 	if (top->ledger.without_kernel)
 		report->target = top->words_without_kernel;
 	processes_settle(&top->ledger.processes);
@@ -300,7 +329,7 @@ static int read_top(struct probe *probe, struct report *report, struct error *er
 	report->total = row_new(probe->total_layout);
 	machine_read(&top->machine, report);
 	sensors_read(&top->sensors, report);
-	if (read_limits(top, report, error))
+	if (update_limits(probe, report, error))
 		return -1;
 	throttling_charge(&top->limits.cgroups, &top->ledger);
 	top_add_rows(probe, &top->ledger, &top->limits.cgroups, report);
@@ -396,10 +425,9 @@ const struct command top_command = {
 		"RSS is the kernel's quick estimate, as in /proc/PID/stat.\n"
 		"All that a thread used in a report goes to the name and cgroup that it has at "
 		"the end of the report, or at its exit; --comm and --cgroup test those too.\n"
-		"With -i, limits and the sources of interrupts are read about once a second, and "
-		"less often "
-		"where that is costly; reports in between repeat them. Space is read only on local "
-		"filesystems.\n"
+		"With -i, limits and the sources of interrupts are read every 1 to 10 seconds, by "
+		"what that costs, and for the first and last report; those in between repeat them. "
+		"Space is read only on local filesystems.\n"
 		"In a pid namespace, tasks outside it have no rows. Sensors are read at most four "
 		"times a second.",
 	.examples = examples,

@@ -186,8 +186,7 @@ void epoch_add_notes(const struct loader *loader, struct report *report)
 
 int loader_settle(struct loader *loader, struct error *error)
 {
-	bool uses_epochs = !loader->plan.takes_raw_events || loader->plan.names_culprits ||
-			   loader->probe->by & BY_CGROUP;
+	bool uses_epochs = !loader->plan.takes_raw_events || loader->probe->by & BY_CGROUP;
 
 	if (uses_epochs)
 		wait_for_hooks(loader);
@@ -196,6 +195,14 @@ int loader_settle(struct loader *loader, struct error *error)
 			error))
 		return -1;
 	return uses_epochs ? loader_read_names(loader, error) : 0;
+}
+
+int loader_settle_names(struct loader *loader, struct error *error)
+{
+	if (loader->probe->by & BY_CGROUP)
+		return 0;
+	wait_for_hooks(loader);
+	return loader_read_names(loader, error);
 }
 
 /* While a reader of any map is preempted, its CPU skips the classic tracepoints. */

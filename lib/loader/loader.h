@@ -90,6 +90,9 @@ int iterator_read_pieces(const struct bpf_link *link, struct bytes *output,
 /* Takes the names of tasks and cgroups that the hooks saved. loader_read() does this itself. */
 int loader_read_names(struct loader *loader, struct error *error);
 
+/* With takes_raw_events: makes the ended epoch's cgroups known, whatever --by is. */
+int loader_settle_names(struct loader *loader, struct error *error);
+
 /* Whether a task iterator sees less than the target, as inside a container. */
 bool loader_scan_is_partial(const struct loader *loader);
 
