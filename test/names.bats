@@ -11,7 +11,7 @@ setup() {
 	need_bpf top
 	make_cgroup v2
 	mkdir run var
-	RZTOOL_UNDER=(unshare --mount sh -c 'mount --rbind "$0/run" /run && mount --rbind "$0/var" /var &&
+	RZTOOL_UNDER=(unshare --mount sh -c 'mount --rbind "$0/var" /var && mount --rbind "$0/run" /run &&
 		exec "$@"' "$PWD")
 	UID_OF_POD=$(cat /proc/sys/kernel/random/uuid)
 	POD=kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod${UID_OF_POD//-/_}.slice

@@ -15,9 +15,9 @@ static struct process *find_or_add(struct processes *processes, uint64_t id)
 	struct process *process = process_find(processes, id);
 
 	if (!process) {
-		process = xcalloc(1, sizeof(*process));
-		process->id = id;
-		process->report = processes->report - 1;
+		process = processes->spare.count ? processes->spare.items[--processes->spare.count]
+						 : xcalloc(1, sizeof(*process));
+		*process = (struct process){ .id = id, .report = processes->report - 1 };
 		index_put(&processes->by_id, id, process);
 	}
 	return process;
@@ -55,12 +55,12 @@ struct process *processes_enter(struct processes *processes, const struct event_
 struct memory_use processes_end(struct processes *processes, uint64_t id)
 {
 	struct process *process = process_find(processes, id);
-	struct memory_use last = process ? process->now : (struct memory_use){ 0 };
 
-	if (process)
-		index_remove(&processes->by_id, id);
-	free(process);
-	return last;
+	if (!process)
+		return (struct memory_use){ 0 };
+	index_remove(&processes->by_id, id);
+	VECTOR_ADD(processes->spare, process);
+	return process->now;
 }
 
 void processes_settle(struct processes *processes)
@@ -143,5 +143,8 @@ bool process_steady_growth(const struct processes *processes, const struct proce
 void processes_free(struct processes *processes)
 {
 	index_free(&processes->by_id, free);
+	for (size_t i = 0; i < processes->spare.count; i++)
+		free(processes->spare.items[i]);
+	free(processes->spare.items);
 	free(processes->living.items);
 }

@@ -36,6 +36,7 @@ struct process {
 struct processes {
 	struct index by_id;
 	VECTOR(struct process *) living; /* as of processes_settle() */
+	VECTOR(struct process *) spare;  /* of those that have ended, for the next to start */
 	uint32_t report;
 	uint32_t step;
 	uint64_t step_times[GROWTH_STEPS + 1]; /* the latest first */

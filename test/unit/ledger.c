@@ -30,10 +30,13 @@ static void enter(struct ledger *ledger, uint64_t id, enum top_moment moment, ui
 		struct event_head head;
 		struct top_thread thread;
 	} event = {
-		.head = { .who.task.id = id, .values[TOP_CPU_NS] = cpu_ns },
+		.head = { .who.task = { .id = id, .pid = (uint32_t)id / 5 + 1 },
+			  .values[TOP_CPU_NS] = cpu_ns },
 		.thread = { .address = (id % THREADS) << 40,
 			    .process = UINT32_MAX + id / 5,
 			    .rss_pages = moment == TOP_AT_SCAN,
+			    .has_memory = moment == TOP_AT_SCAN,
+			    .tells_of_process = id % 5 == (moment == TOP_AT_SCAN ? 0 : 4),
 			    .moment = moment,
 			    .state = TOP_SLEEPING,
 			    .is_wanted = true },
@@ -69,6 +72,7 @@ TEST(ledger_is_exact_and_allocates_nothing_once_warm)
 			clocks[i] += step;
 			enter(&ledger, ids[i], TOP_AT_SCAN, clocks[i]);
 		}
+		processes_settle(&ledger.processes);
 		shortlist_mark(&ledger, leader_rankings, 5);
 
 		struct usage total = ledger.total;
@@ -83,7 +87,8 @@ TEST(ledger_is_exact_and_allocates_nothing_once_warm)
 		ck_assert_uint_eq(total.used[TOP_CPU_NS], used + exited);
 		ck_assert_uint_eq(total.exited_cpu_ns, exited);
 		ck_assert_uint_eq(total.exits, 50);
-		ck_assert_uint_eq(total.rss_pages, THREADS / 5);
+		ck_assert_uint_eq(total.memory.rss_pages, THREADS / 5);
+		ck_assert_int_eq(total.growth.rss_pages, report ? 0 : THREADS / 5);
 	}
 	ledger_free(&ledger);
 }
