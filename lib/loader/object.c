@@ -4,7 +4,7 @@
  * For each object libbpf would copy and index the kernel's BTF, and search its 130,000 types for
  * every hook and every struct. Here one pass finds the hooks' ids, which section handlers pass to
  * the kernel, and libbpf relocates against an excerpt that has only the types in use. The handlers
- * also let verify.c run the verifier in parallel. docs/performance.md has what each part saves.
+ * also let verify.c run the verifier in parallel.
  */
 #include <bpf/bpf.h>
 #include <errno.h>
