@@ -158,18 +158,26 @@ static void choose_hooks(struct kmalloc *state)
 	bpf_program__set_autoload(skel->progs.on_pages, state->with_pages);
 }
 
-static int describe_allocators(struct kmalloc *state, struct error *error)
+static bool hooks_can_name_frames(void)
 {
+	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_snprintf, NULL) > 0;
+}
+
+static int describe_allocators(const struct probe *probe, struct error *error)
+{
+	struct kmalloc *state = probe->state;
 	struct allocator_table *table = &state->skel->rodata->allocators;
 
-	kernel_symbols_update(&state->symbols);
-	if (!state->symbols.why_none) {
+	/* Reading the symbols takes 80 ms, which a part puts off until its report. */
+	if (!probe->settings->is_part || !hooks_can_name_frames())
+		kernel_symbols_update(&state->symbols);
+	if (state->symbols.functions.count) {
 		if (allocator_list_ranges(table, &state->symbols))
 			return 0;
 		return fail(error, STATUS_UNSUPPORTED,
 			    "this kernel has more than %d allocator functions", ALLOCATOR_RANGES);
 	}
-	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_snprintf, NULL) > 0) {
+	if (hooks_can_name_frames()) {
 		allocator_list_names(table);
 		return 0;
 	}
@@ -199,7 +207,7 @@ static int open_kmalloc(struct probe *probe, struct error *error)
 	if (!skel)
 		return loader_fail_to_open(error);
 	choose_hooks(state);
-	if (describe_allocators(state, error)) {
+	if (describe_allocators(probe, error)) {
 		kmalloc_bpf__destroy(skel);
 		return -1;
 	}
