@@ -22,6 +22,7 @@ struct finding {
 
 	/* The rule fills in those of this group that apply. */
 	struct process_ref culprit;
+	uint64_t scope; /* keeps equal subjects apart; see finding_set_endpoint() */
 	uint64_t lost_ns;
 	uint64_t count;         /* for the rule's least_count */
 	bool is_conclusive;     /* it stands whatever the rule's least_ns and least_count say */
@@ -45,7 +46,8 @@ struct finding {
 	struct links awaited;
 
 	/* The ranking fills in the rest. */
-	uint64_t worst_ns; /* the part of lost_ns that the summary speaks of */
+	uint64_t worst_ns;   /* the part of lost_ns that the summary speaks of */
+	uint64_t program_ns; /* the part that the victim's program lost */
 	struct index victims;
 	struct finding *cause;
 	uint64_t weight_ns;

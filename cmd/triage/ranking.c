@@ -13,7 +13,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A cause must have cost this fraction of what its symptom did, within the length of the window. */
+#include "cmd/triage/chains.h"
+
+/* A cause must have cost the awaited program this fraction of its symptom's loss, up to a window.
+ */
 #define LEAST_CAUSE_FRACTION 4
 
 static size_t count_kinds(const char *const *kinds)
@@ -63,20 +66,44 @@ static void weigh(struct finding *finding)
 		MAX(finding->lost_ns, finding->is_outage ? finding->diagnosis->duration_ns : 0);
 }
 
+/* Each key keeps the candidate, among those that have it, whose program lost most. */
 static void add_keys(struct index *into, const struct index *from)
 {
-	for (size_t i = 0; i < from->size; i++)
-		if (from->slots[i].value)
-			index_put(into, from->slots[i].key, from->slots[i].value);
+	for (size_t i = 0; i < from->size; i++) {
+		struct finding *added = from->slots[i].value;
+		const struct finding *known = added ? index_get(into, from->slots[i].key) : NULL;
+
+		if (added && (!known || added->program_ns > known->program_ns))
+			index_put(into, from->slots[i].key, added);
+	}
 }
 
-static bool share_key(const struct index *a, const struct index *b)
+static void claim_keys(struct index *keys, struct finding *finding)
 {
-	if (a->count > b->count)
-		return share_key(b, a);
-	for (size_t i = 0; i < a->size; i++)
-		if (a->slots[i].value && index_get(b, a->slots[i].key))
+	for (size_t i = 0; i < keys->size; i++)
+		if (keys->slots[i].value)
+			keys->slots[i].value = finding;
+}
+
+/* For when the candidates of each program have been added up. */
+static void settle_program(struct finding *finding)
+{
+	finding->program_ns = finding->lost_ns;
+	claim_keys(&finding->affected.exact, finding);
+	claim_keys(&finding->affected.programs, finding);
+}
+
+/* Whether something that is awaited was affected, in a program that lost at least that much. */
+static bool is_affected(const struct index *affected, const struct index *awaited,
+			uint64_t least_ns)
+{
+	for (size_t i = 0; i < awaited->size; i++) {
+		const struct finding *part =
+			awaited->slots[i].value ? index_get(affected, awaited->slots[i].key) : NULL;
+
+		if (part && part->program_ns >= least_ns)
 			return true;
+	}
 	return false;
 }
 
@@ -106,7 +133,8 @@ static void merge(struct findings *findings, bool keeps_programs_apart)
 	sort_findings(findings, best_speaker_first);
 	for (size_t i = 0; i < findings->count; i++) {
 		struct finding *finding = findings->items[i];
-		uint64_t key = hash_text(hash_text(0, finding->rule->name), finding->subject);
+		uint64_t key =
+			hash_text(hash_text(finding->scope, finding->rule->name), finding->subject);
 
 		if (keeps_programs_apart)
 			key = hash_word(hash_text(key, or_else(finding->victim.comm, "")),
@@ -144,20 +172,26 @@ static bool passes_thresholds(const struct finding *finding)
 		is_share(finding->diagnosis, finding->lost_ns, rule->least_pct));
 }
 
-static bool can_cause(const struct finding *cause, const struct finding *symptom)
+static bool can_cause(const struct finding *cause, const struct finding *symptom, bool by_program)
 {
-	uint64_t window = cause->diagnosis->duration_ns;
+	uint64_t least_ns = cause->is_outage || cause->is_untimed
+				    ? 0
+				    : MIN(symptom->lost_ns, cause->diagnosis->duration_ns) /
+					      LEAST_CAUSE_FRACTION;
 	const char *const *kind = cause->symptoms;
 
 	while (kind && *kind && strcmp(*kind, symptom->rule->name) != 0)
 		kind++;
-	if (!kind || !*kind || cause->is_lead)
+	if (!kind || !*kind || cause->is_lead ||
+	    text_is(chain_root(symptom->chain), "activity",
+		    or_else(cause->rule->unrelated_roots, "")))
 		return false;
 	for (const struct finding *above = cause; above; above = above->cause)
 		if (above == symptom)
 			return false;
-	return cause->is_outage || cause->is_untimed ||
-	       cause->lost_ns >= MIN(symptom->lost_ns, window) / LEAST_CAUSE_FRACTION;
+	return by_program ? is_affected(&cause->affected.programs, &symptom->awaited.programs,
+					least_ns)
+			  : is_affected(&cause->affected.exact, &symptom->awaited.exact, least_ns);
 }
 
 /* Of several causes, the one that can explain least is the nearest. */
@@ -169,11 +203,7 @@ static void link_causes(const struct findings *findings, bool by_program)
 		for (size_t c = 0; !symptom->cause && c < findings->count; c++) {
 			struct finding *cause = findings->items[c];
 
-			if (can_cause(cause, symptom) &&
-			    (by_program ? share_key(&cause->affected.programs,
-						    &symptom->awaited.programs)
-					: share_key(&cause->affected.exact,
-						    &symptom->awaited.exact)) &&
+			if (can_cause(cause, symptom, by_program) &&
 			    (!nearest ||
 			     count_kinds(cause->symptoms) < count_kinds(nearest->symptoms)))
 				nearest = cause;
@@ -276,6 +306,8 @@ struct ranking rank_findings(const struct diagnosis *diagnosis)
 	}
 	merge(&all, true);
 	keep_if(&all, passes_thresholds);
+	for (size_t i = 0; i < all.count; i++)
+		settle_program(all.items[i]);
 	merge(&all, false);
 	sort_findings(&all, worst_first);
 	link_causes(&all, false);

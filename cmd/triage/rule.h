@@ -29,6 +29,8 @@ struct rule {
 
 	/* The kinds that it can cause, ending with NULL; see finding_affects(). */
 	const char *const *symptoms;
+	/* It does not cause a wait whose chain ends in one of these activities. May be NULL. */
+	const char *unrelated_roots;
 };
 
 /* The kinds in which a process waits for another. Whatever holds up a process can cause them. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "cmd/triage/diagnosis.h"
 
 /* The share of the window that a server's clients must have lost. */
@@ -83,6 +84,15 @@ struct slow_requests slow_requests_of(const struct diagnosis *diagnosis, const s
 	    slow.count * 100 < replies->count * LEAST_SLOW_PCT)
 		return (struct slow_requests){ 0 };
 	return slow;
+}
+
+void finding_set_endpoint(struct finding *finding, const struct row *row)
+{
+	const char *address = text_in(row, "addr");
+
+	row_set_text(finding->evidence, SEEN_ENDPOINT, endpoint_of(row).text);
+	if (!address || text_starts_with(address, "127.") || text_is(row, "addr", "::1 :: 0.0.0.0"))
+		finding->scope = number_in(row, "netns");
 }
 
 void finding_say_replies(struct finding *finding, const struct row *row)

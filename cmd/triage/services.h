@@ -58,6 +58,9 @@ struct slow_requests slow_requests_among_all(const struct diagnosis *diagnosis,
 struct slow_requests slow_requests_of(const struct diagnosis *diagnosis, const struct row *row,
 				      uint64_t slow_ns);
 
+/* Records the row's endpoint as evidence. One such as 127.0.0.1:80 is another in each container. */
+void finding_set_endpoint(struct finding *finding, const struct row *row);
+
 /* Says how long replies took and what is still unanswered, and records it as evidence. */
 void finding_say_replies(struct finding *finding, const struct row *row);
 

@@ -84,6 +84,31 @@ TEST(a_small_loss_explains_no_large_one)
 	end();
 }
 
+TEST(what_others_lost_to_a_cause_explains_nothing_of_its_smallest_victim)
+{
+	begin();
+
+	struct finding *cpu = add("cpu_contention", "backup", 5, "make", 8000);
+	struct finding *call = add_call(1, 2, ":80", 9000);
+
+	add("cpu_contention", "backup", 2, "python3", 600);
+	check_order((struct finding *[]){ call, cpu }, 2, 0);
+	end();
+}
+
+TEST(one_port_in_two_network_namespaces_is_two_incidents)
+{
+	begin();
+
+	struct finding *one = add("listen_overflow", "127.0.0.1:80", 1, "nginx", 9000);
+	struct finding *other = add("listen_overflow", "127.0.0.1:80", 2, "nginx", 8000);
+
+	one->is_conclusive = other->is_conclusive = true;
+	other->scope = 7;
+	check_order((struct finding *[]){ one, other }, 2, 0);
+	end();
+}
+
 TEST(one_program_s_small_losses_add_up_and_those_of_many_do_not)
 {
 	static const char *const daemons[] = { "cron", "sshd", "ntpd", "udevd", "getty", "dbus" };

@@ -100,7 +100,7 @@ static void judge(struct diagnosis *diagnosis, const struct row *client)
 	finding_awaits(finding, finding->culprit);
 	finding_awaits_named(finding, endpoint.text);
 	finding_affects_named(finding, endpoint.text);
-	row_set_text(finding->evidence, SEEN_ENDPOINT, endpoint.text);
+	finding_set_endpoint(finding, client);
 	row_set(finding->evidence, SEEN_COUNT, failures);
 	finding_say(finding, "%s cannot %s %s: ", show_process(finding->victim).text,
 		    text_is(client, "proto", "udp") ? "reach UDP" : "connect to", endpoint.text);

@@ -132,4 +132,5 @@ const struct rule cpu_contention_rule = {
 	.least_ns = LEAST_LOST_NS,
 	.least_pct = 5,
 	.symptoms = NAMES(WAITS_FOR_A_PROCESS),
+	.unrelated_roots = "timer disk filesystem stopped remote",
 };

@@ -12,7 +12,7 @@ static void judge(struct diagnosis *diagnosis, const struct row *client, uint64_
 	finding->lost_ns = waited_ns;
 	finding->awaits_others = true;
 	finding_awaits(finding, finding->culprit);
-	row_set_text(finding->evidence, SEEN_ENDPOINT, endpoint.text);
+	finding_set_endpoint(finding, client);
 	finding_say(finding, "%s waited %s for the name server %s",
 		    show_process(finding->victim).text, show_ns(waited_ns).text, endpoint.text);
 	if (finding->culprit.comm)

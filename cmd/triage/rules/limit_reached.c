@@ -147,7 +147,7 @@ static struct finding *add(struct diagnosis *diagnosis, struct process_ref victi
 	} else {
 		finding_advise(finding, "rztool syscalls");
 		finding_advise_target(finding, victim);
-		finding_advise(finding, " --errors --paths");
+		finding_advise(finding, " --errors --paths --by process,syscall");
 	}
 	return finding;
 }

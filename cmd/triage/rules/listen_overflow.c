@@ -32,7 +32,7 @@ static struct finding *add(struct diagnosis *diagnosis, struct process_ref victi
 	finding_awaits(finding, worker_of(server));
 	finding_affects(finding, finding->culprit);
 	finding_affects_named(finding, endpoint.text);
-	row_set_text(finding->evidence, SEEN_ENDPOINT, endpoint.text);
+	finding_set_endpoint(finding, server);
 	finding_cite(finding, SEEN_COUNT, server, "overflows");
 	finding_cite(finding, SEEN_LIMIT, server, "accept_limit");
 	finding_say(finding,

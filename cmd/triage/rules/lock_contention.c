@@ -76,9 +76,14 @@ static void judge(struct diagnosis *diagnosis, const struct row *chain)
 	finding_cite(finding, SEEN_THREADS, chain, "threads");
 	if (threads > 1)
 		finding_say(finding, "%" PRIu64 " threads of ", threads);
-	finding_say(finding, "%s waited %s, %.0f%% of %s time, for ", show_process(waiter).text,
-		    show_ns(finding->lost_ns).text, real_in(chain, "lost_pct"),
-		    threads > 1 ? "their" : "its");
+	finding_say(finding, "%s waited %s", show_process(waiter).text,
+		    show_ns(finding->lost_ns).text);
+	/* The share is of the whole window, which says little of threads that live for one request.
+	 */
+	if (real_in(chain, "lost_pct") >= 50)
+		finding_say(finding, ", %.0f%% of %s time,", real_in(chain, "lost_pct"),
+			    threads > 1 ? "their" : "its");
+	finding_say(finding, " for ");
 	say_lock(finding, chain);
 	if (number_in(chain, "deadlock"))
 		finding_say(finding, ", in a deadlock");

@@ -63,7 +63,7 @@ static void judge_caller(struct diagnosis *diagnosis, const struct row *client, 
 	finding_awaits_named(finding, endpoint.text);
 	snprintf(finding->waiter.text, sizeof(finding->waiter.text), "%.100s on %.120s",
 		 show_process(caller).text, endpoint.text);
-	row_set_text(finding->evidence, SEEN_ENDPOINT, endpoint.text);
+	finding_set_endpoint(finding, client);
 	finding_say(finding, "%s waited %s on %s for %s: ", show_process(caller).text,
 		    show_ns(waited_ns).text, endpoint.text,
 		    peer.comm ? show_process(peer).text : "another host");
@@ -95,7 +95,7 @@ static void judge_server(struct diagnosis *diagnosis, const struct row *server, 
 	finding->is_lead = !has_backlog(server) && !is_held_up(diagnosis, worker, NULL);
 	snprintf(finding->waiter.text, sizeof(finding->waiter.text),
 		 "the clients of %.100s on %.120s", show_process(worker).text, endpoint.text);
-	row_set_text(finding->evidence, SEEN_ENDPOINT, endpoint.text);
+	finding_set_endpoint(finding, server);
 	finding_say(finding, "Clients waited %s on %s for %s: ", show_ns(waited_ns).text,
 		    endpoint.text, show_process(worker).text);
 	finding_say_replies(finding, server);

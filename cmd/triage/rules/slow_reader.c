@@ -72,7 +72,7 @@ static void judge_stream(struct diagnosis *diagnosis, const struct row *row)
 	finding->chain = chain_of(diagnosis, writer, "socket", reader);
 	finding_affects_named(finding, endpoint.text);
 	finding_affects(finding, reader);
-	row_set_text(finding->evidence, SEEN_ENDPOINT, endpoint.text);
+	finding_set_endpoint(finding, row);
 	say_blocked(finding, writer, endpoint.text);
 	if (is_reader && number_in(row, "unread_bytes")) {
 		finding_cite(finding, SEEN_UNREAD, row, "unread_bytes");
@@ -92,7 +92,7 @@ static void add_drops(struct diagnosis *diagnosis, struct process_ref victim, co
 
 	finding->is_conclusive = finding->is_outage = finding->is_untimed = true;
 	finding->is_self_inflicted = !same_process(victim, reader);
-	row_set_text(finding->evidence, SEEN_ENDPOINT, endpoint.text);
+	finding_set_endpoint(finding, row);
 	finding_cite(finding, SEEN_COUNT, row, "drops");
 	finding_say(finding,
 		    "%s does not read UDP %s fast enough: the kernel dropped %" PRIu64

@@ -78,7 +78,7 @@ static void judge(struct diagnosis *diagnosis, const struct row *row)
 	finding_say(finding, ".");
 	finding_advise(finding, "rztool syscalls");
 	finding_advise_target(finding, process);
-	finding_advise(finding, " --errors --paths");
+	finding_advise(finding, " --errors --paths --by process,syscall");
 }
 
 static void check(struct diagnosis *diagnosis)
