@@ -105,8 +105,8 @@ bench-top: $(BUILD)/rztool $(BUILD)/test/workloads/consumers
 
 # How often triage is right about staged incidents; needs a quiet machine. ROUNDS=3 runs less.
 .PHONY: triage-rates
-triage-rates: $(BUILD)/rztool $(WORKLOADS)
-	BUILD=$(abspath $(BUILD)) test/bench/triage-rates
+triage-rates: $(BUILD)/rztool
+	RZTOOL=$(abspath $<) test/incidents/run --next --rounds $(or $(ROUNDS),10) $(CASES)
 
 C_FILES := $(wildcard bpf/*/*.[ch] cmd/*/*.[ch] cmd/*/*/*.[ch] lib/*/*.[ch] test/*.c \
 	test/*/*.[ch])
@@ -114,7 +114,7 @@ SHELL_FILES := .ci/run test/run test/check-layers test/bench/run test/bench/repo
 	$(wildcard lib/*/*.sh test/*.bats test/*.bash \
 	test/*/*.bash test/*/*.sh test/bench/*.case completions/*.bash) \
 	test/bench/instructions test/bench/redis test/bench/redis.rows test/bench/top \
-	test/bench/triage-rates
+	test/incidents/run test/incidents/stage
 
 lint: check-layers check-format check-shell check-assertions check-generated check-types check-tidy
 
@@ -129,6 +129,7 @@ check-format:
 check-shell:
 	$(call say,CHECK,the shell scripts)
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
+	shellcheck --shell=bash --exclude=SC2034,SC2317 test/incidents/cases/*.case
 
 check-assertions:
 	test/check-assertions $(wildcard test/*.bats test/*.bash test/*/*.bats test/*/*.bash)

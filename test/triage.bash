@@ -1,5 +1,4 @@
-# Staging incidents for triage. With TRIAGE_TALLY set, as by test/bench/triage-rates, triage gets no
-# target and each verdict is added to that file.
+# Staging incidents for triage with workloads that know their own figures.
 # shellcheck shell=bash disable=SC2016,SC2034
 
 triage_setup() {
@@ -9,9 +8,7 @@ triage_setup() {
 	TRIAGE_CGROUP=$CGROUP
 	TARGET=(--cgroup "$CGROUP")
 	INSIDE=(nice -n -15 sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$CGROUP")
-	# On the whole machine, this would starve kernel threads, and so stage a second incident.
 	UNDISTURBED=(chrt --fifo 1)
-	[[ -z ${TRIAGE_TALLY:-} ]] || UNDISTURBED=()
 }
 
 # inside PROGRAM...: runs it in the test's cgroup, ahead of whatever else the machine does.
@@ -36,7 +33,6 @@ use_by_others() {
 }
 
 start_triage() {
-	[[ -z ${TRIAGE_TALLY:-} ]] || TARGET=()
 	start_rztool triage --json "${TARGET[@]}" "$@"
 	read -r OTHERS_CPU_NS OTHERS_DISK_NS < <(use_by_others)
 }
@@ -88,6 +84,7 @@ FINDINGS='def is_by_others($measured):
 		(.culprit.pid // -1 | IN($measured[]) | not) and $others.cpu_ns >= .time_lost_ns / 2
 	elif .kind | IN("disk_latency", "fs_stall") then
 		(.evidence.device // "" | startswith("loop") | not) and $others.disk_ns >= .time_lost_ns / 2
+	elif .kind == "cpu_steal" then $others.cpu_ns >= .time_lost_ns / 2
 	else false end;
 def unexplained: [.reports.runqlat.rows[].pid] as $measured
 	| .findings | map(select(is_by_others($measured) | not));
@@ -107,18 +104,6 @@ check_findings() {
 	local kinds='($kinds | split(" ") | sort)' causes='map(select(.symptom_of == null))' others
 
 	others=$(others_since_start)
-	if [[ -n ${TRIAGE_TALLY:-} ]]; then
-		touch "$TRUTH"
-		jq -c --slurpfile truths "$TRUTH" --arg case "${BATS_TEST_DESCRIPTION#triage: }" \
-			--arg kinds "$1" --argjson others "$others" "${@:3}" "$JQ_PRELUDE $FINDINGS $kinds as \$wanted
-			| (.findings | $causes) as \$causes
-			| {case: \$case, first: .findings[0].summary,
-			   false: (\$causes | map(select(.kind | IN(\$wanted[]) | not) | .summary)),
-			   right: ((\$causes | if \$wanted == [] then . else .[:\$wanted | length] end
-				| map(.kind) | sort) == \$wanted and (try (${2:-true}) catch false))}" \
-			"$REPORT" >>"$TRIAGE_TALLY"
-		return
-	fi
 	check "$FINDINGS .total.not_checked == 0 and $kinds - (.findings | $causes | map(.kind)) == []
 		and (unexplained | $causes | map(.kind)) - $kinds == []
 		and (${2:-true})" --arg kinds "$1" --argjson others "$others" "${@:3}" || {
@@ -132,7 +117,6 @@ check_findings() {
 check_next_commands_run() {
 	local next commands
 
-	[[ -z ${TRIAGE_TALLY:-} ]] || return 0
 	commands=$(jq -er '.findings[].next' "$REPORT")
 	while read -r next; do
 		[[ $next == 'rztool '* ]]

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# Each test aims triage at its own cgroup or process. `make triage-rates` repeats those that are
-# tagged "incident" against the whole machine.
+# The figures of triage's findings, against workloads that know them. Each test aims triage at its
+# own cgroup or process. Real servers are in incidents.bats and rules.bats.
 # shellcheck disable=SC2016,SC2034,SC2154
 
 load helpers
@@ -20,7 +20,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	and (.time_lost_ns | near($truth.fsync_ns; 0.2))
 	and (.evidence | .syscall == "fsync" and .path == "\($mount)/wal" and .mount == $mount)'
 
-# bats test_tags=incident
 @test "triage: noisy neighbour" {
 	need_realtime
 	start_triage
@@ -30,7 +29,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	check_next_commands_run
 }
 
-# bats test_tags=incident
 @test "triage: CPU quota" {
 	make_cgroup cpu
 	limit_cgroup "$CGROUP" 20000 100000
@@ -45,7 +43,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	check_next_commands_run
 }
 
-# bats test_tags=incident
 @test "triage: stat storm" {
 	start_triage
 	inside calls stat 100000 /no/such/file 300 /dev/null/below
@@ -56,7 +53,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	check_next_commands_run
 }
 
-# bats test_tags=incident
 @test "triage: fsync stall" {
 	prepare_fsync
 	start_triage
@@ -68,7 +64,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	check_next_commands_run
 }
 
-# bats test_tags=incident
 @test "triage: stalled disk" {
 	make_outer
 	make_loop 1M "$OUTER"
@@ -82,7 +77,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	check_next_commands_run
 }
 
-# bats test_tags=incident
 @test "triage: lost SYN" {
 	drop 'tcp flags & (syn | ack) == syn numgen inc mod 1000 == 0'
 	start_triage
@@ -93,7 +87,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	check_next_commands_run
 }
 
-# bats test_tags=incident
 @test "triage: lost SYN-ACK" {
 	drop 'tcp flags & (syn | ack) == syn | ack numgen inc mod 1000 == 0'
 	start_triage
@@ -103,7 +96,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 		| all((.victim.pid | IN($truth.client, $truth.server)) and (.time_lost_ns | near(1e9; 0.05)))'
 }
 
-# bats test_tags=incident
 @test "triage: every fifth packet lost" {
 	drop 'meta l4proto tcp meta length > 500 numgen inc mod 5 == 0'
 	start_triage
@@ -114,7 +106,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 		and .evidence.count >= 40 and .time_lost_ns > 0 and .time_lost_ns < $window * 1.1 + 20e6'
 }
 
-# bats test_tags=incident
 @test "triage: burst" {
 	need_realtime
 	start_workload "${INSIDE[@]}" bursts spin 200 1
@@ -127,7 +118,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 				- $truth.start | fabs) < 0.1)' --argjson pid "$WORKLOAD_PID"
 }
 
-# bats test_tags=incident
 @test "triage: short-lived processes" {
 	need_realtime
 	start_triage
@@ -137,7 +127,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 		and (.summary | contains("more of that name"))'
 }
 
-# bats test_tags=incident
 @test "triage: three threads on one CPU" {
 	start_triage
 	inside scheduling threads 3 1000
@@ -147,7 +136,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 		and (.time_lost_ns | near($truth.wall_ns - $truth.cpu_ns; 0.25))'
 }
 
-# bats test_tags=incident
 @test "triage: kernel allocations" {
 	start_triage
 	inside allocations vectors 1000 100
@@ -158,7 +146,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	check_next_commands_run
 }
 
-# bats test_tags=incident
 @test "triage: memory limit" {
 	need_realtime
 	make_filesystem ext4 16M
@@ -175,7 +162,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	check_next_commands_run
 }
 
-# bats test_tags=incident
 @test "triage: hang on a pipe, with -p" {
 	start_workload calls hang
 	eventually is_asleep "$WORKLOAD_PID"
@@ -187,7 +173,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	check_next_commands_run
 }
 
-# bats test_tags=incident
 @test "triage: hang on a frozen filesystem" {
 	make_outer
 	freeze "$OUTER"
@@ -199,7 +184,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 		--argjson pid "$pid" --arg path "$OUTER/new"
 }
 
-# bats test_tags=incident
 @test "triage: fsync stall and noisy neighbour at once" {
 	need_realtime
 	prepare_fsync
@@ -213,7 +197,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 		and (unexplained | map(select(.symptom_of == null).time_lost_ns) | .[0] >= .[-1] * 0.8)" --arg mount "$MOUNT"
 }
 
-# bats test_tags=incident
 @test "triage: idle, with a server asleep in epoll" {
 	start_workload "${INSIDE[@]}" incidents epoll
 	release_workload
@@ -222,7 +205,6 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 		--arg built "$(basename -s .c "$BATS_TEST_DIRNAME"/../cmd/triage/rules/*.c)"
 }
 
-# bats test_tags=incident
 @test "triage: busy but healthy" {
 	start_workload "${INSIDE[@]}" incidents healthy 1500 log
 	start_triage
