@@ -30,7 +30,7 @@ command_row fslat bpf,perfmon '--by thread,cgroup,file --over 1s' \
 command_row tcpretrans bpf,perfmon '--over 0' \
 	'--by process' 'own.segments' '$truth.retransmitted'
 command_row sockets bpf,perfmon '--by flow,cgroup --over 1s' \
-	'' 'own | select(.role == "client").reply_ns.count' '$truth.requests'
+	'--by service' 'own | select(.role == "client").reply_ns.count' '$truth.requests'
 command_row kmalloc bpf,perfmon,syslog '--by stack,process,cgroup,cache --slab --pages --over 1G' \
 	'--by comm,site' 'own | select(.site == "iovec_from_user").count' '$truth.each'
 # A sleep that is over before the thread has left its CPU is a switch, and no wait.
