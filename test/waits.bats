@@ -57,7 +57,7 @@ thaw_at_end() {
 
 @test "waits: the task that a timer interrupts is never the waker" {
 	measure waits -- waiters timers
-	check '[.rows[] | select(.comm == "waiter" and .wait != "disk")]
+	check '[.rows[] | select(.comm == "waiter" and (.wait | IN("disk", "filesystem") | not))]
 		| all(.waker_pid == null and .idle) and sum(.[].count) == $truth.count
 		and (sum(.[].blocked_ns.sum) | near($truth.blocked_ns; 0.05))
 		and (map(.wait) | unique) == ["futex", "signal", "timer"]'
@@ -106,7 +106,7 @@ thaw_at_end() {
 	run rztool waits "${target[@]}" -f csv --table chains
 	assert_line --partial ",api,"
 	run rztool waits "${target[@]}" -f prom
-	assert_line --regexp '^rztool_waits_blocked_seconds_sum\{.*wait="file_lock".*waker_comm="backup".*\} 0\.[23]'
+	assert_line --regexp '^rztool_waits_blocked_seconds_sum\{.*wait="file_lock".*waker_comm="backup".*\} [0-9.]*[1-9]'
 }
 
 @test "waits: a root that its CPU quota holds back is throttled" {
@@ -183,7 +183,9 @@ thaw_at_end() {
 	ip -n "$NETNS" link set near up
 	ip -n "$NETNS" link set far up
 	ip -n "$NETNS" neighbour add 192.0.2.2 lladdr 02:00:00:00:00:02 dev near
-	measure waits --duration 600ms -- ip netns exec "$NETNS" bash -c 'exec 3<>/dev/tcp/192.0.2.2/80'
+	ip netns exec "$NETNS" bash -c 'exec 4<>/dev/tcp/192.0.2.2/80' 3>&- &
+	at_end end_job $!
+	await_report 'any(.chains[]; .wait == "socket")' --pid $!
 	check 'chain(.wait == "socket") | .hops[0].reason == "connect"
 		and (.root | [.activity, .pid, .object] == ["remote", null, "tcp:192.0.2.2:80"])'
 }

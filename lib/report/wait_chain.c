@@ -80,12 +80,13 @@ static const struct column chain_columns[CHAIN_END + 1] = {
 			 .role = ROLE_LIST,
 			 .items = &hop_shape,
 			 .rule = GAUGE_MAX,
+			 .flags = NOT_IN_PROM,
 			 .help = "The waits in order, from that of this process to the last." },
 	[CHAIN_ROOT] = { .name = "root",
 			 .role = ROLE_LIST,
 			 .items = &root_shape,
 			 .rule = GAUGE_WITH_MAX,
-			 .flags = IS_OBJECT,
+			 .flags = IS_OBJECT | NOT_IN_PROM,
 			 .help = "Where the chain ends. If that is a wait, it is also the last "
 				 "hop." },
 };

@@ -91,7 +91,8 @@ static int connect_pair(int type, int ends[2])
 	return ntohs(address.sin_port);
 }
 
-static void await_answer(const char *way, int fd)
+/* The loop times out so many times, and then sleeps until the answer comes. */
+static void await_answer(const char *way, int fd, long timeouts)
 {
 	static int set = -1;
 	struct epoll_event event = { .events = EPOLLIN };
@@ -102,12 +103,14 @@ static void await_answer(const char *way, int fd)
 		CHECK(set >= 0 && epoll_ctl(set, EPOLL_CTL_ADD, fd, &event) == 0);
 	}
 	for (int ready = 0; ready <= 0;) {
+		int ms = timeouts-- > 0 ? 7 : LONGEST_LIFE_S * 1000;
+		struct timeval patience = { ms / 1000, ms % 1000 * 1000L };
+
 		FD_ZERO(&fds);
 		FD_SET(fd, &fds);
-		ready = strcmp(way, "epoll") == 0 ? epoll_wait(set, &event, 1, 7)
-			: strcmp(way, "poll") == 0
-				? poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 7)
-				: select(fd + 1, &fds, NULL, NULL, &(struct timeval){ 0, 7000 });
+		ready = strcmp(way, "epoll") == 0  ? epoll_wait(set, &event, 1, ms)
+			: strcmp(way, "poll") == 0 ? poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, ms)
+						   : select(fd + 1, &fds, NULL, NULL, &patience);
 	}
 	take(fd);
 }
@@ -157,7 +160,7 @@ static void wait_once(const struct pair *pair, int round)
 	} else if (is_way(pair, " signal ")) {
 		CHECK(sigwaitinfo(&signals, NULL) == SIGUSR1);
 	} else if (is_way(pair, " epoll poll select ")) {
-		await_answer(pair->way, pair->ends[0]);
+		await_answer(pair->way, pair->ends[0], 3);
 	} else {
 		take(pair->ends[0]);
 	}
@@ -329,7 +332,7 @@ static void chain(char **arguments)
 
 	if (!front) {
 		put(ends[0]);
-		await_answer("epoll", ends[0]);
+		await_answer("epoll", ends[0], INT32_MAX);
 		exit(0);
 	}
 	close(ends[0]);
