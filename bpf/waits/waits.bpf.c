@@ -244,7 +244,8 @@ int on_contention(__u64 *ctx)
 	if (ctx[1] & LCB_F_SPIN)
 		return 0;
 
-	struct task_state *state = task_state_at(bpf_get_current_task());
+	struct task_struct *task = current_task();
+	struct task_state *state = READ(task, flags) & PF_KTHREAD ? NULL : task_state_make(task);
 
 	if (state) {
 		state->lock = address_of((void *)ctx[0]);

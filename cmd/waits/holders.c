@@ -298,6 +298,8 @@ static void resolve_unowned(struct search *search, struct node *node)
 				 node->global_pid, 0);
 	if (choice.thread)
 		node->owner = process_of(&choice.thread->facts);
+	else if (node->owner.id)
+		return;
 	charge_to(search,
 		  &(struct charge){ .node = node,
 				    .since = search->tracker->start,

@@ -20,7 +20,7 @@ static const char *const *const clues[CLUE_NONE] = {
 	[CLUE_IO_THROTTLE] = NAMES("blkcg_maybe_throttle", "ioc_rqos_throttle", "blkcg_iolatency"),
 	[CLUE_FROZEN] = NAMES("percpu_rwsem_wait", "sb_start_write"),
 	[CLUE_RWSEM] = NAMES("rwsem_down_"),
-	[CLUE_MUTEX] = NAMES("mutex_lock", "rt_mutex_slowlock"),
+	[CLUE_MUTEX] = NAMES("mutex_lock", "rt_mutex_slowlock", "fdget_pos"),
 	[CLUE_JOURNAL] = NAMES("jbd2_", "wait_transaction_", "start_this_handle", "xlog_",
 			       "xfs_log_force", "xfs_log_reserve", "btrfs_commit_transaction",
 			       "btrfs_sync_log", "wait_current_trans", "f2fs_issue_checkpoint"),

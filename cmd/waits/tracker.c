@@ -163,6 +163,9 @@ static void finish(struct tracker *tracker, struct thread *thread, const struct 
 					 .is_sample = span->flags & WAIT_BRIEF };
 
 		explain(tracker, &charge, waker);
+		/* It stands in for the owner of the other end, if that is gone when the window
+		 * ends. */
+		node->owner = single.waker;
 	} else if (!waker && has_peer(span)) {
 		node->unowned_ns += span->ns;
 		memcpy(node->peer_keys, span->peer_keys, sizeof(node->peer_keys));
@@ -405,11 +408,10 @@ void tracker_take(struct tracker *tracker, const struct wait_record *record)
 void tracker_take_closing(struct tracker *tracker, const struct wait_record *record, uint64_t end)
 {
 	struct thread *thread = thread_of(tracker, &record->waiter);
-	bool is_of_scan = record->type == RECORD_ASLEEP || record->type == RECORD_AWAKE;
 
 	if (record->type != RECORD_EXITED)
 		thread->is_wanted = record->flags & WAIT_WANTED;
-	if (is_of_scan)
+	if (record->type != RECORD_ENDED)
 		count_last_brief_waits(tracker, thread, record);
 	if (!thread->open_record && !(record->flags & WAIT_BRIEF) &&
 	    (record->type == RECORD_ASLEEP || record->type == RECORD_ENDED) &&
@@ -420,6 +422,11 @@ void tracker_take_closing(struct tracker *tracker, const struct wait_record *rec
 /* The part so far is counted now. If the wait had timed out before, it stays pending. */
 static void close_thread(struct tracker *tracker, struct thread *thread, uint64_t end)
 {
+	/* A thread that is awake after its timeout waits no more, unless an answer is outstanding.
+	 */
+	if (!thread->open_record && thread->pending.wait && !is_outstanding(&thread->pending))
+		finish_pending(tracker, thread);
+
 	struct span *open = &thread->open, pending = thread->pending;
 
 	if (thread->open_record) {
