@@ -253,3 +253,10 @@ thaw_at_end() {
 		and all(.rows[]; .idle == (.pid == $holder))' \
 		--argjson client "$client" --argjson backend "$backend" --argjson holder "$(<holder)"
 }
+
+@test "waits: --stacks puts the waiter's functions before its chain, also of a wait that began earlier" {
+	start_workload waiters chain "$PWD/app.lock"
+	measure waits --stacks --pid "$(truth .front),$(truth .api)" --duration 500ms
+	check 'any(.rows[]; .pid == $truth.front and (.chain | join(";") | test(";main;.*;await_answer;.*;socket tcp:[^;]*;api;")))'
+	check 'row(.pid == $truth.api) | .chain | join(";") | test("flock;.*;file_lock [^;]*;backup;")'
+}

@@ -245,3 +245,10 @@ struct python_function_record {
 	struct python_text name; /* its start */
 	struct python_text file; /* its end */
 };
+
+/* What a run of the iterator `read_sleepers` does. */
+enum sleeper_pass {
+	PASS_FIND_ROOT,
+	PASS_ALL,
+	PASS_PYTHON, /* only the threads whose Python frames can now be read */
+};

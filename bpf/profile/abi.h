@@ -11,13 +11,6 @@ struct row_key {
 	__u64 stack;
 };
 
-/* What a run of the iterator `read_sleepers` does. */
-enum sleeper_pass {
-	PASS_FIND_ROOT,
-	PASS_ALL,
-	PASS_PYTHON, /* only the threads whose Python frames can now be read */
-};
-
 enum {
 	COUNTER_SAMPLES,
 	COUNTER_BLOCKED_NS,

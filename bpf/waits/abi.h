@@ -3,6 +3,7 @@
 
 #include "bpf/abi/abi.h"
 #include "bpf/abi/file.h"
+#include "bpf/abi/interrupt.h"
 #include "bpf/abi/syscall.h"
 
 #define WAIT_FRAMES 24
@@ -14,7 +15,7 @@ enum record_type {
 	RECORD_ASLEEP,  /* from the scan: a wait that goes on */
 	RECORD_AWAKE,   /* from the scan: a thread that runs or wants to */
 	RECORD_OPENING, /* from the first scan: a thread, and since when it sleeps if it does */
-	RECORD_EXITED,
+	RECORD_EXITED,  /* has only the thread's id, its sums and the time */
 };
 
 enum {
@@ -103,6 +104,7 @@ struct wait_record {
 	struct syscall_id call; /* the number is negative outside one */
 	__u64 arguments[CALL_ARGUMENTS];
 	__u64 site;     /* equal for threads that sleep at the same place in their program */
+	__u64 stack;    /* an id of bpf/track/call_stack.h, with --stacks */
 	__u64 asked_at; /* when a TCP client last sent */
 	/* What the files at the other end are known by, the most exact first; see holders.h. */
 	__u64 peer_keys[PEER_KEYS];

@@ -57,7 +57,7 @@ static __always_inline void record_begin(__u32 user, struct scratch *scratch,
 					 enum record_type type)
 {
 	record_clear(user, address_of(task), type);
-	if (!config.filters || task_is_targeted(task))
+	if (type != RECORD_OPENING && (!config.filters || task_is_targeted(task)))
 		scratch->record.flags = WAIT_WANTED;
 	if (state) {
 		scratch->record.brief_ns = state->brief_ns;
@@ -376,6 +376,7 @@ static __always_inline void describe_wait(__u32 user, struct scratch *scratch,
 	struct wait_record *record = &scratch->record;
 
 	record->state = sleep_state_of(task);
+	record->stack = state ? state->stack : 0;
 
 	struct syscall_info info = read_call(user, scratch, task);
 	bool may_await_request = false;

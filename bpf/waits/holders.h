@@ -166,7 +166,7 @@ static __always_inline void report_socket_owner(struct bpf_iter__task_file *ctx,
 }
 
 SEC("iter/task_file")
-int find_owners(struct bpf_iter__task_file *ctx)
+int late_owners(struct bpf_iter__task_file *ctx)
 {
 	struct file *file = ctx->file;
 

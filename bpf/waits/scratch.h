@@ -21,6 +21,7 @@ struct task_state {
 	__u64 serving_item;
 	__u64 next_item;
 	__u64 searched_at;
+	__u64 stack; /* of its sleep, with --stacks */
 };
 
 #include "bpf/core/task_state.h"

@@ -20,6 +20,7 @@ struct row_key {
 #include "bpf/track/interrupt.h"
 #include "bpf/track/last_run.h"
 #include "bpf/waits/describe.h"
+#include "bpf/waits/stacks.h"
 
 #define MOST_QUOTA_LEVELS 6
 /* How long a thread is taken to have run before a wait whose start the hooks did not see. */
@@ -131,8 +132,16 @@ static __noinline void report_exit(struct task_struct *task, const struct task_s
 
 	if (!scratch)
 		return;
-	record_begin(PATH_USER_HOOK, scratch, task, state, RECORD_EXITED);
-	scratch->record.until = bpf_ktime_get_ns();
+
+	struct wait_record *record = &scratch->record;
+
+	record->size = sizeof(*record);
+	record->type = RECORD_EXITED;
+	record->flags = 0;
+	record->until = bpf_ktime_get_ns();
+	record->brief_ns = state->brief_ns;
+	record->brief_count = state->brief_count;
+	record->waiter.who.task.id = task_id_from(task->start_boottime, task->pid);
 	record_submit(scratch);
 }
 
@@ -291,6 +300,36 @@ static __always_inline void read_relations(struct thread_facts *facts, struct ta
 	facts->throttled_ns = quota_throttled_ns(task);
 }
 
+static __always_inline bool is_listed(struct task_struct *task)
+{
+	return !(task->flags & PF_KTHREAD) && !(task_run_state(task) & (TASK_DEAD | TASK_NEW));
+}
+
+/* Returns whether the thread is asleep. */
+static __always_inline bool scan_thread(struct scratch *scratch, struct task_struct *task,
+					const struct task_state *state, enum record_type type)
+{
+	struct wait_record *record = &scratch->record;
+
+	record_begin(PATH_USER_SCAN, scratch, task, state, type);
+	read_relations(&record->waiter, task);
+	record->until = bpf_ktime_get_ns();
+	/* rztool counts as awake, or its shell would seem to wait only for its other children. */
+	if (is_own(task)) {
+		record->flags = record->brief_count = 0;
+		return false;
+	}
+	if (task_is_on_cpu(task) || wants_cpu(task, task_run_state(task)))
+		return false;
+	record->since = state ? ONCE(state->since) : 0;
+	if (!record->since) {
+		record->since = record->until - time_since_it_ran(task);
+		record->flags |= WAIT_EARLY;
+	}
+	return true;
+}
+
+/* When the window opens. */
 SEC("iter/task")
 int scan(struct bpf_iter__task *ctx)
 {
@@ -299,39 +338,34 @@ int scan(struct bpf_iter__task *ctx)
 
 	if (!task || !scratch)
 		return 0;
-	if (gate.scan_kind == SCAN_OPENING)
-		path_learn_root(task);
-	if (task->flags & PF_KTHREAD || task_run_state(task) & (TASK_DEAD | TASK_NEW))
+	path_learn_root(task);
+	if (is_listed(task)) {
+		scan_thread(scratch, task, task_state_find(task), RECORD_OPENING);
+		bpf_seq_write(ctx->meta->seq, &scratch->record, sizeof(scratch->record));
+	}
+	return 0;
+}
+
+/* For each report. */
+SEC("iter/task")
+int late_scan(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	struct scratch *scratch = scratch_of(PATH_USER_SCAN);
+
+	if (!task || !scratch || !is_listed(task))
 		return 0;
 
-	struct wait_record *record = &scratch->record;
 	struct task_state *state = task_state_find(task);
-	__u64 switches = task->nvcsw + task->nivcsw, now = bpf_ktime_get_ns();
+	__u64 switches = task_switches(task);
 
-	record_begin(PATH_USER_SCAN, scratch, task, state, RECORD_AWAKE);
-	read_relations(&record->waiter, task);
-	record->until = now;
-	/* rztool is listed as awake, or its shell would seem to wait only for its other children.
-	 */
-	if (is_own(task)) {
-		record->flags = record->brief_count = 0;
-	} else if (!task_is_on_cpu(task) && !wants_cpu(task, task_run_state(task))) {
-		record->since = state ? ONCE(state->since) : 0;
-		if (!record->since) {
-			record->since = now - time_since_it_ran(task);
-			record->flags |= WAIT_EARLY;
-		}
-		record->type = RECORD_ASLEEP;
-	}
-	if (gate.scan_kind == SCAN_OPENING)
-		record->type = RECORD_OPENING;
-	if (record->type == RECORD_ASLEEP) {
+	if (scan_thread(scratch, task, state, RECORD_AWAKE)) {
 		describe_wait(PATH_USER_SCAN, scratch, task, state);
 		/* What was read of a thread that ran meanwhile is a mixture. */
 		order_memory();
-		if (task_is_on_cpu(task) || task->nvcsw + task->nivcsw != switches)
-			record->type = RECORD_AWAKE;
+		if (!task_is_on_cpu(task) && task_switches(task) == switches)
+			scratch->record.type = RECORD_ASLEEP;
 	}
-	bpf_seq_write(ctx->meta->seq, record, record_size(scratch));
+	bpf_seq_write(ctx->meta->seq, &scratch->record, record_size(scratch));
 	return 0;
 }

@@ -5,6 +5,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "format/json.h"
+#include "loader/late.h"
 #include "loader/loader.h"
 #include "run/watchdog.h"
 #include "system/priority.h"
@@ -30,7 +31,8 @@ static struct outcome try_command(const struct command *command, bool verbose)
 
 	settings.verbose = verbose;
 	if (!probe_configure(probe, &outcome.why) && !probe_open(probe, &outcome.why) &&
-	    !(probe->loader && loader_prepare(probe->loader, &outcome.why)))
+	    !(probe->loader && loader_prepare(probe->loader, &outcome.why)) &&
+	    !late_programs_verify(&outcome.why))
 		outcome = (struct outcome){ .works = true, .why = probe->limitation };
 	probe_free(probe);
 	return outcome;

@@ -9,7 +9,7 @@
 #include "cmd/profile/cpu_clocks.h"
 #include "cmd/profile/merging.h"
 #include "cmd/profile/rows.h"
-#include "cmd/profile/sleepers.h"
+#include "loader/sleepers.h"
 
 #define DEFAULT_RATE 99
 #define HIGHEST_RATE 10000

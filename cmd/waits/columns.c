@@ -19,7 +19,8 @@ const struct column waits_columns[COL_END + 1] = {
 			   .help = "Whether the wait is part of a cycle that nothing can end." },
 	[COL_CHAIN] = { KEY_COLUMN("chain", NULL, UNIT_TEXT), .by = BY_CHAIN, .in = IN_ROWS,
 			.flags = IS_STACK,
-			.help = "The wait, and each wait behind it up to the root." },
+			.help = "The wait, and each wait behind it up to the root. With --stacks, "
+				"the call stack of the waiter comes first." },
 	[COL_IS_IDLE] = { KEY_COLUMN("idle", NULL, UNIT_BOOL), .in = IN_ROWS | IN_EVENTS,
 			  .help = "Whether the thread only waited for work." },
 	[COL_COUNT] = { .name = "count",

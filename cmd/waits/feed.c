@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "loader/interrupt.h"
+#include "loader/late.h"
 #include "loader/loader.h"
 #include "system/syscall_table.h"
 #include "cmd/waits/holders.h"
@@ -13,7 +14,7 @@
 #define RING_BYTES (4 << 20)
 #define STRICT_RING_BYTES (32 << 20)
 #define TICK_NS (20 * NS_PER_MS)
-#define STRICT_TICK_NS (5 * NS_PER_MS)
+#define QUICK_TICK_NS (5 * NS_PER_MS)
 
 #define USUAL_BRIEF_NS (100 * NS_PER_US)
 #define LONGEST_BRIEF_NS NS_PER_S
@@ -100,10 +101,17 @@ static void configure_tracker(struct tracker *tracker, const struct probe *probe
 	tracker->catalog.most_waits = 2 * tracker->graph.most_nodes;
 }
 
+/* The loader's scan is only for the opening. */
+static bool has_begun(struct probe *probe)
+{
+	return loader_epoch(probe->loader) != EPOCH_BEFORE;
+}
+
 int feed_open(struct feed *feed, struct probe *probe, struct error *error)
 {
 	static const struct loader_plan plan = { .key_size = sizeof(struct row_key),
-						 .takes_raw_events = true };
+						 .takes_raw_events = true,
+						 .scan_instead = has_begun };
 	struct waits_bpf *skel = feed->skel = waits_bpf__open_opts(loader_open_options());
 	bool is_strict = probe->settings->strict;
 
@@ -119,13 +127,13 @@ int feed_open(struct feed *feed, struct probe *probe, struct error *error)
 	bpf_map__set_max_entries(skel->maps.records, is_strict ? STRICT_RING_BYTES : RING_BYTES);
 	bpf_program__set_autoload(skel->progs.on_contention, sees_locks);
 	bpf_program__set_autoload(skel->progs.on_contention_end, sees_locks);
-	bpf_program__set_autoattach(skel->progs.find_owners, false);
-	probe->tick_ns = is_strict ? STRICT_TICK_NS : TICK_NS;
-	if (loader_load(probe, skel, skel->skeleton, &plan, error))
+	bpf_program__set_autoattach(skel->progs.late_scan, false);
+	bpf_program__set_autoattach(skel->progs.late_owners, false);
+	waiter_stacks_configure(&feed->stacks, skel);
+	probe->tick_ns = is_strict || feed->stacks.are_wanted ? QUICK_TICK_NS : TICK_NS;
+	if (loader_load(probe, skel, skel->skeleton, &plan, error) ||
+	    waiter_stacks_open(&feed->stacks, skel, probe->loader, error))
 		return -1;
-	feed->owners = bpf_program__attach(skel->progs.find_owners);
-	if (!feed->owners)
-		return fail_in_kernel(error, "attach to iter/task_file", -errno);
 	feed->ring = ring_buffer__new(bpf_map__fd(skel->maps.records), take_record, feed, NULL);
 	return feed->ring ? 0 : fail_in_kernel(error, "open a BPF ring buffer", -errno);
 }
@@ -139,6 +147,7 @@ void feed_begin(struct feed *feed, struct probe *probe)
 	tracker_take(&feed->tracker, record);
 	empty_ring(feed, start);
 	feed_next_window(feed, start);
+	late_programs_begin(feed->skel->obj);
 	feed->paced_at = monotonic_ns();
 	feed->records_since_pacing = 0;
 }
@@ -147,6 +156,7 @@ void feed_tick(struct feed *feed, struct probe *probe)
 {
 	empty_ring(feed, FOREVER);
 	pace(feed, probe);
+	waiter_stacks_collect(&feed->stacks, false);
 }
 
 static int find_owners(const struct feed *feed, struct owners *owners, struct error *error)
@@ -160,13 +170,24 @@ static int find_owners(const struct feed *feed, struct owners *owners, struct er
 	return result;
 }
 
-int feed_end_window(struct feed *feed, struct probe *probe, uint64_t end, struct error *error)
+static int scan_threads(struct feed *feed, struct error *error)
+{
+	if (!feed->closing_scan)
+		feed->closing_scan = late_program_attach(feed->skel->progs.late_scan, error);
+	if (feed->closing_scan && !feed->owners)
+		feed->owners = late_program_attach(feed->skel->progs.late_owners, error);
+	return feed->owners ? iterator_read_all(feed->closing_scan, &feed->scanned, error) : -1;
+}
+
+int feed_end_window(struct feed *feed, uint64_t end, struct error *error)
 {
 	struct tracker *tracker = &feed->tracker;
 	struct owners owners = { 0 };
 
-	feed->scanned = loader_take_scan(probe->loader);
+	if (scan_threads(feed, error))
+		return -1;
 	empty_ring(feed, end);
+	waiter_stacks_collect(&feed->stacks, true);
 	FOR_EACH_RECORD(record, &feed->later)
 	tracker_take_closing(tracker, record, end);
 	FOR_EACH_RECORD(record, &feed->scanned)
@@ -202,7 +223,9 @@ bool feed_was_paced(const struct feed *feed)
 void feed_close(struct feed *feed)
 {
 	ring_buffer__free(feed->ring);
+	bpf_link__destroy(feed->closing_scan);
 	bpf_link__destroy(feed->owners);
+	waiter_stacks_close(&feed->stacks);
 	tracker_free(&feed->tracker);
 	free(feed->later.items);
 	free(feed->scanned.items);

@@ -3,13 +3,16 @@
 
 #include "probe/probe.h"
 #include "cmd/waits/tracker.h"
+#include "cmd/waits/waiter_stacks.h"
 
 /* All zero is closed. */
 struct feed {
 	struct tracker tracker;
 	struct waits_bpf *skel;
 	struct ring_buffer *ring;
+	struct bpf_link *closing_scan; /* these two are NULL until the first report */
 	struct bpf_link *owners;
+	struct waiter_stacks stacks;
 
 	uint64_t boundary;    /* records from this time on belong to the next window */
 	struct bytes later;   /* and wait here */
@@ -26,7 +29,7 @@ void feed_begin(struct feed *feed, struct probe *probe);
 void feed_tick(struct feed *feed, struct probe *probe);
 
 /* Takes all that belongs to the window that ended at `end`, and finds the holders of open waits. */
-int feed_end_window(struct feed *feed, struct probe *probe, uint64_t end, struct error *error);
+int feed_end_window(struct feed *feed, uint64_t end, struct error *error);
 
 /* After the report has been filled. */
 void feed_next_window(struct feed *feed, uint64_t start);

@@ -100,7 +100,7 @@ struct tally *graph_tally(struct graph *graph, unsigned int by, const struct tal
 		id = hash_text(id, like->who.task.comm);
 	if (by & BY_WAKER)
 		id = hash_word(id, like->waker.id + like->is_unowned);
-	id = hash_word(id, like->who.cgroup);
+	id = hash_word(hash_word(id, like->who.cgroup), like->stack);
 
 	struct tally *tally = index_get(&graph->tallies, id);
 

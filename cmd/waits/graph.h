@@ -67,6 +67,7 @@ struct tally {
 	struct node *node;      /* NULL if the graph was full */
 	struct task_info waker; /* its id is 0 if there is none */
 	bool is_unowned;        /* the node's owner stands for the waker */
+	uint64_t stack;         /* with --stacks */
 	uint64_t count;
 	struct hist blocked;
 };

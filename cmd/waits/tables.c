@@ -27,7 +27,8 @@ static void fill_wait(struct row *row, const struct node *node, const struct wai
 		row_set(row, COL_WAKER_TID, waker->tid);
 }
 
-static void add_row(struct probe *probe, struct report *report, const struct tally *tally)
+static void add_row(struct probe *probe, struct report *report, const struct tally *tally,
+		    struct waiter_stacks *stacks)
 {
 	struct row *row = probe_new_row(probe);
 
@@ -44,8 +45,11 @@ static void add_row(struct probe *probe, struct report *report, const struct tal
 		  tally->is_unowned && tally->node ? &tally->node->owner : &tally->waker);
 	if (probe->by & BY_CHAIN) {
 		char *frames = chain_frames(tally->node, tally->wait);
+		char *stack = waiter_stacks_name(stacks, tally->stack, tally->blocked.sum);
 
-		row_set_text(row, COL_CHAIN, frames);
+		row_take_text(row, COL_CHAIN,
+			      xasprintf("%s%s%s", stack ? stack : "", stack ? ";" : "", frames));
+		free(stack);
 		free(frames);
 	}
 	report_add_row(report, row, is_idle(tally->node, tally->wait));
@@ -61,7 +65,8 @@ static int busiest_first(const void *left, const void *right)
 	return order ? order : COMPARE(b->blocked.sum, a->blocked.sum);
 }
 
-static void fill_rows(struct probe *probe, struct report *report, const struct graph *graph)
+static void fill_rows(struct probe *probe, struct report *report, const struct graph *graph,
+		      struct waiter_stacks *stacks)
 {
 	VECTOR(const struct tally *) tallies = { 0 };
 
@@ -70,9 +75,9 @@ static void fill_rows(struct probe *probe, struct report *report, const struct g
 			VECTOR_ADD(tallies, graph->tallies.slots[i].value);
 	sort_items(tallies.items, tallies.count, sizeof(const struct tally *), busiest_first);
 	for (size_t i = 0; i < tallies.count; i++)
-		add_row(probe, report, tallies.items[i]);
+		add_row(probe, report, tallies.items[i], stacks);
 	if (graph->other.blocked.count)
-		add_row(probe, report, &graph->other);
+		add_row(probe, report, &graph->other, stacks);
 	if (report->rows->rows.count > report->rows->max_rows)
 		report_note(report, TABLE_WAS_FULL);
 	free(tallies.items);
@@ -105,7 +110,6 @@ static void fill_events(struct probe *probe, struct report *report, const struct
 		row_set(row, COL_BLOCKED, wait->span.total_ns);
 		table_append(report->events, row);
 	}
-	report->lost[LOST_EVENTS_DROPPED] += tracker->events_dropped;
 }
 
 static struct row *open_row(struct probe *probe, const struct table *table, struct tracker *tracker,
@@ -126,10 +130,10 @@ static struct row *open_row(struct probe *probe, const struct table *table, stru
 
 	struct row *row = single_row(probe, table, &wait);
 
-	row_set_text(row, COL_WCHAN,
-		     stack_name(&tracker->catalog.stacks, record_parts(record).frames,
-				record->frame_count)
-			     .wchan);
+	row_set_text(
+		row, COL_WCHAN,
+		clues_of(&tracker->catalog.clues, record_parts(record).frames, record->frame_count)
+			.wchan);
 	row_set(row, COL_HAS_TIMEOUT, record_has_timeout(record));
 	row_set(row, COL_DEADLOCK, thread->is_in_cycle);
 	row_set(row, COL_BLOCKED, thread->open.ns);
@@ -191,9 +195,11 @@ static void fill_in_flight(struct probe *probe, struct table *table, struct trac
 	free(waits.items);
 }
 
-void tables_fill(struct probe *probe, struct report *report, struct tracker *tracker, uint64_t end)
+void tables_fill(struct probe *probe, struct report *report, struct tracker *tracker,
+		 struct waiter_stacks *stacks, uint64_t end)
 {
-	fill_rows(probe, report, &tracker->graph);
+	fill_rows(probe, report, &tracker->graph, stacks);
+	report->lost[LOST_EVENTS_DROPPED] += tracker->waits_dropped;
 	if (report->events)
 		fill_events(probe, report, tracker);
 	fill_in_flight(probe, report->in_flight, tracker, end);

@@ -3,9 +3,11 @@
 
 #include "probe/probe.h"
 #include "cmd/waits/judge.h"
+#include "cmd/waits/waiter_stacks.h"
 
 /* `rows`, `events` and `in_flight`. */
-void tables_fill(struct probe *probe, struct report *report, struct tracker *tracker, uint64_t end);
+void tables_fill(struct probe *probe, struct report *report, struct tracker *tracker,
+		 struct waiter_stacks *stacks, uint64_t end);
 
 void chains_fill(struct report *report, const struct tracker *tracker, uint64_t window_ns);
 

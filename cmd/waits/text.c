@@ -142,7 +142,7 @@ static const struct row *first_victim(const struct chain_list *untold, const str
 	for (size_t i = 0; i < untold->count && !row_number_of(chain, "deadlock"); i++)
 		if (passes_through(untold->items[i], first) &&
 		    row_number_of(untold->items[i], "lost_ns") >=
-			    row_number_of(chain, "lost_ns") / 2)
+			    row_number_of(chain, "lost_ns") / 4)
 			first = untold->items[i];
 	return first;
 }

@@ -70,7 +70,9 @@ static bool has_peer(const struct span *span)
 void tracker_tally(struct tracker *tracker, const struct thread *thread, const struct span *span,
 		   struct node *node, const struct task_info *waker)
 {
-	struct tally like = { .who = thread->facts.who, .wait = span->wait, .node = node };
+	struct tally like = {
+		.who = thread->facts.who, .wait = span->wait, .node = node, .stack = span->stack
+	};
 
 	if (!thread->is_wanted)
 		return;
@@ -123,7 +125,7 @@ static void list_single(struct tracker *tracker, const struct single_wait *wait,
 
 	if (is_event && tracker->events.count >= MOST_EVENTS) {
 		lists[0] = NULL;
-		tracker->events_dropped++;
+		tracker->waits_dropped++;
 	}
 	if (is_early && tracker->early.count >= MOST_EARLY_WAITS) {
 		lists[1] = NULL;
@@ -258,6 +260,7 @@ static struct span span_of(struct tracker *tracker, const struct thread *thread,
 		.until = until,
 		.flags = record->flags,
 		.site = record->site,
+		.stack = record->stack,
 		.asked_at = record->asked_at,
 		.cpu_ns = record->waiter.cpu_ns,
 	};
@@ -294,7 +297,9 @@ static void take_brief_waits(struct thread *thread, const struct wait_record *re
 static void count_last_brief_waits(struct tracker *tracker, struct thread *thread,
 				   const struct wait_record *record)
 {
-	struct span span = { .wait = thread->brief_wait, .until = record->until };
+	struct span span = { .wait = thread->brief_wait,
+			     .stack = thread->brief_stack,
+			     .until = record->until };
 
 	take_brief_waits(thread, record, &span);
 	if (!span.count || !tracker->start || record->until < tracker->start)
@@ -358,6 +363,7 @@ static void take_ended(struct tracker *tracker, struct thread *thread,
 	/* A full ring can keep the first sample back, and the latest wait then stands in for it. */
 	if (record->flags & WAIT_BRIEF || !thread->has_sample) {
 		thread->brief_wait = span.wait;
+		thread->brief_stack = span.stack;
 		thread->brief_waker = waker ? process_of(&waker->facts) : (struct task_info){ 0 };
 	}
 	if (record->flags & WAIT_BRIEF) {
@@ -383,32 +389,55 @@ static void start_counters(struct thread *thread)
 	thread->blocked_ns = 0;
 }
 
+/* NULL if its exit is the first that was heard of it, so that its waits have no owner. */
+static struct thread *exited_thread(const struct tracker *tracker, const struct wait_record *record)
+{
+	return index_get(&tracker->threads, record->waiter.who.task.id);
+}
+
+static void take_exit(struct tracker *tracker, const struct wait_record *record)
+{
+	struct thread *thread = exited_thread(tracker, record);
+
+	if (!thread) {
+		tracker->waits_dropped += tracker->start ? record->brief_count : 0;
+		return;
+	}
+	if (tracker->start)
+		finish_pending(tracker, thread);
+	count_last_brief_waits(tracker, thread, record);
+	index_remove(&tracker->threads, record->waiter.who.task.id);
+	thread_free(thread);
+}
+
 void tracker_take(struct tracker *tracker, const struct wait_record *record)
 {
+	if (record->type == RECORD_EXITED) {
+		take_exit(tracker, record);
+		return;
+	}
+
 	struct thread *thread = thread_of(tracker, &record->waiter);
 
-	if (record->type != RECORD_EXITED)
-		thread->is_wanted = record->flags & WAIT_WANTED;
+	thread->is_wanted = record->flags & WAIT_WANTED;
 	if (record->type == RECORD_ENDED) {
 		take_ended(tracker, thread, record);
-	} else if (record->type == RECORD_OPENING) {
-		start_counters(thread);
-		thread->asleep_since = record->since;
-		thread->brief_ns = record->brief_ns;
-		thread->brief_count = record->brief_count;
-	} else {
-		if (tracker->start)
-			finish_pending(tracker, thread);
-		count_last_brief_waits(tracker, thread, record);
-		index_remove(&tracker->threads, record->waiter.who.task.id);
-		thread_free(thread);
+		return;
 	}
+	start_counters(thread);
+	thread->asleep_since = record->since;
+	thread->brief_ns = record->brief_ns;
+	thread->brief_count = record->brief_count;
 }
 
 void tracker_take_closing(struct tracker *tracker, const struct wait_record *record, uint64_t end)
 {
-	struct thread *thread = thread_of(tracker, &record->waiter);
+	struct thread *thread = record->type == RECORD_EXITED ? exited_thread(tracker, record)
+							      : thread_of(tracker, &record->waiter);
 
+	if (!thread)
+		return;
+	thread->is_alive = true;
 	if (record->type != RECORD_EXITED)
 		thread->is_wanted = record->flags & WAIT_WANTED;
 	if (record->type != RECORD_ENDED)
@@ -500,7 +529,7 @@ void tracker_restart(struct tracker *tracker, uint64_t start)
 	singles_clear(&tracker->events);
 	singles_clear(&tracker->early);
 	catalog_prune(&tracker->catalog);
-	tracker->events_dropped = tracker->early_omitted = 0;
+	tracker->waits_dropped = tracker->early_omitted = 0;
 	tracker->start = start;
 }
 

@@ -20,6 +20,7 @@ struct span {
 	uint64_t count;    /* of waits that ended */
 	uint32_t flags;    /* WAIT_* */
 	uint64_t site;
+	uint64_t stack;
 	uint64_t asked_at;
 	uint64_t cpu_ns; /* of the thread, at the end */
 	__u64 peer_keys[PEER_KEYS];
@@ -50,6 +51,7 @@ struct thread {
 	uint64_t brief_count;
 	uint64_t brief_until;
 	const struct wait *brief_wait; /* the latest sample */
+	uint64_t brief_stack;
 	struct task_info brief_waker;
 	bool has_sample;
 
@@ -102,7 +104,7 @@ struct tracker {
 	struct graph graph;
 	struct single_waits events;
 	struct single_waits early;
-	uint64_t events_dropped;
+	uint64_t waits_dropped; /* from `events`, or altogether */
 	uint64_t early_omitted;
 };
 

@@ -173,8 +173,8 @@ const struct wait *catalog_describe(struct catalog *catalog, const struct wait_r
 
 	parts.follows_request = follows_request;
 
-	struct wait wait = classify(
-		&parts, stack_name(&catalog->stacks, parts.frames, record->frame_count).clue);
+	struct wait wait =
+		classify(&parts, clues_of(&catalog->clues, parts.frames, record->frame_count).clue);
 	uint64_t object = object_id(&wait, &parts);
 	uint64_t call = hash_pair((uint64_t)wait.call.number << 32 | wait.call.abi,
 				  wait.state << 8 | wait.direction);
@@ -260,14 +260,14 @@ void catalog_prune(struct catalog *catalog)
 		}
 	}
 	index_free(&all, NULL);
-	stack_names_forget(&catalog->stacks);
+	known_clues_forget(&catalog->clues);
 	catalog->overflowed = false;
 }
 
 void catalog_free(struct catalog *catalog)
 {
 	index_free(&catalog->waits, wait_free);
-	stack_names_free(&catalog->stacks);
+	known_clues_free(&catalog->clues);
 }
 
 static bool has_reason(const struct wait *wait, const char *reason)

@@ -6,7 +6,7 @@
 #include "base/index.h"
 #include "bpf/waits/abi.h"
 #include "report/table.h"
-#include "cmd/waits/stacks.h"
+#include "cmd/waits/clues.h"
 
 enum wait_kind {
 	KIND_FUTEX,
@@ -68,7 +68,7 @@ struct record_parts record_parts(const struct wait_record *record);
 /* All zero is empty. */
 struct catalog {
 	struct index waits;
-	struct stack_names stacks;
+	struct known_clues clues;
 	size_t most_waits; /* further ones lose their object */
 	bool overflowed;
 };

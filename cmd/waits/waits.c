@@ -26,6 +26,8 @@ static int configure_waits(struct probe *probe, struct error *error)
 	/* The frames of a chain already name the wait and the waker. */
 	if (format_is_of_stacks(format) && !probe->settings->by.count)
 		probe->by = BY_PROCESS | BY_CHAIN;
+	if (state->feed.stacks.are_wanted)
+		probe->by |= BY_CHAIN;
 	probe->sets_idle_aside =
 		!state->with_idle && (format == FORMAT_TEXT || format_is_of_stacks(format));
 	return 0;
@@ -38,7 +40,7 @@ static int open_waits(struct probe *probe, struct error *error)
 
 static void begin_waits(struct probe *probe)
 {
-	stack_names_prefetch(&feed_of(probe)->tracker.catalog.stacks);
+	known_clues_prefetch(&feed_of(probe)->tracker.catalog.clues);
 	feed_begin(feed_of(probe), probe);
 }
 
@@ -50,7 +52,7 @@ static void tick_waits(struct probe *probe)
 static void add_notes(const struct probe *probe, struct report *report)
 {
 	struct feed *feed = feed_of(probe);
-	const char *why_no_symbols = stack_names_missing(&feed->tracker.catalog.stacks);
+	const char *why_no_symbols = known_clues_missing(&feed->tracker.catalog.clues);
 
 	if (feed_was_paced(feed))
 		report_note(report,
@@ -75,11 +77,12 @@ static int read_waits(struct probe *probe, struct report *report, struct error *
 	struct tracker *tracker = &feed->tracker;
 	uint64_t end = loader_epoch_end(probe->loader);
 
-	if (feed_end_window(feed, probe, end, error))
+	if (feed_end_window(feed, end, error))
 		return -1;
 	deadlocks_find(tracker);
 	judge(tracker);
-	tables_fill(probe, report, tracker, end);
+	tables_fill(probe, report, tracker, &feed->stacks, end);
+	waiter_stacks_finish_report(&feed->stacks, report);
 	chains_fill(report, tracker, end - tracker->start);
 	add_notes(probe, report);
 	loader_read_losses(probe->loader, report);
@@ -97,6 +100,10 @@ static const struct option_spec options[] = {
 	  .offset = offsetof(struct waits, with_idle),
 	  .help = "In text and flame graphs, keep idle waits among the others, as the other "
 		  "formats do" },
+	{ .name = "stacks",
+	  .offset = offsetof(struct waits, feed.stacks.are_wanted),
+	  .help = "Add the key chain, with the waiter's call stack before it. This unwinds at "
+		  "every sleep, so choose a target" },
 	{ 0 },
 };
 
@@ -116,6 +123,8 @@ static const struct example examples[] = {
 	{ "rztool waits -d 10", "Who is held up, and by whom in the end" },
 	{ "rztool waits --comm nginx --by wait,object,waker", "What one service waits for" },
 	{ "rztool waits --over 500ms", "Each long wait, with the process that ended it" },
+	{ "rztool waits -p \"$(pidof api)\" --stacks -f svg -o waits.svg",
+	  "Where in its code a program waits, and for whom" },
 	{ "rztool waits -f html -o waits.html", "The graph of who waits for whom" },
 	{ 0 },
 };

@@ -58,6 +58,15 @@ void btf_write_excerpt(const struct index *names, FILE *out);
 struct verification *verification_start(struct bpf_program *program,
 					struct bpf_prog_load_opts *options);
 int verification_finish(struct verification *job, bool wanted);
+/* The two halves of the first, for a program of any size. */
+struct verification *verification_new(struct bpf_program *program,
+				      struct bpf_prog_load_opts *options);
+void verification_begin(struct verification *job);
+
+/* late.c. The first returns whether the program is a late one. */
+bool late_program_defer(struct bpf_program *program, const struct bpf_object *object,
+			struct bpf_prog_load_opts *options);
+void late_programs_drop(const struct bpf_object *object);
 
 /* filter.c */
 void filter_configure(struct loader *loader, struct config *config);

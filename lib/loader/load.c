@@ -251,6 +251,7 @@ void loader_free(struct loader *loader)
 		munmap(loader->cpu_status.memory, loader->cpu_status.size);
 	if (loader->other_cells.memory)
 		munmap(loader->other_cells.memory, loader->other_cells.size);
+	late_programs_drop(loader->object);
 	bpf_object__destroy_skeleton(loader->skeleton);
 	names_free(loader);
 	free(loader->events.items);

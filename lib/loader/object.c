@@ -33,6 +33,7 @@ static const struct hook_kind {
 
 struct hook {
 	const struct bpf_program *program;
+	const struct bpf_object *object;
 	const struct hook_kind *kind;
 	char type_name[96];
 	uint32_t id;
@@ -76,7 +77,7 @@ static int set_hook_id(struct bpf_program *program, struct bpf_prog_load_opts *o
 
 		if (result)
 			return result;
-		if (!loading.in_turn)
+		if (!loading.in_turn && !late_program_defer(program, hook->object, options))
 			hook->verification = verification_start(program, options);
 	}
 	return 0;
@@ -131,7 +132,9 @@ static void list_hooks(struct bpf_object *object)
 
 			struct hook *hook = &loading.hooks[loading.hook_count++];
 
-			*hook = (struct hook){ .program = program, .kind = &hook_kinds[i] };
+			*hook = (struct hook){ .program = program,
+					       .object = object,
+					       .kind = &hook_kinds[i] };
 			snprintf(hook->type_name, sizeof(hook->type_name), "%s%s",
 				 hook->kind->type_prefix, section + strlen(hook->kind->section));
 			/* Any descriptor stops libbpf from searching; set_hook_id() takes it away

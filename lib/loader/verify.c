@@ -19,6 +19,7 @@
 struct verification {
 	struct program_copy copy;
 	pthread_t thread;
+	bool has_begun;
 	bool has_thread;
 	int result; /* a descriptor, or a negative errno */
 };
@@ -60,18 +61,33 @@ static void *load(void *argument)
 	return NULL;
 }
 
+struct verification *verification_new(struct bpf_program *program,
+				      struct bpf_prog_load_opts *options)
+{
+	struct verification *job = xcalloc(1, sizeof(*job));
+
+	program_copy_take(&job->copy, program, options);
+	job->result = -ECANCELED;
+	return job;
+}
+
+void verification_begin(struct verification *job)
+{
+	job->has_begun = true;
+	job->has_thread = thread_start(&job->thread, load, job) == 0;
+	if (!job->has_thread)
+		load(job);
+}
+
 struct verification *verification_start(struct bpf_program *program,
 					struct bpf_prog_load_opts *options)
 {
 	if (bpf_program__insn_cnt(program) < SMALLEST_WORTH_A_THREAD)
 		return NULL;
 
-	struct verification *job = xcalloc(1, sizeof(*job));
+	struct verification *job = verification_new(program, options);
 
-	program_copy_take(&job->copy, program, options);
-	job->has_thread = thread_start(&job->thread, load, job) == 0;
-	if (!job->has_thread)
-		load(job);
+	verification_begin(job);
 	return job;
 }
 
@@ -90,6 +106,8 @@ int verification_finish(struct verification *job, bool wanted)
 {
 	if (job->has_thread)
 		pthread_join(job->thread, NULL);
+	else if (wanted && !job->has_begun)
+		load(job);
 	if (wanted && job->result < 0)
 		explain_refusal(job);
 

@@ -26,13 +26,13 @@ enum stack_clue {
 	CLUE_NONE,
 };
 
-struct stack_name {
+struct stack_clues {
 	const char *wchan; /* NULL without symbols */
 	enum stack_clue clue;
 };
 
 /* All zero is empty. */
-struct stack_names {
+struct known_clues {
 	struct kernel_symbols symbols;
 	struct index known; /* by a hash of the frames */
 	pthread_t reader;
@@ -40,14 +40,14 @@ struct stack_names {
 };
 
 /* Reading the kernel's symbols takes a tenth of a second, so this leaves it to a thread. */
-void stack_names_prefetch(struct stack_names *names);
+void known_clues_prefetch(struct known_clues *names);
 
-/* The frames come innermost first. The result lasts until stack_names_forget(). */
-struct stack_name stack_name(struct stack_names *names, const __u64 *frames, size_t count);
+/* The frames come innermost first. The result lasts until known_clues_forget(). */
+struct stack_clues clues_of(struct known_clues *names, const __u64 *frames, size_t count);
 
 /* Between reports: bounds the memory, and notices modules that were loaded. */
-void stack_names_forget(struct stack_names *names);
-void stack_names_free(struct stack_names *names);
+void known_clues_forget(struct known_clues *names);
+void known_clues_free(struct known_clues *names);
 
 /* Why the kernel's functions have no names, or NULL if they have. */
-const char *stack_names_missing(struct stack_names *names);
+const char *known_clues_missing(struct known_clues *names);

@@ -1,8 +1,6 @@
-#include "cmd/profile/sleepers.h"
+#include "loader/sleepers.h"
 
 #include <errno.h>
-
-#include "bpf/profile/abi.h"
 
 /* The ring holds this many of the largest copies, and the iterator writes a byte for each. */
 #define STACKS_PER_READ 32

@@ -1,4 +1,4 @@
-#include "cmd/waits/stacks.h"
+#include "cmd/waits/clues.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -44,10 +44,10 @@ static bool is_among(const char *function, const char *const *prefixes)
 	return false;
 }
 
-static struct stack_name name_frames(const struct kernel_symbols *symbols, const __u64 *frames,
-				     size_t count)
+static struct stack_clues name_frames(const struct kernel_symbols *symbols, const __u64 *frames,
+				      size_t count)
 {
-	struct stack_name name = { .clue = CLUE_NONE };
+	struct stack_clues name = { .clue = CLUE_NONE };
 	bool locks_thread_group = false;
 
 	for (size_t i = 0; i < count; i++) {
@@ -76,30 +76,30 @@ static void *read_symbols(void *symbols)
 	return NULL;
 }
 
-void stack_names_prefetch(struct stack_names *names)
+void known_clues_prefetch(struct known_clues *names)
 {
 	names->is_reading = thread_start(&names->reader, read_symbols, &names->symbols) == 0;
 	if (!names->is_reading)
 		read_symbols(&names->symbols);
 }
 
-static void await_symbols(struct stack_names *names)
+static void await_symbols(struct known_clues *names)
 {
 	if (names->is_reading)
 		pthread_join(names->reader, NULL);
 	names->is_reading = false;
 }
 
-struct stack_name stack_name(struct stack_names *names, const __u64 *frames, size_t count)
+struct stack_clues clues_of(struct known_clues *names, const __u64 *frames, size_t count)
 {
 	uint64_t id = count;
 
 	if (!count)
-		return (struct stack_name){ .clue = CLUE_NONE };
+		return (struct stack_clues){ .clue = CLUE_NONE };
 	for (size_t i = 0; i < count; i++)
 		id = hash_word(id, frames[i]);
 
-	struct stack_name *name = index_get(&names->known, id);
+	struct stack_clues *name = index_get(&names->known, id);
 
 	if (!name) {
 		await_symbols(names);
@@ -110,21 +110,21 @@ struct stack_name stack_name(struct stack_names *names, const __u64 *frames, siz
 	return *name;
 }
 
-void stack_names_forget(struct stack_names *names)
+void known_clues_forget(struct known_clues *names)
 {
 	await_symbols(names);
 	index_free(&names->known, free);
 	kernel_symbols_update(&names->symbols);
 }
 
-void stack_names_free(struct stack_names *names)
+void known_clues_free(struct known_clues *names)
 {
 	await_symbols(names);
 	index_free(&names->known, free);
 	kernel_symbols_free(&names->symbols);
 }
 
-const char *stack_names_missing(struct stack_names *names)
+const char *known_clues_missing(struct known_clues *names)
 {
 	await_symbols(names);
 	return names->symbols.why_none;
