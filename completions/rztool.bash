@@ -442,7 +442,7 @@ _rztool() {
 		--max-rows) words='' ;;
 		--expire) words='' ;;
 		--ready-fd) words='' ;;
-		*) ((COMP_CWORD == 1)) || words+=' --all --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --overhead-histogram --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
+		*) ((COMP_CWORD == 1)) || words+=' --all --stacks --duration --interval --pid --tid --comm --cgroup --unit --container --pod --by --sort --top --over --format --json --table --wide --output --fail-if --until --keep --strict --overhead --overhead-histogram --max-rows --expire --ready-fd --no-boost --verbose --help' ;;
 		esac
 		;;
 	esac

@@ -498,6 +498,7 @@ complete -c rztool -n '__fish_seen_subcommand_from triage' -l help -s h -d 'Show
 
 complete -c rztool -n __fish_use_subcommand -a waits -d 'What threads wait for, and who is at the root of it'
 complete -c rztool -n '__fish_seen_subcommand_from waits' -l all -d 'In text and flame graphs, keep idle waits among the others, as the other formats do'
+complete -c rztool -n '__fish_seen_subcommand_from waits' -l stacks -d 'Add the key chain, with the waiters call stack before it. This unwinds at every sleep, so choose a target'
 complete -c rztool -n '__fish_seen_subcommand_from waits' -l duration -s d -x -a '' -d 'How long to measure (10s; with PROGRAM or --until, as long as that takes); inf waits for a signal'
 complete -c rztool -n '__fish_seen_subcommand_from waits' -l interval -s i -x -a '' -d 'One report per interval, of that interval only'
 complete -c rztool -n '__fish_seen_subcommand_from waits' -l pid -s p -x -a '(__fish_complete_pids)' -d 'These processes, without their children, until the last exits'

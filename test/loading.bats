@@ -67,7 +67,7 @@ check_loads() {
 }
 
 @test "loading: waits" {
-	check_loads waits --by thread,comm,cgroup,wait,object,waker,chain --over 0
+	check_loads waits --by thread,comm,cgroup,wait,object,waker --over 0 --stacks
 }
 
 @test "loading: account" {

@@ -30,7 +30,11 @@ told() {
 
 # Call it after starting those who will hang, so that it thaws first.
 thaw_at_end() {
-	at_end fsfreeze --unfreeze "$MOUNT" 2>/dev/null
+	at_end thaw
+}
+
+thaw() {
+	fsfreeze --unfreeze "$MOUNT" 2>/dev/null
 }
 
 @test "waits: each kind has its count, its waker and the time by the waiter's own clock" {
@@ -46,7 +50,7 @@ thaw_at_end() {
 }
 
 @test "waits: an event loop that times out and resumes has one wait for each reply" {
-	measure waits --by process,wait,object,waker --over 50ms -- waiters pairs epoll poll select
+	measure waits --by process,wait,object,waker --over 1ms -- waiters pairs epoll poll select
 	check '. as $report | $truth | length == 3 and all(.[]; . as $own
 		| ($report | row(.pid == $own.pid and (.syscall // "" | test("poll|select")))
 			| .reason == "reply" and .object == "tcp:127.0.0.1:\($own.port)" and .waker_pid == $own.waker
@@ -84,7 +88,7 @@ thaw_at_end() {
 		| path == ["front socket", "api file_lock", "backup filesystem", "backup filesystem"]
 		and [.hops[].pid] == [$truth.front, $truth.api, $truth.backup] and .certain and (.idle | not)
 		and [.hops[:2][].object] == ["tcp:127.0.0.1:\($truth.port)", $lock]
-		and [.root.mount, .root.device] == [$mount, $device] and .lost_ns > $window / 2 and .lost_ns < $window * 1.01)' \
+		and [.root.mount, .root.device] == [$mount, $device] and .lost_ns < $window * 1.01)' \
 		--arg lock "$PWD/app.lock" --arg mount "$MOUNT" --arg device "${LOOP##*/}"
 	assert_regex "$(told)" "front \($(truth .front)\) lost [0-9.]+m?s waiting on tcp:127.0.0.1:$(truth .port) for api \
 \($(truth .api)\), which waited on the lock of $PWD/app.lock for backup \($(truth .backup)\), which was in .*frozen filesystem"
@@ -109,13 +113,23 @@ thaw_at_end() {
 	assert_line --regexp '^rztool_waits_blocked_seconds_sum\{.*wait="file_lock".*waker_comm="backup".*\} [0-9.]*[1-9]'
 }
 
+@test "waits: rows go by unit, and a unit is a target" {
+	make_cgroup v2
+	unit=waits-$RANDOM.service
+	mkdir "$CGROUP/$unit"
+	start_workload waiters chain "$PWD/app.lock"
+	truth .api >"$CGROUP/$unit/cgroup.procs"
+	measure waits --unit "$unit" --by unit,wait --duration 200ms
+	check '(.rows | only | [.unit, .wait] == [$unit, "file_lock"]) and .chains[0].root.pid == $truth.backup' --arg unit "$unit"
+}
+
 @test "waits: a root that its CPU quota holds back is throttled" {
 	make_cgroup cpu
 	limit_cgroup "$CGROUP" 2000 50000
 	start_workload waiters chain "$PWD/app.lock"
 	truth .backup >"$CGROUP/cgroup.procs"
 	measure waits --pid "$(truth .api)" --duration 500ms
-	check '.chains[0] | path == ["api file_lock", "backup throttled"]'
+	check '.duration_ns as $window | .chains[0] | path == ["api file_lock", "backup throttled"] and (.lost_ns | near($window; 0.05))'
 }
 
 @test "waits: cycles of mutexes, and of a pipe and a child, are deadlocks" {

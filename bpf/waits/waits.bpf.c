@@ -114,8 +114,13 @@ static __noinline void report_wait(struct task_struct *task, struct task_state *
 {
 	struct scratch *scratch = scratch_of(PATH_USER_HOOK);
 
-	if (!scratch || !state || is_own(task))
+	if (!scratch || !state)
 		return;
+	/* Its exit would report the sums, since by then it cannot be told from other tasks. */
+	if (is_own(task)) {
+		state->brief_count = state->next_sample_ns = 0;
+		return;
+	}
 	record_begin(PATH_USER_HOOK, scratch, task, state, RECORD_ENDED);
 	scratch->record.flags |= flags;
 	scratch->record.since = since;

@@ -101,17 +101,27 @@ static void configure_tracker(struct tracker *tracker, const struct probe *probe
 	tracker->catalog.most_waits = 2 * tracker->graph.most_nodes;
 }
 
-/* The loader's scan is only for the opening. */
-static bool has_begun(struct probe *probe)
+bool feed_scan(struct feed *feed, const struct probe *probe)
 {
-	return loader_epoch(probe->loader) != EPOCH_BEFORE;
+	struct error *error = &feed->scan_failure;
+
+	if (loader_epoch(probe->loader) == EPOCH_BEFORE)
+		return false;
+	if (!feed->closing_scan)
+		feed->closing_scan = late_program_attach(feed->skel->progs.late_scan, error);
+	if (feed->closing_scan && !feed->owners)
+		feed->owners = late_program_attach(feed->skel->progs.late_owners, error);
+	if (feed->owners)
+		iterator_read_all(feed->closing_scan, &feed->scanned, error);
+	return true;
 }
 
-int feed_open(struct feed *feed, struct probe *probe, struct error *error)
+int feed_open(struct feed *feed, struct probe *probe, bool (*scan)(struct probe *probe),
+	      struct error *error)
 {
-	static const struct loader_plan plan = { .key_size = sizeof(struct row_key),
-						 .takes_raw_events = true,
-						 .scan_instead = has_begun };
+	const struct loader_plan plan = { .key_size = sizeof(struct row_key),
+					  .takes_raw_events = true,
+					  .scan_instead = scan };
 	struct waits_bpf *skel = feed->skel = waits_bpf__open_opts(loader_open_options());
 	bool is_strict = probe->settings->strict;
 
@@ -170,22 +180,15 @@ static int find_owners(const struct feed *feed, struct owners *owners, struct er
 	return result;
 }
 
-static int scan_threads(struct feed *feed, struct error *error)
-{
-	if (!feed->closing_scan)
-		feed->closing_scan = late_program_attach(feed->skel->progs.late_scan, error);
-	if (feed->closing_scan && !feed->owners)
-		feed->owners = late_program_attach(feed->skel->progs.late_owners, error);
-	return feed->owners ? iterator_read_all(feed->closing_scan, &feed->scanned, error) : -1;
-}
-
 int feed_end_window(struct feed *feed, uint64_t end, struct error *error)
 {
 	struct tracker *tracker = &feed->tracker;
 	struct owners owners = { 0 };
 
-	if (scan_threads(feed, error))
+	if (feed->scan_failure.status) {
+		*error = feed->scan_failure;
 		return -1;
+	}
 	empty_ring(feed, end);
 	waiter_stacks_collect(&feed->stacks, true);
 	FOR_EACH_RECORD(record, &feed->later)

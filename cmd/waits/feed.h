@@ -12,6 +12,7 @@ struct feed {
 	struct ring_buffer *ring;
 	struct bpf_link *closing_scan; /* these two are NULL until the first report */
 	struct bpf_link *owners;
+	struct error scan_failure;
 	struct waiter_stacks stacks;
 
 	uint64_t boundary;    /* records from this time on belong to the next window */
@@ -24,7 +25,11 @@ struct feed {
 	uint64_t longest_brief_ns; /* the highest limit for brief waits in this window */
 };
 
-int feed_open(struct feed *feed, struct probe *probe, struct error *error);
+/* `scan` must call feed_scan(), which takes the place of the loader's scan at the end of a window.
+ */
+int feed_open(struct feed *feed, struct probe *probe, bool (*scan)(struct probe *probe),
+	      struct error *error);
+bool feed_scan(struct feed *feed, const struct probe *probe);
 void feed_begin(struct feed *feed, struct probe *probe);
 void feed_tick(struct feed *feed, struct probe *probe);
 

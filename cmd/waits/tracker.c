@@ -440,8 +440,12 @@ void tracker_take_closing(struct tracker *tracker, const struct wait_record *rec
 	thread->is_alive = true;
 	if (record->type != RECORD_EXITED)
 		thread->is_wanted = record->flags & WAIT_WANTED;
-	if (record->type != RECORD_ENDED)
+	if (record->type == RECORD_ENDED && !thread->brief_wait)
+		thread->brief_wait = span_of(tracker, thread, record, end).wait;
+	/* The scan may come late, so the first record after the end has the truest sums. */
+	if (!thread->is_summed)
 		count_last_brief_waits(tracker, thread, record);
+	thread->is_summed = true;
 	if (!thread->open_record && !(record->flags & WAIT_BRIEF) &&
 	    (record->type == RECORD_ASLEEP || record->type == RECORD_ENDED) &&
 	    (record->since < end || (record->flags & WAIT_EARLY && thread->asleep_since)))
@@ -520,7 +524,7 @@ void tracker_restart(struct tracker *tracker, uint64_t start)
 			thread->open_node = NULL;
 			thread->holder = NULL;
 			thread->is_alive = thread->is_resolved = thread->holder_is_exact = false;
-			thread->is_stuck = thread->is_in_cycle = false;
+			thread->is_stuck = thread->is_in_cycle = thread->is_summed = false;
 			index_put(&tracker->threads, all.slots[i].key, thread);
 		}
 	}

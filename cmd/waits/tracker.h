@@ -69,6 +69,7 @@ struct thread {
 	VECTOR(struct thread *) holders; /* each of which could end the open wait */
 	struct thread *holder;           /* the likeliest, or NULL */
 	bool holder_is_exact;            /* else only its process is certain */
+	bool is_summed;
 	bool is_resolved;
 	bool is_stuck;
 	bool is_in_cycle;

@@ -33,9 +33,14 @@ static int configure_waits(struct probe *probe, struct error *error)
 	return 0;
 }
 
+static bool scan_waits(struct probe *probe)
+{
+	return feed_scan(feed_of(probe), probe);
+}
+
 static int open_waits(struct probe *probe, struct error *error)
 {
-	return feed_open(feed_of(probe), probe, error);
+	return feed_open(feed_of(probe), probe, scan_waits, error);
 }
 
 static void begin_waits(struct probe *probe)
@@ -133,31 +138,30 @@ const struct command waits_command = {
 	.name = "waits",
 	.question = QUESTION_WHY_WAITING,
 	.summary = "What threads wait for, and who is at the root of it",
-	.description = "Measures blocked time by process, kind of wait, object and waker, and "
-		       "follows each "
-		       "significant wait to its root, also outside the target.\n"
-		       "A thread in epoll or poll waits for whatever it has outstanding, and a "
-		       "wait that times "
-		       "out and resumes is one wait. A wait that goes on is shown with its holder, "
-		       "and a cycle "
-		       "as a deadlock. Waits for work are marked idle, and text sets them aside.",
-	.limits =
-		"Waits under 100 microseconds are counted and timed exactly for each thread, but "
-		"only a "
-		"sample of them is described, and their percentiles are those of means. Above "
-		"4,000 "
-		"waits a second that limit rises, and a note says so. --strict describes every "
-		"wait.\n"
-		"Kernel threads are left out. A mutex in user space names its holder only if it is "
-		"glibc's, robust or priority-inheriting; rztool then reads 12 bytes of the "
-		"process. The "
-		"holder of a kernel lock needs Linux 5.19. Where only the process at the other end "
-		"of a "
-		"pipe or socket is known, its likeliest thread is taken.\n"
-		"A request is outstanding on a TCP connection whose last data went out. Unix and "
-		"UDP "
-		"sockets keep no such record, so an event loop's wait on them counts when it is "
-		"answered. What a thread in io_uring waits for is not seen.",
+	.description =
+		"Measures blocked time by process, kind of wait, object and waker, and follows "
+		"each significant wait to its root, also outside the target.\n"
+		"A thread in epoll or poll waits for whatever it has outstanding, and a wait "
+		"that times out and resumes is one wait. A wait that goes on is shown with its "
+		"holder, and a cycle as a deadlock. Waits for work are marked idle, and text "
+		"sets them aside.",
+	.limits = "Waits under 100 microseconds are counted and timed exactly for each thread, "
+		  "but only a sample of them is described, and their percentiles are those of "
+		  "means. Above 4,000 longer waits a second that limit rises, and a note says so. "
+		  "--strict describes every wait.\n"
+		  "A chain needs a wait of 100 ms or 1% of the window, and follows the largest "
+		  "cause at each hop. Where only the process at the other end of a pipe or socket "
+		  "is known, its likeliest thread is taken. Kernel threads are left out.\n"
+		  "A mutex in user space that is never released names its holder only if it is "
+		  "glibc's, robust or priority-inheriting; rztool then reads 12 bytes of the "
+		  "process. The holder of a kernel lock needs Linux 5.19 and a wait that began "
+		  "after rztool did. Without them such a wait may show as filesystem or other.\n"
+		  "A request is outstanding on a TCP connection whose last data went out, and on "
+		  "a Unix connection whose server is not reading it. An event loop's wait on UDP "
+		  "counts when it is answered. At each wake-up only a few files of a large epoll "
+		  "set are examined, and 4,096 for a report. What a thread in io_uring waits for "
+		  "is not seen, nor are the waits of goroutines and other tasks that a runtime "
+		  "schedules itself.",
 	.examples = examples,
 	.options = options,
 	.style = { .title = "Blocked time",

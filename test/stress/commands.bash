@@ -34,7 +34,7 @@ command_row sockets bpf,perfmon '--by flow,cgroup --over 1s' \
 command_row kmalloc bpf,perfmon,syslog '--by stack,process,cgroup,cache --slab --pages --over 1G' \
 	'--by comm,site' 'own | select(.site == "iovec_from_user").count' '$truth.each'
 # A sleep that is over before the thread has left its CPU is a switch, and no wait.
-command_row waits bpf,perfmon,syslog '--by thread,cgroup,wait,object,waker,chain --over 1s' \
+command_row waits bpf,perfmon,syslog '--by thread,cgroup,wait,object,waker --stacks --over 1s' \
 	'--by comm' 'own.count' '$truth.sleeps' 0.05
 command_row counters perfmon '' \
 	'--pid PID -e mem.page_faults' '.rows[].total' '$truth.faults'

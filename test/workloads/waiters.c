@@ -19,6 +19,8 @@
 
 #define ROUNDS 4
 #define DELAY_NS (60 * MS)
+#define TIMEOUTS 3
+#define TIMEOUT_MS 7
 #define POOL_THREADS 6
 
 static void read_proc(char *text, size_t size, const char *path)
@@ -91,28 +93,23 @@ static int connect_pair(int type, int ends[2])
 	return ntohs(address.sin_port);
 }
 
-/* The loop times out so many times, and then sleeps until the answer comes. */
-static void await_answer(const char *way, int fd, long timeouts)
+/* Returns whether it has come within the time. */
+static __attribute__((noinline)) bool await_answer(const char *way, int fd, int ms)
 {
 	static int set = -1;
 	struct epoll_event event = { .events = EPOLLIN };
+	struct timeval patience = { ms / 1000, ms % 1000 * 1000L };
 	fd_set fds;
 
 	if (set < 0) {
 		set = epoll_create1(0);
 		CHECK(set >= 0 && epoll_ctl(set, EPOLL_CTL_ADD, fd, &event) == 0);
 	}
-	for (int ready = 0; ready <= 0;) {
-		int ms = timeouts-- > 0 ? 7 : LONGEST_LIFE_S * 1000;
-		struct timeval patience = { ms / 1000, ms % 1000 * 1000L };
-
-		FD_ZERO(&fds);
-		FD_SET(fd, &fds);
-		ready = strcmp(way, "epoll") == 0  ? epoll_wait(set, &event, 1, ms)
-			: strcmp(way, "poll") == 0 ? poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, ms)
-						   : select(fd + 1, &fds, NULL, NULL, &patience);
-	}
-	take(fd);
+	FD_ZERO(&fds);
+	FD_SET(fd, &fds);
+	return (strcmp(way, "epoll") == 0  ? epoll_wait(set, &event, 1, ms)
+		: strcmp(way, "poll") == 0 ? poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, ms)
+					   : select(fd + 1, &fds, NULL, NULL, &patience)) > 0;
 }
 
 /* One way for a process to wait until its partner lets it go on. */
@@ -151,6 +148,9 @@ static void wait_once(const struct pair *pair, int round)
 	sigaddset(&signals, SIGUSR1);
 	if (is_way(pair, " tcp udp epoll poll select "))
 		put(pair->ends[0]);
+	for (int i = 0; is_way(pair, " epoll poll select ") && i < TIMEOUTS; i++)
+		CHECK(!await_answer(pair->way, pair->ends[0], TIMEOUT_MS));
+	pair->shared->round = round;
 	if (is_way(pair, " futex ")) {
 		syscall(SYS_futex, &pair->shared->word, FUTEX_WAIT_BITSET, round - 1, NULL, NULL,
 			~0);
@@ -160,7 +160,8 @@ static void wait_once(const struct pair *pair, int round)
 	} else if (is_way(pair, " signal ")) {
 		CHECK(sigwaitinfo(&signals, NULL) == SIGUSR1);
 	} else if (is_way(pair, " epoll poll select ")) {
-		await_answer(pair->way, pair->ends[0], 3);
+		CHECK(await_answer(pair->way, pair->ends[0], LONGEST_LIFE_S * 1000));
+		take(pair->ends[0]);
 	} else {
 		take(pair->ends[0]);
 	}
@@ -192,7 +193,6 @@ static void be_waiter(const struct pair *pair, int port)
 		while (pair->shared->allowed != round)
 			sched_yield();
 		blocked -= blocked_clock();
-		pair->shared->round = round;
 		wait_once(pair, round);
 		blocked += blocked_clock();
 	}
@@ -251,10 +251,34 @@ static void pairs(char **ways)
 		CHECK(wait(&status) > 0 && status == 0);
 }
 
+static long sleeps_so_far(void)
+{
+	struct rusage usage;
+
+	CHECK(getrusage(RUSAGE_THREAD, &usage) == 0);
+	return usage.ru_nvcsw;
+}
+
+static void wait_for_timer(int way, int empty_pipe, const sigset_t *alarm_signal)
+{
+	const struct itimerval timer = { .it_value = { 0, 20000 } };
+
+	if (way == 0)
+		nap(20 * MS);
+	else if (way == 1)
+		CHECK(setitimer(ITIMER_REAL, &timer, NULL) == 0 &&
+		      sigwaitinfo(alarm_signal, NULL) > 0);
+	else if (way == 2)
+		syscall(SYS_futex, &(int){ 1 }, FUTEX_WAIT_PRIVATE, 1,
+			&(struct timespec){ 0, 20 * MS });
+	else
+		CHECK(poll(&(struct pollfd){ empty_pipe, POLLIN, 0 }, 1, 20) == 0);
+}
+
 /* Timers end these waits, on a CPU that a "bystander" keeps busy. */
 static void timers(char **arguments)
 {
-	const struct timeval patience = { 0, 20000 };
+	long long count = 0, blocked = 0;
 	sigset_t signals;
 	int ends[2];
 
@@ -267,32 +291,29 @@ static void timers(char **arguments)
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGALRM);
 	CHECK(sigprocmask(SIG_BLOCK, &signals, NULL) == 0 && pipe(ends) == 0);
+	for (int i = 0; i < 4 * ROUNDS; i++) {
+		long long start = blocked_clock();
+		long sleeps = sleeps_so_far();
 
-	long long start = blocked_clock();
-
-	for (int round = 0; round < ROUNDS; round++) {
-		nap(20 * MS);
-		CHECK(setitimer(ITIMER_REAL, &(struct itimerval){ .it_value = patience }, NULL) ==
-		      0);
-		CHECK(sigwaitinfo(&signals, NULL) == SIGALRM);
-		syscall(SYS_futex, &(int){ 1 }, FUTEX_WAIT_PRIVATE, 1,
-			&(struct timespec){ 0, 20 * MS });
-		CHECK(poll(&(struct pollfd){ ends[0], POLLIN, 0 }, 1, 20) == 0);
+		wait_for_timer(i % 4, ends[0], &signals);
+		/* One that is preempted on its way to sleep stays runnable, and schedstat misses
+		 * that. */
+		if (sleeps_so_far() > sleeps) {
+			count++;
+			blocked += blocked_clock() - start;
+		}
 	}
-	printf("{\"count\":%d,\"blocked_ns\":%lld}\n", 4 * ROUNDS, blocked_clock() - start);
+	printf("{\"count\":%lld,\"blocked_ns\":%lld}\n", count, blocked);
 }
 
 /* brief COUNT: naps far shorter than any wait that is described. */
 static void brief(char **arguments)
 {
-	struct rusage usage;
-
 	call_me("waiter");
 	prctl(PR_SET_TIMERSLACK, 1);
 	for (long i = number(arguments[0]); i > 0; i--)
 		nap(30000);
-	getrusage(RUSAGE_THREAD, &usage);
-	printf("{\"sleeps\":%ld}\n", usage.ru_nvcsw);
+	printf("{\"sleeps\":%ld}\n", sleeps_so_far());
 }
 
 /*
@@ -332,7 +353,8 @@ static void chain(char **arguments)
 
 	if (!front) {
 		put(ends[0]);
-		await_answer("epoll", ends[0], INT32_MAX);
+		while (!await_answer("epoll", ends[0], 10 * TIMEOUT_MS))
+			;
 		exit(0);
 	}
 	close(ends[0]);
