@@ -134,7 +134,8 @@ static void set_if_known(struct row *total, int column, int64_t count, uint64_t 
 static void set_memory(struct report *report, struct machine *machine)
 {
 	struct row *total = report->total;
-	int64_t kib[4]; /* in the order of the columns, but the last is the swap that is free */
+	/* In the order of the columns, but the last is the swap that is free. */
+	int64_t kib[4] = { 0 };
 
 	read_values(machine, MACHINE_MEMORY, kib);
 	kib[3] = growth(kib[3], kib[2]);

@@ -16,6 +16,9 @@
 /* Enough for any time of 32 bits, and a power of two. */
 #define BUCKETS 512
 
+/* Of 64 bits, in two instructions. Its mode, BPF_IMM, is 0. */
+#define LOAD_CONSTANT (BPF_LD | BPF_DW)
+
 struct timings {
 	uint64_t began_at;
 	uint64_t sum;
@@ -76,7 +79,7 @@ static void emit_lookup(struct code *code, int map)
 	emit(code, BPF_ST | BPF_MEM | BPF_DW, FRAME, 0, -8, 0);
 	WITH_REGISTER(BPF_MOV, R2, FRAME);
 	WITH_NUMBER(BPF_ADD, R2, -8);
-	emit(code, BPF_LD | BPF_DW | BPF_IMM, R1, BPF_PSEUDO_MAP_FD, 0, map);
+	emit(code, LOAD_CONSTANT, R1, BPF_PSEUDO_MAP_FD, 0, map);
 	emit(code, 0, 0, 0, 0, 0);
 	CALL(map_lookup_elem);
 	WITH_REGISTER(BPF_MOV, TIMINGS, R0);
@@ -141,8 +144,7 @@ static bool names_subprogram(const struct bpf_insn *instruction)
 {
 	if (instruction->code == (BPF_JMP | BPF_CALL))
 		return instruction->src_reg == BPF_PSEUDO_CALL;
-	return instruction->code == (BPF_LD | BPF_DW | BPF_IMM) &&
-	       instruction->src_reg == BPF_PSEUDO_FUNC;
+	return instruction->code == LOAD_CONSTANT && instruction->src_reg == BPF_PSEUDO_FUNC;
 }
 
 static struct code timed_code(const struct bpf_program *program, size_t main_length, int map)
