@@ -19,7 +19,7 @@ JQ_PRELUDE='def own: map(sub("^Cart\\."; "") | select(IN("<module> (shop.py)", "
 	for python in "${INTERPRETERS[@]}"; do
 		sample --by stack -- "$python" "$SHOP" 0.4
 		check 'share((.stack | own) == ["checkout", "größe", "total"]; through("checkout")) >= 0.9
-			and share(through("checkout"); true) >= 0.3 and .total.whole_stacks_pct >= 98
+			and weight(through("checkout")) + missed >= 0.4 * 499 * 0.7 and .total.whole_stacks_pct >= 98
 			and any(.rows[]; (.function | endswith("total")) and .module == "shop.py")'
 		# sorted() is native, and calls its key back.
 		check 'all(.rows[] | select(through("größe")).stack; index("größe") - index("checkout") > 1)'

@@ -117,7 +117,8 @@ static __always_inline int native_step(struct capture capture)
 
 static __always_inline bool is_in_copy(const struct stack_scratch *scratch, __u64 address)
 {
-	return address >= scratch->record.registers[SAVED_SP] && address < scratch->copy_end;
+	return address >= scratch->record.registers[SAVED_SP] - RED_ZONE_BYTES &&
+	       address < scratch->copy_end;
 }
 
 /*

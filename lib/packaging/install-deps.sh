@@ -15,7 +15,7 @@ for goal; do
 		packages="$packages git curl lintian dpkg-dev"
 		packages="$packages pdsh libxml2-utils openssh-client libwrap0"
 		programs="$programs sshd ld.gold"
-		packages="$packages sqlite3 xz-utils"
+		packages="$packages sqlite3 xz-utils libc6-dbg"
 		programs="$programs chromium"
 		packages="$packages systemtap-sdt-dev lld mold"
 		programs="$programs promtool prometheus-node-exporter"

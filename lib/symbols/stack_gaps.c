@@ -18,54 +18,71 @@ static const struct {
 	const char *format; /* may name the modules */
 	bool is_common;
 } notes[GAP_KINDS] = {
-	[GAP_ASTRAY] = { "stacks are cut short in %s, whose code has neither .eh_frame nor frame "
-			 "pointers there, or switches stacks: callers are missing",
-			 true },
-	[GAP_ASTRAY_IN_JAVA] = { "stacks are cut short in Java's generated code; start the JVM "
-				 "with "
-				 "-XX:+PreserveFramePointer",
-				 true },
-	[GAP_TOO_DEEP] = { "some stacks are too deep to keep whole, and begin with [truncated]",
-			   true },
-	[GAP_NO_ROOM] = { "some stacks are cut short or [unknown], because they came faster than "
-			  "they "
-			  "could be unwound; choose a narrower target",
-			  true },
-	[GAP_UNREADABLE] = { "some threads that were already blocked show only their innermost "
-			     "user "
-			     "function: the rest needs Linux 5.18, and the process's memory map "
-			     "unlocked" },
-	[GAP_STRIPPED] = { "some functions of %s have no symbol, and are shown by their offset; "
-			   "install "
-			   "the debug symbols, which belong in /usr/lib/debug/.build-id",
-			   true },
-	[GAP_BROKEN] = { "the symbols of %s cannot be read: not a well-formed ELF file" },
-	[GAP_NOT_FOUND] = { "%s could not be opened for symbols and unwinding: deleted or out of "
-			    "reach "
-			    "once the process had gone, or not permitted (that takes "
-			    "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH)" },
-	[GAP_STALLED] = { "the symbols of %s are left out: reading them did not finish in time, "
-			  "so their filesystem may be stalled" },
-	[GAP_NO_PERF_MAP] = { "generated code, shown as %s, is not listed in /tmp/perf-PID.map; "
-			      "most runtimes have an option that writes this perf map" },
-	[GAP_NO_JAVA_MAP] = { "Java's methods, shown as %s, are not listed in /tmp/perf-PID.map; "
-			      "run "
-			      "`jcmd PID Compiler.perfmap` before the report is due, or start the "
-			      "JVM with "
-			      "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit" },
-	[GAP_NO_NODE_MAP] = { "Node's functions, shown as %s, are not listed in /tmp/perf-PID.map; "
-			      "start "
-			      "it as `node --perf-basic-prof --interpreted-frames-native-stack`" },
-	[GAP_PERF_MAP_UNREAD] = { "generated code is shown as %s, because its perf map could not "
-				  "be read "
-				  "whole: it is too large, or was being written anew" },
-	[GAP_AMBIGUOUS] = { "some generated code is shown as %s, because its perf map gives the "
-			    "address "
-			    "several names, and which one held at the time is unknown",
-			    true },
-	[GAP_UNKNOWN_PYTHON] = { "%s shows only native frames: Python functions are read from "
-				 "CPython " PYTHON_VERSIONS
-				 ", but not from its free-threaded builds" },
+	[GAP_ASTRAY] = { .format = "stacks are cut short in %s, whose code has neither .eh_frame "
+				   "nor frame "
+				   "pointers there, or switches stacks: callers are missing",
+			 .is_common = true },
+	[GAP_ASTRAY_IN_JAVA] = { .format = "stacks are cut short in Java's generated code; start "
+					   "the JVM "
+					   "with "
+					   "-XX:+PreserveFramePointer",
+				 .is_common = true },
+	[GAP_TOO_DEEP] = { .format = "some stacks are too deep to keep whole, and begin with "
+				     "[truncated]",
+			   .is_common = true },
+	[GAP_NO_ROOM] = { .format = "some stacks are cut short or [unknown], because they came "
+				    "faster than they "
+				    "could be unwound, or were more than --max-rows allows; choose "
+				    "a narrower target",
+			  .is_common = true },
+	[GAP_UNREADABLE] = { .format = "some threads that were already blocked show only their "
+				       "innermost "
+				       "user "
+				       "function: the rest needs Linux 5.18, and the process's "
+				       "memory map "
+				       "unlocked" },
+	[GAP_STRIPPED] = { .format = "some functions of %s have no symbol, and are shown by their "
+				     "offset; "
+				     "install "
+				     "the debug symbols, which belong in /usr/lib/debug/.build-id",
+			   .is_common = true },
+	[GAP_BROKEN] = { .format = "the symbols of %s cannot be read: not a well-formed ELF file" },
+	[GAP_NOT_FOUND] = { .format = "%s could not be opened for symbols and unwinding: deleted "
+				      "or out of "
+				      "reach "
+				      "once the process had gone, or not permitted (that takes "
+				      "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH)" },
+	[GAP_STALLED] = { .format = "the symbols of %s are left out: reading them did not finish "
+				    "in time, "
+				    "so their filesystem may be stalled" },
+	[GAP_NO_PERF_MAP] = { .format = "generated code, shown as %s, is not listed in "
+					"/tmp/perf-PID.map; "
+					"most runtimes have an option that writes this perf map" },
+	[GAP_NO_JAVA_MAP] = { .format = "Java's methods, shown as %s, are not listed in "
+					"/tmp/perf-PID.map; "
+					"run "
+					"`jcmd PID Compiler.perfmap` before the report is due, or "
+					"start the "
+					"JVM with "
+					"-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit" },
+	[GAP_NO_NODE_MAP] = { .format = "Node's functions, shown as %s, are not listed in "
+					"/tmp/perf-PID.map; "
+					"start "
+					"it as `node --perf-basic-prof "
+					"--interpreted-frames-native-stack`" },
+	[GAP_PERF_MAP_UNREAD] = { .format = "generated code is shown as %s, because its perf map "
+					    "could not "
+					    "be read "
+					    "whole: it is too large, or was being written anew" },
+	[GAP_AMBIGUOUS] = { .format = "some generated code is shown as %s, because its perf map "
+				      "gives the "
+				      "address "
+				      "several names, and which one held at the time is unknown",
+			    .is_common = true },
+	[GAP_UNKNOWN_PYTHON] = { .format = "%s shows only native frames: Python functions are read "
+					   "from "
+					   "CPython " PYTHON_VERSIONS
+					   ", but not from its free-threaded builds" },
 };
 
 static void add_to_gap(struct gap *gap, const char *module, uint64_t weight)

@@ -75,7 +75,7 @@ FRAME void realigned(size_t size)
 /* Larger than the 8 KiB that perf copies. */
 FRAME void large_frame(void)
 {
-	char room[100 << 10];
+	char room[24 << 10];
 
 	__asm__ volatile("" : : "r"(room) : "memory");
 	burn();
@@ -111,7 +111,6 @@ FRAME void kinds(char **arguments)
 
 	each_ms = number(arguments[0]);
 	raises(0);
-	on_other_stack();
 	asks_the_time();
 	calls_stubs();
 	realigned((size_t)each_ms);
@@ -119,6 +118,7 @@ FRAME void kinds(char **arguments)
 	by_register(burn);
 	CHECK(pthread_create(&thread, NULL, in_thread, NULL) == 0);
 	CHECK(pthread_join(thread, NULL) == 0);
+	on_other_stack();
 }
 
 /* Returns the address at which it found the function. */
