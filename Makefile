@@ -12,7 +12,7 @@
 # make test-kernels  the suites again, in QEMU guests; see docs/guests.md
 # make test-debian   the build on Debian 13, and make dist; downloads packages
 # make test-pythons  profile on CPython 3.10 to 3.14; needs micromamba
-# make fuzz       libFuzzer on the reader of saved reports
+# make fuzz       libFuzzer on the readers of saved reports, ELF files and perf maps
 # make generated  rewrite man/ and completions/
 # make format     rewrite the C files as clang-format wants them
 #

@@ -8,7 +8,7 @@ UNIT_SOURCES := $(wildcard test/unit/*.c)
 BENCH_BPF := $(wildcard test/bench/*.bpf.c)
 BENCH_SOURCES := $(filter-out $(BENCH_BPF),$(wildcard test/bench/*.c))
 TEST_SOURCES := $(wildcard test/workloads/*.c) $(UNIT_SOURCES) $(BENCH_SOURCES) test/together.c \
-	test/judge.c test/fuzz/reader.c
+	test/judge.c $(wildcard test/fuzz/*.c)
 
 $(BUILD)/test/workloads/%: test/workloads/%.c | tools
 	$(call begin,CC,$<)
@@ -90,7 +90,7 @@ bench-programs: $(BUILD)/test/workloads/states
 
 # The parts disturb each other, so they take turns. A missed target does not stop the rest.
 bench: bench-programs
-	@$(MAKE) -k bench-time bench-instructions bench-redis bench-top
+	@$(MAKE) -k bench-time bench-instructions bench-redis bench-top bench-profile
 
 # make bench-time CASES=syscalls ROUNDS=3 runs less.
 bench-time: bench-programs
@@ -103,6 +103,10 @@ bench-instructions bench-redis: bench-%: bench-programs
 bench-top: $(BUILD)/rztool $(BUILD)/test/workloads/consumers
 	BUILD=$(abspath $(BUILD)) test/bench/top
 
+.PHONY: bench-profile
+bench-profile: $(BUILD)/rztool $(STACKS)-frameless
+	BUILD=$(abspath $(BUILD)) test/bench/profile
+
 # How often triage is right about staged incidents; needs a quiet machine. ROUNDS=3 runs less.
 .PHONY: triage-rates
 triage-rates: $(BUILD)/rztool
@@ -114,7 +118,7 @@ SHELL_FILES := .ci/run test/run test/check-layers test/bench/run test/bench/repo
 	$(wildcard lib/*/*.sh test/*.bats test/*.bash \
 	test/*/*.bash test/*/*.sh test/bench/*.case completions/*.bash) \
 	test/bench/instructions test/bench/redis test/bench/redis.rows test/bench/top \
-	test/incidents/run test/incidents/stage
+	test/bench/profile test/incidents/run test/incidents/stage
 
 lint: check-layers check-format check-shell check-assertions check-generated check-types check-tidy
 
