@@ -152,13 +152,14 @@ static void add_types(struct profile *profile)
 
 	/* Samples stand for time, which says more. */
 	const struct row *total = profile->report->total;
+	uint64_t samples = total ? row_number_of(total, "samples") : 0;
 	int cpu = layout_find(layout, "cpu_ns");
 
-	if (cpu >= 0 && total && row_number_of(total, "samples")) {
+	if (cpu >= 0 && samples) {
 		weight = cpu;
 		add_type(profile, PROFILE_PERIOD_TYPE, &layout->columns[cpu]);
 		protobuf_number(&profile->message, PROFILE_PERIOD,
-				row_number_of(total, "cpu_ns") / row_number_of(total, "samples"));
+				row_number_of(total, "cpu_ns") / samples);
 	}
 	if (weight >= 0) {
 		char *name = type_name(&layout->columns[weight]);

@@ -50,7 +50,7 @@ static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
  */
 static inline uint64_t sign_extend(uint64_t value, size_t bits)
 {
-	uint64_t sign = bits < 64 ? UINT64_C(1) << (bits - 1) : 0;
+	uint64_t sign = bits && bits < 64 ? UINT64_C(1) << (bits - 1) : 0;
 
 	return (value ^ sign) - sign;
 }
