@@ -24,6 +24,7 @@
 /* libbpf's logger takes no context, so this has to be global. */
 static struct {
 	bool verbose;
+	pid_t printer;
 	bool verifier_refused;
 	char cause[400];
 } libbpf_log;
@@ -64,7 +65,9 @@ static int remember_cause(enum libbpf_print_level level, const char *format, va_
 
 	char *line = xvasprintf(format, arguments);
 
-	if (libbpf_log.verbose)
+	/* A worker may load programs too. It must not print, or it and the run wait for each other.
+	 */
+	if (libbpf_log.verbose && getpid() == libbpf_log.printer)
 		fputs(line, stderr);
 	if (strstr(line, "BEGIN PROG LOAD LOG"))
 		log_verifier_refusal(line);
@@ -77,6 +80,7 @@ static int remember_cause(enum libbpf_print_level level, const char *format, va_
 void loader_capture_log(bool verbose)
 {
 	libbpf_log.verbose = verbose;
+	libbpf_log.printer = getpid();
 	libbpf_log.verifier_refused = false;
 	libbpf_log.cause[0] = '\0';
 	libbpf_set_print(remember_cause);
