@@ -29,7 +29,7 @@ _rztool() {
 		--top | -n) words='' ;;
 		--over) words='' ;;
 		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
-		--table) words='rows files events in_flight overhead' ;;
+		--table) words='rows files latency_parts events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--until) words='' ;;

@@ -4,6 +4,7 @@
 
 load helpers
 load devices
+load browser
 
 setup() {
 	common_setup
@@ -119,6 +120,51 @@ INCLUDE=$BATS_TEST_DIRNAME/../lib/include
 		and (events("receives") | only | .retransmits == 0 and .tcp_received_bytes == 500
 			and .subsystems.network.blocked_ns > 0)
 		and .total.retransmits >= 1 and .rows[0].comm == "marks"'
+}
+
+@test "account: disk_write_bytes is what /proc/PID/io books, and differs from the device as documented" {
+	make_filesystem ext4 64M
+	# Or a kernel thread would be zeroing its inode tables meanwhile.
+	mount -o remount,noinit_itable "$MOUNT"
+	measure account --by action -- marks writes "$MOUNT" "/sys/block/${LOOP#/dev/}/stat"
+	check '(.rows | length) == 5 and all(.rows[]; .disk_write_bytes == $truth[.action].booked)'
+	# The filesystem's own blocks come on top.
+	check 'def mib: . / 1048576 | floor;
+		.rows | map({ key: .action, value: [.disk_write_bytes, $truth[.action].device | mib] }) | from_entries
+		== { buffered: [4, 4], direct: [4, 4], overwritten: [4, 4], overwritten_direct: [12, 12], deleted: [4, 0] }'
+}
+
+# bats test_tags=host
+@test "account: in a browser, a range of latency is compared with the rest, and a part filters it" {
+	measure account --over 0 -- marks modes
+	check 'sum(.latency_parts[].count) == 100 and sum(.latency_parts[].user_ns // 0) == .total.user_ns
+		and (.events as $events | all(.latency_parts | group_by([.action, .from_ns])[]; .[0] as $cell | sum(.[].count)
+			== ($events | map(select(.action == $cell.action and .latency_ns >= $cell.from_ns and .latency_ns < $cell.to_ns)) | length)))'
+	cp "$REPORT" saved
+	jq -c '.host = "another"' saved | rztool report -f html --top 1 saved - >"$REPORT"
+	xmllint --noout "$REPORT"
+	in_browser 1280 'const explorer = document.querySelector(".explorer"), chart = explorer.querySelector(".chart");
+		const look = () => ({ bars: [...chart.children].map(bar => +bar.title.split(": ")[1]),
+			counts: explorer.querySelector("[aria-live]").textContent.match(/[0-9]+/g).slice(0, 2).map(Number),
+			sleep: [...explorer.querySelectorAll("tr")].map(row => [...row.cells].map(cell => cell.textContent))
+				.find(row => row[0] == "sleep") });
+		const point = (type, bar) => chart.dispatchEvent(new PointerEvent(type,
+			{ clientX: chart.children[bar].getBoundingClientRect().left + 2 }));
+		const part = explorer.querySelector("[name=largest]");
+		point("pointerdown", chart.children.length - 1);
+		point("pointermove", [...chart.children].findIndex(bar => bar.title.startsWith("16.8ms")));
+		point("pointerup", 0);
+		const dragged = look();
+		part.value = [...part.options].find(option => option.text == "sleep").value;
+		part.dispatchEvent(new Event("change"));
+		return { dragged, filtered: look(), images: document.images.length };' >seen
+	cp saved "$REPORT"
+	check '[.events[] | select(.latency_ns >= 16777216)] as $slow
+		| (sum($slow[].subsystems.sleep | .cpu_ns + .blocked_ns) / ($slow | length) / 1e6) as $ms
+		| ([.events[] | select(.subsystems.sleep.blocked_ns > .runq_ns)] | length) as $sleepers | $seen[0]
+		| (.dragged | (.bars | add) == 200 and .counts == [2 * ($slow | length), 200 - 2 * ($slow | length)]
+			and (.sleep[1] | rtrimstr("ms") | tonumber | near($ms; 0.01)) and .sleep[2] == "0")
+		and (.filtered.bars | add) == 2 * $sleepers and $sleepers > 0 and .images == 0' --slurpfile seen seen
 }
 
 @test "account: a program without marks is said to have none" {

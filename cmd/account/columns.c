@@ -136,7 +136,10 @@ const struct column account_columns[COL_END + 1] = {
 	[COL_READ_BYTES] = { COST_COLUMN("disk_read_bytes", NULL, UNIT_BYTES),
 			     .help = "Bytes fetched from storage." },
 	[COL_WRITE_BYTES] = { COST_COLUMN("disk_write_bytes", NULL, UNIT_BYTES),
-			      .help = "Bytes sent to storage, or dirtied for it." },
+			      .help = "Bytes written directly, and those of clean pages that it "
+				      "dirtied, as write_bytes in /proc/PID/io. Overwriting a "
+				      "dirty page adds nothing, and a page that is deleted before "
+				      "writeback still counts." },
 	[COL_TCP_SENT] = { COST_COLUMN("tcp_sent_bytes", NULL, UNIT_BYTES),
 			   .help = "Bytes written to TCP sockets." },
 	[COL_TCP_RECEIVED] = { COST_COLUMN("tcp_received_bytes", NULL, UNIT_BYTES),

@@ -57,6 +57,8 @@ void groups_add_action(struct groups *groups, const struct owner *owner, const c
 	cost_add(alike, cost);
 	cost_add(&group->cost, cost);
 	hist_add(&group->latency, latency_ns);
+	spread_add(&groups->spread, name, &cost->usage, latency_ns,
+		   groups->probe->settings->max_rows);
 }
 
 /* Adds `count` actions from rank `first` on, where 0 is the fastest. */
@@ -108,6 +110,7 @@ void groups_report(struct groups *groups, struct report *report)
 			report_group(groups, groups->by_key.slots[i].value, report);
 	if (groups->other)
 		report_group(groups, groups->other, report);
+	spread_report(&groups->spread, report_table(report, SPREAD_TABLE));
 	groups_clear(groups);
 }
 
@@ -134,4 +137,5 @@ void groups_clear(struct groups *groups)
 	if (groups->other)
 		free_group(groups->other);
 	groups->other = NULL;
+	spread_clear(&groups->spread);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/account/rows.h"
+#include "cmd/account/spread.h"
 #include "probe/probe.h"
 
 struct group;
@@ -11,6 +12,7 @@ struct groups {
 	const struct probe *probe;
 	struct index by_key;
 	struct group *other; /* for what does not fit in --max-rows */
+	struct spread spread;
 };
 
 void groups_add_thread(struct groups *groups, const struct owner *owner, const struct cost *cost);

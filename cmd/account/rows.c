@@ -32,7 +32,7 @@ void row_set_owner(struct row *row, const struct owner *owner)
 	row_set(row, COL_STARTED, owner->process.started_ns);
 }
 
-static uint64_t usage_part(const struct usage *usage, int part)
+uint64_t usage_part(const struct usage *usage, int part)
 {
 	static const enum entry entries[PARTS] = {
 		[PART_USER] = ENTRY_USER,

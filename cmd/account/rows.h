@@ -20,6 +20,9 @@ struct cohorts {
 
 struct owner owner_of_reading(const struct thread_record *reading);
 
+/* The time in one of the parts of parts.h. */
+uint64_t usage_part(const struct usage *usage, int part);
+
 void row_set_owner(struct row *row, const struct owner *owner);
 
 /* `unmeasured` is the probe's. `cohorts` may be NULL. */

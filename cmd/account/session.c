@@ -25,6 +25,8 @@ int account_configure(struct probe *probe, struct error *error)
 	account->groups.probe = probe;
 	actions_init(&account->actions, probe, rows_are_actions(account) ? &account->groups : NULL);
 	probe_add_table(probe, &account_files_shape);
+	if (rows_are_actions(account))
+		probe_add_table(probe, &account_spread_shape);
 	return 0;
 }
 

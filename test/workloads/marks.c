@@ -1,5 +1,6 @@
 /* Uses and misuses of rztool.h. Each action that should be reported prints its own latency. */
 #include <arpa/inet.h>
+#include <fcntl.h>
 
 #include "include/rztool.h"
 #include "workload.h"
@@ -174,12 +175,88 @@ static void lossy(char **arguments)
 	rztool_end(1);
 }
 
+/* modes: many quick actions that compute, and a few slow ones that sleep. */
+static void modes(char **arguments)
+{
+	(void)arguments;
+	for (uint64_t id = 0; id < 100; id++) {
+		rztool_begin(id % 20 ? "quick" : "<img src=x>", id);
+		if (id % 20)
+			for (volatile int i = 0; i < 10000; i++)
+				;
+		else
+			nap(STEP);
+		rztool_end(id);
+	}
+}
+
+#define BLOCK 65536L
+
+static void *aligned_block(void)
+{
+	static char block[BLOCK] __attribute__((aligned(BLOCK)));
+
+	return memset(block, 'x', BLOCK);
+}
+
+static long long number_in(const char *path, const char *format)
+{
+	FILE *file = fopen(path, "r");
+	long long value;
+
+	CHECK(file && fscanf(file, format, &value) == 1 && fclose(file) == 0);
+	return value;
+}
+
+/* Prints what the kernel booked to the process, and what reached the device after a sync. */
+static void write_passes(const char *name, int flags, int passes, char **arguments)
+{
+	static const char booked[] = "%*s %*s %*s %*s %*s %*s %*s %*s %*s %*s write_bytes: %lld";
+	static const char sectors[] = "%*s %*s %*s %*s %*s %*s %lld";
+	int folder = open(arguments[0], O_RDONLY);
+	int file = openat(folder, name, O_CREAT | O_WRONLY | flags, 0600);
+	void *block = aligned_block();
+
+	CHECK(file >= 0 && syncfs(folder) == 0);
+
+	long long device = number_in(arguments[1], sectors);
+	long long own = number_in("/proc/self/io", booked);
+
+	rztool_begin(name, 1);
+	for (long i = 0; i < 64L * passes; i++)
+		CHECK(pwrite(file, block, BLOCK, i % 64 * BLOCK) == BLOCK);
+	rztool_end(1);
+	own = number_in("/proc/self/io", booked) - own;
+	CHECK(strcmp(name, "deleted") != 0 || unlinkat(folder, name, 0) == 0);
+	CHECK(close(file) == 0 && syncfs(folder) == 0);
+	printf("{\"%s\": {\"booked\": %lld, \"device\": %lld}}\n", name, own,
+	       512 * (number_in(arguments[1], sectors) - device));
+}
+
+/* writes FOLDER DEVICE_STAT: files of 4 MiB, written in several ways. */
+static void writes(char **arguments)
+{
+	write_passes("buffered", 0, 1, arguments);
+	write_passes("direct", O_DIRECT, 1, arguments);
+	write_passes("overwritten", 0, 3, arguments);
+	write_passes("overwritten_direct", O_DIRECT, 3, arguments);
+	write_passes("deleted", 0, 1, arguments);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "unpaired", unpaired }, { "crowd", crowd },   { "storm", storm },
-		{ "handover", handover }, { "hang", hang },     { "odd", odd },
-		{ "lossy", lossy },       { "varied", varied }, { 0 },
+		{ "unpaired", unpaired },
+		{ "crowd", crowd },
+		{ "storm", storm },
+		{ "handover", handover },
+		{ "hang", hang },
+		{ "odd", odd },
+		{ "lossy", lossy },
+		{ "varied", varied },
+		{ "modes", modes },
+		{ "writes", writes },
+		{ 0 },
 	};
 
 	(void)argc;
