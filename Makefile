@@ -84,6 +84,9 @@ run: $(BUILD)/rztool
 
 include lib/packaging/deps.mk
 
+# It includes rztool.h, and the C library's stdint.h does not know BPF.
+$(BUILD)/gen/account/own_costs.bpf.o: BPF_FLAGS += -ffreestanding
+
 $(BUILD)/gen/%.bpf.o: bpf/%.bpf.c | tools
 	$(call begin,BPF,$<)
 	$(CLANG) $(BPF_FLAGS) -MD -MP -MT $@ -MF $@.d -c $< -o $@.debug

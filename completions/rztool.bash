@@ -25,11 +25,11 @@ _rztool() {
 		--container) words='' ;;
 		--pod) words='' ;;
 		--by) words='process thread action' ;;
-		--sort) words='pid comm started_ns count wall_ns user_ns kernel_ns runq_ns throttled_ns blocked_ns unaccounted_ns steal_ns syscalls page_faults major_faults context_switches disk_read_bytes disk_write_bytes tcp_sent_bytes tcp_received_bytes retransmits allocations work_items subsystems' ;;
+		--sort) words='pid comm started_ns count wall_ns user_ns kernel_ns runq_ns throttled_ns blocked_ns unaccounted_ns steal_ns syscalls page_faults major_faults context_switches disk_read_bytes disk_write_bytes tcp_sent_bytes tcp_received_bytes retransmits allocations work_items work_run_ns work_wait_ns subsystems work' ;;
 		--top | -n) words='' ;;
 		--over) words='' ;;
 		--format | -f) words='text json csv prom html folded svg pprof waybar' ;;
-		--table) words='rows files latency_parts events in_flight overhead' ;;
+		--table) words='rows files evictors latency_parts events in_flight overhead' ;;
 		--output | -o) kind=-f ;;
 		--fail-if) words='' ;;
 		--until) words='' ;;

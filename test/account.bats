@@ -113,6 +113,51 @@ watch_new_file() {
 		and .work_items > 0 and .subsystems.block.blocked_ns > 0'
 }
 
+# evict NAME FILE FIRST_MIB MIBS: a process of that name drops those pages.
+evict() {
+	ln -sf "$(type -P dd)" "$1"
+	"./$1" if="$2" iflag=nocache bs=1M skip="$3" count="$4" of=/dev/null status=none
+}
+
+watch_evictions() {
+	start_workload costs reread "$MOUNT/data"
+	start_rztool account --json --pid "$WORKLOAD_PID"
+	step_workload
+	evict first "$MOUNT/data" 0 2
+	evict second "$MOUNT/data" 4 4
+	finish_workload
+	await_rztool
+}
+
+@test "account: misses name the processes that evicted those pages" {
+	make_filesystem ext4 32M
+	dd if=/dev/zero of="$MOUNT/data" bs=1M count=8 conv=fsync status=none
+	without_skips watch_evictions
+	check '[.evictors[] | select(.file == $file) | [.comm, .cause, .misses * $truth.page / 1048576]]
+		== [["second", "dropped", 4], ["first", "dropped", 2]]' --arg file "$MOUNT/data"
+	run rztool report "$REPORT"
+	assert_line --regexp '^ *[0-9]+ +second +dropped +[0-9]+ '
+}
+
+@test "account: a neighbour that fills the cgroup's memory is named as the evictor" {
+	make_filesystem ext4 128M
+	make_cgroup memory
+	dd if=/dev/zero of="$MOUNT/data" bs=1M count=4 oflag=direct status=none
+	dd if=/dev/zero of="$MOUNT/large" bs=1M count=96 oflag=direct status=none
+	echo 24M >"$(compgen -G "$CGROUP/memory.limit_in_bytes" || echo "$CGROUP/memory.max")"
+	ln -s "$(type -P dd)" backup
+	start_workload costs reread "$MOUNT/data"
+	echo "$WORKLOAD_PID" >"$CGROUP/cgroup.procs"
+	start_rztool account --json --pid "$WORKLOAD_PID"
+	step_workload
+	sh -c 'echo $$ >"$1/cgroup.procs" && exec ./backup if="$2" of=/dev/null bs=16k status=none' - "$CGROUP" "$MOUNT/large"
+	left=$(fincore --noheadings --bytes --output RES "$MOUNT/data")
+	finish_workload
+	await_rztool
+	check '. as $report | .evictors | map(select(.file == $file)) | only | .comm == "backup" and .cause == "reclaim"
+		and (.misses | counted((4194304 - $left) / $truth.page; $report))' --arg file "$MOUNT/data" --argjson left "$left"
+}
+
 # bats test_tags=host
 @test "account: text has one bar, and its parts with the largest first" {
 	rztool account -- sleep 0.3 >"$REPORT"

@@ -122,6 +122,22 @@ INCLUDE=$BATS_TEST_DIRNAME/../lib/include
 		and .total.retransmits >= 1 and .rows[0].comm == "marks"'
 }
 
+@test "account: workqueue items are timed, and charged to the action that queued them" {
+	make_loop 1M
+	without_skips measure account --over 0 -- marks queues "$LOOP" 20
+	[[ $(uname -r) != 5.10.* ]] || skip "loop devices use a workqueue from Linux 5.14"
+	check "$ACTIONS"'def loop: [.work[] | select(.function | test("^loop_.*workfn$"))];
+		(row(.action == "writes") | sum(loop[].count) == 20 and sum(.work[].count) == .work_items
+			and .work_run_ns == sum(.work[].run_ns) and .work_wait_ns == sum(.work[].wait_ns)
+			and .work_run_ns + .work_wait_ns < $truth.ns)
+		and row(.action == "rests").work == []
+		and all(events("writes")[]; sum(loop[].count) == 1 and (loop[0] | .run_ns > 0 and .wait_ns > 0)
+			and loop[0].wait_ns < .latency_ns)'
+	without_skips measure account -- marks queues "$LOOP" 20
+	run rztool report "$REPORT"
+	assert_line --regexp '^ +20 +[0-9.]+[mun]?s +[0-9.]+[mun]?s  loop_.*workfn$'
+}
+
 @test "account: disk_write_bytes is what /proc/PID/io books, and differs from the device as documented" {
 	make_filesystem ext4 64M
 	# Or a kernel thread would be zeroing its inode tables meanwhile.
@@ -132,6 +148,48 @@ INCLUDE=$BATS_TEST_DIRNAME/../lib/include
 	check 'def mib: . / 1048576 | floor;
 		.rows | map({ key: .action, value: [.disk_write_bytes, $truth[.action].device | mib] }) | from_entries
 		== { buffered: [4, 4], direct: [4, 4], overwritten: [4, 4], overwritten_direct: [12, 12], deleted: [4, 0] }'
+}
+
+@test "account: a program reads the costs of its own actions alone, or under lockdown none" {
+	without_skips measure account --over 0 -- marks own
+	if is_locked_down; then
+		check 'all($truth[][]; . == 0) and .total.count == 4 and any(.notes[]; contains("lockdown"))'
+		return
+	fi
+	check '$truth | .plain.syscalls >= 100 and .plain.syscalls <= 102 and .shared.sleep_ns + .shared.runq_ns >= 29e6
+		and .shared.paused_ns >= 30e6 and all(.stranger[], .twice[]; . == 0)'
+	check '[.events[] | select(.action != "unasked")] | length == 3 and all(.[];
+		(. + (.subsystems | with_entries(.key += "_ns" | .value |= .cpu_ns + .blocked_ns)) + { result: 1 }) as $event
+		| $truth[.action] | to_entries | all(.[]; .value == $event[.key]))'
+}
+
+# bats test_tags=host
+@test "account: without rztool, an action's costs are not measured" {
+	marks own >"$REPORT"
+	check_all 'add | length == 5 and all(.[][]; . == 0)'
+}
+
+# bats test_tags=host
+@test "account: a program built with the header of 0.1.0 is measured as before" {
+	cat >released.c <<-'END'
+		#include <rztool.h>
+		#include <unistd.h>
+		int main(void)
+		{
+			rztool_begin("released", 9);
+			rztool_value(9, "items", -3);
+			rztool_pause();
+			getppid();
+			rztool_switch(9);
+			getppid();
+			rztool_end(9);
+			return 0;
+		}
+	END
+	gcc -O2 -Wl,-z,now "-I$BATS_TEST_DIRNAME/samples/0.1.0" released.c -o released
+	without_skips measure account --over 0 -- ./released
+	check '.lost == {} and (.events | only | .action == "released" and .id == 9 and .values == { items: -3 }
+		and .syscalls == 1 and .paused_ns > 0)'
 }
 
 # bats test_tags=host
@@ -220,7 +278,7 @@ INCLUDE=$BATS_TEST_DIRNAME/../lib/include
 		#define SHARED static
 		int handle(int id);
 		#endif
-		SHARED void finish(uint64_t id) { rztool_switch(id); rztool_end(id); }
+		SHARED void finish(uint64_t id) { struct rztool_costs costs; rztool_switch(id); rztool_end_costs(id, &costs); }
 		int handle(int id)
 		{
 			uint64_t wide = id > 0 ? 5 : 6;

@@ -9,10 +9,6 @@ need_semaphores() {
 	grep -qa BPF_FUNC_get_attach_cookie /sys/kernel/btf/vmlinux || skip "the kernel has no BPF cookies"
 }
 
-is_locked_down() {
-	unshare --mount sh -c 'mount -t securityfs none "$0" && grep -qsv "\[none\]" "$0/lockdown"' "$PWD"
-}
-
 setup_file() {
 	local linker
 

@@ -167,6 +167,10 @@ without_skips() {
 	fail "the kernel skipped hooks in every run of: $*"
 }
 
+is_locked_down() {
+	unshare --mount sh -c 'mount -t securityfs none "$0" && grep -qsv "\[none\]" "$0/lockdown"' "$PWD"
+}
+
 is_asleep() {
 	[[ $(sed 's/.*) //' "/proc/$1/stat") == [SD]* ]]
 }

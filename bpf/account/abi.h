@@ -70,6 +70,7 @@ enum record_kind {
 	RECORD_PROCESS_EXIT,
 	RECORD_LAST_READING,
 	RECORD_CALLS,
+	RECORD_WORK,
 	RECORD_EXEC, /* from here on, a record is its head alone */
 	RECORD_NEW_CODE,
 	RECORD_RETRANSMIT,
@@ -105,6 +106,18 @@ struct calls_record {
 	struct record_head head;
 	__u64 thread;
 	__u64 calls[CALLS_PER_MARK];
+};
+
+/* An item of a workqueue that has run. The head has who queued it, and when. */
+struct work_record {
+	struct record_head head;
+	__u64 thread;
+	__u64 tid;
+	char comm[COMM_SIZE];
+	__u64 in_action;
+	__u64 started;
+	__u64 ended;
+	__u64 function;
 };
 
 #define MARK_NAME_SIZE 48
@@ -158,4 +171,18 @@ struct file_pages {
 	__u64 id;
 	__u64 path; /* 0 if no call named the file in this epoch */
 	__u64 pages[PAGE_EVENTS];
+};
+
+struct evictor {
+	struct task_info process;
+	__u64 was_reclaiming;
+};
+
+/* The misses of one file on pages that one process had evicted. */
+struct evicted_misses {
+	__u32 epoch;
+	__u32 pad;
+	__u64 path;
+	__u64 pages;
+	struct evictor evictor;
 };

@@ -12,8 +12,40 @@ struct row_key {
 
 #include "bpf/account/calls.h"
 #include "bpf/account/marks.h"
+#include "bpf/account/work.h"
 #include "bpf/track/held_file.h"
 #include "bpf/track/interrupt.h"
+
+static __always_inline void stop_working(struct task_state *state,
+					 const struct thread_record *record, __u32 kind)
+{
+	if (with_marks && keeps_totals)
+		end_stint(state, record);
+	if (kind == RECORD_LAST_READING)
+		state->run_state = UNMEASURED;
+}
+
+/* Sends the reading of the current thread, which exits or is measured no more. */
+__noinline int send_reading(__u32 kind)
+{
+	struct task_struct *task = current_task();
+	struct task_state *state = measured(task);
+
+	if (!state)
+		return 0;
+
+	struct thread_record *record = record_reserve(sizeof(*record));
+
+	/* Older verifiers take a record for leaked if it is tested for NULL twice. */
+	if (!record) {
+		stop_working(state, NULL, kind);
+		return 0;
+	}
+	reading_fill(record, state, task, kind, state->since);
+	stop_working(state, record, kind);
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	return 0;
+}
 
 static __always_inline __u32 blocking_subsystem(const struct task_state *state,
 						struct task_struct *task)
@@ -163,6 +195,7 @@ int on_migrate(__u64 *ctx)
 SEC("tp_btf/sched_process_exec")
 int on_exec(__u64 *ctx)
 {
+	forget_stint();
 	if (window_has_closed())
 		return 0;
 	measure_running_thread(true);
@@ -184,14 +217,18 @@ int on_thread_exit(__u64 *ctx)
 	struct task_struct *task = (void *)ctx[0];
 	struct task_state *state = measured(task);
 
-	if (!state)
+	if (!state) {
+		forget_stint();
 		return 0;
+	}
 	if (!window_has_closed())
 		charge(state, cpu_entry(state));
 	if (!state->in_kernel)
 		state->subsystem = SUBSYSTEM_OTHER;
 	state->in_kernel = 1;
 	send_reading(task->signal->live.counter ? RECORD_READING : RECORD_PROCESS_EXIT);
+	state->in_action = 0;
+	forget_stint();
 	return 0;
 }
 
@@ -261,7 +298,6 @@ int on_kmalloc(__u64 *ctx)
 COUNT_HOOK("kmalloc_node", on_kmalloc_node, ENTRY_ALLOCATIONS)
 COUNT_HOOK("kmem_cache_alloc", on_slab, ENTRY_ALLOCATIONS)
 COUNT_HOOK("kmem_cache_alloc_node", on_slab_node, ENTRY_ALLOCATIONS)
-COUNT_HOOK("workqueue_queue_work", on_work, ENTRY_WORK_ITEMS)
 
 /* The descriptor of a call that was under way may be that of another file by now. */
 static __always_inline void forget_replaced_file(struct task_struct *task)

@@ -302,22 +302,7 @@ static __always_inline void *record_reserve(__u64 size)
 	return record;
 }
 
-/* Of the current thread, as is the next. User space collects on a timer. */
-__noinline int send_reading(__u32 kind)
-{
-	struct task_struct *task = current_task();
-	struct task_state *state = measured(task);
-	struct thread_record *record = state ? record_reserve(sizeof(*record)) : NULL;
-
-	if (record)
-		reading_fill(record, state, task, kind, state->since);
-	if (state && kind == RECORD_LAST_READING)
-		state->run_state = UNMEASURED;
-	if (record)
-		bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
-	return 0;
-}
-
+/* Of the current thread. User space collects on a timer. */
 __noinline int send_notice(__u32 kind)
 {
 	struct record_head *head = with_marks ? record_reserve(sizeof(*head)) : NULL;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/kernel/mm.h"
-#include "bpf/account/clock.h"
+#include "bpf/account/evictors.h"
 #include "bpf/track/path.h"
 
 EPOCH_MAP(files, struct file_pages, 1);
@@ -81,13 +81,14 @@ __noinline __u64 file_remember(__u64 file_address)
 	return id;
 }
 
-static __always_inline void file_count(const struct window *window, __u64 id, enum page_event event,
-				       __u64 pages)
+static __always_inline struct file_pages *file_count(const struct window *window, __u64 id,
+						     enum page_event event, __u64 pages)
 {
 	struct file_pages *file = window_is_open(window) ? file_pages_of(window->epoch, id) : NULL;
 
 	if (file)
 		__sync_fetch_and_add(&file->pages[bounded(event, PAGE_EVENTS)], pages);
+	return file;
 }
 
 static __always_inline __u64 pages_in(struct folio *folio)
@@ -129,8 +130,16 @@ static __noinline int page_event(const struct window *window, __u64 page, enum p
 		if (event == PAGES_MISSED && state->traits & CALL_WRITES && id == state->file)
 			return 0;
 	}
-	if (state || known)
-		file_count(window, id, event, pages_in((struct folio *)page));
+	if (!state && !known)
+		return 0;
+
+	__u64 pages = pages_in((struct folio *)page);
+	struct file_pages *file = file_count(window, id, event, pages);
+
+	if (event == PAGES_EVICTED)
+		remember_evictor(holder, page_index(page), pages);
+	else if (event == PAGES_MISSED && file)
+		blame_evictors(holder, page_index(page), pages, window->epoch, file->path);
 	return 0;
 }
 

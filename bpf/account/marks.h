@@ -1,7 +1,7 @@
 /* The probes of rztool.h. Each sends a reading of the thread's usage; user space pairs them. */
 #pragma once
 
-#include "bpf/account/clock.h"
+#include "bpf/account/totals.h"
 #include "bpf/track/saved_arguments.h"
 
 static __always_inline __u64 mark_address(__u64 regs_address)
@@ -46,6 +46,7 @@ __noinline int send_mark(__u32 kind, __u64 action, __u64 name, __u64 value)
 
 	__u64 now = charge(state, state->in_kernel | state->in_mm ? ENTRY_UNKNOWN : ENTRY_USER);
 	struct mark_record *mark = record_reserve(sizeof(*mark));
+	bool is_totalled = keeps_totals && kind != MARK_VALUE;
 
 	state->in_kernel = state->in_mm = 0;
 	if (mark) {
@@ -56,7 +57,11 @@ __noinline int send_mark(__u32 kind, __u64 action, __u64 name, __u64 value)
 		mark->has_name = name && bpf_probe_read_user_str(mark->name, MARK_NAME_SIZE,
 								 (void *)name) > 0;
 		__builtin_memcpy(mark->calls, state->calls, sizeof(mark->calls));
+		if (is_totalled)
+			totals_take_mark(state, &mark->reading, kind, action);
 		bpf_ringbuf_submit(mark, BPF_RB_NO_WAKEUP);
+	} else if (is_totalled) {
+		totals_take_mark(state, NULL, kind, action);
 	}
 	__builtin_memset(state->calls, 0, sizeof(state->calls));
 	if (kind == MARK_BEGIN || kind == MARK_SWITCH) {

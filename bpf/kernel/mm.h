@@ -115,9 +115,11 @@ enum pageflags {
 
 struct page {
 	struct address_space *mapping;
+	unsigned long index; /* until 6.16 */
 } KERNEL_TYPE;
 
 struct folio {
+	unsigned long index;
 	unsigned long _flags_1;
 	unsigned char _folio_order; /* until 6.5 */
 } KERNEL_TYPE;

@@ -48,16 +48,19 @@ const struct command account_command = {
 		"subsystem. The times of several threads add up.\n"
 		"A program that marks its actions with the header rztool.h gets the same for each "
 		"of them. --by action then gives each name's latency, and compares its slowest 1% "
-		"with its median. --over lists single actions, and makes action the default key.",
-	.limits = "CPU time includes interrupts, steal time and the hooks' own cost. Work that the "
-		  "kernel does in its own threads is counted in work_items, but not timed. "
-		  "Operations of io_uring are not told apart, and their TCP bytes are not counted; "
-		  "a note says so.\n"
-		  "An action is counted in the report in which it ends, for the thread that began "
-		  "it. One that is still open is under in_flight. A mark for an action that is not "
-		  "open, as when it began before the window, counts in lost.unmatched. So does an "
-		  "action whose id is begun again, or whose process ends. At most --max-rows "
-		  "actions are open at once.",
+		"with its median. --over lists single actions, and makes action the default key. "
+		"With rztool_end_costs() the program gets each action's figures too.",
+	.limits =
+		"CPU time includes interrupts, steal time and the hooks' own cost. Only the "
+		"workqueue items that a measured thread queues itself are charged to it: not those "
+		"that a timer, an interrupt or another item queues, as with periodic writeback. "
+		"Operations of io_uring are not told apart, and their TCP bytes are not counted; "
+		"a note says so.\n"
+		"An action is counted in the report in which it ends, for the thread that began "
+		"it. One that is still open is under in_flight. A mark for an action that is not "
+		"open, as when it began before the window, counts in lost.unmatched. So does an "
+		"action whose id is begun again, or whose process ends. At most --max-rows "
+		"actions are open at once.",
 	.examples = examples,
 	.options = options,
 	.style = { .title = "Time accounted",
@@ -71,8 +74,8 @@ const struct command account_command = {
 	.columns = account_columns,
 	.default_sort = "wall_ns",
 	.merge_rules = &(const struct merge_rules){ .derive = account_summarize_tail },
-	.tables =
-		(const struct shape *const[]){ &account_files_shape, &account_spread_shape, NULL },
+	.tables = (const struct shape *const[]){ &account_files_shape, &account_evictors_shape,
+						 &account_spread_shape, NULL },
 	.over_unit = UNIT_NS,
 	.needs_bpf = true,
 	.has_in_flight = true,

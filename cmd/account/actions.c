@@ -9,6 +9,7 @@
 
 #define VALUES_PER_ACTION 4
 #define MOST_EVENTS 50000 /* in one report, where they take about 100 MiB */
+#define MOST_ENDED 4096
 
 struct worker {
 	uint64_t thread;
@@ -34,6 +35,18 @@ struct action {
 	bool has_name;
 	char name[MARK_NAME_SIZE];
 	VECTOR(struct named_value) values;
+};
+
+/* Even an item that the action waits for wakes it first, and finishes afterwards. */
+struct ended_action {
+	struct owner owner;
+	uint64_t id;
+	uint64_t began;
+	uint64_t ended;
+	uint64_t unfinished; /* items */
+	struct row *event;   /* NULL if it has none; gone after the next report */
+	bool has_name;
+	char name[MARK_NAME_SIZE];
 };
 
 void actions_init(struct actions *actions, const struct probe *probe, struct groups *groups)
@@ -208,13 +221,14 @@ static const struct layout *events_layout(const struct probe *probe)
 	return probe->layouts[i];
 }
 
-static void list_event(struct actions *actions, const struct action *action, uint64_t now)
+/* Returns the row, or NULL. */
+static struct row *list_event(struct actions *actions, const struct action *action, uint64_t now)
 {
 	if (!actions->events)
 		actions->events = table_new(events_layout(actions->probe));
 	if (actions->events->rows.count >= MOST_EVENTS) {
 		actions->lost[LOST_EVENTS_DROPPED]++;
-		return;
+		return NULL;
 	}
 
 	struct row *row = row_of_action(actions->events, action);
@@ -231,11 +245,39 @@ static void list_event(struct actions *actions, const struct action *action, uin
 		table_add(values, item);
 	}
 	table_append(actions->events, row);
+	return row;
+}
+
+static void await_work(struct actions *actions, const struct action *action, struct row *event,
+		       uint64_t now)
+{
+	uint64_t queued = action->cost.usage.entries[ENTRY_WORK_ITEMS], finished = 0;
+
+	for (size_t i = 0; i < action->cost.work.count; i++)
+		finished += action->cost.work.items[i].count;
+	if (finished >= queued)
+		return;
+	if (!actions->ended)
+		actions->ended = xcalloc(MOST_ENDED, sizeof(*actions->ended));
+
+	struct ended_action *ended = &actions->ended[actions->ended_count++ % MOST_ENDED];
+
+	if (ended->unfinished)
+		actions->forgotten_until = ended->ended;
+	*ended = (struct ended_action){ .owner = action->owner,
+					.id = action->id,
+					.began = action->began,
+					.ended = now,
+					.unfinished = queued - finished,
+					.event = event,
+					.has_name = action->has_name };
+	memcpy(ended->name, action->name, MARK_NAME_SIZE);
 }
 
 static void end(struct actions *actions, struct action *action, uint64_t now)
 {
 	uint64_t latency = elapsed(action->began, now);
+	struct row *event = NULL;
 	struct worker *worker;
 
 	end_pause(action, now);
@@ -246,7 +288,8 @@ static void end(struct actions *actions, struct action *action, uint64_t now)
 		groups_add_action(actions->groups, &action->owner,
 				  action->has_name ? action->name : NULL, &action->cost, latency);
 	if (actions->probe->lists_events && latency >= actions->probe->over)
-		list_event(actions, action, now);
+		event = list_event(actions, action, now);
+	await_work(actions, action, event, now);
 	forget(actions, action);
 }
 
@@ -288,6 +331,35 @@ void actions_take_calls(struct actions *actions, const struct calls_record *reco
 
 	if (worker)
 		charge_calls(worker->action, record->calls);
+}
+
+void actions_take_work(struct actions *actions, const struct work_record *record,
+		       const struct work_time *work)
+{
+	const struct record_head *head = &record->head;
+	struct action *action = find(actions, head->process.id, head->action);
+
+	/* Its id may have been begun again by now. */
+	if (action && action->began <= head->time) {
+		cost_add_work(&action->cost, work);
+		return;
+	}
+	for (uint64_t n = actions->ended_count; n-- && actions->ended_count - n <= MOST_ENDED;) {
+		struct ended_action *ended = &actions->ended[n % MOST_ENDED];
+
+		if (ended->id != head->action || ended->owner.process.id != head->process.id ||
+		    head->time < ended->began || head->time > ended->ended)
+			continue;
+		if (ended->unfinished)
+			ended->unfinished--;
+		if (actions->groups)
+			groups_add_work(actions->groups, &ended->owner,
+					ended->has_name ? ended->name : NULL, work);
+		if (ended->event && n >= actions->ended_reported)
+			row_add_work(ended->event, work);
+		return;
+	}
+	actions->lost[LOST_EVENTS_DROPPED] += head->time <= actions->forgotten_until;
 }
 
 void actions_lose_thread(struct actions *actions, const struct thread_record *reading)
@@ -348,6 +420,7 @@ void actions_report(struct actions *actions, struct report *report, uint64_t now
 		table_append(report->events, actions->events->rows.items[i]);
 	if (actions->events)
 		actions->events->rows.count = 0;
+	actions->ended_reported = actions->ended_count;
 	list_open(actions, report->in_flight, now);
 	if (actions->lost[LOST_NO_MEMORY])
 		report_note(report,
@@ -368,4 +441,5 @@ void actions_free(struct actions *actions)
 	index_free(&actions->processes, NULL);
 	index_free(&actions->workers, NULL);
 	table_free(actions->events);
+	free(actions->ended);
 }

@@ -8,6 +8,8 @@
 
 #include "cmd/account/groups.h"
 
+struct ended_action;
+
 struct actions {
 	const struct probe *probe;
 	struct groups *groups;     /* NULL if rows are not of actions */
@@ -16,6 +18,10 @@ struct actions {
 	TAILQ_HEAD(, action) open; /* the oldest first */
 	size_t open_count;
 	struct table *events;
+	struct ended_action *ended; /* a ring of the latest that left work in a workqueue */
+	uint64_t ended_count;
+	uint64_t ended_reported;  /* the count at the last report */
+	uint64_t forgotten_until; /* the end of the last that left the ring with work to come */
 	uint64_t lost[LOSS_REASONS];
 	bool has_unread_name;
 };
@@ -24,6 +30,10 @@ void actions_init(struct actions *actions, const struct probe *probe, struct gro
 
 void actions_take_mark(struct actions *actions, const struct mark_record *mark);
 void actions_take_calls(struct actions *actions, const struct calls_record *record);
+
+/* Charges the action that queued the item, even if it has ended since. */
+void actions_take_work(struct actions *actions, const struct work_record *record,
+		       const struct work_time *work);
 
 /* The thread has exited, or is no longer measured. */
 void actions_lose_thread(struct actions *actions, const struct thread_record *reading);

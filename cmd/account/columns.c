@@ -35,6 +35,17 @@ static const struct column called_columns[CALLED_END + 1] = {
 
 static const struct shape called_shape = { .columns = called_columns, .sort = "time_ns" };
 
+static const struct column worked_columns[WORKED_END + 1] = {
+	[WORKED_FUNCTION] = { KEY_COLUMN("function", NULL, UNIT_TEXT),
+			      .help = "The work function; null if the kernel hides its name." },
+	[WORKED_RUN] = { SUM_COLUMN("run_ns", NULL, UNIT_NS), .help = "Its part of work_run_ns." },
+	[WORKED_WAIT] = { SUM_COLUMN("wait_ns", NULL, UNIT_NS),
+			  .help = "Its part of work_wait_ns." },
+	[WORKED_COUNT] = { SUM_COLUMN("count", NULL, UNIT_COUNT), .help = "Items that finished." },
+};
+
+static const struct shape worked_shape = { .columns = worked_columns, .sort = "run_ns" };
+
 static const struct column compared_columns[COMPARED_END + 1] = {
 	[COMPARED_PART] = { KEY_COLUMN("part", NULL, UNIT_TEXT),
 			    .help = "user, runq, throttled, paused, unaccounted, or a subsystem." },
@@ -82,6 +93,29 @@ const struct shape account_files_shape = {
 	.title = "Page cache, in pages",
 	.help = "What the page cache did for each file that was read, written or mapped, in pages.",
 	.columns = cached_columns,
+	.sort = "misses",
+};
+
+static const struct column evictor_columns[EVICTOR_END + 1] = {
+	[EVICTOR_PID] = { KEY_COLUMN("pid", "PID", UNIT_ID),
+			  .help = "The process that evicted the pages; null outside rztool's pid "
+				  "namespace." },
+	[EVICTOR_COMM] = { KEY_COLUMN("comm", "COMM", UNIT_TEXT), .help = "Its name." },
+	[EVICTOR_CAUSE] = { KEY_COLUMN("cause", "CAUSE", UNIT_TEXT),
+			    .help = "reclaim if it was freeing memory; dropped if it did so by "
+				    "fadvise, drop_caches, truncation or a direct write." },
+	[EVICTOR_MISSES] = { SUM_COLUMN("misses", "MISSES", UNIT_COUNT),
+			     .help = "Pages that it evicted, and a measured thread then missed." },
+	[EVICTOR_FILE] = { KEY_COLUMN("file", "FILE", UNIT_TEXT),
+			   .help = "The path; null if no measured call named it in this report." },
+};
+
+const struct shape account_evictors_shape = {
+	.name = "evictors",
+	.title = "Who had evicted the missed pages",
+	.help = "The processes that evicted pages which were then missed. An eviction is seen once "
+		"a measured thread has read, written or mapped the file.",
+	.columns = evictor_columns,
 	.sort = "misses",
 };
 
@@ -151,12 +185,20 @@ const struct column account_columns[COL_END + 1] = {
 			      .help = "Kernel allocations, by kmalloc or from a slab cache." },
 	[COL_WORK_ITEMS] = { COST_COLUMN("work_items", NULL, UNIT_COUNT),
 			     .help = "Items handed to kernel work queues." },
+	[COL_WORK_RUN] = { COST_COLUMN("work_run_ns", NULL, UNIT_NS),
+			   .help = "Time that kernel workers took over those items, on a CPU or "
+				   "not. It is no part of wall_ns." },
+	[COL_WORK_WAIT] = { COST_COLUMN("work_wait_ns", NULL, UNIT_NS),
+			    .help = "Time that those items waited for a worker." },
 	[COL_SUBSYSTEMS] = { MAP_COLUMN("subsystems", &split_shape), .in = IN_ROWS | IN_EVENTS,
 			     .help = "kernel_ns and blocked_ns by subsystem, as an object. For "
 				     "--sort and --fail-if, subsystems.NAME is their sum." },
 	[COL_CALLS] = { LIST_COLUMN("calls", &called_shape), .by = BY_ACTION,
 			.in = IN_ROWS | IN_EVENTS,
 			.help = "Its system calls, those that took the most time first." },
+	[COL_WORK] = { LIST_COLUMN("work", &worked_shape), .in = IN_ROWS | IN_EVENTS,
+		       .help = "Those items by work function, each in the report in which it "
+			       "finished." },
 	[COL_VALUES] = { MAP_COLUMN("values", &given_shape), .in = IN_EVENTS,
 			 .help = "The program's own values, as an object such as {\"items\": 3}." },
 	[COL_TAIL_COUNT] = { SUM_COLUMN("tail_count", NULL, UNIT_COUNT), OF_TAIL,

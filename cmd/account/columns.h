@@ -31,8 +31,11 @@ enum {
 	COL_RETRANSMITS,
 	COL_ALLOCATIONS,
 	COL_WORK_ITEMS,
+	COL_WORK_RUN,
+	COL_WORK_WAIT,
 	COL_SUBSYSTEMS,
 	COL_CALLS,
+	COL_WORK,
 	COL_VALUES,
 	COL_TAIL_COUNT,
 	COL_MEDIAN_COUNT,
@@ -54,6 +57,14 @@ enum {
 	CALLED_TAIL,
 	CALLED_MEDIAN,
 	CALLED_END,
+};
+
+enum {
+	WORKED_FUNCTION,
+	WORKED_RUN,
+	WORKED_WAIT,
+	WORKED_COUNT,
+	WORKED_END,
 };
 
 enum {
@@ -79,5 +90,15 @@ enum {
 	CACHED_END,
 };
 
+enum {
+	EVICTOR_PID,
+	EVICTOR_COMM,
+	EVICTOR_CAUSE,
+	EVICTOR_MISSES,
+	EVICTOR_FILE,
+	EVICTOR_END,
+};
+
 extern const struct column account_columns[COL_END + 1];
 extern const struct shape account_files_shape;
+extern const struct shape account_evictors_shape;

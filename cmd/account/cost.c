@@ -12,6 +12,21 @@ void cost_add_call(struct cost *cost, uint16_t key, uint64_t ns)
 	VECTOR_ADD(cost->calls, (struct call_time){ ns, key });
 }
 
+void cost_add_work(struct cost *cost, const struct work_time *work)
+{
+	for (size_t i = 0; i < cost->work.count; i++) {
+		struct work_time *known = &cost->work.items[i];
+
+		if (known->function == work->function) {
+			known->count += work->count;
+			known->run_ns += work->run_ns;
+			known->wait_ns += work->wait_ns;
+			return;
+		}
+	}
+	VECTOR_ADD(cost->work, *work);
+}
+
 static uint64_t share(uint64_t value, uint64_t count, uint64_t whole)
 {
 	return count == whole ? value : (uint64_t)((unsigned __int128)value * count / whole);
@@ -30,6 +45,8 @@ void cost_add_share(struct cost *into, const struct cost *from, uint64_t count)
 void cost_add(struct cost *into, const struct cost *from)
 {
 	cost_add_share(into, from, from->count);
+	for (size_t i = 0; i < from->work.count; i++)
+		cost_add_work(into, &from->work.items[i]);
 }
 
 uint64_t cost_of_call(const struct cost *cost, uint16_t key)
@@ -43,6 +60,7 @@ uint64_t cost_of_call(const struct cost *cost, uint16_t key)
 void cost_free(struct cost *cost)
 {
 	free(cost->calls.items);
+	free(cost->work.items);
 	*cost = (struct cost){ 0 };
 }
 

@@ -32,15 +32,18 @@ static struct group *group_of(struct groups *groups, const struct owner *owner, 
 	if (!group) {
 		group = xcalloc(1, sizeof(*group));
 		group->action = action ? xstrdup(action) : NULL;
+		group->owner = *owner;
 		index_put(&groups->by_key, key, group);
 	}
-	group->owner = *owner;
 	return group;
 }
 
 void groups_add_thread(struct groups *groups, const struct owner *owner, const struct cost *cost)
 {
-	cost_add(&group_of(groups, owner, NULL)->cost, cost);
+	struct group *group = group_of(groups, owner, NULL);
+
+	group->owner = *owner;
+	cost_add(&group->cost, cost);
 }
 
 void groups_add_action(struct groups *groups, const struct owner *owner, const char *name,
@@ -54,11 +57,18 @@ void groups_add_action(struct groups *groups, const struct owner *owner, const c
 		alike = xcalloc(1, sizeof(*alike));
 		index_put(&group->by_bucket, bucket, alike);
 	}
+	group->owner = *owner;
 	cost_add(alike, cost);
 	cost_add(&group->cost, cost);
 	hist_add(&group->latency, latency_ns);
 	spread_add(&groups->spread, name, &cost->usage, latency_ns,
 		   groups->probe->settings->max_rows);
+}
+
+void groups_add_work(struct groups *groups, const struct owner *owner, const char *name,
+		     const struct work_time *work)
+{
+	cost_add_work(&group_of(groups, owner, name)->cost, work);
 }
 
 /* Adds `count` actions from rank `first` on, where 0 is the fastest. */

@@ -21,6 +21,10 @@ void groups_add_thread(struct groups *groups, const struct owner *owner, const s
 void groups_add_action(struct groups *groups, const struct owner *owner, const char *name,
 		       const struct cost *cost, uint64_t latency_ns);
 
+/* For a thread, or for an action that has been added. */
+void groups_add_work(struct groups *groups, const struct owner *owner, const char *name,
+		     const struct work_time *work);
+
 /* Moves them to the report. */
 void groups_report(struct groups *groups, struct report *report);
 void groups_clear(struct groups *groups);

@@ -15,6 +15,8 @@
 
 #define RING_BYTES (4 << 20)
 #define RING_BYTES_WITH_MARKS (16 << 20)
+#define MOST_TOTALS 8192
+#define MOST_STINTS 4096
 
 /* Columns that rest on a field which a kernel may be built without. */
 static const struct {
@@ -74,6 +76,9 @@ static void configure(struct account_bpf *skel, const struct probe *probe, bool 
 				 with_marks ? RING_BYTES_WITH_MARKS : RING_BYTES);
 	bpf_map__set_max_entries(skel->maps.files, loader_map_size(probe, rows));
 	bpf_map__set_max_entries(skel->maps.known_files, 2 * loader_map_size(probe, rows));
+	bpf_map__set_max_entries(skel->maps.evicted_misses, loader_map_size(probe, rows));
+	bpf_map__set_max_entries(skel->maps.totals, with_marks ? MOST_TOTALS : 1);
+	bpf_map__set_max_entries(skel->maps.stints, with_marks ? MOST_STINTS : 1);
 	loader_grow_on_demand(probe, skel->maps.senders);
 	paths_configure(probe, skel->obj, &skel->data_paths->path_globals, rows);
 }
@@ -101,6 +106,8 @@ int account_hooks_open(struct account_hooks *hooks, struct probe *probe, struct 
 	if (loader_load(probe, skel, skel->skeleton, &(struct loader_plan){ .cells_per_row = 1 },
 			error))
 		return -1;
+	uprobes->own_costs = (struct own_costs){ .stints = skel->maps.stints,
+						 .keeps_totals = &skel->bss->keeps_totals };
 	hooks->faults = faults_attach(skel->progs.on_fault, skel->progs.on_fault_end);
 	hooks->iterator = bpf_program__attach_iter(skel->progs.read_usage, NULL);
 	if (hooks->iterator)
@@ -170,12 +177,32 @@ static void add_file(void *context, uint64_t key, const void *value)
 	table_add(reading->table, row);
 }
 
+static void add_evictor(void *context, uint64_t key, const void *value)
+{
+	const struct file_reading *reading = context;
+	const struct evicted_misses *misses = value;
+	struct task_info process = misses->evictor.process;
+	struct row *row = row_new(reading->table->layout);
+
+	(void)key;
+	process.comm[COMM_SIZE - 1] = '\0';
+	if (process.pid)
+		row_set(row, EVICTOR_PID, process.pid);
+	row_set_text(row, EVICTOR_COMM, process.comm);
+	row_set_text(row, EVICTOR_CAUSE, misses->evictor.was_reclaiming ? "reclaim" : "dropped");
+	row_set(row, EVICTOR_MISSES, misses->pages);
+	row_set_text(row, EVICTOR_FILE, paths_text(reading->paths, misses->path));
+	table_add(reading->table, row);
+}
+
 int account_hooks_report(struct account_hooks *hooks, struct probe *probe, struct report *report,
 			 struct error *error)
 {
 	struct account_bpf *skel = hooks->skel;
 	struct file_reading reading = { &hooks->paths,
 					report_table(report, account_files_shape.name) };
+	struct file_reading evictors = { &hooks->paths,
+					 report_table(report, account_evictors_shape.name) };
 
 	for (size_t i = 0; i < COUNT_OF(needs); i++)
 		if (probe->unmeasured & column_bit(needs[i].column))
@@ -198,7 +225,8 @@ int account_hooks_report(struct account_hooks *hooks, struct probe *probe, struc
 			    policy ? policy : strerror(-hooks->faults));
 	}
 	if (paths_read(&hooks->paths, probe, skel->obj, &skel->data_paths->path_globals, error) ||
-	    loader_drain(probe->loader, skel->maps.files, add_file, &reading, error))
+	    loader_drain(probe->loader, skel->maps.files, add_file, &reading, error) ||
+	    loader_drain(probe->loader, skel->maps.evicted_misses, add_evictor, &evictors, error))
 		return -1;
 	skel->bss->files_used[loader_epoch(probe->loader) & 1] = 0;
 	return loader_read(probe, report, error);

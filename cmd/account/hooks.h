@@ -37,7 +37,7 @@ uint64_t account_hooks_low_semaphores(const struct account_hooks *hooks);
 /* Visits a reading of every thread, and starts to measure those that are new. */
 int account_hooks_scan(struct account_hooks *hooks, take_record *visit, struct error *error);
 
-/* Fills in `files`, what the kernel lost, and the notes on what it cannot give. */
+/* Fills in `files`, `evictors`, what the kernel lost, and the notes on what it cannot give. */
 int account_hooks_report(struct account_hooks *hooks, struct probe *probe, struct report *report,
 			 struct error *error);
 void account_hooks_free(struct account_hooks *hooks);

@@ -96,6 +96,29 @@ static void set_calls(struct row *row, const struct cost *cost, const struct coh
 	}
 }
 
+void row_add_work(struct row *row, const struct work_time *work)
+{
+	struct table *list = row->values[COL_WORK].table;
+	struct row *item = row_new(list->layout);
+
+	row_set_text(item, WORKED_FUNCTION, work->function);
+	row_set(item, WORKED_RUN, work->run_ns);
+	row_set(item, WORKED_WAIT, work->wait_ns);
+	row_set(item, WORKED_COUNT, work->count);
+	table_add(list, item);
+	row_set(row, COL_WORK_RUN, row_number(row, COL_WORK_RUN) + work->run_ns);
+	row_set(row, COL_WORK_WAIT, row_number(row, COL_WORK_WAIT) + work->wait_ns);
+}
+
+static void set_work(struct row *row, const struct cost *cost)
+{
+	row_set(row, COL_WORK_RUN, 0);
+	row_set(row, COL_WORK_WAIT, 0);
+	row_list(row, COL_WORK);
+	for (size_t i = 0; i < cost->work.count; i++)
+		row_add_work(row, &cost->work.items[i]);
+}
+
 static void set_cohorts(struct row *row, const struct cohorts *cohorts)
 {
 	row_set(row, COL_TAIL_COUNT, cohorts->tail.count);
@@ -121,6 +144,7 @@ void row_set_cost(struct row *row, const struct cost *cost, const struct cohorts
 			row_set(row, column, usage->entries[ENTRY_STEAL + column - COL_STEAL]);
 	set_subsystems(row, usage);
 	set_calls(row, cost, cohorts);
+	set_work(row, cost);
 	if (cohorts)
 		set_cohorts(row, cohorts);
 }

@@ -25,6 +25,9 @@ uint64_t usage_part(const struct usage *usage, int part);
 
 void row_set_owner(struct row *row, const struct owner *owner);
 
+/* For a row that has its cost. */
+void row_add_work(struct row *row, const struct work_time *work);
+
 /* `unmeasured` is the probe's. `cohorts` may be NULL. */
 void row_set_cost(struct row *row, const struct cost *cost, const struct cohorts *cohorts,
 		  unsigned int unmeasured);

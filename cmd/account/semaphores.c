@@ -50,6 +50,8 @@ bool semaphores_await(struct semaphores *semaphores, int fd, const struct elf_ma
 	}
 	for (size_t i = 0; i < marks->sites.count; i++)
 		VECTOR_ADD(file.marks.sites, marks->sites.items[i]);
+	for (size_t i = 0; i < marks->asks.count; i++)
+		VECTOR_ADD(file.marks.asks, marks->asks.items[i]);
 	for (size_t i = 0; i < marks->shadowed.count; i++)
 		VECTOR_ADD(file.marks.shadowed, marks->shadowed.items[i]);
 	VECTOR_ADD(semaphores->awaited, file);

@@ -25,6 +25,7 @@ int account_configure(struct probe *probe, struct error *error)
 	account->groups.probe = probe;
 	actions_init(&account->actions, probe, rows_are_actions(account) ? &account->groups : NULL);
 	probe_add_table(probe, &account_files_shape);
+	probe_add_table(probe, &account_evictors_shape);
 	if (rows_are_actions(account))
 		probe_add_table(probe, &account_spread_shape);
 	return 0;
@@ -57,6 +58,17 @@ static void take_reading(void *context, const struct record_head *record)
 	if (!rows_are_actions(account))
 		thread_usages_take(&account->threads, (const struct thread_record *)record,
 				   account->has_begun ? &account->groups : NULL);
+}
+
+static void take_work(struct account *account, const struct work_record *record)
+{
+	struct work_time work = work_time_of(&account->work_names, record);
+	struct owner owner = owner_of_work(record);
+
+	if (!rows_are_actions(account) && account->has_begun)
+		groups_add_work(&account->groups, &owner, NULL, &work);
+	if (record->in_action)
+		actions_take_work(&account->actions, record, &work);
 }
 
 static void note_drops(struct account *account, uint32_t drops)
@@ -101,6 +113,9 @@ static void take(void *context, const struct record_head *record)
 	case RECORD_CALLS:
 		actions_take_calls(actions, (const struct calls_record *)record);
 		break;
+	case RECORD_WORK:
+		take_work(account, (const struct work_record *)record);
+		break;
 	case RECORD_RETRANSMIT:
 		actions_add_retransmit(actions, record->process.id, record->action);
 		break;
@@ -122,6 +137,8 @@ static int find_marks(struct account *account, struct error *error)
 		     "finding marks needs the /proc of this pid namespace");
 		return error_advise(error, "Mount one, or leave out --by action and --over.");
 	}
+	/* Later, marks could fill the ring while these are read. */
+	kernel_symbols_update(&account->work_names.symbols);
 	account->files.uprobes.semaphores.may_wait = program;
 	for (size_t i = 0; i < account->named_files.count; i++)
 		if (marked_files_add(&account->files, account->named_files.items[i], error))
@@ -186,12 +203,14 @@ int account_read(struct probe *probe, struct report *report, struct error *error
 	report->lost[LOST_EVENTS_DROPPED] += account->drops - account->drops_reported;
 	account->drops_reported = account->drops;
 	groups_report(&account->groups, report);
+	work_names_report(&account->work_names, report);
 	thread_usages_retire(&account->threads);
 	if (account_hooks_report(&account->hooks, probe, report, error))
 		return -1;
 	actions_report(&account->actions, report, loader_epoch_end(probe->loader));
 	if (account->with_marks)
 		marked_files_report(&account->files, report);
+	own_costs_report(&account->files.uprobes.own_costs, report);
 	semaphores_report(&account->files.uprobes.semaphores,
 			  account_hooks_low_semaphores(&account->hooks), report);
 	return 0;
@@ -211,6 +230,7 @@ void account_close(struct probe *probe)
 	actions_free(&account->actions);
 	groups_clear(&account->groups);
 	thread_usages_free(&account->threads);
+	work_names_free(&account->work_names);
 	free(account->unsearched.items);
 	strings_free(&account->named_files);
 }

@@ -5,6 +5,7 @@
 #include "cmd/account/hooks.h"
 #include "cmd/account/marked_files.h"
 #include "cmd/account/threads.h"
+#include "cmd/account/work.h"
 
 struct account {
 	struct strings named_files; /* by --marks */
@@ -18,6 +19,7 @@ struct account {
 	struct thread_usages threads;
 	struct actions actions;
 	struct groups groups;
+	struct work_names work_names;
 	uint32_t drops;
 	uint32_t drops_reported;
 	struct error failure; /* of `begin`, if its status is set */

@@ -124,6 +124,28 @@ static void print_counts(const struct printer *printer, const struct row *total)
 		fputc('\n', printer->out);
 }
 
+static void print_work(const struct printer *printer, const struct row *total)
+{
+	const struct table *work = row_has(total, COL_WORK) ? total->values[COL_WORK].table : NULL;
+
+	if (!work || !work->rows.count)
+		return;
+	fputc('\n', printer->out);
+	print_heading(printer, "%8s %8s %8s  %s", "ITEMS", "WAITED", "RAN", "WORKQUEUE FUNCTION");
+	for (size_t i = 0; i < work->rows.count && i < MOST_EXPLAINED; i++) {
+		const struct row *item = work->rows.items[i];
+		const char *name = row_text(item, WORKED_FUNCTION);
+
+		fprintf(printer->out, "%8s %8s %8s  %.50s\n",
+			show_count(row_number(item, WORKED_COUNT)).text,
+			show_ns(row_number(item, WORKED_WAIT)).text,
+			show_ns(row_number(item, WORKED_RUN)).text, name ? name : "-");
+	}
+	if (work->rows.count > MOST_EXPLAINED)
+		fprintf(printer->out, "(%zu more not shown; --json has all.)\n",
+			work->rows.count - MOST_EXPLAINED);
+}
+
 static void print_explanation(const struct printer *printer, const char *lead, char *words)
 {
 	if (words && *words)
@@ -184,6 +206,7 @@ void account_print(const struct printer *printer, const struct report *report)
 	}
 	print_breakdown(printer, total);
 	print_counts(printer, total);
+	print_work(printer, total);
 	text_table(printer, report->rows, NULL);
 	if (report->rows->layout->is_shown[COL_TAIL_PARTS])
 		explain_actions(printer, report->rows);

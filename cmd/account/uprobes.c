@@ -72,17 +72,18 @@ static int operand_set_of(struct uprobes *uprobes, const struct mark_site *site)
  * One link for all. Removing a probe waits for every CPU, so those of a large program would take
  * seconds one by one. libbpf 1.1 does not know this kind of link.
  */
-static int attach_together(struct uprobes *uprobes, const char *path, const struct elf_marks *marks,
+static int attach_together(struct uprobes *uprobes, const char *path,
+			   const struct mark_sites *sites, const struct bpf_program *program,
 			   const uint64_t *cookies)
 {
-	size_t count = marks->sites.count;
+	size_t count = sites->count;
 	uint64_t *offsets = xcalloc(2 * count, sizeof(*offsets)), *semaphores = offsets + count;
 	struct {
 		uint32_t program, target, attach_type, link_flags;
 		const void *path, *offsets, *semaphores, *cookies;
 		uint32_t count, flags, pid, pad;
 	} request = {
-		.program = (uint32_t)bpf_program__fd(hook(uprobes, COOKIE_HOOK)),
+		.program = (uint32_t)bpf_program__fd(program),
 		.attach_type = (uint32_t)uprobes->multi_type,
 		.path = path,
 		.offsets = offsets,
@@ -92,8 +93,8 @@ static int attach_together(struct uprobes *uprobes, const char *path, const stru
 	};
 
 	for (size_t i = 0; i < count; i++) {
-		offsets[i] = marks->sites.items[i].offset;
-		semaphores[i] = marks->sites.items[i].semaphore;
+		offsets[i] = sites->items[i].offset;
+		semaphores[i] = sites->items[i].semaphore;
 	}
 
 	int link = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
@@ -111,18 +112,18 @@ static void detach_from(struct uprobes *uprobes, size_t first)
 		bpf_link__destroy(uprobes->links.items[--uprobes->links.count]);
 }
 
-static int attach_in_turn(struct uprobes *uprobes, const char *path, const struct elf_marks *marks,
-			  const uint64_t *cookies)
+static int attach_in_turn(struct uprobes *uprobes, const char *path, const struct mark_sites *sites,
+			  const struct bpf_program *program, const uint64_t *cookies)
 {
 	size_t first = uprobes->links.count;
 
-	for (size_t i = 0; i < marks->sites.count; i++) {
-		const struct mark_site *site = &marks->sites.items[i];
+	for (size_t i = 0; i < sites->count; i++) {
+		const struct mark_site *site = &sites->items[i];
 		LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = site->semaphore,
-			    .bpf_cookie = uprobes->has_cookies ? cookies[i] : 0);
-		const char *name = uprobes->has_cookies ? COOKIE_HOOK : hooks_by_kind[site->kind];
+			    .bpf_cookie = uprobes->has_cookies && cookies ? cookies[i] : 0);
 		struct bpf_link *link = bpf_program__attach_uprobe_opts(
-			hook(uprobes, name), -1, path, site->offset, &options);
+			program ? program : hook(uprobes, hooks_by_kind[site->kind]), -1, path,
+			site->offset, &options);
 
 		if (!link) {
 			int cause = errno;
@@ -133,6 +134,25 @@ static int attach_in_turn(struct uprobes *uprobes, const char *path, const struc
 		VECTOR_ADD(uprobes->links, link);
 	}
 	return 0;
+}
+
+/* Without a program, each site gets the hook for its kind. `cookies` may be NULL. */
+static int attach_sites(struct uprobes *uprobes, const char *path, const struct mark_sites *sites,
+			const struct bpf_program *program, const uint64_t *cookies)
+{
+	return uprobes->multi_type >= 0 ? attach_together(uprobes, path, sites, program, cookies)
+					: attach_in_turn(uprobes, path, sites, program, cookies);
+}
+
+/* If this fails, the report is whole all the same. */
+static void attach_asks(struct uprobes *uprobes, const char *path, const struct mark_sites *asks)
+{
+	const struct bpf_program *program =
+		asks->count ? own_costs_hook(&uprobes->own_costs, uprobes->multi_type) : NULL;
+	int cause = program ? attach_sites(uprobes, path, asks, program, NULL) : 0;
+
+	if (cause)
+		uprobes->own_costs.cause = cause;
 }
 
 static int attach_now(struct uprobes *uprobes, int fd, const struct elf_marks *marks)
@@ -148,9 +168,12 @@ static int attach_now(struct uprobes *uprobes, int fd, const struct elf_marks *m
 		cause = set < 0 ? -set : 0;
 		cookies[i] = MARK_COOKIE(uprobes->files, (uint32_t)set, marks->sites.items[i].kind);
 	}
-	if (!cause)
-		cause = uprobes->multi_type >= 0 ? attach_together(uprobes, path, marks, cookies)
-						 : attach_in_turn(uprobes, path, marks, cookies);
+	if (!cause) {
+		attach_asks(uprobes, path, &marks->asks);
+		cause = attach_sites(uprobes, path, &marks->sites,
+				     uprobes->has_cookies ? hook(uprobes, COOKIE_HOOK) : NULL,
+				     cookies);
+	}
 	if (!cause)
 		semaphores_watch(&uprobes->semaphores, fd, marks);
 	free(path);
@@ -181,6 +204,7 @@ void uprobes_free(struct uprobes *uprobes)
 	detach_from(uprobes, 0);
 	for (size_t i = 0; i < uprobes->multi_links.count; i++)
 		close(uprobes->multi_links.items[i]);
+	own_costs_free(&uprobes->own_costs);
 	free(uprobes->links.items);
 	free(uprobes->multi_links.items);
 	free(uprobes->operand_sets.items);

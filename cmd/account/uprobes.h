@@ -3,6 +3,7 @@
 
 #include <bpf/libbpf.h>
 
+#include "cmd/account/own_costs.h"
 #include "cmd/account/semaphores.h"
 #include "cmd/account/usdt.h"
 #include "loader/btf_query.h"
@@ -17,6 +18,7 @@ struct uprobes {
 	VECTOR(struct bpf_link *) links;
 	VECTOR(int) multi_links;
 	struct semaphores semaphores;
+	struct own_costs own_costs;
 };
 
 /* Before loading: chooses the hooks that this kernel can use, or none. */

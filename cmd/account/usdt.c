@@ -7,6 +7,7 @@
 
 #define NT_STAPSDT 3
 #define PROVIDER "rztool"
+#define ASK_PROBE "costs"
 
 static const struct {
 	const char *name;
@@ -163,6 +164,16 @@ static uint64_t file_offset(Elf *elf, uint64_t address, uint32_t rights)
 	return 0;
 }
 
+/* It has two arguments, as a begin has, and only rztool.h's form of them will do. */
+static void read_ask(struct elf_marks *marks, struct mark_site *site, const char *operands)
+{
+	site->kind = MARK_BEGIN;
+	if (!site->semaphore_address && operands_parse(operands, site) && site->is_like_call)
+		VECTOR_ADD(marks->asks, *site);
+	else
+		marks->unusable++;
+}
+
 static void read_probe(struct elf_marks *marks, Elf *elf, const char *bytes, size_t size)
 {
 	struct {
@@ -190,8 +201,10 @@ static void read_probe(struct elf_marks *marks, Elf *elf, const char *bytes, siz
 	/* The linker can drop a function and keep its note. */
 	if (!head.address || !site.offset)
 		return;
-	if (site.kind == MARK_KINDS || (head.semaphore && !site.semaphore) ||
-	    !operands_parse(texts[2], &site))
+	if (strcmp(texts[1], ASK_PROBE) == 0)
+		read_ask(marks, &site, texts[2]);
+	else if (site.kind == MARK_KINDS || (head.semaphore && !site.semaphore) ||
+		 !operands_parse(texts[2], &site))
 		marks->unusable++;
 	else
 		VECTOR_ADD(marks->sites, site);
@@ -232,15 +245,15 @@ static int by_offset(const void *left, const void *right)
 }
 
 /* A linker that folds equal functions leaves several notes for one instruction. */
-static void drop_repeats(struct elf_marks *marks)
+static void drop_repeats(struct mark_sites *sites)
 {
 	size_t kept = 0;
 
-	sort_items(marks->sites.items, marks->sites.count, sizeof(struct mark_site), by_offset);
-	for (size_t i = 0; i < marks->sites.count; i++)
-		if (!kept || marks->sites.items[kept - 1].offset != marks->sites.items[i].offset)
-			marks->sites.items[kept++] = marks->sites.items[i];
-	marks->sites.count = kept;
+	sort_items(sites->items, sites->count, sizeof(struct mark_site), by_offset);
+	for (size_t i = 0; i < sites->count; i++)
+		if (!kept || sites->items[kept - 1].offset != sites->items[i].offset)
+			sites->items[kept++] = sites->items[i];
+	sites->count = kept;
 }
 
 /* How many of the segments that are writable, or of the others, map the page with that offset. */
@@ -328,7 +341,8 @@ void elf_marks_read(struct elf_marks *marks, int fd)
 		else if (data)
 			read_needs(marks, elf, data, head.sh_link);
 	}
-	drop_repeats(marks);
+	drop_repeats(&marks->sites);
+	drop_repeats(&marks->asks);
 	for (size_t i = 0; i < marks->sites.count; i++)
 		find_shadowed(marks, elf, &marks->sites.items[i]);
 	if (marks->shadowed.count && !marks->start_address)
@@ -341,6 +355,7 @@ void elf_marks_read(struct elf_marks *marks, int fd)
 void elf_marks_free(struct elf_marks *marks)
 {
 	free(marks->sites.items);
+	free(marks->asks.items);
 	free(marks->shadowed.items);
 	strings_free(&marks->libraries);
 	strings_free(&marks->folders);

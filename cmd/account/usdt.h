@@ -15,6 +15,12 @@ struct mark_site {
 	struct operands operands;
 };
 
+struct mark_sites {
+	struct mark_site *items;
+	size_t count;
+	size_t capacity;
+};
+
 /* One whose page of the file an earlier writable segment maps too; see semaphores.h. */
 struct shadowed_semaphore {
 	uint64_t address;
@@ -23,7 +29,8 @@ struct shadowed_semaphore {
 
 /* All zero is empty. */
 struct elf_marks {
-	VECTOR(struct mark_site) sites;
+	struct mark_sites sites;
+	struct mark_sites asks; /* where rztool_end_costs() asks for its figures */
 	VECTOR(struct shadowed_semaphore) shadowed;
 	uint64_t start_address, start_offset; /* of the code that runs first; 0 if there is none */
 	size_t unusable;                      /* probes of rztool's that cannot be read */

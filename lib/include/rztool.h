@@ -8,6 +8,8 @@
  *	rztool_switch(id);              // later, on any thread
  *	rztool_end(id);
  *
+ * rztool_end_costs() ends an action too, and tells the program what it cost.
+ *
  * A thread works for one action at a time. Actions do not nest: after an inner one ends, switch
  * back to the outer one.
  *
@@ -21,6 +23,20 @@
 #define RZTOOL_H
 
 #include <stdint.h>
+
+/* What one action cost. The fields mean what they do in `man rztool-account`. */
+struct rztool_costs {
+	uint64_t measured; /* 1, or 0 if the rest says nothing */
+	uint64_t latency_ns;
+	uint64_t wall_ns; /* the sum of the next seven */
+	uint64_t user_ns, kernel_ns, runq_ns, throttled_ns, blocked_ns, paused_ns, unaccounted_ns;
+	/* kernel_ns and blocked_ns together, by subsystem. */
+	uint64_t filesystem_ns, block_ns, network_ns, memory_ns, locks_ns, sleep_ns, other_ns;
+	uint64_t syscalls, page_faults, major_faults, context_switches;
+	uint64_t disk_read_bytes, disk_write_bytes; /* 0 without CONFIG_TASK_IO_ACCOUNTING */
+	uint64_t tcp_sent_bytes, tcp_received_bytes;
+	uint64_t allocations, work_items;
+};
 
 #if !defined(RZTOOL_DISABLE) && defined(__GNUC__) && defined(__linux__) && defined(__LP64__) && \
 	(defined(__x86_64__) || defined(__aarch64__))
@@ -104,10 +120,21 @@ RZTOOL_INLINE_ void rztool_touch_(const char *name)
 				     : "memory");                              \
 	}                                                                      \
 	(void)0
+#define RZTOOL_ASK_(costs)                                                           \
+	{                                                                            \
+		RZTOOL_ARGUMENT_(void *, first_, "rdi", "x0") = (costs);             \
+		RZTOOL_ARGUMENT_(uint64_t, second_, "rsi", "x1") = sizeof(*(costs)); \
+		__asm__ __volatile__(RZTOOL_PROBE_("costs", RZTOOL_2_)               \
+				     :                                               \
+				     : "r"(first_), "r"(second_)                     \
+				     : "memory");                                    \
+	}                                                                            \
+	(void)0
 
 #else
 
 #define RZTOOL_INLINE_ static inline
+#define RZTOOL_ASK_(costs) (void)0
 #define RZTOOL_MARK_0_(probe) (void)0
 #define RZTOOL_MARK_1_(probe, id) (void)(id)
 #define RZTOOL_MARK_2_(probe, name, id) (void)(name), (void)(id)
@@ -146,6 +173,23 @@ RZTOOL_INLINE_ void rztool_value(uint64_t id, const char *name, int64_t value)
 RZTOOL_INLINE_ void rztool_end(uint64_t id)
 {
 	RZTOOL_MARK_1_("end", id);
+}
+
+/*
+ * The same, and fills in what the action cost on all threads. Returns 1 if so. Returns 0, with
+ * every field 0, unless `rztool account` has measured all of the action. It never waits.
+ */
+RZTOOL_INLINE_ int rztool_end_costs(uint64_t id, struct rztool_costs *costs)
+{
+	unsigned char *bytes = (unsigned char *)costs;
+	unsigned int i;
+
+	rztool_end(id);
+	/* This also maps the pages in, without which the kernel could not write to them. */
+	for (i = 0; i < sizeof(*costs); i++)
+		bytes[i] = 0;
+	RZTOOL_ASK_(costs);
+	return costs->measured != 0;
 }
 
 #endif

@@ -195,6 +195,21 @@ static void cache(char **arguments)
 	free(page);
 }
 
+/* reread FILE: reads all of it, holds, and does so again. */
+static void reread(char **arguments)
+{
+	static char bytes[1 << 16];
+	int file = open(arguments[0], O_RDONLY);
+
+	for (int pass = 0; pass < 2; pass++) {
+		hold();
+		CHECK(lseek(file, 0, SEEK_SET) == 0);
+		while (read(file, bytes, sizeof(bytes)) > 0)
+			;
+	}
+	printf("{\"page\": %d}\n", getpagesize());
+}
+
 /* early: a child is already waiting for its bytes when the workload holds. */
 static void early(char **arguments)
 {
@@ -236,7 +251,8 @@ static void ring(char **arguments)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "roles", roles }, { "cache", cache }, { "early", early }, { "ring", ring }, { 0 }
+		{ "roles", roles }, { "cache", cache },   { "early", early },
+		{ "ring", ring },   { "reread", reread }, { 0 },
 	};
 
 	(void)argc;

@@ -190,6 +190,82 @@ static void modes(char **arguments)
 	}
 }
 
+#define FIELD(name) printf(", \"" #name "\": %llu", (unsigned long long)costs.name)
+
+static void end_and_tell(const char *label, uint64_t id)
+{
+	struct rztool_costs costs;
+
+	memset(&costs, 0xff, sizeof(costs));
+	printf("{\"%s\": {\"result\": %d", label, rztool_end_costs(id, &costs));
+	FIELD(latency_ns);
+	FIELD(wall_ns);
+	FIELD(user_ns);
+	FIELD(kernel_ns);
+	FIELD(runq_ns);
+	FIELD(throttled_ns);
+	FIELD(blocked_ns);
+	FIELD(paused_ns);
+	FIELD(unaccounted_ns);
+	FIELD(filesystem_ns);
+	FIELD(block_ns);
+	FIELD(network_ns);
+	FIELD(memory_ns);
+	FIELD(locks_ns);
+	FIELD(sleep_ns);
+	FIELD(other_ns);
+	FIELD(syscalls);
+	FIELD(page_faults);
+	FIELD(major_faults);
+	FIELD(context_switches);
+	FIELD(disk_read_bytes);
+	FIELD(disk_write_bytes);
+	FIELD(tcp_sent_bytes);
+	FIELD(tcp_received_bytes);
+	FIELD(allocations);
+	FIELD(work_items);
+	puts("}}");
+	fflush(stdout);
+}
+
+static void *help_out(void *unused)
+{
+	rztool_switch(2);
+	nap(STEP);
+	return unused;
+}
+
+/* own: actions that read their own costs, and ends that must get none. */
+static void own(char **arguments)
+{
+	pthread_t helper;
+
+	(void)arguments;
+	rztool_begin("plain", 1);
+	for (int i = 0; i < 100; i++)
+		syscall(SYS_getppid);
+	rztool_value(1, "calls", 100);
+	end_and_tell("plain", 1);
+
+	rztool_begin("shared", 2);
+	rztool_pause();
+	nap(STEP);
+	CHECK(pthread_create(&helper, NULL, help_out, NULL) == 0);
+	pthread_join(helper, NULL);
+	rztool_begin("around", 3);
+	end_and_tell("shared", 2);
+	if (!spawn("stranger")) {
+		end_and_tell("stranger", 3);
+		_exit(0);
+	}
+	wait(NULL);
+	end_and_tell("around", 3);
+
+	rztool_begin("unasked", 4);
+	rztool_end(4);
+	end_and_tell("twice", 4);
+}
+
 #define BLOCK 65536L
 
 static void *aligned_block(void)
@@ -206,6 +282,25 @@ static long long number_in(const char *path, const char *format)
 
 	CHECK(file && fscanf(file, format, &value) == 1 && fclose(file) == 0);
 	return value;
+}
+
+/* queues LOOP COUNT: each direct write to a loop device is one item for a workqueue. */
+static void queues(char **arguments)
+{
+	int device = open(arguments[0], O_WRONLY | O_DIRECT);
+	void *block = aligned_block();
+	long long start = now_ns();
+
+	/* They share an id, and each ends before the worker that woke it has finished. */
+	for (long i = 0; i < number(arguments[1]); i++) {
+		rztool_begin("writes", 1);
+		CHECK(pwrite(device, block, BLOCK, 0) == BLOCK);
+		rztool_end(1);
+		rztool_begin("rests", 1);
+		nap(2 * MS);
+		rztool_end(1);
+	}
+	printf("{\"ns\": %lld}\n", now_ns() - start);
 }
 
 /* Prints what the kernel booked to the process, and what reached the device after a sync. */
@@ -254,6 +349,8 @@ int main(int argc, char **argv)
 		{ "odd", odd },
 		{ "lossy", lossy },
 		{ "varied", varied },
+		{ "queues", queues },
+		{ "own", own },
 		{ "modes", modes },
 		{ "writes", writes },
 		{ 0 },
