@@ -4,6 +4,7 @@
 #include <linux/types.h>
 
 #define MAX_CHOICES 16
+#define DNS_PORT 53
 
 /* Addresses are IPv6, in network order; IPv4 is mapped into them. */
 struct flow {

@@ -308,7 +308,7 @@ static void note_blind_spots(const struct probe *probe, struct report *report)
 		report_note(report, "the rows cover only the tasks of this pid namespace");
 	/* Text leaves out a sensor that is not there, where other formats have a null to explain.
 	 */
-	if (probe->settings->format == FORMAT_JSON)
+	if (probe->settings->format == FORMAT_JSON && !probe->settings->is_part)
 		sensors_note_missing(report);
 }
 

@@ -37,7 +37,7 @@ const struct row *chain_of(const struct diagnosis *diagnosis, struct process_ref
 {
 	const struct row *worst = NULL;
 
-	FOR_EACH_ROW(chain, source_table(diagnosis, FROM_WAITS, "chains"))
+	FOR_EACH_ROW(chain, row_group(&diagnosis->chains, (uint64_t)process.pid))
 		if (same_process(row_process(chain), process) && text_is(chain, "wait", kinds) &&
 		    (!through.comm || same_program(diagnosis, chain_next(chain), through)) &&
 		    number_in(chain, "lost_ns") > number_in(worst, "lost_ns"))

@@ -1,6 +1,9 @@
 #include "cmd/triage/diagnosis.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
 
 #define KTHREADD 2
 
@@ -38,6 +41,8 @@ void diagnosis_make(struct diagnosis *diagnosis)
 			  hash_word(number_in(row, "pid"), number_in(row, "started_ns")),
 			  (void *)row);
 	index_by_pid(&diagnosis->members, source_table(diagnosis, FROM_TARGET, "rows"));
+	FOR_EACH_ROW(chain, source_table(diagnosis, FROM_WAITS, "chains"))
+		row_groups_add(&diagnosis->chains, number_in(chain, "pid"), chain);
 	services_gather(diagnosis);
 	for (diagnosis->rule = 0; diagnosis->rule < rule_count; diagnosis->rule++)
 		apply_rule(diagnosis);
@@ -53,6 +58,7 @@ void diagnosis_free(struct diagnosis *diagnosis)
 	free(diagnosis->checks);
 	index_free(&diagnosis->processes, NULL);
 	index_free(&diagnosis->members, NULL);
+	row_groups_free(&diagnosis->chains);
 	services_free(&diagnosis->services);
 }
 
@@ -159,4 +165,16 @@ uint64_t program_key(const struct diagnosis *diagnosis, struct process_ref proce
 bool same_program(const struct diagnosis *diagnosis, struct process_ref a, struct process_ref b)
 {
 	return a.comm && b.comm && program_key(diagnosis, a) == program_key(diagnosis, b);
+}
+
+/* v1 may have a hierarchy of its own for a controller, so the limit's main user counts as a member
+ * too. */
+bool is_under_limit(const struct diagnosis *diagnosis, struct process_ref process,
+		    const struct row *limit)
+{
+	const char *own = text_in(top_row(diagnosis, process), "cgroup");
+	const char *cgroup = or_else(text_in(limit, "cgroup"), "");
+
+	return same_program(diagnosis, process, row_process(limit)) ||
+	       (own && text_starts_with(own, cgroup) && strchr("/", own[strlen(cgroup)]));
 }

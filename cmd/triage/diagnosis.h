@@ -25,8 +25,9 @@ struct diagnosis {
 	bool lacks_bursts;    /* there was no room to record them */
 	bool runs_program;    /* so the target's pids end with the run */
 
-	struct index processes; /* top's rows, by pid */
-	struct index members;   /* the same, of the target */
+	struct index processes;   /* top's rows, by pid */
+	struct index members;     /* the same, of the target */
+	struct row_groups chains; /* those of waits, by pid */
 	struct services services;
 
 	size_t rule;          /* the place in `rules` of the one that is being applied */
@@ -86,3 +87,7 @@ double cpu_pct_of(const struct diagnosis *diagnosis, struct process_ref process)
 uint64_t program_key(const struct diagnosis *diagnosis, struct process_ref process);
 uint64_t program_key_in(const char *comm, const char *cgroup);
 bool same_program(const struct diagnosis *diagnosis, struct process_ref a, struct process_ref b);
+
+/* Whether the process is in the cgroup of a row of top's limits. */
+bool is_under_limit(const struct diagnosis *diagnosis, struct process_ref process,
+		    const struct row *limit);

@@ -11,6 +11,7 @@ static void links_free(struct links *links)
 {
 	index_free(&links->exact, NULL);
 	index_free(&links->programs, NULL);
+	index_free(&links->names, NULL);
 }
 
 void finding_free(struct finding *finding)
@@ -27,7 +28,9 @@ void finding_free(struct finding *finding)
 
 uint64_t finding_incident_key(const struct finding *finding)
 {
-	return hash_text(hash_text(finding->is_lead, finding->rule->name), finding->subject);
+	return hash_text(
+		hash_text(hash_word(finding->scope, finding->is_lead), finding->rule->name),
+		finding->subject);
 }
 
 static void link_process(struct finding *finding, struct links *links, struct process_ref process)
@@ -51,13 +54,13 @@ void finding_awaits(struct finding *finding, struct process_ref process)
 void finding_affects_named(struct finding *finding, const char *name)
 {
 	if (name)
-		index_put(&finding->affected.exact, hash_text(0, name), finding);
+		index_put(&finding->affected.names, hash_text(0, name), finding);
 }
 
 void finding_awaits_named(struct finding *finding, const char *name)
 {
 	if (name)
-		index_put(&finding->awaited.exact, hash_text(0, name), finding);
+		index_put(&finding->awaited.names, hash_text(0, name), finding);
 }
 
 static void append(char **text, const char *format, va_list arguments)
@@ -130,8 +133,9 @@ void finding_advise_target(struct finding *finding, struct process_ref process)
 
 	if (row && !number_in(row, "exited") && !ends_with_run)
 		finding_advise(finding, " -p %d", process.pid);
-	/* A name that had to be escaped would match nothing. */
-	else if (process.comm && *process.comm && !strstr(process.comm, "\\x"))
+	/* A name that had to be escaped would match nothing, and a star is a pattern. */
+	else if (process.comm && *process.comm && !strstr(process.comm, "\\x") &&
+		 !strchr(process.comm, '*'))
 		finding_advise_option(finding, "--comm", process.comm);
 }
 

@@ -11,6 +11,7 @@ struct rule;
 struct links {
 	struct index exact;
 	struct index programs;
+	struct index names; /* of disks, endpoints and cgroups */
 };
 
 struct finding {

@@ -18,7 +18,7 @@
 #define COSTLY_CALLS_PER_S 100000
 
 /* After a refusal the hook stays attached for this long, whatever it costs. */
-#define VIGIL_NS NS_PER_S
+#define AFTER_REFUSAL_NS NS_PER_S
 
 struct own_probe {
 	struct triage_bpf *skel;
@@ -29,7 +29,7 @@ struct own_probe {
 	struct probe *kmalloc;
 	size_t cpus;
 	struct cpu_activity *activity; /* of each CPU: at the last tick, and then room for now */
-	uint64_t vigil_ends;
+	uint64_t attached_until;
 	double watched_share;
 };
 
@@ -109,10 +109,10 @@ static bool hook_is_costly(struct own_probe *own)
 		sees_failures |=
 			is_busy && 2 * (after[cpu].failures - before[cpu].failures) > calls;
 		if (after[cpu].refusals != before[cpu].refusals)
-			own->vigil_ends = now + VIGIL_NS;
+			own->attached_until = now + AFTER_REFUSAL_NS;
 		before[cpu] = after[cpu];
 	}
-	return is_costly && !sees_failures && now >= own->vigil_ends;
+	return is_costly && !sees_failures && now >= own->attached_until;
 }
 
 static void begin_own(struct probe *probe)

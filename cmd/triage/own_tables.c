@@ -1,7 +1,8 @@
 #include "cmd/triage/own_tables.h"
 
 #include "bpf/triage/abi.h"
-#include "cmd/triage/process_ref.h"
+#include "cmd/triage/finding.h"
+#include "cmd/triage/row_groups.h"
 
 #define LEAST_PATH_SAMPLE 8
 
@@ -102,19 +103,21 @@ static struct row *row_of_process(const struct table *table, const struct row *r
 	return row;
 }
 
-static void set_commonest_path(struct row *row, const struct table *raw, const struct row *failures)
+static uint64_t failure_key(const struct row *raw)
+{
+	uint64_t process = hash_word(row_number(raw, COL_PID), row_number(raw, COL_STARTED));
+
+	return hash_text(hash_text(process, or_else(row_text(raw, RAW_SYSCALL), "")),
+			 or_else(row_text(raw, RAW_ERRNO), ""));
+}
+
+static void set_commonest_path(struct row *row, const struct table *samples)
 {
 	uint64_t most = 0, all = 0;
 
-	FOR_EACH_ROW(sample, raw) {
+	FOR_EACH_ROW(sample, samples) {
 		uint64_t count = row_number(sample, RAW_COUNT);
 
-		if (row_number(sample, RAW_EVENT) != FAILED_PATH ||
-		    row_number(sample, COL_STARTED) != row_number(failures, COL_STARTED) ||
-		    !same_process(row_process(sample), row_process(failures)) ||
-		    !same_text(sample, failures, "syscall") ||
-		    !same_text(sample, failures, "errno"))
-			continue;
 		all += count;
 		if (count > most)
 			row_set_text(row, FAILURE_PATH, row_text(sample, RAW_PATH));
@@ -124,7 +127,7 @@ static void set_commonest_path(struct row *row, const struct table *raw, const s
 		row_set_real(row, FAILURE_PATH_PCT, 100 * (double)most / (double)all);
 }
 
-static void add_failures(struct table *table, const struct table *raw, const struct row *from)
+static void add_failures(struct table *table, const struct table *samples, const struct row *from)
 {
 	struct row *row = row_of_process(table, from);
 
@@ -135,7 +138,7 @@ static void add_failures(struct table *table, const struct table *raw, const str
 	row_set(row, FAILURE_COUNT, row_number(from, RAW_COUNT));
 	row_set(row, FAILURE_CALLS, row_number(from, RAW_CALLS));
 	row_set(row, FAILURE_LOOP, row_number(from, RAW_NS));
-	set_commonest_path(row, raw, from);
+	set_commonest_path(row, samples);
 	table_add(table, row);
 }
 
@@ -150,12 +153,19 @@ static void add_reclaim(struct table *table, const struct row *from)
 
 void own_tables_fill(const struct table *raw, struct report *triage)
 {
+	struct row_groups samples = { 0 };
+
+	FOR_EACH_ROW(row, raw)
+		if (row_number(row, RAW_EVENT) == FAILED_PATH)
+			row_groups_add(&samples, failure_key(row), row);
 	FOR_EACH_ROW(row, raw) {
 		uint64_t event = row_number(row, RAW_EVENT);
 
 		if (event == FAILED_CALL || event == REFUSED_CALL)
-			add_failures(report_table(triage, failures_shape.name), raw, row);
+			add_failures(report_table(triage, failures_shape.name),
+				     row_group(&samples, failure_key(row)), row);
 		else if (event != FAILED_PATH)
 			add_reclaim(report_table(triage, reclaim_shape.name), row);
 	}
+	row_groups_free(&samples);
 }

@@ -86,10 +86,10 @@ static void print_findings(const struct printer *printer, const struct table *fi
 
 static void print_leads(const struct printer *printer, const struct table *leads)
 {
-	size_t shown = 0, count = leads ? leads->omitted : 0;
+	size_t omitted = leads ? leads->omitted : 0, shown = 0, count = omitted;
 
 	FOR_EACH_ROW(row, leads) {
-		if (was_told(printer, row) || ++count > MOST_LEADS + leads->omitted)
+		if (was_told(printer, row) || ++count > MOST_LEADS + omitted)
 			continue;
 
 		char *where = incident_whereabouts(row);

@@ -3,7 +3,7 @@
  *
  * 1. Candidates of one kind, subject and program are added up, and must pass the rule's thresholds.
  *    So many short processes of one name are one victim, but many programs' small losses are none.
- * 2. What passes is merged by kind and subject, and the worst victim speaks for the rest.
+ * 2. What passes is merged by kind and subject, and the worst victim stands for the rest.
  * 3. Each is linked to its cause. A lead that a finding explains becomes its symptom.
  * 4. With a target, only the findings of its victims stay, with all their causes.
  * 5. A cause ranks as high as its worst symptom.
@@ -18,6 +18,9 @@
 /* A cause must have cost the awaited program this fraction of its symptom's loss, up to a window.
  */
 #define LEAST_CAUSE_FRACTION 4
+
+/* Only this many of the worst are tried as causes, since each is tried for every finding. */
+#define MOST_CAUSES 500
 
 static size_t count_kinds(const char *const *kinds)
 {
@@ -38,11 +41,13 @@ static int worst_first(const void *left, const void *right)
 	if (!order)
 		order = COMPARE(count_kinds(b->symptoms), count_kinds(a->symptoms));
 	if (!order)
+		order = COMPARE(b->lost_ns, a->lost_ns);
+	if (!order)
 		order = COMPARE(b->count, a->count);
 	return order ? order : strcmp(a->summary, b->summary);
 }
 
-static int best_speaker_first(const void *left, const void *right)
+static int most_representative_first(const void *left, const void *right)
 {
 	const struct finding *a = *(struct finding *const *)left,
 			     *b = *(struct finding *const *)right;
@@ -62,8 +67,12 @@ static void sort_findings(struct findings *findings, int (*compare)(const void *
 
 static void weigh(struct finding *finding)
 {
-	finding->weight_ns =
-		MAX(finding->lost_ns, finding->is_outage ? finding->diagnosis->duration_ns : 0);
+	uint64_t window = finding->diagnosis->duration_ns;
+
+	finding->weight_ns = finding->is_outage ? MAX(finding->lost_ns, window)
+			     : finding->rule->ranks_below_outages
+				     ? MIN(finding->lost_ns, window - 1)
+				     : finding->lost_ns;
 }
 
 /* Each key keeps the candidate, among those that have it, whose program lost most. */
@@ -76,6 +85,13 @@ static void add_keys(struct index *into, const struct index *from)
 		if (added && (!known || added->program_ns > known->program_ns))
 			index_put(into, from->slots[i].key, added);
 	}
+}
+
+static void add_links(struct links *into, const struct links *from)
+{
+	add_keys(&into->exact, &from->exact);
+	add_keys(&into->programs, &from->programs);
+	add_keys(&into->names, &from->names);
 }
 
 static void claim_keys(struct index *keys, struct finding *finding)
@@ -91,6 +107,7 @@ static void settle_program(struct finding *finding)
 	finding->program_ns = finding->lost_ns;
 	claim_keys(&finding->affected.exact, finding);
 	claim_keys(&finding->affected.programs, finding);
+	claim_keys(&finding->affected.names, finding);
 }
 
 /* Whether something that is awaited was affected, in a program that lost at least that much. */
@@ -109,10 +126,8 @@ static bool is_affected(const struct index *affected, const struct index *awaite
 
 static void absorb(struct finding *into, const struct finding *from)
 {
-	add_keys(&into->affected.exact, &from->affected.exact);
-	add_keys(&into->affected.programs, &from->affected.programs);
-	add_keys(&into->awaited.exact, &from->awaited.exact);
-	add_keys(&into->awaited.programs, &from->awaited.programs);
+	add_links(&into->affected, &from->affected);
+	add_links(&into->awaited, &from->awaited);
 	/* What is certain outside the target is as certain for a victim within it. */
 	into->is_lead &= from->is_lead;
 	if (into->is_in_target != from->is_in_target)
@@ -130,7 +145,7 @@ static void merge(struct findings *findings, bool keeps_programs_apart)
 	struct index groups = { 0 };
 	size_t kept = 0;
 
-	sort_findings(findings, best_speaker_first);
+	sort_findings(findings, most_representative_first);
 	for (size_t i = 0; i < findings->count; i++) {
 		struct finding *finding = findings->items[i];
 		uint64_t key =
@@ -140,10 +155,10 @@ static void merge(struct findings *findings, bool keeps_programs_apart)
 			key = hash_word(hash_text(key, or_else(finding->victim.comm, "")),
 					2U * finding->is_in_target + finding->is_lead);
 
-		struct finding *speaker = index_get(&groups, key);
+		struct finding *representative = index_get(&groups, key);
 
-		if (speaker) {
-			absorb(speaker, finding);
+		if (representative) {
+			absorb(representative, finding);
 		} else {
 			index_put(&groups, key, finding);
 			findings->items[kept++] = finding;
@@ -176,7 +191,7 @@ static bool can_cause(const struct finding *cause, const struct finding *symptom
 {
 	uint64_t least_ns = cause->is_outage || cause->is_untimed
 				    ? 0
-				    : MIN(symptom->lost_ns, cause->diagnosis->duration_ns) /
+				    : MIN(symptom->weight_ns, cause->diagnosis->duration_ns) /
 					      LEAST_CAUSE_FRACTION;
 	const char *const *kind = cause->symptoms;
 
@@ -189,9 +204,11 @@ static bool can_cause(const struct finding *cause, const struct finding *symptom
 	for (const struct finding *above = cause; above; above = above->cause)
 		if (above == symptom)
 			return false;
-	return by_program ? is_affected(&cause->affected.programs, &symptom->awaited.programs,
-					least_ns)
-			  : is_affected(&cause->affected.exact, &symptom->awaited.exact, least_ns);
+	if (by_program)
+		return is_affected(&cause->affected.programs, &symptom->awaited.programs, least_ns);
+	return is_affected(&cause->affected.exact, &symptom->awaited.exact, least_ns) ||
+	       ((!cause->scope || !symptom->scope || cause->scope == symptom->scope) &&
+		is_affected(&cause->affected.names, &symptom->awaited.names, least_ns));
 }
 
 /* Of several causes, the one that can explain least is the nearest. */
@@ -200,7 +217,7 @@ static void link_causes(const struct findings *findings, bool by_program)
 	for (size_t i = 0; i < findings->count; i++) {
 		struct finding *symptom = findings->items[i], *nearest = NULL;
 
-		for (size_t c = 0; !symptom->cause && c < findings->count; c++) {
+		for (size_t c = 0; !symptom->cause && c < MIN(findings->count, MOST_CAUSES); c++) {
 			struct finding *cause = findings->items[c];
 
 			if (can_cause(cause, symptom, by_program) &&

@@ -20,12 +20,17 @@ struct rule {
 	unsigned int needs; /* SOURCE() bits. Without one of these, the kind is not checked. */
 	unsigned int uses;  /* Without one of these it is checked in part, and says so. */
 
-	/* A candidate that is not conclusive must lose this time and this share of the window, */
+	/*
+	 * A candidate stands if it is conclusive, or its lost_ns reaches this time and this share
+	 * of the window, or its count reaches this number and this rate a second. With least_ns and
+	 * least_count both 0, only conclusive ones stand.
+	 */
 	uint64_t least_ns;
 	uint64_t least_pct;
-	/* or count this many events, at this many a second. 0 turns either test off. */
 	uint64_t least_count;
 	uint64_t least_rate;
+	/* Its loss adds up over many threads, so only a symptom can lift it above a refusal. */
+	bool ranks_below_outages;
 
 	/* The kinds that it can cause, ending with NULL; see finding_affects(). */
 	const char *const *symptoms;

@@ -37,21 +37,36 @@ struct process_ref worker_of(const struct row *row)
 	return text_in(row, "worker_comm") ? role_process(row, "worker") : row_process(row);
 }
 
-bool calls(const struct row *client, const struct row *server)
+static uint64_t listener_key(const struct row *row)
 {
-	return number_in(client, "port") == number_in(server, "port") &&
-	       number_in(client, "peer_pid") == number_in(server, "pid") &&
-	       text_in(client, "peer_comm") && is_server(server) &&
-	       same_text(client, server, "proto") && same_text(client, server, "path");
+	uint64_t key = hash_word(number_in(row, is_server(row) ? "pid" : "peer_pid"),
+				 number_in(row, "port"));
+
+	return hash_text(hash_text(key, or_else(text_in(row, "proto"), "")),
+			 or_else(text_in(row, "path"), ""));
+}
+
+const struct table *callers_of(const struct diagnosis *diagnosis, const struct row *server)
+{
+	return is_server(server) ? row_group(&diagnosis->services.callers, listener_key(server))
+				 : NULL;
+}
+
+const struct table *sockets_of(const struct diagnosis *diagnosis, struct process_ref program)
+{
+	return program.comm
+		       ? row_group(&diagnosis->services.by_program, program_key(diagnosis, program))
+		       : NULL;
 }
 
 const struct row *server_of(const struct diagnosis *diagnosis, const struct row *client)
 {
 	const struct row *busiest = NULL;
 
-	FOR_EACH_ROW(row, source_table(diagnosis, FROM_SOCKETS, "rows"))
-		if (calls(client, row) &&
-		    (!busiest || number_in(row, "waiting_ns") > number_in(busiest, "waiting_ns")))
+	if (!text_in(client, "peer_comm"))
+		return NULL;
+	FOR_EACH_ROW(row, row_group(&diagnosis->services.servers, listener_key(client)))
+		if (!busiest || number_in(row, "waiting_ns") > number_in(busiest, "waiting_ns"))
 			busiest = row;
 	return busiest;
 }
@@ -177,11 +192,23 @@ static void join_if_busy(struct diagnosis *diagnosis, struct process_ref a, stru
 	index_put(groups, group_of(groups, program_key(diagnosis, a)), parent);
 }
 
+static void group_row(struct diagnosis *diagnosis, const struct row *row)
+{
+	struct services *services = &diagnosis->services;
+
+	row_groups_add(&services->by_program, program_key(diagnosis, worker_of(row)), row);
+	if (is_server(row))
+		row_groups_add(&services->servers, listener_key(row), row);
+	else if (text_in(row, "peer_comm"))
+		row_groups_add(&services->callers, listener_key(row), row);
+}
+
 void services_gather(struct diagnosis *diagnosis)
 {
 	FOR_EACH_ROW(row, source_table(diagnosis, FROM_SOCKETS, "rows")) {
 		uint64_t waited_ns = slow_requests_of(diagnosis, row, SLOW_REPLY_NS).waited_ns;
 
+		group_row(diagnosis, row);
 		join_if_busy(diagnosis, row_process(row), role_process(row, "peer"),
 			     number_in(row, "requests"));
 		if (is_server(row) && is_share(diagnosis, waited_ns, LEAST_WAITED_PCT))
@@ -199,5 +226,8 @@ void services_gather(struct diagnosis *diagnosis)
 void services_free(struct services *services)
 {
 	free(services->slow.items);
+	row_groups_free(&services->servers);
+	row_groups_free(&services->callers);
+	row_groups_free(&services->by_program);
 	index_free(&services->groups, free);
 }

@@ -1,12 +1,12 @@
 /* What several rules need to know from sockets: who serves whom, and whose clients wait. */
 #pragma once
 
+#include "bpf/abi/flow.h"
 #include "cmd/triage/process_ref.h"
+#include "cmd/triage/row_groups.h"
 
 struct diagnosis;
 struct finding;
-
-#define DNS_PORT 53
 
 /* A person notices a reply that takes this long. */
 #define SLOW_REPLY_NS (100 * NS_PER_MS)
@@ -28,7 +28,10 @@ struct slow_server {
 
 struct services {
 	VECTOR(struct slow_server) slow;
-	struct index groups; /* a union-find forest of program keys; see work_together() */
+	struct row_groups servers;    /* by the key of their listener */
+	struct row_groups callers;    /* by that of the listener that they call */
+	struct row_groups by_program; /* all rows; those of a server by its worker */
+	struct index groups;          /* a union-find forest of program keys; see work_together() */
 };
 
 void services_gather(struct diagnosis *diagnosis);
@@ -45,8 +48,9 @@ struct phrase endpoint_of(const struct row *row);
 /* Of a server row, the process at work; of a client row, the caller. */
 struct process_ref worker_of(const struct row *row);
 
-/* Whether the first row is of a client that calls the server of the second. */
-bool calls(const struct row *client, const struct row *server);
+/* These two are for FOR_EACH_ROW: the client rows that call a server, and a program's own rows. */
+const struct table *callers_of(const struct diagnosis *diagnosis, const struct row *server);
+const struct table *sockets_of(const struct diagnosis *diagnosis, struct process_ref program);
 
 /* The row of the server on this host that a client row calls, or NULL. */
 const struct row *server_of(const struct diagnosis *diagnosis, const struct row *client);

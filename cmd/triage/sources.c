@@ -18,19 +18,20 @@
 static const struct {
 	bool keeps_target;
 	const char *line[MOST_WORDS]; /* as the user would type it */
+	bool notes_are_gaps; /* its notes say what it could not see, so triage repeats them */
 } plans[SOURCES] = {
-	[FROM_TARGET] = { true, { "top" } },
-	[FROM_OWN_HOOKS] = { true, { "triage" } },
-	[FROM_RUNQLAT] = { false, { "runqlat" } },
-	[FROM_WAITS] = { false, { "waits", "--by", "process,wait,object,waker" } },
-	[FROM_SOCKETS] = { false, { "sockets", "--light" } },
-	[FROM_TOP] = { false, { "top", "--by", "process,cgroup" } },
-	[FROM_BIOSIZE] = { false, { "biosize", "--by", "device,op,process" } },
-	[FROM_TCPRETRANS] = { false, { "tcpretrans" } },
-	[FROM_KMALLOC] = { true, { "kmalloc", "--by", "process,site" } },
+	[FROM_TARGET] = { true, { "top" }, false },
+	[FROM_OWN_HOOKS] = { true, { "triage" }, false },
+	[FROM_RUNQLAT] = { false, { "runqlat" }, false },
+	[FROM_WAITS] = { false, { "waits", "--by", "process,wait,object,waker" }, true },
+	[FROM_SOCKETS] = { false, { "sockets", "--light" }, true },
+	[FROM_TOP] = { false, { "top", "--by", "process,cgroup" }, true },
+	[FROM_BIOSIZE] = { false, { "biosize", "--by", "device,op,process" }, false },
+	[FROM_TCPRETRANS] = { false, { "tcpretrans" }, false },
+	[FROM_KMALLOC] = { true, { "kmalloc", "--by", "process,site" }, false },
 	[FROM_COUNTERS] = { true,
-			    { "counters", "--by", "name", "--rate", "10", "-e",
-			      MACHINE_COUNTERS } },
+			    { "counters", "--by", "name", "--rate", "10", "-e", MACHINE_COUNTERS },
+			    false },
 };
 
 /* The other counters of a cgroup are perf events, which cost time at each of its switches. */
@@ -187,13 +188,19 @@ static void add_losses(const struct report *part, enum source source, struct rep
 	/* No finding rests on the single samples of a counter. */
 	for (int i = 0; source != FROM_COUNTERS && i < LOSS_REASONS; i++)
 		report->lost[i] += part->lost[i];
-	if (has_overflowed(part->rows))
-		report_note(report, "a table was full, so findings may be missing; a larger "
-				    "--max-rows avoids that");
-	if (part->in_flight && part->in_flight->omitted)
-		report_note(report,
-			    "%s could not list all that was under way, so findings may be missing",
-			    part->command);
+	for (size_t i = 0; i < part->table_count; i++) {
+		const struct table *table = part->tables[i];
+
+		if (has_overflowed(table))
+			report_note(report, "a table was full, so findings may be missing; a "
+					    "larger --max-rows avoids that");
+		if (table->omitted && source != FROM_COUNTERS)
+			report_note(report,
+				    "%s could not list all of %s, so findings may be missing",
+				    part->command, table->layout->name);
+	}
+	for (size_t i = 0; plans[source].notes_are_gaps && i < part->notes.count; i++)
+		report_note(report, "%s: %s", part->command, part->notes.items[i]);
 }
 
 void sources_attach(const struct sources *sources, const struct probe *triage,

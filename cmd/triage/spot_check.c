@@ -45,7 +45,7 @@ static void say_hottest(struct finding *finding, const struct report *report)
 }
 
 /* Every sleep ends in the C library and the kernel, so it is their caller that tells. */
-static int how_telling(const char *function, const char *module)
+static int frame_priority(const char *function, const char *module)
 {
 	if (*function == '[')
 		return 0;
@@ -69,8 +69,8 @@ static void say_sleeping_place(struct finding *finding, const struct report *rep
 		if (times)
 			*times = '\0';
 		for (const char *function; count-- > 0 && (function = strsep(&frames, ";"));)
-			if (*function && how_telling(function, module) >=
-						 (best ? how_telling(best, best_module) : 1)) {
+			if (*function && frame_priority(function, module) >=
+						 (best ? frame_priority(best, best_module) : 1)) {
 				best = function;
 				best_module = module;
 			}

@@ -32,7 +32,7 @@ static bool falls_back_to_other_family(const struct diagnosis *diagnosis, const 
 {
 	const char *address = text_in(client, "addr");
 
-	FOR_EACH_ROW(row, source_table(diagnosis, FROM_SOCKETS, "rows"))
+	FOR_EACH_ROW(row, sockets_of(diagnosis, row_process(client)))
 		if (address && number_in(row, "port") == number_in(client, "port") &&
 		    text_in(row, "addr") && !is_server(row) &&
 		    !strchr(text_in(row, "addr"), ':') != !strchr(address, ':') &&

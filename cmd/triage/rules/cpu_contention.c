@@ -131,6 +131,7 @@ const struct rule cpu_contention_rule = {
 	.uses = SOURCE(FROM_TOP),
 	.least_ns = LEAST_LOST_NS,
 	.least_pct = 5,
+	.ranks_below_outages = true,
 	.symptoms = NAMES(WAITS_FOR_A_PROCESS),
 	.unrelated_roots = "timer disk filesystem stopped remote",
 };

@@ -4,6 +4,7 @@
 
 #define LEAST_CRASHES 2
 #define LEAST_FAILURES 3
+#define LEAST_MESSAGE_BYTES 16
 #define MOST_HELPERS_PER_RESTART 3
 
 static bool is_crash(const struct row *exit)
@@ -21,13 +22,14 @@ static uint64_t successes_of(const struct diagnosis *diagnosis, const struct row
 }
 
 /*
- * Many tools answer a question with their status, as grep and test do. They print nothing then,
+ * Many tools answer a question with their status, as grep and test do. They print little then,
  * while a program that cannot start says why.
  */
 static bool is_failure(const struct diagnosis *diagnosis, const struct row *exit)
 {
 	return number_in(exit, "count") >= LEAST_FAILURES &&
-	       (number_in(exit, "status") ? number_in(exit, "output_bytes") > 0
+	       (number_in(exit, "status") ? number_in(exit, "output_bytes") >=
+						    LEAST_MESSAGE_BYTES * number_in(exit, "count")
 					  : text_is(exit, "signal", "SIGKILL")) &&
 	       number_in(exit, "count") > successes_of(diagnosis, exit);
 }
@@ -61,8 +63,8 @@ static void judge(struct diagnosis *diagnosis, const struct row *exit)
 	finding->is_lead = count < LEAST_CRASHES || text_is(exit, "signal", "SIGKILL") ||
 			   (!is_crash(exit) && is_run_by_script(diagnosis, exit));
 	/* A probe that fails with a status may only be reporting what it found at a server. */
-	FOR_EACH_ROW(row, source_table(diagnosis, FROM_SOCKETS, "rows"))
-		if (!is_crash(exit) && !is_server(row) && same_name(row_process(row), process)) {
+	FOR_EACH_ROW(row, sockets_of(diagnosis, process))
+		if (!is_crash(exit) && !is_server(row)) {
 			finding_awaits(finding, role_process(row, "peer"));
 			finding_awaits_named(finding, endpoint_of(row).text);
 		}
@@ -94,7 +96,7 @@ static void check(struct diagnosis *diagnosis)
 
 const struct rule crash_loop_rule = {
 	.name = "crash_loop",
-	.help = "A program crashed twice, or 3 times printed something and exited with a failing "
+	.help = "A program crashed twice, or 3 times printed a message and exited with a failing "
 		"status, more often than it succeeded. One crash is a lead, and so are SIGKILLs.",
 	.check = check,
 	.needs = SOURCE(FROM_TOP),

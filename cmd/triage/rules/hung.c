@@ -14,7 +14,7 @@
 /* The threads of one process that have waited for the whole window, with no timeout. */
 struct sleepers {
 	uint64_t count;
-	const struct row *telling; /* the one that tells most */
+	const struct row *clearest; /* a pipe or a socket says more than a futex */
 };
 
 static bool is_stopped(const struct row *row)
@@ -99,8 +99,8 @@ static void gather_sleepers(const struct diagnosis *diagnosis, struct index *by_
 			index_put(by_pid, number_in(row, "pid"), own);
 		}
 		own->count++;
-		if (!own->telling || text_is(own->telling, "wait", "futex"))
-			own->telling = row;
+		if (!own->clearest || text_is(own->clearest, "wait", "futex"))
+			own->clearest = row;
 	}
 }
 
@@ -116,7 +116,7 @@ static bool is_all_asleep(const struct diagnosis *diagnosis, const struct index 
 static struct process_ref sender_held_up_by(const struct diagnosis *diagnosis,
 					    struct process_ref stopped)
 {
-	FOR_EACH_ROW(row, source_table(diagnosis, FROM_SOCKETS, "rows"))
+	FOR_EACH_ROW(row, sockets_of(diagnosis, stopped))
 		if (same_process(row_process(row), stopped) &&
 		    number_in(row, "unread_ns") >= HANG_NS &&
 		    waiting_clients_of(diagnosis, role_process(row, "peer"), NULL))
@@ -215,7 +215,7 @@ static void check(struct diagnosis *diagnosis)
 			continue;
 		if (is_stuck_in_kernel(row))
 			add_kernel_hang(diagnosis, row);
-		else if (own && own->telling == row &&
+		else if (own && own->clearest == row &&
 			 is_all_asleep(diagnosis, &by_pid, row_process(row)) &&
 			 !judge_sleeper(diagnosis, &by_pid, row))
 			add_idler(diagnosis, &idlers, row);

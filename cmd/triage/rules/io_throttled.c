@@ -1,21 +1,9 @@
 #include <inttypes.h>
-#include <string.h>
 
 #include "cmd/triage/chains.h"
 
 /* A cgroup whose I/O averages this share of its limit is held at it. */
 #define AT_LIMIT_PCT 70
-
-/* v1 may have a hierarchy of its own for I/O, so the limit's main user counts as a member too. */
-static bool is_under(const struct diagnosis *diagnosis, struct process_ref process,
-		     const struct row *limit)
-{
-	const char *own = text_in(top_row(diagnosis, process), "cgroup");
-	const char *cgroup = or_else(text_in(limit, "cgroup"), "");
-
-	return same_program(diagnosis, process, row_process(limit)) ||
-	       (own && text_starts_with(own, cgroup) && strchr("/", own[strlen(cgroup)]));
-}
 
 static const struct row *io_limit_on(const struct diagnosis *diagnosis, const struct row *wait)
 {
@@ -25,7 +13,7 @@ static const struct row *io_limit_on(const struct diagnosis *diagnosis, const st
 	FOR_EACH_ROW(limit, source_table(diagnosis, FROM_TOP, "limits"))
 		if (text_is(limit, "resource", "io") && (!disk || text_is(limit, "device", disk)) &&
 		    real_in(limit, "used_pct") >= MAX(real_in(fullest, "used_pct"), AT_LIMIT_PCT) &&
-		    is_under(diagnosis, row_process(wait), limit))
+		    is_under_limit(diagnosis, row_process(wait), limit))
 			fullest = limit;
 	return fullest;
 }

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "cmd/triage/diagnosis.h"
 
 /* Use changes from moment to moment, so a limit that refused may have a little room again. */
@@ -22,21 +23,40 @@ static const char *resources_for(const struct row *failure)
 							    : "";
 }
 
+/* These limits are each user's, and top does not list them. */
+static const char *inotify_limit_of(const struct row *failure)
+{
+	return text_is(failure, "syscall", "inotify_add_watch")
+		       ? "watches (fs.inotify.max_user_watches)"
+	       : text_is(failure, "syscall", "inotify_init inotify_init1")
+		       ? "inotify instances (fs.inotify.max_user_instances)"
+		       : NULL;
+}
+
 static bool may_have_refused(const struct diagnosis *diagnosis, const struct row *limit,
 			     const struct row *failure)
 {
-	const char *mount = text_in(failure, "mount");
+	const char *mount = text_in(failure, "mount"),
+		   *path = or_else(text_in(failure, "path"), "");
+	const char *object = or_else(text_in(limit, "object"), "");
+	bool is_full =
+		number_in(limit, "refusals") || real_in(limit, "used_pct") >= NEARLY_FULL_PCT;
 
 	if (!text_is(limit, "resource", resources_for(failure)) ||
 	    text_is(failure, "syscall", "inotify_add_watch"))
 		return false;
 	if (text_is(failure, "errno", "EMFILE"))
 		return text_is(limit, "setting", "RLIMIT_NOFILE") &&
+		       (is_full || !inotify_limit_of(failure)) &&
 		       same_program(diagnosis, row_process(limit), row_process(failure));
 	if (mount)
-		return strcmp(mount, or_else(text_in(limit, "object"), "")) == 0;
-	return !text_is(limit, "setting", "RLIMIT_NOFILE") &&
-	       (number_in(limit, "refusals") || real_in(limit, "used_pct") >= NEARLY_FULL_PCT);
+		return strcmp(mount, object) == 0;
+	if (text_is(limit, "resource", "space inodes") && *path == '/' &&
+	    !text_starts_with(path, object))
+		return false;
+	if (text_in(limit, "cgroup") && !is_under_limit(diagnosis, row_process(failure), limit))
+		return false;
+	return is_full && !text_is(limit, "setting", "RLIMIT_NOFILE");
 }
 
 static const struct row *limit_behind(const struct diagnosis *diagnosis, const struct row *failure)
@@ -174,13 +194,13 @@ static void judge_failure(struct diagnosis *diagnosis, const struct row *failure
 	finding_say(finding, limit ? ": " : ".");
 	if (limit)
 		say_limit(finding, limit);
+	else if (inotify_limit_of(failure))
+		finding_say(finding, " Its user is out of %s.", inotify_limit_of(failure));
 	else if (text_is(failure, "errno", "EMFILE"))
 		finding_say(finding, " It was out of descriptors (RLIMIT_NOFILE).");
 	else if (text_is(failure, "errno", "EFBIG"))
 		finding_say(finding,
 			    " The file is as large as RLIMIT_FSIZE or its filesystem allows.");
-	else if (text_is(failure, "syscall", "inotify_add_watch"))
-		finding_say(finding, " Its user is out of watches (fs.inotify.max_user_watches).");
 }
 
 /* A connect that finds no port fails within the kernel's TCP, so it is sockets that sees it. */

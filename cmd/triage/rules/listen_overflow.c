@@ -10,11 +10,10 @@ static uint64_t refused_by_unix_listener(const struct diagnosis *diagnosis,
 				   ? rules[diagnosis->rule]->least_count
 				   : 0;
 
-	FOR_EACH_ROW(client, source_table(diagnosis, FROM_SOCKETS, "rows"))
-		if (number_in(client, "connect_failures") && calls(client, server))
-			FOR_EACH_ROW(error, list_in(client, "connect_errors"))
-				if (text_is(error, "errno", "EAGAIN"))
-					refused += number_in(error, "count");
+	FOR_EACH_ROW(client, callers_of(diagnosis, server))
+		FOR_EACH_ROW(error, list_in(client, "connect_errors"))
+			if (text_is(error, "errno", "EAGAIN"))
+				refused += number_in(error, "count");
 	return refused;
 }
 
@@ -54,8 +53,8 @@ static void judge(struct diagnosis *diagnosis, const struct row *server, uint64_
 	struct finding *own = add(diagnosis, row_process(server), server, count);
 
 	own->is_self_inflicted = own->is_untimed = true;
-	FOR_EACH_ROW(client, source_table(diagnosis, FROM_SOCKETS, "rows")) {
-		if (!calls(client, server) || !row_process(client).comm)
+	FOR_EACH_ROW(client, callers_of(diagnosis, server)) {
+		if (!row_process(client).comm)
 			continue;
 
 		struct finding *finding = add(diagnosis, row_process(client), server, count);

@@ -21,8 +21,8 @@ static bool is_standby(const struct diagnosis *diagnosis, const struct row *chai
 	    waiting_clients_of(diagnosis, row_process(chain), NULL) ||
 	    waiting_clients_of(diagnosis, leader, NULL))
 		return false;
-	FOR_EACH_ROW(row, source_table(diagnosis, FROM_SOCKETS, "rows"))
-		if (is_server(row) && same_program(diagnosis, worker_of(row), leader))
+	FOR_EACH_ROW(row, sockets_of(diagnosis, leader))
+		if (is_server(row))
 			return true;
 	return false;
 }

@@ -76,8 +76,8 @@ static void judge_caller(struct diagnosis *diagnosis, const struct row *client, 
 
 static bool has_caller_in_target(const struct diagnosis *diagnosis, const struct row *server)
 {
-	FOR_EACH_ROW(client, source_table(diagnosis, FROM_SOCKETS, "rows"))
-		if (calls(client, server) && is_in_target(diagnosis, row_process(client)))
+	FOR_EACH_ROW(client, callers_of(diagnosis, server))
+		if (is_in_target(diagnosis, row_process(client)))
 			return true;
 	return false;
 }

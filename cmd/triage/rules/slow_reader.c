@@ -41,14 +41,6 @@ static void say_blocked(struct finding *finding, struct process_ref writer, cons
 		    reader.comm ? show_process(reader).text : "the other end");
 }
 
-static bool has_local_caller(const struct diagnosis *diagnosis, const struct row *server)
-{
-	FOR_EACH_ROW(client, source_table(diagnosis, FROM_SOCKETS, "rows"))
-		if (calls(client, server))
-			return true;
-	return false;
-}
-
 static void judge_stream(struct diagnosis *diagnosis, const struct row *row)
 {
 	bool is_reader = text_is(row, "not_reading", is_server(row) ? "server" : "client");
@@ -57,7 +49,7 @@ static void judge_stream(struct diagnosis *diagnosis, const struct row *row)
 	struct phrase endpoint = endpoint_of(row);
 
 	/* A reader on this host has a row of its own, which tells more. */
-	if (!is_reader && (text_in(row, "peer_comm") || has_local_caller(diagnosis, row)))
+	if (!is_reader && (text_in(row, "peer_comm") || callers_of(diagnosis, row)))
 		return;
 
 	struct finding *finding = add(diagnosis, writer, reader, endpoint.text);
@@ -110,9 +102,8 @@ static void judge_datagrams(struct diagnosis *diagnosis, const struct row *row)
 	if (drops < LEAST_DROPS || drops * 100 < number_in(row, "datagrams") * LEAST_DROPPED_PCT)
 		return;
 	add_drops(diagnosis, worker_of(row), row);
-	FOR_EACH_ROW(client, source_table(diagnosis, FROM_SOCKETS, "rows"))
-		if (calls(client, row))
-			add_drops(diagnosis, row_process(client), row);
+	FOR_EACH_ROW(client, callers_of(diagnosis, row))
+		add_drops(diagnosis, row_process(client), row);
 }
 
 #define UNIX_PREFIX "unix:"
@@ -130,10 +121,21 @@ static const char *full_buffer_of(const struct diagnosis *diagnosis, const struc
 	    text_is(chain_first_hop(chain), "direction", "connecting"))
 		return NULL;
 	object += strlen(UNIX_PREFIX);
-	FOR_EACH_ROW(row, source_table(diagnosis, FROM_SOCKETS, "rows"))
+	FOR_EACH_ROW(row, sockets_of(diagnosis, chain_next(chain)))
 		if (number_in(row, "zero_window_ns") && strcmp(endpoint_of(row).text, object) == 0)
 			return NULL;
 	return object;
+}
+
+/* A pager that waits for a key is doing its job too. */
+static bool is_at_work(const struct row *root)
+{
+	const char *object = or_else(text_in(root, "object"), "");
+
+	return text_is(root, "activity",
+		       "cpu runq throttled disk filesystem memory socket remote") ||
+	       (text_is(root, "direction", "reading") &&
+		(text_starts_with(object, "/dev/tty") || text_starts_with(object, "/dev/pts/")));
 }
 
 static void judge_blocked_writer(struct diagnosis *diagnosis, const struct row *chain)
@@ -147,9 +149,8 @@ static void judge_blocked_writer(struct diagnosis *diagnosis, const struct row *
 	struct finding *finding = add(diagnosis, writer, reader, pipe);
 
 	finding->lost_ns = number_in(chain, "lost_ns");
-	finding->is_lead = text_is(chain_root(chain), "activity",
-				   "cpu runq throttled disk filesystem memory socket remote") &&
-			   !waiting_clients_of(diagnosis, writer, NULL);
+	finding->is_lead =
+		is_at_work(chain_root(chain)) && !waiting_clients_of(diagnosis, writer, NULL);
 	finding_cite(finding, SEEN_PATH, chain, "object");
 	say_blocked(finding, writer, pipe);
 	finding_follow_chain(finding, chain, NULL);

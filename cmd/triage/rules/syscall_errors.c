@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "cmd/triage/diagnosis.h"
 
 #define LEAST_REFUSALS 10
@@ -7,9 +8,11 @@
 /* A loop that does little but fail makes at most this many calls for each failure. */
 #define MOST_CALLS_PER_FAILURE 2
 
+/* On a terminal's master, EIO is the normal end of the file. */
 static bool is_file_fault(const struct row *row)
 {
-	return text_is(row, "errno", "EROFS EACCES EIO EUCLEAN ESTALE") &&
+	return !text_starts_with(or_else(text_in(row, "path"), ""), "/dev/pt") &&
+	       text_is(row, "errno", "EROFS EACCES EIO EUCLEAN ESTALE") &&
 	       !text_is(row, "syscall", "access faccessat faccessat2 ioctl") &&
 	       number_in(row, "count") >= LEAST_REFUSALS;
 }
@@ -18,19 +21,18 @@ static bool is_file_fault(const struct row *row)
 static bool fails_requests(const struct diagnosis *diagnosis, const struct row *row)
 {
 	uint64_t requests = 0;
-
-	FOR_EACH_ROW(server, source_table(diagnosis, FROM_SOCKETS, "rows"))
-		if (is_server(server) &&
-		    same_program(diagnosis, worker_of(server), row_process(row)))
-			requests += number_in(server, "requests");
-
 	double failures = 0;
 
+	FOR_EACH_ROW(server, sockets_of(diagnosis, row_process(row)))
+		if (is_server(server))
+			requests += number_in(server, "requests");
+	if (!requests)
+		return false;
 	FOR_EACH_ROW(other, source_table(diagnosis, FROM_OWN_HOOKS, "failures"))
 		if (same_text(other, row, "errno") &&
 		    same_program(diagnosis, row_process(other), row_process(row)))
 			failures += real_in(other, "count") / diagnosis->watched_share;
-	return requests && 2 * failures >= (double)requests;
+	return 2 * failures >= (double)requests;
 }
 
 /* Process by process: a build's compilers fail as often between them, and are well. */

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "cmd/triage/diagnosis.h"
 
@@ -14,7 +15,27 @@ static bool is_lossy(const struct diagnosis *diagnosis)
 	       real_in(total, "retransmit_pct") >= LOSSY_PCT;
 }
 
-static void judge(struct diagnosis *diagnosis, const struct row *row)
+/* The requests of one program, and the retransmits of all its flows. */
+struct traffic {
+	uint64_t requests;
+	uint64_t retransmits;
+};
+
+static struct traffic *traffic_of(const struct diagnosis *diagnosis, struct index *by_program,
+				  struct process_ref owner)
+{
+	struct traffic *traffic = index_get(by_program, program_key(diagnosis, owner));
+
+	if (traffic)
+		return traffic;
+	traffic = xcalloc(1, sizeof(*traffic));
+	index_put(by_program, program_key(diagnosis, owner), traffic);
+	FOR_EACH_ROW(row, sockets_of(diagnosis, owner))
+		traffic->requests += number_in(row, "requests");
+	return traffic;
+}
+
+static void judge(struct diagnosis *diagnosis, const struct row *row, const struct traffic *traffic)
 {
 	struct process_ref owner = row_process(row);
 	struct finding *finding = diagnosis_add(diagnosis, owner, "%s", or_else(owner.comm, ""));
@@ -25,6 +46,8 @@ static void judge(struct diagnosis *diagnosis, const struct row *row)
 
 	finding->lost_ns = number_in(row, "stalled_ns");
 	finding->count = is_lossy(diagnosis) ? count : 0;
+	/* Any server on the internet loses a packet now and then. */
+	finding->is_lead = traffic->retransmits * 100 < traffic->requests * LOSSY_PCT;
 	finding->awaits_others = true;
 	finding_awaits_named(finding, text_in(row, "remote"));
 	finding_awaits_named(finding, text_in(row, "local"));
@@ -47,14 +70,22 @@ static void judge(struct diagnosis *diagnosis, const struct row *row)
 
 static void check(struct diagnosis *diagnosis)
 {
-	FOR_EACH_ROW(row, source_table(diagnosis, FROM_TCPRETRANS, "rows"))
-		judge(diagnosis, row);
+	const struct table *flows = source_table(diagnosis, FROM_TCPRETRANS, "rows");
+	struct index by_program = { 0 };
+
+	FOR_EACH_ROW(row, flows)
+		traffic_of(diagnosis, &by_program, row_process(row))->retransmits +=
+			number_in(row, "count") + number_in(row, "failed");
+	FOR_EACH_ROW(row, flows)
+		judge(diagnosis, row, traffic_of(diagnosis, &by_program, row_process(row)));
+	index_free(&by_program, free);
 }
 
 const struct rule tcp_loss_rule = {
 	.name = "tcp_loss",
 	.help = "A program's flows stalled before retransmits for 500 ms, and 2% of the window. Or "
-		"it sent 10 segments again, at one a second, while 1% of all were sent again.",
+		"it sent 10 segments again, at one a second, while 1% of all were sent again. With "
+		"under one retransmit for 100 of its requests, it is a lead.",
 	.check = check,
 	.needs = SOURCE(FROM_TCPRETRANS),
 	.least_ns = 500 * NS_PER_MS,
