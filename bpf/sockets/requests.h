@@ -10,7 +10,6 @@
 #define SHORTEST_ABANDONED_NS (10 * NS_PER_MS)
 /* A client that has sent so many messages with no reply does not expect one. */
 #define ONE_WAY_MESSAGES 6
-#define DNS_PORT 53
 
 static __always_inline bool is_dns(const struct tracked *entry)
 {

@@ -26,7 +26,7 @@ struct row_key {
 /* How long a thread is taken to have run before a wait whose start the hooks did not see. */
 #define EARLY_RUN_NS 10000000
 /* Waits of this length keep their place in the ring when it is crowded. */
-#define PRECIOUS_NS 100000000
+#define LONG_WAIT_NS 100000000
 
 struct sampling sampling;
 
@@ -196,7 +196,7 @@ static __noinline bool ring_has_room(__u64 length)
 	__u64 size = bpf_ringbuf_query(&records, BPF_RB_RING_SIZE);
 
 	if (bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) <
-	    size - size / (length < PRECIOUS_NS ? 2 : 8))
+	    size - size / (length < LONG_WAIT_NS ? 2 : 8))
 		return true;
 	was_crowded = true;
 	if (length >= sampling.brief_ns && (config.strict || is_over(length)))

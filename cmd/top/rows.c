@@ -98,7 +98,7 @@ static int most_telling_first(const void *left, const void *right)
 static bool make_shortlist(const struct probe *probe, struct ledger *ledger)
 {
 	const struct settings *settings = probe->settings;
-	const struct ranking order = { .columns = { probe->order.column, -1 } };
+	const struct shortlist_order order = { .columns = { probe->order.column, -1 } };
 	size_t length = probe->style.leaders ? probe->style.leaders : settings->top;
 
 	if (!length && settings->format == FORMAT_TEXT)

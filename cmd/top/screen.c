@@ -105,7 +105,7 @@ static int heaviest_first(const void *left, const void *right)
 }
 
 /* 0 for a row that is too light to lead. */
-static int64_t weight_of(const struct row *row, const struct ranking *ranking)
+static int64_t weight_of(const struct row *row, const struct shortlist_order *ranking)
 {
 	int64_t weight = (int64_t)(row_number(row, ranking->columns[0]) +
 				   row_number(row, ranking->columns[1]));
@@ -114,7 +114,7 @@ static int64_t weight_of(const struct row *row, const struct ranking *ranking)
 }
 
 static void add_leaders(struct aligned *table, const struct report *report,
-			const struct ranking *ranking)
+			const struct shortlist_order *ranking)
 {
 	const struct table *rows = report->rows;
 	struct candidate *candidates = xcalloc(rows->rows.count, sizeof(*candidates));

@@ -4,7 +4,7 @@
 
 #include "cmd/top/columns.h"
 
-const struct ranking leader_rankings[LEADER_RANKINGS] = {
+const struct shortlist_order leader_rankings[LEADER_RANKINGS] = {
 	{ "cpu", { COL_CPU_NS, -1 }, 1 },
 	{ "rss", { COL_RSS, -1 }, 1 },
 	{ "io", { COL_IO, -1 }, 1 },
@@ -52,7 +52,7 @@ uint64_t usage_value(const struct usage *usage, int column)
 	}
 }
 
-void shortlist_mark(struct ledger *ledger, const struct ranking *ranking, size_t length)
+void shortlist_mark(struct ledger *ledger, const struct shortlist_order *ranking, size_t length)
 {
 	struct {
 		int64_t weight;

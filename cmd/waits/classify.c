@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "bpf/abi/flow.h"
 #include "system/syscall_table.h"
 
-#define DNS_PORT 53
 #define MUTEX_IS_CONTENDED 2
 
 enum {

@@ -10,27 +10,27 @@ void convoy_follow(struct node *node, const struct span *span, struct thread *th
 	const struct wait *wait = span->wait;
 
 	/* A holder may block, but neither for work nor for the lock itself. */
-	if (wait->need == NEED_REQUEST || wait->group == thread->baton.group)
-		thread->baton.group = 0;
+	if (wait->need == NEED_REQUEST || wait->group == thread->handoff.group)
+		thread->handoff.group = 0;
 	if (wait->kind != KIND_FUTEX || wait->need != NEED_INPUT || wait->is_parked || !waker)
 		return;
 
-	struct baton *held = &waker->baton;
-	struct baton baton = { wait->group, span->until, waker->facts.who.task.id, wait->id,
-			       false };
+	struct handoff *held = &waker->handoff;
+	struct handoff handoff = { wait->group, span->until, waker->facts.who.task.id, wait->id,
+				   false };
 
 	/* Two threads that wake each other on futexes of their own are a caller and its worker. */
 	if (held->group == wait->group &&
 	    (node->threads > 2 || held->from != thread->facts.who.task.id ||
 	     held->address == wait->id)) {
-		baton.since = held->since;
-		if (span->until - baton.since >= span->ns / 2) {
+		handoff.since = held->since;
+		if (span->until - handoff.since >= span->ns / 2) {
 			node->handed_ns += span->ns;
 			node->handoffs += !held->was_passed;
 		}
 		held->was_passed = true;
 	}
-	thread->baton = baton;
+	thread->handoff = handoff;
 }
 
 bool convoy_is_shown(const struct node *node)

@@ -1,14 +1,14 @@
 /*
  * Tells a convoy from an idle pool, for futexes that do not look like a mutex. In a convoy the lock
- * passes like a baton: a thread that was woken wakes the next waiter at the same place in the
- * program, and this goes on for as long as the others wait. In a pool a producer does the waking,
- * and a run of consumers that wake each other is over in a moment.
+ * passes from waiter to waiter: a thread that was woken wakes the next waiter at the same place in
+ * the program, and this goes on for as long as the others wait. In a pool a producer does the
+ * waking, and a run of consumers that wake each other is over in a moment.
  */
 #pragma once
 
 #include "cmd/waits/graph.h"
 
-struct baton {
+struct handoff {
 	uint64_t group; /* of the wait in which the thread got it; 0 if it has none */
 	uint64_t since; /* when the unbroken run of handoffs began */
 	uint64_t from;  /* the thread that passed it */

@@ -70,7 +70,7 @@ static void find_earlier_request(const struct search *search, struct thread *thr
 
 	if (!thread->open_node || open->flags & WAIT_SERVING || thread->facts.process_threads > 1 ||
 	    !open->wait || wait_is_in_own_loop(open->wait) ||
-	    !index_get(&search->owners->debtors, thread->facts.global_pid))
+	    !index_get(&search->owners->replying, thread->facts.global_pid))
 		return;
 	open->flags |= WAIT_SERVING;
 	thread->open_node->serving_ns += open->ns;

@@ -35,8 +35,8 @@ void owners_add(struct owners *owners, const struct owner_record *record)
 	/* The files of one process come together. */
 	if (pids && (!pids->count || pids->items[pids->count - 1] != pid))
 		VECTOR_ADD(*pids, pid);
-	if (record->owes_reply && !index_get(&owners->debtors, record->global_pid))
-		index_put(&owners->debtors, record->global_pid, owners);
+	if (record->owes_reply && !index_get(&owners->replying, record->global_pid))
+		index_put(&owners->replying, record->global_pid, owners);
 }
 
 const struct pids *owners_of(const struct owners *owners, const __u64 keys[PEER_KEYS])
@@ -59,5 +59,5 @@ static void free_pids(void *pids)
 void owners_free(struct owners *owners)
 {
 	index_free(&owners->by_key, free_pids);
-	index_free(&owners->debtors, NULL);
+	index_free(&owners->replying, NULL);
 }

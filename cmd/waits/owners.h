@@ -6,8 +6,8 @@
 
 /* All zero is empty. Processes are numbered globally. */
 struct owners {
-	struct index by_key;  /* of struct pids, for the keys that waits ask for */
-	struct index debtors; /* the processes that owe a client a reply */
+	struct index by_key;   /* of struct pids, for the keys that waits ask for */
+	struct index replying; /* the processes that owe a client a reply */
 };
 
 /* Whether it is worth looking for the thread that could end this wait. */

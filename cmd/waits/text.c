@@ -179,7 +179,7 @@ static void tell_first(FILE *out, struct chain_list *untold, int most)
 		tell(out, untold, first_victim(untold, untold->items[0]));
 }
 
-/* Beside waits that hold up work, only a request without an answer is worth a doubt. */
+/* Where some waits hold up work, the only idle ones shown are requests without an answer. */
 static void keep_requests(struct chain_list *chains)
 {
 	size_t kept = 0;

@@ -57,7 +57,7 @@ struct thread {
 
 	uint64_t answered_request; /* the asked_at of the latest wait that data ended */
 	struct span pending;       /* it timed out, and may resume */
-	struct baton baton;
+	struct handoff handoff;
 
 	struct past_wait *history; /* a ring of HISTORY_LENGTH, or NULL */
 	size_t history_count;

@@ -81,7 +81,8 @@ struct command {
 	const char *description; /* paragraphs, split by newlines */
 	const char *limits;      /* the same, for the man page alone */
 	const struct example *examples;
-	/* Words that its output uses, each with its help, until one without a `line`; may be NULL. */
+	/* Words that its output uses, each with its help, until one without a `line`; may be NULL.
+	 */
 	struct example (*term)(size_t position);
 	const char *terms_title;
 	const struct option_spec *options;

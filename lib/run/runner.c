@@ -48,6 +48,8 @@ static uint64_t after(uint64_t time, uint64_t span)
 /* The first time after now on a grid, so that lateness does not add up. */
 static uint64_t next_on_grid(uint64_t last, uint64_t period, uint64_t now)
 {
+	if (!period)
+		return FOREVER;
 	return last > now ? last : after(last, ((now - last) / period + 1) * period);
 }
 
@@ -142,10 +144,8 @@ static void run_ticks(struct window *window, uint64_t now)
 			loader_collect(probe->loader);
 		if (probe->command->tick)
 			probe->command->tick(probe);
-		window->next_ticks[i] = probe->tick_ns
-						? next_on_grid(window->next_ticks[i],
-							       probe->tick_ns, monotonic_ns())
-						: FOREVER;
+		window->next_ticks[i] =
+			next_on_grid(window->next_ticks[i], probe->tick_ns, monotonic_ns());
 	}
 }
 

@@ -20,7 +20,8 @@ static inline void time_throughout(void (*batch)(long steps), long steps, long e
 static inline void time_batches(void (*batch)(long steps), long steps, long events_per_step)
 {
 	if (getenv("BENCH_MEAN_MS")) {
-		time_throughout(batch, steps, events_per_step, number(getenv("BENCH_MEAN_MS")) * MS);
+		time_throughout(batch, steps, events_per_step,
+				number(getenv("BENCH_MEAN_MS")) * MS);
 		return;
 	}
 

@@ -138,7 +138,7 @@ end_units() {
 		((SECONDS < deadline)) || { echo "processes are left in $TOP_CGROUP" >&2 && return 1; }
 		# Linux 5.14 brought cgroup.kill.
 		echo 1 2>/dev/null >"$UNIFIED$TOP_CGROUP/cgroup.kill" ||
-			find "$UNIFIED$TOP_CGROUP" -name cgroup.procs -exec cat {} + | xargs -r kill -KILL 2>/dev/null
+			find "$UNIFIED$TOP_CGROUP" -name cgroup.procs -exec xargs -r -a {} kill -KILL \; 2>/dev/null
 		sleep 0.02
 	done
 }
