@@ -25,6 +25,7 @@
 #include "bpf/sockets/drops.h"
 #include "bpf/sockets/search.h"
 #include "bpf/sockets/sweep.h"
+#include "bpf/sockets/tcp_data.h"
 
 #define PURE_ACK_TRUESIZE 2
 

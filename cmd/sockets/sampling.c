@@ -15,9 +15,7 @@ static const struct {
 } sets[HOOK_SETS] = {
 	[HOOKS_OF_PACKETS] = { NAMES("net_dev_queue", "sk_data_ready", "tcp_probe",
 				     "netif_receive_skb", "skb_copy_datagram_iovec"),
-			       "packets were very frequent, so --light sampled them: requests, "
-			       "reply_ns, waiting_ns and datagrams are estimates, and so are "
-			       "unanswered and abandoned but for TCP" },
+			       "packets were very frequent, so --light sampled them: requests, reply_ns, waiting_ns and datagrams are estimates, and over UDP and Unix sockets slow replies can be missed" },
 	[HOOKS_OF_CONNECTIONS] = { NAMES("inet_sock_set_state", "kfree_skb"),
 				   "new connections or drops were very frequent, so --light "
 				   "sampled them: connects, connect_errors and the table drops are "
@@ -49,8 +47,10 @@ void sampling_begin(struct sampling *sampling, struct sockets_bpf *skel)
 	sampling->skel = skel;
 	pacing_begin(&sampling->packets);
 	pacing_begin(&sampling->calls);
-	for (enum hook_set set = 0; set < HOOK_SETS; set++)
+	for (enum hook_set set = 0; set < HOOK_SETS; set++) {
+		sampling->sets[set].slice_ns = PACING_SLICE_NS;
 		take_cost(sampling, set);
+	}
 }
 
 bool sampling_update(struct sampling *sampling)
@@ -77,18 +77,21 @@ static int set_paused(struct sampling *sampling, enum hook_set set, bool pauses,
 {
 	struct control *control = &sampling->skel->bss->control;
 	struct paced_hooks *paced = &sampling->sets[set];
+	uint64_t now = loader_now(loader);
 
+	/* On a crowded machine ticks come late, and slices are longer than planned. */
+	if (control->weights[set] > 1)
+		paced->slice_ns = (paced->slice_ns + now - paced->switched_at) / 2;
 	if (pauses == paced->is_detached) {
 		control->weights[set] = !pauses;
 		return 0;
 	}
 
-	uint64_t now = loader_now(loader);
-	uint64_t weight = 1 + (now - paced->detached_at + PACING_SLICE_NS / 2) / PACING_SLICE_NS;
+	uint64_t weight = 1 + (now - paced->switched_at + paced->slice_ns / 2) / paced->slice_ns;
 
 	paced->is_detached = pauses;
 	paced->was_sampled = true;
-	paced->detached_at = now;
+	paced->switched_at = now;
 	if (set == HOOKS_OF_PACKETS) {
 		control->resumed_at = pauses ? control->resumed_at : now;
 		control->paused_at = pauses ? now : 0;

@@ -10,7 +10,8 @@ struct paced_hooks {
 	bool is_costly;
 	bool is_detached;
 	bool was_sampled; /* in this report */
-	uint64_t detached_at;
+	uint64_t switched_at;
+	uint64_t slice_ns; /* as long as the latest ones were */
 };
 
 struct sampling {
