@@ -47,13 +47,13 @@ setup() {
 	start_postgres
 	for host in 127.0.0.1 "$SERVER_FOLDER"; do
 		start_rztool sockets --json --comm postgres --over 100ms
-		psql --no-psqlrc --host "$host" -c 'select pg_sleep(0)' -c '\timing on' -c 'select pg_sleep(0.3)' >times
+		psql --no-psqlrc --host "$host" -c 'select pg_sleep(0)' -c '\timing on' -c 'select pg_sleep(0.3)' >timing
 		stop_rztool
 		check '([.rows[] | select(.pid == $pid and .requests > 0)] | only
 				| .role == "server" and .worker_pid != $pid and .connects == 1)
 			and ([.events[] | select(.port == $port or (.path // "" | startswith($folder)))]
 				| last.reply_ns | near($ms * 1e6; 0.05))' \
 			--argjson pid "$POSTGRES_PID" --argjson port "$PGPORT" --arg folder "$SERVER_FOLDER" \
-			--argjson ms "$(awk '$1 == "Time:" { print $2 }' times)"
+			--argjson ms "$(awk '$1 == "Time:" { print $2 }' timing)"
 	done
 }

@@ -75,7 +75,9 @@ __noinline int request_answer_slowly(__u64 key, __u32 epoch, __u64 at, __u32 is_
 
 	__u64 reply_ns = time_between(entry->asked_at, at);
 	/* A quick reply from a pause is not in the sample, even if it is found only now. */
-	__u64 weight = reply_ns >= control.long_reply_ns ? 1 : is_light && at < control.resumed_at ? 0 : weight_of(HOOKS_OF_PACKETS);
+	__u64 weight = reply_ns >= control.long_reply_ns     ? 1
+		       : is_light && at < control.resumed_at ? 0
+							     : weight_of(HOOKS_OF_PACKETS);
 	__u64 waited = weight * uncharged_wait(entry, entry->asked_at, at);
 	__u64 requests = entry->is_counted && weight ? weight - 1 : weight;
 

@@ -1,4 +1,5 @@
-/* The quick paths, for a TCP packet with data. The socket is locked, so no other hook has its entry. */
+/* The quick paths, for a TCP packet with data. The socket is locked, so no other hook has its
+ * entry. */
 #pragma once
 
 #include "bpf/sockets/tcp.h"

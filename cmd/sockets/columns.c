@@ -4,31 +4,27 @@
 
 #define HIGHEST_ERRNO 4095
 
-#define KEY(key_name, key_header, key_unit, key_by, key_help)                                     \
-	{                                                                                         \
-		.name = (key_name), .header = (key_header), .role = ROLE_KEY, .unit = (key_unit), \
-		.by = (key_by), .help = (key_help)                                                \
+#define KEY(name, header, unit, keys, text)                                  \
+	{                                                                    \
+		KEY_COLUMN(name, header, unit), .by = (keys), .help = (text) \
 	}
-#define LABEL(label_name, label_unit, label_by, label_help)                                       \
-	{                                                                                         \
-		.name = (label_name), .role = ROLE_LABEL, .unit = (label_unit), .by = (label_by), \
-		.in = IN_ROWS, .flags = NOT_IN_PROM, .help = (label_help)                         \
+#define LABEL(name, unit, keys, text)                                                              \
+	{                                                                                          \
+		LABEL_COLUMN(name, NULL, unit), .by = (keys), .in = IN_ROWS, .flags = NOT_IN_PROM, \
+						.help = (text)                                     \
 	}
-#define SUM(sum_name, sum_header, sum_unit, sum_help)                                             \
-	{                                                                                         \
-		.name = (sum_name), .header = (sum_header), .role = ROLE_SUM, .unit = (sum_unit), \
-		.help = (sum_help)                                                                \
+#define SUM(name, header, unit, text)                          \
+	{                                                      \
+		SUM_COLUMN(name, header, unit), .help = (text) \
 	}
 /* A level at the end of the report. */
-#define LEVEL(level_name, level_unit, level_help)                               \
-	{                                                                       \
-		.name = (level_name), .role = ROLE_GAUGE, .rule = GAUGE_LATEST, \
-		.unit = (level_unit), .help = (level_help)                      \
+#define LEVEL(name, unit, text)                                                      \
+	{                                                                            \
+		GAUGE_COLUMN(name, NULL, unit), .rule = GAUGE_LATEST, .help = (text) \
 	}
-#define AGE(age_name, age_help)                                                             \
-	{                                                                                   \
-		.name = (age_name), .role = ROLE_GAUGE, .rule = GAUGE_MAX, .unit = UNIT_NS, \
-		.help = (age_help)                                                          \
+#define AGE(name, text)                                                              \
+	{                                                                            \
+		GAUGE_COLUMN(name, NULL, UNIT_NS), .rule = GAUGE_MAX, .help = (text) \
 	}
 
 static const struct column error_columns[ERROR_END + 1] = {
@@ -78,28 +74,18 @@ const struct column sockets_columns[COL_END + 1] = {
 				 "With zero_window_ns: the process that could not send, if it is "
 				 "on this host."),
 	[COL_SENDER_COMM] = LABEL("sender_comm", UNIT_TEXT, BY_ENDPOINT, "That process's name."),
-	[COL_OUTSIDE_TARGET] = { .name = "outside_target",
-				 .role = ROLE_KEY,
-				 .unit = UNIT_BOOL,
-				 .in = IN_ROWS,
+	[COL_OUTSIDE_TARGET] = { KEY_COLUMN("outside_target", NULL, UNIT_BOOL), .in = IN_ROWS,
 				 .flags = ONLY_IF_SET,
 				 .help = "Present, and true, on a row that only --peers brought "
 					 "in. The total leaves it out." },
-	[COL_ESTIMATED] = { .name = "estimated",
-			    .role = ROLE_LABEL,
-			    .unit = UNIT_BOOL,
-			    .in = IN_ROWS,
+	[COL_ESTIMATED] = { LABEL_COLUMN("estimated", NULL, UNIT_BOOL), .in = IN_ROWS,
 			    .flags = ONLY_IF_SET | NOT_IN_PROM,
 			    .help = "Present, and true, if --light sampled the requests. A note "
 				    "names the figures that are then estimates." },
 	[COL_REQUESTS] = SUM("requests", "REQUESTS", UNIT_COUNT,
 			     "Runs of bytes from a client, answered or not. To UDP port 53, each "
 			     "datagram is one."),
-	[COL_REPLY] = { .name = "reply_ns",
-			.header = "REPLY",
-			.role = ROLE_DIST,
-			.unit = UNIT_NS,
-			.in = IN_ROWS | IN_EVENTS,
+	[COL_REPLY] = { DIST_COLUMN("reply_ns", "REPLY", UNIT_NS), .in = IN_ROWS | IN_EVENTS,
 			.statistics = { [STAT_P50] = "P50",
 					[STAT_P99] = "P99",
 					[STAT_MAX] = "MAX" },
@@ -108,10 +94,8 @@ const struct column sockets_columns[COL_END + 1] = {
 	[COL_WAITING] = SUM("waiting_ns", "WAITING", UNIT_NS,
 			    "The time within the report that requests waited, answered or not, "
 			    "added up over all connections."),
-	[COL_CONNECTIONS] = { .name = "connections",
-			      .role = ROLE_GAUGE,
-			      .rule = GAUGE_MAX,
-			      .unit = UNIT_COUNT,
+	[COL_CONNECTIONS] = { GAUGE_COLUMN("connections", NULL, UNIT_COUNT), .rule = GAUGE_MAX,
+
 			      .help = "Connections, or a UDP client's sockets, that were open at "
 				      "any time in the report." },
 	[COL_UNANSWERED] = LEVEL("unanswered", UNIT_COUNT, "Requests that still wait at the end."),
@@ -149,15 +133,11 @@ const struct column sockets_columns[COL_END + 1] = {
 	[COL_CONNECTS] = SUM("connects", NULL, UNIT_COUNT,
 			     "A client's connects that ended, well or not, or a server's new "
 			     "connections."),
-	[COL_CONNECT_TIME] = { .name = "connect_ns",
-			       .role = ROLE_DIST,
-			       .unit = UNIT_NS,
+	[COL_CONNECT_TIME] = { DIST_COLUMN("connect_ns", NULL, UNIT_NS),
 			       .help = "How long the TCP connects that succeeded took." },
 	[COL_CONNECT_FAILURES] =
 		SUM("connect_failures", NULL, UNIT_COUNT, "The sum of connect_errors."),
-	[COL_CONNECT_ERRORS] = { .name = "connect_errors",
-				 .role = ROLE_MAP,
-				 .items = &error_shape,
+	[COL_CONNECT_ERRORS] = { MAP_COLUMN("connect_errors", &error_shape),
 				 .help = "Failed connects by their real error, or as abandoned if "
 					 "the caller gave up first. For UDP, the errors that ICMP "
 					 "reported." },
@@ -167,9 +147,7 @@ const struct column sockets_columns[COL_END + 1] = {
 	[COL_CONNECT_WAITING] = SUM("connect_waiting_ns", NULL, UNIT_NS,
 				    "The time within the report that TCP connects were pending, "
 				    "added up over all of them."),
-	[COL_RTT] = { .name = "rtt_ns",
-		      .role = ROLE_DIST,
-		      .unit = UNIT_NS,
+	[COL_RTT] = { DIST_COLUMN("rtt_ns", NULL, UNIT_NS),
 		      .help = "TCP's smoothed round-trip time: one value for each connection that "
 			      "is new or was in use." },
 };

@@ -15,7 +15,9 @@ static const struct {
 } sets[HOOK_SETS] = {
 	[HOOKS_OF_PACKETS] = { NAMES("net_dev_queue", "sk_data_ready", "tcp_probe",
 				     "netif_receive_skb", "skb_copy_datagram_iovec"),
-			       "packets were very frequent, so --light sampled them: requests, reply_ns, waiting_ns and datagrams are estimates, and over UDP and Unix sockets slow replies can be missed" },
+			       "packets were very frequent, so --light sampled them: requests, "
+			       "reply_ns, waiting_ns and datagrams are estimates, and over UDP and "
+			       "Unix sockets slow replies can be missed" },
 	[HOOKS_OF_CONNECTIONS] = { NAMES("inet_sock_set_state", "kfree_skb"),
 				   "new connections or drops were very frequent, so --light "
 				   "sampled them: connects, connect_errors and the table drops are "

@@ -21,6 +21,7 @@ static void listen_as_server(const char *endpoint, int backlog)
 /* Returns once the server has its name, and the listener is no longer the client's. */
 static pid_t start_server(void (*serve)(long long), long long argument)
 {
+	const char *netns = getenv("CLIENT_NETNS");
 	int named[2];
 
 	CHECK(pipe(named) == 0);
@@ -35,8 +36,8 @@ static pid_t start_server(void (*serve)(long long), long long argument)
 	CHECK(read(named[0], &(char){ 0 }, 1) == 0);
 	close(listener);
 	call_me("client");
-	if (getenv("CLIENT_NETNS"))
-		CHECK(setns(open(getenv("CLIENT_NETNS"), O_RDONLY), CLONE_NEWNET) == 0);
+	if (netns)
+		CHECK(setns(open(netns, O_RDONLY), CLONE_NEWNET) == 0);
 	printf("{\"client\":%d,\"server\":%d}\n", getpid(), server);
 	return server;
 }
