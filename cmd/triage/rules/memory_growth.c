@@ -55,9 +55,16 @@ static void judge(struct diagnosis *diagnosis, const struct row *row)
 
 static void check(struct diagnosis *diagnosis)
 {
-	FOR_EACH_ROW(row, source_table(diagnosis, FROM_TOP, "rows"))
+	const struct table *rows = source_table(diagnosis, FROM_TOP, "rows");
+	bool was_measured = !rows_of(rows);
+
+	FOR_EACH_ROW(row, rows) {
+		was_measured |= row_has_named(row, "steady_growth_bytes");
 		if (number_in(row, "steady_growth_bytes") >= LEAST_BYTES_PER_S)
 			judge(diagnosis, row);
+	}
+	if (!was_measured)
+		diagnosis_remark(diagnosis, "memory was read too few times to show steady growth");
 }
 
 const struct rule memory_growth_rule = {
