@@ -50,8 +50,7 @@ static const struct column columns[BURST_END + 1] = {
 const struct shape bursts_shape = {
 	.name = "bursts",
 	.help = "Stretches of 100 ms or more in which the target used 0.6 CPUs more than three "
-		"times "
-		"its median. They begin and end within the report.",
+		"times its median. They begin and end within the report.",
 	.columns = columns,
 };
 

@@ -60,9 +60,9 @@ static const struct column failure_columns[FAILURE_END + 1] = {
 		FIELD("mount", ROLE_KEY, UNIT_TEXT,
 		      "The mount point of an open file that had no space or could not be used."),
 	[FAILURE_COUNT] = FIELD("count", ROLE_SUM, UNIT_COUNT, "The failures."),
-	[FAILURE_CALLS] = FIELD("calls", ROLE_SUM, UNIT_COUNT,
-				"The failures, and up to 15 calls that succeeded on the same CPU "
-				"before each."),
+	[FAILURE_CALLS] = FIELD(
+		"calls", ROLE_SUM, UNIT_COUNT,
+		"The failures, and up to 15 calls that succeeded on the same CPU before each."),
 	[FAILURE_LOOP] = FIELD("loop_ns", ROLE_SUM, UNIT_NS,
 			       "The time from one failure to the next, where nothing lay between."),
 	[FAILURE_PATH] = FIELD("path", ROLE_LABEL, UNIT_TEXT, "The commonest path in a sample."),

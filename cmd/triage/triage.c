@@ -158,28 +158,22 @@ const struct command triage_command = {
 	.summary = "Find out why a service or the machine is slow",
 	.description =
 		"Watches CPUs, waits, sockets, files, disks, limits and memory in one window, and "
-		"prints "
-		"findings: who suffered, because of whom, the evidence, and the command to run "
-		"next. "
-		"They are ranked by the time that the victims lost, and a cause comes before its "
-		"symptoms. What is true, but may do no harm, is listed after them as a lead.\n"
+		"prints findings: who suffered, because of whom, the evidence, and the command to "
+		"run next. They are ranked by the time that the victims lost, and a cause comes "
+		"before its symptoms. What is true, but may do no harm, is listed after them as a "
+		"lead.\n"
 		"A target chooses the victims, and their cause may lie outside it. A kind whose "
-		"probe "
-		"cannot run here is listed as not checked, and the rest go on; --strict makes that "
-		"an error.\n"
+		"probe cannot run here is listed as not checked, and the rest go on; --strict "
+		"makes that an error.\n"
 		"JSON also has `reports`, with the report of each command that ran. CSV carries "
-		"the "
-		"findings, and prom their count and lost time by kind and process.",
-	.limits =
-		"Thresholds are fixed, and most are shares of the window, so a long window hides a "
-		"short incident: use --interval. A process that is meant to wait, such as a batch "
-		"job of low priority, is a victim like any other. A long poll that passes through "
-		"a "
-		"proxy on this host cannot be told from a slow peer.\n"
-		"Where a CPU makes over 100,000 system calls a second, failed calls and the "
-		"kernel's "
-		"allocations are watched for a tenth of the time, and the report says so. With "
-		"--strict or PROGRAM they are watched throughout.",
+		"the findings, and prom their count and lost time by kind and process.",
+	.limits = "Thresholds are fixed, and most are shares of the window, so a long window hides "
+		  "a short incident: use --interval. A process that is meant to wait, such as a "
+		  "batch job of low priority, is a victim like any other. A long poll that passes "
+		  "through a proxy on this host cannot be told from a slow peer.\n"
+		  "Where a CPU makes over 100,000 system calls a second, failed calls and the "
+		  "kernel's allocations are watched for a tenth of the time, and the report says "
+		  "so. With --strict or PROGRAM they are watched throughout.",
 	.terms_title = "Kinds of finding",
 	.term = describe_kind,
 	.examples = examples,

@@ -119,8 +119,7 @@ static void check(struct diagnosis *diagnosis)
 const struct rule connect_failures_rule = {
 	.name = "connect_failures",
 	.help = "A program failed to connect to one endpoint 3 times, or has had no answer for 1.5 "
-		"s. "
-		"If 90% of its attempts succeed, it is a lead.",
+		"s. If 90% of its attempts succeed, it is a lead.",
 	.check = check,
 	.needs = SOURCE(FROM_SOCKETS),
 	.least_count = LEAST_FAILURES,

@@ -9,8 +9,15 @@
 /* A process whose short waits add up to less than this share of its CPU time is only busy. */
 #define LEAST_WAIT_PER_CPU 0.25
 
-/* Programs that work together compete under any load. From here on, they are overloaded. */
+/* Below this it still gets most of the CPU that it wants, which is a lead. */
+#define HARMFUL_WAIT_PER_CPU 0.5
+
+/* Programs that work together compete under any load. Past both of these, they are overloaded. */
 #define OVERLOAD_WAIT_PER_CPU 1.5
+#define OVERLOAD_PCT 50
+
+/* The short steps of one job, such as a build, wait for each other about this long. */
+#define STEP_WAIT_NS (50 * NS_PER_MS)
 
 /* The processes of one name that held the CPU. */
 struct holder {
@@ -63,6 +70,39 @@ static void name_culprit(struct finding *finding, struct holder holder, uint64_t
 	finding_say(finding, " held it for %.0f%% of that.", share);
 }
 
+static bool is_overload(const struct finding *finding, uint64_t cpu_ns)
+{
+	const struct diagnosis *diagnosis = finding->diagnosis;
+	const struct row *other = same_process(finding->victim, finding->culprit)
+					  ? NULL
+					  : top_row(diagnosis, finding->culprit);
+	double waited = (double)(finding->lost_ns + number_in(other, "runq_ns"));
+
+	return is_share(diagnosis, finding->lost_ns, OVERLOAD_PCT) &&
+	       waited >= OVERLOAD_WAIT_PER_CPU * (double)(cpu_ns + number_in(other, "cpu_ns"));
+}
+
+/* Whether the waits are only what a busy machine brings. */
+static bool is_ordinary(const struct finding *finding, uint64_t cpu_ns)
+{
+	const struct diagnosis *diagnosis = finding->diagnosis;
+	const struct row *victim = top_row(diagnosis, finding->victim),
+			 *culprit = top_row(diagnosis, finding->culprit);
+
+	if (is_kernel_thread(diagnosis, finding->victim))
+		return true;
+	if (waiting_clients_of(diagnosis, finding->victim, NULL))
+		return false;
+	if ((double)finding->lost_ns < HARMFUL_WAIT_PER_CPU * (double)cpu_ns)
+		return true;
+	if (number_in(victim, "exited") && finding->lost_ns < STEP_WAIT_NS &&
+	    same_text(victim, culprit, "cgroup"))
+		return true;
+	return (work_together(diagnosis, finding->victim, finding->culprit) ||
+		is_kernel_thread(diagnosis, finding->culprit)) &&
+	       !is_overload(finding, cpu_ns);
+}
+
 static void judge(struct diagnosis *diagnosis, const struct row *row)
 {
 	const struct hist *waits = hist_in(row, "latency_ns");
@@ -80,7 +120,6 @@ static void judge(struct diagnosis *diagnosis, const struct row *row)
 	struct holder holder = main_holder(row);
 	struct process_ref culprit = row_process(holder.longest);
 	struct finding *finding = diagnosis_add(diagnosis, victim, "%s", or_else(culprit.comm, ""));
-	bool is_among_peers = work_together(diagnosis, victim, culprit);
 
 	finding->culprit = culprit;
 	finding->lost_ns = MIN(slow - throttled, is_in_flight(row) ? diagnosis->duration_ns : slow);
@@ -88,10 +127,7 @@ static void judge(struct diagnosis *diagnosis, const struct row *row)
 				 age - throttled >= LEAST_LOST_NS;
 	finding->is_self_inflicted =
 		same_name(victim, culprit) || is_kernel_thread(diagnosis, victim);
-	finding->is_lead = longest < LEAST_LOST_NS &&
-			   (is_kernel_thread(diagnosis, victim) ||
-			    (is_among_peers && wait_per_cpu < OVERLOAD_WAIT_PER_CPU &&
-			     !waiting_clients_of(diagnosis, victim, NULL)));
+	finding->is_lead = longest < LEAST_LOST_NS && is_ordinary(finding, cpu_ns);
 	finding_say(finding, "%s waited %s for a CPU", show_process(victim).text,
 		    show_ns(slow - throttled).text);
 	if (is_in_flight(row)) {
@@ -121,11 +157,9 @@ static void check(struct diagnosis *diagnosis)
 const struct rule cpu_contention_rule = {
 	.name = "cpu_contention",
 	.help = "A program lost 200 ms, and 5% of the window, to waits for a CPU of 1 ms or more. "
-		"They "
-		"must add up to a quarter of its CPU time, unless one lasted 200 ms. Among "
-		"programs "
-		"that work together it is only a lead, until they wait 1.5 times as long as they "
-		"run or their replies are slow.",
+		"Unless one lasted 200 ms or its replies are slow, they must add up to half its "
+		"CPU time; from a quarter they are a lead. So they are among programs that work "
+		"together, until those wait 1.5 times as long as they run, and half the window.",
 	.check = check,
 	.needs = SOURCE(FROM_RUNQLAT),
 	.uses = SOURCE(FROM_TOP),

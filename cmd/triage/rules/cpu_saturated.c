@@ -89,10 +89,8 @@ static void check(struct diagnosis *diagnosis)
 const struct rule cpu_saturated_rule = {
 	.name = "cpu_saturated",
 	.help = "A server's thread ran for 80% of the window, or its threads for 90% between them, "
-		"and "
-		"its clients lost 20% of the window to replies of 50 ms or more. Without slow "
-		"replies "
-		"it is a lead.",
+		"and its clients lost 20% of the window to replies of 50 ms or more. Without slow "
+		"replies it is a lead.",
 	.check = check,
 	.needs = SOURCE(FROM_TOP) | SOURCE(FROM_SOCKETS),
 	.least_ns = SLOW_NS,

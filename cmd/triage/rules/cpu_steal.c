@@ -16,8 +16,8 @@ static void judge(struct diagnosis *diagnosis, const struct row *cpu)
 	finding_cite(finding, SEEN_CPU_NUMBER, cpu, "cpu");
 	finding_cite(finding, SEEN_CPU_SHARE, cpu, "steal_pct");
 	finding_say(finding,
-		    "The hypervisor gave %.0f%% of CPU %" PRIu64 "'s time to other guests, and "
-		    "%.0f%% of all the CPUs' time.",
+		    "The hypervisor gave %.0f%% of CPU %" PRIu64
+		    "'s time to other guests, and %.0f%% of all the CPUs' time.",
 		    stolen_pct, number_in(cpu, "cpu"),
 		    real_in(diagnosis->reports[FROM_TOP]->total, "steal_pct"));
 	finding_advise(finding, "rztool top -d 5 -f csv --table per_cpu");

@@ -130,8 +130,7 @@ static void check(struct diagnosis *diagnosis)
 const struct rule disk_latency_rule = {
 	.name = "disk_latency",
 	.help = "A program lost 200 ms, and 2% of the window, to disk requests of 50 ms or more. "
-		"If it "
-		"caused most of that disk's traffic itself, it is a lead.",
+		"If it caused most of that disk's traffic itself, it is a lead.",
 	.check = check,
 	.needs = SOURCE(FROM_BIOSIZE),
 	.least_ns = 200 * NS_PER_MS,

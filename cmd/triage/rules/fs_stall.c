@@ -98,10 +98,8 @@ static void check(struct diagnosis *diagnosis)
 const struct rule fs_stall_rule = {
 	.name = "fs_stall",
 	.help = "A program lost 25% of the window to waits for a file of 10 ms or more, or 200 ms "
-		"and "
-		"2% to waits of 100 ms or more. Quicker waits that fill half the window are a "
-		"lead, "
-		"and so are those of a bulk transfer, unless its clients wait.",
+		"and 2% to waits of 100 ms or more. Quicker waits that fill half the window are a "
+		"lead, and so are those of a bulk transfer, unless its clients wait.",
 	.check = check,
 	.needs = SOURCE(FROM_WAITS),
 	.least_ns = LEAST_STALLED_NS,

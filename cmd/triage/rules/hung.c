@@ -235,12 +235,9 @@ static void check(struct diagnosis *diagnosis)
 const struct rule hung_rule = {
 	.name = "hung",
 	.help = "A thread has been stuck for 1 s on a file, a page or in the kernel. A process "
-		"whose "
-		"threads all wait on pipes, sockets or locks is hung if nothing can end that, or "
-		"if "
-		"-p, -t, --comm or PROGRAM names it. A stopped one is a lead, unless it is named "
-		"or "
-		"its clients wait.",
+		"whose threads all wait on pipes, sockets or locks is hung if nothing can end "
+		"that, or if -p, -t, --comm or PROGRAM names it. A stopped one is a lead, unless "
+		"it is named or its clients wait.",
 	.check = check,
 	.needs = SOURCE(FROM_WAITS),
 	.uses = SOURCE(FROM_TOP),

@@ -42,8 +42,7 @@ static void check(struct diagnosis *diagnosis)
 const struct rule irq_load_rule = {
 	.name = "irq_load",
 	.help = "A CPU spent 75% of its time, and 200 ms, in hard and soft interrupts. From 50% it "
-		"is "
-		"a lead.",
+		"is a lead.",
 	.check = check,
 	.needs = SOURCE(FROM_TOP),
 	.least_ns = 200 * NS_PER_MS,

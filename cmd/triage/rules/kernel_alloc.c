@@ -47,8 +47,7 @@ static void check(struct diagnosis *diagnosis)
 const struct rule kernel_alloc_rule = {
 	.name = "kernel_alloc",
 	.help = "At one site, a process made the kernel allocate 512 MiB a second, or 500 pieces "
-		"of "
-		"16 KiB or more at 50 a second.",
+		"of 16 KiB or more at 50 a second.",
 	.check = check,
 	.needs = SOURCE(FROM_KMALLOC),
 	.least_count = 500,

@@ -273,10 +273,8 @@ static void check(struct diagnosis *diagnosis)
 const struct rule limit_reached_rule = {
 	.name = "limit_reached",
 	.help = "The kernel refused a descriptor, a task, space, a port or a tracked connection, "
-		"even "
-		"once. A limit that is used up and has refused nothing is a lead, unless its "
-		"user's "
-		"clients wait.",
+		"even once. A limit that is used up and has refused nothing is a lead, unless its "
+		"user's clients wait.",
 	.check = check,
 	.needs = SOURCE(FROM_TOP),
 	.uses = SOURCE(FROM_OWN_HOOKS),

@@ -115,10 +115,8 @@ static void check(struct diagnosis *diagnosis)
 const struct rule lock_contention_rule = {
 	.name = "lock_contention",
 	.help = "A program lost 25% of the window to a futex, a file lock or a lock in the kernel. "
-		"It "
-		"is a lead if the waits are under 10 ms, unless its clients wait or 4 threads lose "
-		"75% "
-		"of their time.",
+		"It is a lead if the waits are under 10 ms, unless its clients wait or 4 threads "
+		"lose 75% of their time.",
 	.check = check,
 	.needs = SOURCE(FROM_WAITS),
 	.least_ns = 200 * NS_PER_MS,

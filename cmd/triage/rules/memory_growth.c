@@ -70,8 +70,8 @@ static void check(struct diagnosis *diagnosis)
 const struct rule memory_growth_rule = {
 	.name = "memory_growth",
 	.help = "A process grew by 1 MiB a second in every quarter of the window, and will reach "
-		"its "
-		"cgroup's limit or fill the machine within 5 minutes. Within a day, it is a lead.",
+		"its cgroup's limit or fill the machine within 5 minutes. Within a day, it is a "
+		"lead.",
 	.check = check,
 	.needs = SOURCE(FROM_TOP),
 	.symptoms = NAMES("memory_pressure"),

@@ -160,8 +160,7 @@ static void check(struct diagnosis *diagnosis)
 const struct rule memory_pressure_rule = {
 	.name = "memory_pressure",
 	.help = "A program lost 100 ms, and 5% of the window, to freeing memory or to pages that "
-		"had "
-		"been evicted. The kernel's own pressure figure counts too, and so does an OOM "
+		"had been evicted. The kernel's own pressure figure counts too, and so does an OOM "
 		"kill.",
 	.check = check,
 	.uses = SOURCE(FROM_OWN_HOOKS) | SOURCE(FROM_WAITS),

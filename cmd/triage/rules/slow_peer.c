@@ -114,6 +114,11 @@ static uint64_t time_lost_on(const struct diagnosis *diagnosis, const struct row
 	uint64_t in_sum_ns =
 		served ? slow_requests_of(diagnosis, row, SLOW_IN_SUM_NS).waited_ns : 0;
 
+	/* On a busy host sockets samples, and then finds too few of such short requests. */
+	if (in_sum_ns)
+		in_sum_ns = MAX(in_sum_ns, number_in(chain_of(diagnosis, row_process(row), "socket",
+							      role_process(row, "peer")),
+						     "lost_ns"));
 	if (in_sum_ns > number_in(served, "waiting_ns") / 2)
 		return in_sum_ns;
 	return slow_requests_of(diagnosis, row, SLOW_REPLY_NS).waited_ns;
@@ -136,9 +141,9 @@ static void check(struct diagnosis *diagnosis)
 const struct rule slow_peer_rule = {
 	.name = "slow_peer",
 	.help = "A program lost 20% of the window to requests that took 100 ms or more. It is a "
-		"finding "
-		"if the caller's own clients waited meanwhile, if requests lie unread, or if the "
-		"peer is stopped, throttled or blocked in the kernel. Otherwise it is a lead.",
+		"finding if the caller's own clients waited meanwhile, if requests lie unread, or "
+		"if the peer is stopped, throttled or blocked in the kernel. Otherwise it is a "
+		"lead.",
 	.check = check,
 	.needs = SOURCE(FROM_SOCKETS),
 	.uses = SOURCE(FROM_WAITS),

@@ -172,9 +172,8 @@ static void check(struct diagnosis *diagnosis)
 const struct rule slow_reader_rule = {
 	.name = "slow_reader",
 	.help = "A writer lost 25% of the window to a full pipe or socket, or a UDP socket dropped "
-		"10 "
-		"datagrams and 1% of all. A reader that is hard at work, or that paces a download, "
-		"is a lead unless the writer's clients wait.",
+		"10 datagrams and 1% of all. A reader that is hard at work, or that paces a "
+		"download, is a lead unless the writer's clients wait.",
 	.check = check,
 	.needs = SOURCE(FROM_SOCKETS),
 	.uses = SOURCE(FROM_WAITS),
