@@ -108,7 +108,8 @@ static struct row *add_row(struct table *table, const char *name)
 	struct row *row = row_new(table->layout);
 
 	row_set_text(row, COST_PROGRAM, name);
-	table_add(table, row);
+	/* Two parts may be of one command, and merging their rows would free this one. */
+	table_append(table, row);
 	return row;
 }
 
