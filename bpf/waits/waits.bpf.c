@@ -287,9 +287,11 @@ static __always_inline __u64 quota_throttled_ns(struct task_struct *task)
 
 	struct task_group *group = task->sched_task_group;
 
-	for (int level = 0; level < MOST_QUOTA_LEVELS; level++) {
-		total += group->cfs_bandwidth.throttled_time;
-		group = group->parent;
+	/* A plain load through NULL faults, and Linux 5.10 can panic while it recovers from that.
+	 */
+	for (int level = 0; group && level < MOST_QUOTA_LEVELS; level++) {
+		total += BPF_CORE_READ(group, cfs_bandwidth.throttled_time);
+		group = BPF_CORE_READ(group, parent);
 	}
 	return total;
 }
@@ -298,10 +300,10 @@ static __always_inline void read_relations(struct thread_facts *facts, struct ta
 {
 	struct pid *pid = task->thread_pid;
 	struct upid *inner = (void *)address_of(pid) + bpf_core_field_offset(pid->numbers) +
-			     (__u64)pid->level * bpf_core_type_size(struct upid);
+			     (__u64)BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
 
 	facts->inner_tid = BPF_CORE_READ(inner, nr);
-	facts->global_parent = task->real_parent->tgid;
+	facts->global_parent = BPF_CORE_READ(task, real_parent, tgid);
 	facts->throttled_ns = quota_throttled_ns(task);
 }
 
