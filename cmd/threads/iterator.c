@@ -98,11 +98,13 @@ static struct bpf_program *choose_program(struct iterator *iterator, struct thre
 	bpf_program__set_autoload(skel->progs.sample_thread, !reads_user_stacks);
 	bpf_program__set_autoload(skel->progs.sample_with_user_stack, reads_user_stacks);
 	bpf_program__set_autoattach(program, false);
-	call_stacks_configure(skel->obj, reads_user_stacks ? USER_STACK_RING_BYTES : 0);
-	if (reads_user_stacks) {
-		bpf_map__set_max_entries(skel->maps.known_user_stacks, WAIT_SLOTS);
-		iterator->user_stacks = xcalloc(1, sizeof(*iterator->user_stacks));
+	if (!reads_user_stacks) {
+		call_stacks_leave_out(skel->obj);
+		return program;
 	}
+	call_stacks_configure(skel->obj, USER_STACK_RING_BYTES);
+	bpf_map__set_max_entries(skel->maps.known_user_stacks, WAIT_SLOTS);
+	iterator->user_stacks = xcalloc(1, sizeof(*iterator->user_stacks));
 	return program;
 }
 

@@ -54,6 +54,17 @@ void call_stacks_configure(struct bpf_object *object, uint32_t ring_bytes)
 	settings->generation = UINT32_MAX / 2;
 }
 
+void call_stacks_leave_out(struct bpf_object *object)
+{
+	static const char *const names[] = { "stack_records",    "unwind_rules",
+					     "stack_announced",  "stack_processes",
+					     "python_runtimes",  "stack_scratch",
+					     "mappings_scratch", "module_scratch" };
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		bpf_map__set_autocreate(bpf_object__find_map_by_name(object, names[i]), false);
+}
+
 static struct stack_frame frame_at(struct call_stacks *stacks, const struct code_place *place,
 				   uint64_t wall_time)
 {

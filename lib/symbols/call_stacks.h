@@ -55,6 +55,9 @@ struct call_stacks {
 /* Sizes the maps, before the object is loaded. With a ring of 0 bytes they are as small as can be.
  */
 void call_stacks_configure(struct bpf_object *object, uint32_t ring_bytes);
+
+/* In its place, if no program that captures stacks is loaded: their maps are then never made. */
+void call_stacks_leave_out(struct bpf_object *object);
 int call_stacks_open(struct call_stacks *stacks, struct bpf_object *object, struct error *error);
 
 /*
