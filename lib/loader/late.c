@@ -47,9 +47,12 @@ static int finish(size_t position, struct error *error)
 
 struct bpf_link *late_program_attach(struct bpf_program *program, struct error *error)
 {
-	for (size_t i = waiting.count; i--;)
-		if (waiting.items[i].program == program && finish(i, error))
-			return NULL;
+	size_t at = 0;
+
+	while (at < waiting.count && waiting.items[at].program != program)
+		at++;
+	if (at < waiting.count && finish(at, error))
+		return NULL;
 
 	struct bpf_link *link = bpf_program__attach(program);
 
@@ -68,7 +71,9 @@ int late_programs_verify(struct error *error)
 
 void late_programs_drop(const struct bpf_object *object)
 {
-	for (size_t i = waiting.count; i--;)
+	for (size_t i = 0; i < waiting.count;)
 		if (waiting.items[i].object == object)
 			finish(i, NULL);
+		else
+			i++;
 }
