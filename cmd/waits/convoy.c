@@ -19,21 +19,28 @@ void convoy_follow(struct node *node, const struct span *span, struct thread *th
 	struct handoff handoff = { wait->group, span->until, waker->facts.who.task.id, wait->id,
 				   false };
 
-	/* Two threads that wake each other on futexes of their own are a caller and its worker. */
-	if (held->group == wait->group &&
-	    (node->threads > 2 || held->from != thread->facts.who.task.id ||
-	     held->address == wait->id)) {
+	if (held->group == wait->group) {
+		bool is_swap = held->from == thread->facts.who.task.id && held->address != wait->id;
+		struct handoffs *counts = is_swap ? &node->swaps : &node->handoffs;
+
 		handoff.since = held->since;
 		if (span->until - handoff.since >= span->ns / 2) {
-			node->handed_ns += span->ns;
-			node->handoffs += !held->was_passed;
+			counts->ns += span->ns;
+			counts->count += !held->was_passed;
 		}
 		held->was_passed = true;
 	}
 	thread->handoff = handoff;
 }
 
+/*
+ * Two threads that wake each other on futexes of their own are a caller and its worker, unless
+ * others wait at the same place. Those that never get the lock are known only at the end.
+ */
 bool convoy_is_shown(const struct node *node)
 {
-	return node->handoffs >= FEWEST_HANDOFFS && node->handed_ns >= node->answered_ns / 2;
+	struct handoffs swaps = node->threads > 2 ? node->swaps : (struct handoffs){ 0 };
+
+	return node->handoffs.count + swaps.count >= FEWEST_HANDOFFS &&
+	       node->handoffs.ns + swaps.ns >= node->answered_ns / 2;
 }

@@ -25,6 +25,12 @@ struct edge {
 	uint64_t guessed_ns; /* where only the process was known, and not which of its threads */
 };
 
+/* Futex waits that a fellow waiter ended; see convoy.h. */
+struct handoffs {
+	uint64_t count;
+	uint64_t ns;
+};
+
 struct node {
 	uint64_t id;
 	struct task_info process; /* with the thread of the longest wait as `tid` */
@@ -40,8 +46,8 @@ struct node {
 	uint64_t threads;
 	uint64_t answered_ns; /* of waits that something other than a timeout ended */
 	uint64_t serving_ns;  /* while the thread owed a reply to a client */
-	uint64_t handed_ns;   /* of futex waits that a fellow waiter ended; see convoy.h */
-	uint64_t handoffs;
+	struct handoffs handoffs;
+	struct handoffs swaps; /* those that went straight back to the thread that they came from */
 
 	/* Waits that no task ended are charged to the owner of the other end, when the window ends.
 	 */
