@@ -167,13 +167,14 @@ const struct command triage_command = {
 		"makes that an error.\n"
 		"JSON also has `reports`, with the report of each command that ran. CSV carries "
 		"the findings, and prom their count and lost time by kind and process.",
-	.limits = "Thresholds are fixed, and most are shares of the window, so a long window hides "
-		  "a short incident: use --interval. A process that is meant to wait, such as a "
-		  "batch job of low priority, is a victim like any other. A long poll that passes "
-		  "through a proxy on this host cannot be told from a slow peer.\n"
-		  "Where a CPU makes over 100,000 system calls a second, failed calls and the "
-		  "kernel's allocations are watched for a tenth of the time, and the report says "
-		  "so. With --strict or PROGRAM they are watched throughout.",
+	.limits =
+		"Thresholds are fixed, and most are shares of the window, so a long window hides "
+		"a short incident: use --interval. A process that is meant to wait, such as a "
+		"batch job of low priority, is a victim like any other. A long poll that passes "
+		"through a proxy on this host cannot be told from a slow peer.\n"
+		"Where a CPU makes over 100,000 system calls a second, failed calls and the "
+		"kernel's allocations are watched for a twentieth of the time, and the report says "
+		"so. With --strict or PROGRAM they are watched throughout.",
 	.terms_title = "Kinds of finding",
 	.term = describe_kind,
 	.examples = examples,

@@ -40,12 +40,16 @@ static bool scan_waits(struct probe *probe)
 
 static int open_waits(struct probe *probe, struct error *error)
 {
+	/* Beside other probes there is time for it before the window, where it costs nobody. */
+	if (probe->settings->is_part)
+		known_clues_prefetch(&feed_of(probe)->tracker.catalog.clues);
 	return feed_open(feed_of(probe), probe, scan_waits, error);
 }
 
 static void begin_waits(struct probe *probe)
 {
-	known_clues_prefetch(&feed_of(probe)->tracker.catalog.clues);
+	if (!probe->settings->is_part)
+		known_clues_prefetch(&feed_of(probe)->tracker.catalog.clues);
 	feed_begin(feed_of(probe), probe);
 }
 

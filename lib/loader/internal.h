@@ -49,7 +49,8 @@ struct loader {
 struct bpf_map *loader_map(const struct loader *loader, const char *name);
 
 /* object.c */
-int object_load(struct bpf_object_skeleton *skeleton, bool verbose, struct error *error);
+int object_load(struct bpf_object_skeleton *skeleton, const struct settings *settings,
+		struct error *error);
 
 /* btf_excerpt.c: writes the structs, unions and enums whose names hash to a key of `names`. */
 void btf_write_excerpt(const struct index *names, FILE *out);

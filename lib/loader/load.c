@@ -228,7 +228,7 @@ int loader_load(struct probe *probe, void *skel, struct bpf_object_skeleton *ske
 	loader->in_container = in_nested_pid_namespace();
 
 	configure(loader);
-	if (object_load(skeleton, probe->settings->verbose, error))
+	if (object_load(skeleton, probe->settings, error))
 		return -1;
 	loader->gate = section_of(loader, ".data.gate");
 	if (probe->lists_events && !probe->tick_ns)

@@ -47,6 +47,7 @@ static struct {
 	struct hook hooks[MAX_HOOKS];
 	size_t hook_count;
 	bool in_turn;
+	bool defers;
 } loading;
 
 static struct {
@@ -77,7 +78,8 @@ static int set_hook_id(struct bpf_program *program, struct bpf_prog_load_opts *o
 
 		if (result)
 			return result;
-		if (!loading.in_turn && !late_program_defer(program, hook->object, options))
+		if (!loading.in_turn &&
+		    !(loading.defers && late_program_defer(program, hook->object, options)))
 			hook->verification = verification_start(program, options);
 	}
 	return 0;
@@ -226,10 +228,13 @@ static size_t count_descriptors(const struct bpf_object *object)
 	return count;
 }
 
-int object_load(struct bpf_object_skeleton *skeleton, bool verbose, struct error *error)
+int object_load(struct bpf_object_skeleton *skeleton, const struct settings *settings,
+		struct error *error)
 {
 	/* libbpf explains a refusal better, when it does the loading. */
-	loading.in_turn = verbose;
+	loading.in_turn = settings->verbose;
+	/* Parts are verified side by side, so none gains by waiting for the window. */
+	loading.defers = !settings->is_part;
 	if (descriptors_need(count_descriptors(*skeleton->obj), error) ||
 	    prepare(*skeleton->obj, error))
 		return -1;

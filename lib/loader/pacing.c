@@ -5,9 +5,9 @@
 
 #include "loader/internal.h"
 
-/* A pause lasts nine slices on average. */
-#define SHORTEST_PAUSE_SLICES 4
-#define LONGEST_PAUSE_SLICES 14
+/* A pause lasts 19 slices on average. */
+#define SHORTEST_PAUSE_SLICES 9
+#define LONGEST_PAUSE_SLICES 29
 
 void pacing_begin(struct pacing *pacing)
 {

@@ -2,7 +2,7 @@
  * Pacing bounds the cost of hooks on a path that can be very hot. An attached hook slows its
  * tracepoint even if it returns at once, so the only cheap hook is a detached one. While the
  * hooks fire rarely they stay attached and their figures are exact. Once they are costly, they are
- * attached for one slice in ten, at random times so that nothing periodic can hide between slices.
+ * attached for one slice in 20, at random times so that nothing periodic can hide between slices.
  */
 #pragma once
 
