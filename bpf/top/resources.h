@@ -151,16 +151,18 @@ static __always_inline void describe_process(struct top_process *process, struct
 	if (skips_limits && gate.scan_kind != SCAN_FINAL)
 		return;
 
-	struct fdtable *table = task->files->fdt;
-	struct net *net = task->nsproxy->net_ns;
+	/* An exiting task drops these, and Linux 5.10 can panic on a direct load through NULL. */
+	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+	struct net *net = BPF_CORE_READ(task, nsproxy, net_ns);
 	__u32 range = local_port_range(net);
 
 	process->uid = task->real_cred->uid.val;
-	process->files = count_files(address_of(table->open_fds), table->max_fds);
+	process->files =
+		count_files((__u64)BPF_CORE_READ(table, open_fds), BPF_CORE_READ(table, max_fds));
 	process->files_limit = saturated(task->signal->rlim[RLIMIT_NOFILE].rlim_cur);
 	process->tasks_limit = saturated(task->signal->rlim[RLIMIT_NPROC].rlim_cur);
-	process->mount_ns = task->nsproxy->mnt_ns->ns.inum;
-	process->net_ns = net->ns.inum;
+	process->mount_ns = BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
+	process->net_ns = BPF_CORE_READ(net, ns.inum);
 	process->first_port = range;
 	process->last_port = range >> 16;
 	process->tcp_tw_reuse =

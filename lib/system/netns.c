@@ -157,7 +157,8 @@ int netns_resolve(const char *name, uint32_t *inode, struct error *error)
 bool snmp_parse_tcp_segments(const char *text, uint64_t *segments, uint64_t *resent)
 {
 	static const struct parser parser = { .syntax = SYNTAX_HEADED,
-					      .picks = { { "Tcp:OutSegs" }, { "Tcp:RetransSegs" } },
+					      .picks = { { .key = "Tcp:OutSegs" },
+							 { .key = "Tcp:RetransSegs" } },
 					      .pick_count = 2 };
 	struct record record;
 
