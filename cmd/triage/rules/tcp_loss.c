@@ -6,6 +6,9 @@
 /* Retransmits that cost little time are a finding only at this share of all segments sent. */
 #define LOSSY_PCT 1
 
+/* Retransmits that cost less of the window than this are how TCP finds a link's speed. */
+#define LEAST_STALLED_PCT 1
+
 /* With a target, the machine's share says nothing about the target's own flows. */
 static bool is_lossy(const struct diagnosis *diagnosis)
 {
@@ -19,6 +22,7 @@ static bool is_lossy(const struct diagnosis *diagnosis)
 struct traffic {
 	uint64_t requests;
 	uint64_t retransmits;
+	uint64_t stalled_ns;
 };
 
 static struct traffic *traffic_of(const struct diagnosis *diagnosis, struct index *by_program,
@@ -47,7 +51,8 @@ static void judge(struct diagnosis *diagnosis, const struct row *row, const stru
 	finding->lost_ns = number_in(row, "stalled_ns");
 	finding->count = is_lossy(diagnosis) ? count : 0;
 	/* Any server on the internet loses a packet now and then. */
-	finding->is_lead = traffic->retransmits * 100 < traffic->requests * LOSSY_PCT;
+	finding->is_lead = traffic->retransmits * 100 < traffic->requests * LOSSY_PCT ||
+			   !is_share(diagnosis, traffic->stalled_ns, LEAST_STALLED_PCT);
 	finding->awaits_others = true;
 	finding_awaits_named(finding, text_in(row, "remote"));
 	finding_awaits_named(finding, text_in(row, "local"));
@@ -73,9 +78,12 @@ static void check(struct diagnosis *diagnosis)
 	const struct table *flows = source_table(diagnosis, FROM_TCPRETRANS, "rows");
 	struct index by_program = { 0 };
 
-	FOR_EACH_ROW(row, flows)
-		traffic_of(diagnosis, &by_program, row_process(row))->retransmits +=
-			number_in(row, "count") + number_in(row, "failed");
+	FOR_EACH_ROW(row, flows) {
+		struct traffic *traffic = traffic_of(diagnosis, &by_program, row_process(row));
+
+		traffic->retransmits += number_in(row, "count") + number_in(row, "failed");
+		traffic->stalled_ns += number_in(row, "stalled_ns");
+	}
 	FOR_EACH_ROW(row, flows)
 		judge(diagnosis, row, traffic_of(diagnosis, &by_program, row_process(row)));
 	index_free(&by_program, free);
@@ -85,7 +93,8 @@ const struct rule tcp_loss_rule = {
 	.name = "tcp_loss",
 	.help = "A program's flows stalled before retransmits for 500 ms, and 2% of the window. Or "
 		"it sent 10 segments again, at one a second, while 1% of all were sent again. With "
-		"under one retransmit for 100 of its requests, it is a lead.",
+		"under one retransmit for 100 of its requests, or stalls under 1% of the window, "
+		"it is a lead.",
 	.check = check,
 	.needs = SOURCE(FROM_TCPRETRANS),
 	.least_ns = 500 * NS_PER_MS,
