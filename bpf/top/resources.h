@@ -155,6 +155,7 @@ static __always_inline void describe_process(struct top_process *process, struct
 	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
 	struct net *net = BPF_CORE_READ(task, nsproxy, net_ns);
 	__u32 range = local_port_range(net);
+	__u8 tw_reuse = 0; /* older kernels have an int, whose low byte comes first */
 
 	process->uid = task->real_cred->uid.val;
 	process->files =
@@ -165,6 +166,7 @@ static __always_inline void describe_process(struct top_process *process, struct
 	process->net_ns = BPF_CORE_READ(net, ns.inum);
 	process->first_port = range;
 	process->last_port = range >> 16;
-	process->tcp_tw_reuse =
-		first_byte(net, bpf_core_field_offset(net->ipv4.sysctl_tcp_tw_reuse));
+	bpf_probe_read_kernel(&tw_reuse, sizeof(tw_reuse),
+			      (void *)net + bpf_core_field_offset(net->ipv4.sysctl_tcp_tw_reuse));
+	process->tcp_tw_reuse = tw_reuse;
 }
