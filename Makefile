@@ -44,7 +44,7 @@ SMALL := -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables -fn
 COMPILE = $(CC) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP
 LIBS := -lbpf -lelf -lz -ljansson -liberty -llzma -lm -pthread
 STATIC_LIBS = $(LIBS) $(call objects,$(LIBELF_SOURCE))
-# Packed relocations keep the static binary under 3 MB. They need glibc 2.36.
+# Packed relocations make the static binary smaller. They need glibc 2.36.
 PACKING ?= -Wl,-z,pack-relative-relocs
 LINKING = $(if $(filter 1,$(STATIC)),-static-pie $(PACKING) $(STATIC_LIBS),-pie $(LIBS)) \
 	-Wl,--gc-sections,-z,relro,-z,now
@@ -85,7 +85,8 @@ run: $(BUILD)/rztool
 include lib/packaging/deps.mk
 
 # It includes rztool.h, and the C library's stdint.h does not know BPF.
-$(BUILD)/gen/account/own_costs.bpf.o: BPF_FLAGS += -ffreestanding
+$(BUILD)/gen/account/own_costs.bpf.o $(BUILD)/checked/bpf/account/own_costs.bpf.c.types \
+	$(BUILD)/checked/bpf/account/own_costs.bpf.c.tidy: BPF_FLAGS += -ffreestanding
 
 $(BUILD)/gen/%.bpf.o: bpf/%.bpf.c | tools
 	$(call begin,BPF,$<)

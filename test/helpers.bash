@@ -168,6 +168,7 @@ without_skips() {
 }
 
 is_locked_down() {
+	# shellcheck disable=SC2016
 	unshare --mount sh -c 'mount -t securityfs none "$0" && grep -qsv "\[none\]" "$0/lockdown"' "$PWD"
 }
 

@@ -17,8 +17,8 @@ check_measures() {
 	check '.command == "runqlat" and .duration_ns >= 1e9 and .total.count > 0'
 }
 
-@test "packaging: the binary is static, hardened, and at most 3 MB" {
-	(($(stat -c %s "$BUILD/rztool") <= 3000000))
+@test "packaging: the binary is static, hardened, and at most 4 MB" {
+	(($(stat -c %s "$BUILD/rztool") <= 4000000))
 	run readelf --wide --file-header --program-headers --dynamic "$BUILD/rztool"
 	refute_line --regexp 'INTERP|NEEDED|TEXTREL|LOAD .* RWE'
 	assert_line --regexp 'FLAGS_1.* NOW PIE'

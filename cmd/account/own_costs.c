@@ -27,7 +27,7 @@ struct bpf_program *own_costs_hook(struct own_costs *own, int attach_type)
 		own->cause = -load(own, attach_type);
 		*own->keeps_totals = !own->cause;
 	}
-	return *own->keeps_totals ? own->skel->progs.give_costs : NULL;
+	return own->skel && !own->cause ? own->skel->progs.give_costs : NULL;
 }
 
 void own_costs_report(const struct own_costs *own, struct report *report)
