@@ -17,7 +17,8 @@
 struct process {
 	VECTOR(struct thread *) threads;
 	VECTOR(struct process *) children;
-	bool is_reached; /* it is a target, or a chain has led to it */
+	struct thread *likeliest; /* see consider_process() */
+	bool is_reached;          /* it is a target, or a chain has led to it */
 };
 
 struct search {
@@ -134,28 +135,42 @@ struct choice {
 };
 
 /* A process often keeps a copy of the end that it gave away, so any other process comes first. */
-static void consider_process(const struct search *search, struct choice *choice,
-			     const struct process *process, uint32_t waiter_pid, uint64_t asked_at)
+static void consider_thread(const struct search *search, struct choice *choice,
+			    struct thread *thread, uint32_t waiter_pid, uint64_t asked_at)
 {
-	for (size_t i = 0; process && i < process->threads.count; i++) {
-		struct thread *thread = process->threads.items[i];
-		enum likelihood likelihood = likelihood_of(search, thread, asked_at);
-		uint64_t rank = (uint64_t)(thread->facts.global_pid != waiter_pid) << 40 |
-				(uint64_t)likelihood << 33 |
-				(uint64_t)(thread->facts.global_pid == thread->facts.global_tid)
-					<< 32 |
-				thread->facts.global_tid;
+	enum likelihood likelihood = likelihood_of(search, thread, asked_at);
+	uint64_t rank = (uint64_t)(thread->facts.global_pid != waiter_pid) << 40 |
+			(uint64_t)likelihood << 33 |
+			(uint64_t)(thread->facts.global_pid == thread->facts.global_tid) << 32 |
+			thread->facts.global_tid;
 
-		if (rank <= choice->rank)
-			continue;
+	if (rank > choice->rank) {
 		choice->thread = thread;
 		choice->rank = rank;
-		choice->is_guess = likelihood < LIKELY_SERVING && process->threads.count > 1;
+		choice->is_guess = likelihood < LIKELY_SERVING && thread->facts.process_threads > 1;
 	}
 }
 
+/* A process with very many threads is searched once, and not again for each of its waiters. */
+static void consider_process(const struct search *search, struct choice *choice,
+			     struct process *process, uint32_t waiter_pid, uint64_t asked_at)
+{
+	if (process && process->threads.count > MOST_HOLDERS) {
+		struct choice own = { .thread = process->likeliest };
+
+		for (size_t i = 0; !process->likeliest && i < process->threads.count; i++)
+			consider_thread(search, &own, process->threads.items[i], 0, 0);
+		process->likeliest = own.thread;
+		if (own.thread)
+			consider_thread(search, choice, own.thread, waiter_pid, asked_at);
+		return;
+	}
+	for (size_t i = 0; process && i < process->threads.count; i++)
+		consider_thread(search, choice, process->threads.items[i], waiter_pid, asked_at);
+}
+
 static void add_holder_process(const struct search *search, struct thread *waiter,
-			       struct choice *choice, const struct process *process)
+			       struct choice *choice, struct process *process)
 {
 	choice->has_unknown |= !process || !process->threads.count;
 	for (size_t i = 0;
@@ -188,7 +203,7 @@ static void add_children(struct search *search, struct thread *waiter, struct ch
 	const __u64 *arguments = waiter->open_record->arguments;
 
 	for (size_t i = 0; i < own->children.count; i++) {
-		const struct process *child = own->children.items[i];
+		struct process *child = own->children.items[i];
 
 		for (size_t t = 0; t < child->threads.count; t++) {
 			uint32_t tid = child->threads.items[t]->facts.inner_tid;
@@ -209,9 +224,9 @@ static struct choice find_holder(struct search *search, struct thread *waiter)
 	const struct wait_record *record = waiter->open_record;
 	const struct wait *wait = waiter->open.wait;
 	const struct pids *owners = owners_of(search->owners, waiter->open.peer_keys);
-	const struct process *locker = record && record->holder_pid
-					       ? index_get(&search->processes, record->holder_pid)
-					       : NULL;
+	struct process *locker = record && record->holder_pid
+					 ? index_get(&search->processes, record->holder_pid)
+					 : NULL;
 	struct choice choice = { 0 };
 
 	if (record && wait->kind == KIND_FUTEX && wait->need == NEED_BLOCKED &&
@@ -232,7 +247,7 @@ static struct choice find_holder(struct search *search, struct thread *waiter)
 		add_children(search, waiter, &choice);
 		choice.has_unknown = true;
 	} else {
-		for (size_t i = 0; owners && i < owners->count; i++)
+		for (size_t i = 0; owners && i < owners->count && i <= MOST_HOLDERS; i++)
 			add_holder_process(
 				search, waiter, &choice,
 				index_get(&search->processes, (uint64_t)owners->items[i]));
