@@ -13,7 +13,7 @@
 
 #include "bpf/core/probe.h"
 #include "bpf/tcpretrans/flow_stall.h"
-#include "bpf/track/socket_owner.h"
+#include "bpf/tcpretrans/socket_owner.h"
 
 const volatile bool reports_failures;
 

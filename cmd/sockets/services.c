@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cmd/sockets/columns.h"
+#include "system/address.h"
 
 #define IPV4_MARK 0xffff0000 /* in the second half of a mapped address */
 #define ANY_NETNS 0
@@ -92,14 +93,6 @@ static bool is_ipv4(const __u64 address[2])
 	return !address[0] && (uint32_t)address[1] == IPV4_MARK;
 }
 
-static bool is_loopback(const __u64 address[2])
-{
-	const uint8_t *bytes = (const uint8_t *)address;
-
-	return is_ipv4(address) ? bytes[12] == IN_LOOPBACKNET
-				: memcmp(bytes, &in6addr_loopback, sizeof(in6addr_loopback)) == 0;
-}
-
 struct directory {
 	struct index listeners; /* by the address that they are bound to */
 	struct index reached;   /* services, by an address at which they have had a connection */
@@ -185,7 +178,7 @@ static void find_peer(struct directory *directory, struct piece *client)
 {
 	const struct flow *flow = &client->key.flow;
 	unsigned int proto = client->key.proto;
-	bool is_local = proto != PROTO_UNIX && is_loopback(flow->raddr);
+	bool is_local = proto != PROTO_UNIX && address_is_loopback(flow->raddr);
 	struct piece *peer =
 		find_listener(directory, proto, flow->netns, flow->raddr, flow->rport, is_local);
 

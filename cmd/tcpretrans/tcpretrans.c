@@ -5,7 +5,7 @@
 #include "cmd/tcpretrans/rows.h"
 #include "cmd/tcpretrans/shares.h"
 #include "loader/flow_choice.h"
-#include "loader/sockets.h"
+#include "cmd/tcpretrans/owners.h"
 #include "tcpretrans/tcpretrans.skel.h"
 
 struct tcpretrans {

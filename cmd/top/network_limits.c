@@ -191,14 +191,6 @@ static char *parse_endpoint(char *text, uint32_t address[4], uint32_t *port)
 	return text;
 }
 
-static bool is_loopback(const uint32_t address[4])
-{
-	if (address[0] || address[1])
-		return false;
-	return address[2] ? address[2] == htonl(0xffff) && ntohl(address[3]) >> 24 == IN_LOOPBACKNET
-			  : address[3] == htonl(1);
-}
-
 static void count_time_wait(struct port_count *count, const struct process *member,
 			    const char *name)
 {
@@ -214,7 +206,7 @@ static void count_time_wait(struct port_count *count, const struct process *memb
 		at = at ? parse_endpoint(at, use.destination, &use.destination_port) : NULL;
 		if (at && strtoul(at, NULL, 16) == TCP_TIME_WAIT &&
 		    !(member->facts.tcp_tw_reuse == REUSE_ON_LOOPBACK &&
-		      is_loopback(use.destination)))
+		      address_is_loopback(use.destination)))
 			count_connected(count, &use, port, 0);
 	}
 	if (file)

@@ -74,13 +74,6 @@ bool text_is(const struct row *row, const char *column, const char *words)
 	return false;
 }
 
-bool same_text(const struct row *a, const struct row *b, const char *column)
-{
-	const char *left = text_in(a, column), *right = text_in(b, column);
-
-	return left && right ? strcmp(left, right) == 0 : left == right;
-}
-
 const struct row *heaviest_in(const struct row *row, const char *list)
 {
 	const struct table *items = list_in(row, list);

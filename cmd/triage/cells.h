@@ -26,9 +26,6 @@ const struct table *list_in(const struct row *row, const char *column);
 /* Whether the column holds one of the words, which are separated by spaces. */
 bool text_is(const struct row *row, const char *column, const char *words);
 
-/* Whether both rows have the same text there, or both have none. */
-bool same_text(const struct row *a, const struct row *b, const char *column);
-
 /* The item of a list that weighs most, or NULL. */
 const struct row *heaviest_in(const struct row *row, const char *list);
 

@@ -2,34 +2,23 @@
 
 #include <string.h>
 
-static const struct row *item_at(const struct row *chain, const char *list, size_t position)
-{
-	const struct table *items = list_in(chain, list);
-
-	return items && position < items->rows.count ? items->rows.items[position] : NULL;
-}
+#include "report/wait_chain.h"
 
 const struct row *chain_first_hop(const struct row *chain)
 {
-	return item_at(chain, "hops", 0);
+	return chain_item(chain, "hops", 0);
 }
 
 const struct row *chain_root(const struct row *chain)
 {
-	return item_at(chain, "root", 0);
-}
-
-/* A root that is a wait is the last hop again. */
-static bool root_is_last_hop(const struct row *chain)
-{
-	return !text_is(chain_root(chain), "activity", "cpu runq throttled stopped remote");
+	return chain_item(chain, "root", 0);
 }
 
 struct process_ref chain_next(const struct row *chain)
 {
-	const struct row *second = item_at(chain, "hops", 1);
+	const struct row *second = chain_item(chain, "hops", 1);
 
-	return row_process(second || root_is_last_hop(chain) ? second : chain_root(chain));
+	return row_process(second || chain_ends_in_wait(chain) ? second : chain_root(chain));
 }
 
 const struct row *chain_of(const struct diagnosis *diagnosis, struct process_ref process,
@@ -79,29 +68,19 @@ void finding_say_call(struct finding *finding, const struct row *wait)
 
 static void say_activity(struct finding *finding, const struct row *step, const char *activity)
 {
-	static const struct {
-		const char *activity;
-		const char *words;
-	} plain[] = {
-		{ "cpu", "was busy on a CPU" },
-		{ "runq", "was waiting for a CPU" },
-		{ "throttled", "was throttled by a CPU quota" },
-		{ "stopped", "is stopped or frozen" },
-		{ "timer", "was asleep on a timer" },
-		{ "futex", "was waiting on a futex" },
-		{ "child", "was waiting for a child" },
-		{ "signal", "was waiting for a signal" },
-		{ "memory", "was waiting for memory" },
-	};
+	bool is_socket = strcmp(activity, "socket") == 0;
 
-	for (size_t i = 0; i < COUNT_OF(plain); i++)
-		if (strcmp(activity, plain[i].activity) == 0) {
-			finding_say(finding, "%s", plain[i].words);
-			return;
-		}
-	if (strcmp(activity, "socket") == 0 && text_is(step, "reason", "request")) {
+	if (chain_activity_words(activity)) {
+		finding_say(finding, "%s", chain_activity_words(activity));
+	} else if (strcmp(activity, "futex") == 0) {
+		finding_say(finding, "was waiting on a futex");
+	} else if (strcmp(activity, "memory") == 0) {
+		finding_say(finding, "was waiting for memory");
+	} else if (strcmp(activity, "child") == 0 || strcmp(activity, "signal") == 0) {
+		finding_say(finding, "was waiting for a %s", activity);
+	} else if (is_socket && text_is(step, "reason", "request")) {
 		finding_say(finding, "was asleep, with nothing to do");
-	} else if (strcmp(activity, "socket") == 0 && text_in(step, "object")) {
+	} else if (is_socket && text_in(step, "object")) {
 		finding_say(finding, "was waiting on %s", text_in(step, "object"));
 	} else {
 		finding_say(finding, "was in ");
@@ -150,8 +129,9 @@ void finding_follow_chain(struct finding *finding, const struct row *chain, cons
 	bool is_remote = text_is(root, "activity", "remote");
 
 	finding->chain = chain;
-	for (size_t i = 1; (hop = item_at(chain, "hops", i)); i++) {
-		bool is_root = root && root_is_last_hop(chain) && !item_at(chain, "hops", i + 1);
+	for (size_t i = 1; (hop = chain_item(chain, "hops", i)); i++) {
+		bool is_root =
+			root && chain_ends_in_wait(chain) && !chain_item(chain, "hops", i + 1);
 
 		finding_awaits(finding, row_process(hop));
 		if (i > 1 && !is_root && is_go_between(hop))
@@ -159,7 +139,7 @@ void finding_follow_chain(struct finding *finding, const struct row *chain, cons
 		say_step(finding, is_root ? root : hop, last, role);
 		last = hop;
 	}
-	if (root && !is_remote && !root_is_last_hop(chain)) {
+	if (root && !is_remote && !chain_ends_in_wait(chain)) {
 		finding_awaits(finding, row_process(root));
 		say_step(finding, root, last, role);
 		last = root;

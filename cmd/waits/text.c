@@ -97,13 +97,6 @@ static void print_chain(FILE *out, const struct row *chain)
 		print_root(out, chain);
 }
 
-static bool same_text(const struct row *one, const struct row *other, const char *column)
-{
-	const char *a = row_text_of(one, column), *b = row_text_of(other, column);
-
-	return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 /* Each worker may have a futex of its own. */
 static bool is_same_wait(const struct row *one, const struct row *other)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/format.h"
+#include "report/wait_chain.h"
 
 /* The chains in words, and then the rows. */
 void waits_print(const struct printer *printer, const struct report *report);
@@ -19,12 +20,6 @@ struct chain_list {
 
 /* The chains that are idle, or those that are not, the most telling first. */
 struct chain_list chains_of(const struct report *report, bool idle);
-
-/* The item of a chain's `hops` or `root` at that position, or NULL. */
-const struct row *chain_item(const struct row *chain, const char *list, size_t position);
-
-/* Whether the root is only the last hop again, as it is when the chain ends in a wait. */
-bool chain_ends_in_wait(const struct row *chain);
 
 /* "nginx (812)", for a chain, a hop or a root. */
 char *words_for_process(const struct row *step);

@@ -10,16 +10,6 @@ struct phrase {
 	const char *words;
 };
 
-static const struct phrase activities[] = {
-	{ "cpu", "was busy on a CPU" },
-	{ "runq", "was waiting for a CPU" },
-	{ "throttled", "was throttled by a CPU quota" },
-	{ "stopped", "was stopped or frozen" },
-	{ "remote", "is on another host" },
-	{ "timer", "was asleep on a timer" },
-	{ 0 },
-};
-
 /* By the reason, or else by the kind of wait. The object follows. */
 static const struct phrase waits[] = {
 	{ "request", "for a request on" },
@@ -105,22 +95,6 @@ struct chain_list chains_of(const struct report *report, bool idle)
 	return chains;
 }
 
-const struct row *chain_item(const struct row *chain, const char *list, size_t position)
-{
-	int column = row_column(chain, list);
-	const struct table *items = row_has(chain, column) ? chain->values[column].table : NULL;
-
-	return items && position < items->rows.count ? items->rows.items[position] : NULL;
-}
-
-bool chain_ends_in_wait(const struct row *chain)
-{
-	const struct row *root = chain_item(chain, "root", 0);
-
-	/* Only a wait has a state. */
-	return !root || row_has_named(root, "state");
-}
-
 char *words_for_process(const struct row *step)
 {
 	const char *comm = row_text_of(step, "comm");
@@ -170,8 +144,8 @@ char *words_for_wait(const struct row *hop)
 
 char *words_for_activity(const struct row *root)
 {
-	if (look_up(activities, kind_of(root)))
-		return xstrdup(look_up(activities, kind_of(root)));
+	if (chain_activity_words(kind_of(root)))
+		return xstrdup(chain_activity_words(kind_of(root)));
 
 	char *wait = words_for_wait(root);
 	char *words = xasprintf("was %s%s", is_told_by_call(root) ? "" : "waiting ", wait);

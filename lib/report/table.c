@@ -334,3 +334,11 @@ void table_cut(struct table *table, size_t keep)
 	}
 	table->rows.count = kept;
 }
+
+bool same_text(const struct row *a, const struct row *b, const char *name)
+{
+	const char *left = a ? row_text_of(a, name) : NULL,
+		   *right = b ? row_text_of(b, name) : NULL;
+
+	return left && right ? strcmp(left, right) == 0 : left == right;
+}

@@ -90,6 +90,9 @@ static inline const char *row_text_of(const struct row *row, const char *name)
 	return row_text(row, row_column(row, name));
 }
 
+/* Whether both rows have the same text there, or both have none. A NULL row has none. */
+bool same_text(const struct row *a, const struct row *b, const char *name);
+
 /* Of a number that is set, however it is stored. */
 static inline double row_real(const struct row *row, int column)
 {

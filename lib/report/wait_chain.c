@@ -1,5 +1,7 @@
 #include "report/wait_chain.h"
 
+#include <string.h>
+
 static const struct column hop_columns[HOP_END + 1] = {
 	[HOP_PID] = { KEY_COLUMN("pid", NULL, UNIT_ID), .help = "The process that waited." },
 	[HOP_TID] = { LABEL_COLUMN("tid", NULL, UNIT_ID),
@@ -97,3 +99,40 @@ const struct shape chains_shape = {
 	.columns = chain_columns,
 	.sort = "lost_ns",
 };
+
+const struct row *chain_item(const struct row *chain, const char *list, size_t position)
+{
+	int column = chain ? row_column(chain, list) : -1;
+	const struct table *items =
+		chain && row_has(chain, column) ? chain->values[column].table : NULL;
+
+	return items && position < items->rows.count ? items->rows.items[position] : NULL;
+}
+
+bool chain_ends_in_wait(const struct row *chain)
+{
+	const struct row *root = chain_item(chain, "root", 0);
+
+	/* Only a wait has a state. */
+	return !root || row_has_named(root, "state");
+}
+
+const char *chain_activity_words(const char *activity)
+{
+	static const struct {
+		const char *activity;
+		const char *words;
+	} phrases[] = {
+		{ "cpu", "was busy on a CPU" },
+		{ "runq", "was waiting for a CPU" },
+		{ "throttled", "was throttled by a CPU quota" },
+		{ "stopped", "was stopped or frozen" },
+		{ "remote", "is on another host" },
+		{ "timer", "was asleep on a timer" },
+	};
+
+	for (size_t i = 0; activity && i < COUNT_OF(phrases); i++)
+		if (strcmp(activity, phrases[i].activity) == 0)
+			return phrases[i].words;
+	return NULL;
+}

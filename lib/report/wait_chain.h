@@ -1,7 +1,7 @@
 /* The table of chains, each of which follows a wait to its root. A finding carries one too. */
 #pragma once
 
-#include "report/column.h"
+#include "report/table.h"
 
 /* What a thread waited on. Rows, hops and roots have these columns, in this order. */
 enum {
@@ -78,3 +78,12 @@ enum {
 };
 
 extern const struct shape chains_shape;
+
+/* An item of the list "hops" or "root". NULL past its end, and for a NULL chain. */
+const struct row *chain_item(const struct row *chain, const char *list, size_t position);
+
+/* Whether the root is the last hop again. */
+bool chain_ends_in_wait(const struct row *chain);
+
+/* Such as "was busy on a CPU". NULL for an activity that is told by its object. */
+const char *chain_activity_words(const char *activity);

@@ -57,3 +57,12 @@ struct address_text show_endpoint(const void *address, uint16_t port)
 		 host.text, port);
 	return shown;
 }
+
+bool address_is_loopback(const void *address)
+{
+	struct in6_addr copy;
+
+	memcpy(&copy, address, sizeof(copy));
+	return IN6_IS_ADDR_V4MAPPED(&copy) ? copy.s6_addr[12] == IN_LOOPBACKNET
+					   : IN6_IS_ADDR_LOOPBACK(&copy);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <netinet/in.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -18,6 +19,7 @@ struct address_text {
 	char text[INET6_ADDRSTRLEN + sizeof("[]:65535")];
 };
 
-/* Both take 16 bytes. */
+/* These take 16 bytes. */
+bool address_is_loopback(const void *address);
 struct address_text show_address(const void *address);                 /* 10.0.0.1, fd00::1 */
 struct address_text show_endpoint(const void *address, uint16_t port); /* [fd00::1]:80 */

@@ -1,4 +1,4 @@
-/* The user-space half of bpf/track/socket_owner.h. */
+/* The user-space half of bpf/tcpretrans/socket_owner.h. */
 #pragma once
 
 #include "loader/loader.h"

@@ -1,4 +1,4 @@
-#include "loader/sockets.h"
+#include "cmd/tcpretrans/owners.h"
 
 #include <stdlib.h>
 #include <string.h>
