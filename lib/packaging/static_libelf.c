@@ -3,7 +3,7 @@
  * so a libelf that has its own keeps those.
  */
 #include <search.h>
-#include <stddef.h>
+#include <stdlib.h>
 
 #define WEAK __attribute__((weak))
 
@@ -12,9 +12,11 @@ struct search_tree {
 	void *root;
 };
 
-/* The libelf.a of elfutils 0.192 lacks these two. */
+/* The libelf.a of elfutils 0.192 lacks these. */
 WEAK void eu_search_tree_init(struct search_tree *tree);
 WEAK void eu_search_tree_fini(struct search_tree *tree, void (*free_node)(void *));
+WEAK void *eu_tsearch(const void *key, struct search_tree *tree, comparison_fn_t compare);
+WEAK void *eu_tdelete(const void *key, struct search_tree *tree, comparison_fn_t compare);
 
 void eu_search_tree_init(struct search_tree *tree)
 {
@@ -25,6 +27,16 @@ void eu_search_tree_fini(struct search_tree *tree, void (*free_node)(void *))
 {
 	tdestroy(tree->root, free_node);
 	tree->root = NULL;
+}
+
+void *eu_tsearch(const void *key, struct search_tree *tree, comparison_fn_t compare)
+{
+	return tsearch(key, &tree->root, compare);
+}
+
+void *eu_tdelete(const void *key, struct search_tree *tree, comparison_fn_t compare)
+{
+	return tdelete(key, &tree->root, compare);
 }
 
 /*

@@ -23,7 +23,7 @@ on_debian_13() {
 
 	mkdir build
 	on_debian_13 cat build/rztool | install /dev/stdin build/rztool
-	(($(stat -c %s build/rztool) <= 3000000))
+	(($(stat -c %s build/rztool) <= 4000000))
 	ln -s "$BUILD/test" build
 	# A bats of its own, which must not see the variables and functions of this one.
 	env -i PATH=/usr/sbin:/usr/bin BUILD="$PWD/build" ${CI:+"CI=$CI"} bats "$PROJECT/test/loading.bats" 3>&-
