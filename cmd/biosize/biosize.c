@@ -198,11 +198,11 @@ static bool needs_bio_hooks(const struct biosize *state)
 	return !state->words.count;
 }
 
-static void size_maps(struct biosize_bpf *skel, size_t devices)
+static void size_maps(struct biosize_bpf *skel, size_t devices, bool is_part)
 {
 	uint32_t cpus = (uint32_t)libbpf_num_possible_cpus(), slots = FEWEST_SLOTS;
 
-	while (slots < cpus * SLOTS_PER_CPU && slots < MOST_SLOTS)
+	while (slots < cpus * SLOTS_PER_CPU && slots < (is_part ? MOST_SLOTS / 2 : MOST_SLOTS))
 		slots *= 2;
 	skel->rodata->io_slot_mask = slots - 1;
 	bpf_map__set_max_entries(skel->maps.io_slots, slots + cpus * SPARE_SLOTS);
@@ -235,7 +235,7 @@ static int open_biosize(struct probe *probe, struct error *error)
 	if (!skel)
 		return loader_fail_to_open(error);
 	choose_hooks(skel);
-	size_maps(skel, state->devices.count);
+	size_maps(skel, state->devices.count, probe->settings->is_part);
 	skel->rodata->follows_bios = needs_bio_hooks(state);
 	bpf_program__set_autoload(skel->progs.on_bio, skel->rodata->follows_bios);
 	bpf_program__set_autoload(skel->progs.on_bio_complete, skel->rodata->follows_bios);

@@ -53,7 +53,9 @@ static void size_tables(const struct probe *probe, struct sockets_bpf *skel)
 	uint32_t files = (uint32_t)file_number(0, "/proc/sys/fs/file-nr");
 
 	bpf_map__set_max_entries(skel->maps.sockets,
-				 FEWEST_SOCKETS + SOCKETS_PER_ROW * probe->settings->max_rows +
+				 FEWEST_SOCKETS +
+					 (probe->settings->is_part ? 1 : SOCKETS_PER_ROW) *
+						 probe->settings->max_rows +
 					 2 * files);
 	bpf_map__set_max_entries(skel->maps.active, bpf_map__max_entries(skel->maps.sockets));
 	loader_grow_on_demand(probe, skel->maps.sockets);

@@ -12,7 +12,7 @@
 #include "triage/triage.skel.h"
 
 #define MOST_PATHS 4096
-#define CPU_BLOCKS_PER_ROW 4
+#define CPU_BLOCKS_PER_ROW 2
 
 /* From this many calls a second on one CPU, the hook takes about 1% of that CPU. */
 #define COSTLY_CALLS_PER_S 100000

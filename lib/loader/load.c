@@ -13,7 +13,7 @@
 #define MOST_KEYS 1000000
 #define FEWEST_CELLS 8192
 #define CPU_CELLS 512
-#define SPARING_CPU_CELLS 128
+#define SPARING_CPU_CELLS 32
 #define MANY_CPUS 32
 #define FEWEST_NAMES 4096
 #define FEWEST_TASK_SLOTS 4096
@@ -93,8 +93,12 @@ static void size_tables(struct loader *loader, struct config *config)
 	bool names = loader->plan.names_culprits || probe->by & (BY_PROCESS | BY_THREAD);
 
 	names &= !loader->plan.takes_raw_events;
-	config->max_cells = at_least(FEWEST_CELLS, rows * per_row);
+	/* Nine parts share one bound on memory, and seldom fill their rows. */
+	config->max_cells =
+		at_least(FEWEST_CELLS, rows * per_row / (probe->settings->is_part ? 2 : 1));
 	loader->cpu_cells = must_spare_memory(loader) ? SPARING_CPU_CELLS : CPU_CELLS;
+	if (loader->plan.takes_raw_events)
+		rows = config->max_cells = loader->cpu_cells = 1;
 	config->cpu_cells = loader->cpu_cells;
 
 	resize(loader, "rows", loader_map_size(probe, rows));
@@ -108,8 +112,9 @@ static void size_tables(struct loader *loader, struct config *config)
 				  names);
 	if (probe->by & BY_CGROUP || loader->plan.names_culprits)
 		resize(loader, "cgroups",
-		       loader_map_size(probe,
-				       probe->by & BY_CGROUP ? at_least(1024, rows / 2) : 512));
+		       loader_map_size(probe, probe->by & BY_CGROUP
+						      ? at_least(1024, config->max_rows / 2)
+						      : 512));
 	resize(loader, "events", probe->lists_events ? EVENT_RING_BYTES : (uint32_t)getpagesize());
 	resize(loader, "finished", at_least(FINISHED_RING_BYTES, loader->plan.finished_ring_bytes));
 }
