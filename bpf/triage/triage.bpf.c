@@ -74,7 +74,9 @@ static __always_inline void add_to_row(__u32 epoch, const struct row_key *key, _
 
 	row_of_task(&row, &window, current_task(), key);
 	row_count(&row, COUNTER_EVENTS, events);
-	row_count(&row, COUNTER_CALLS, calls);
+	/* clang makes an atomic or of adding a constant 0, and Linux 5.10 has none. */
+	if (calls)
+		row_count(&row, COUNTER_CALLS, calls);
 	row_count(&row, COUNTER_NS, ns);
 }
 
