@@ -24,7 +24,7 @@ check_measures() {
 	assert_line --regexp 'FLAGS_1.* NOW PIE'
 	assert_line --regexp 'GNU_STACK .* RW '
 	assert_line --partial GNU_RELRO
-	run objdump --disassemble=format_json "$BUILD/rztool.debug"
+	run objdump --disassemble=show_endpoint "$BUILD/rztool.debug"
 	assert_line --partial __stack_chk_fail
 	assert_line --regexp 'printf_chk'
 }

@@ -37,8 +37,9 @@ static const struct column quota_columns[QUOTA_END + 1] = {
 	[QUOTA_PERIOD] = { KEY_COLUMN("period_ns", NULL, UNIT_NS), .help = "Its period." },
 	[QUOTA_THROTTLED] = { SUM_COLUMN("throttled_ns", "WAITED", UNIT_NS),
 			      .help = "How long this quota held the threads back." },
-	[QUOTA_NAME] = { LABEL_COLUMN("cgroup_name", NULL, UNIT_TEXT), .flags = NOT_IN_PROM,
-			 .help = "That cgroup as a pod, container or unit." },
+	[QUOTA_NAME] = { LABEL_COLUMN("cgroup_name", NULL, UNIT_TEXT),
+			 .flags = NOT_IN_PROM | ONLY_IF_SET,
+			 .help = "That cgroup as a pod, container or unit, if it is one." },
 };
 
 static const struct shape blamed_shape = {

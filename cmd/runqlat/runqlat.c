@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/units.h"
 #include "cmd/runqlat/columns.h"
@@ -33,6 +34,16 @@ static size_t first_charge(const struct runqlat *state, uint64_t owner)
 	return low;
 }
 
+static void set_quota_cgroup(struct row *item, const char *path)
+{
+	char *title = cgroup_title(path);
+
+	row_set_text(item, QUOTA_CGROUP, path);
+	if (strcmp(title, path) != 0)
+		row_set_text(item, QUOTA_NAME, title);
+	free(title);
+}
+
 /* Returns the time blamed on processes. */
 static uint64_t add_causes(struct probe *probe, struct row *row, uint64_t owner)
 {
@@ -49,8 +60,7 @@ static uint64_t add_causes(struct probe *probe, struct row *row, uint64_t owner)
 		if (charge->is_quota) {
 			const char *path = loader_cgroup_path(probe->loader, charge->quota.cgroup);
 
-			row_set_text(item, QUOTA_CGROUP, path);
-			row_take_text(item, QUOTA_NAME, cgroup_title(path));
+			set_quota_cgroup(item, path);
 			if (charge->quota.quota_ns != UINT64_MAX)
 				row_set(item, QUOTA_QUOTA, charge->quota.quota_ns);
 			row_set(item, QUOTA_PERIOD, charge->quota.period_ns);
