@@ -102,7 +102,7 @@ all_commands() {
 @test "doctor: says what works, and for nobody why not" {
 	need_bpf runqlat
 	measure doctor
-	check '(.rows | map(.command)) == ($all | split("\n") - ["doctor", "report"]) and all(.rows[]; .works and .reason == null)' \
+	check '(.rows | map(.command)) == ($all | split("\n") - ["doctor", "report"] | sort) and all(.rows[]; .works and .reason == null)' \
 		--arg all "$(all_commands)"
 	become_nobody
 	measure doctor

@@ -139,6 +139,15 @@ void finding_advise_target(struct finding *finding, struct process_ref process)
 		finding_advise_option(finding, "--comm", process.comm);
 }
 
+void finding_advise_failures(struct finding *finding, struct process_ref process)
+{
+	finding_advise(finding, "rztool syscalls");
+	finding_advise_target(finding, process);
+	/* With --comm, the report's title already has the name. */
+	finding_advise(finding, " --errors --paths%s",
+		       strstr(finding->next, " --comm ") ? "" : " --by process,syscall");
+}
+
 void finding_cite(struct finding *finding, enum evidence field, const struct row *row,
 		  const char *column)
 {

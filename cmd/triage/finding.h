@@ -99,6 +99,9 @@ void finding_advise_option(struct finding *finding, const char *option, const ch
 /* Adds the option that chooses the process: by its pid if that will still be there. */
 void finding_advise_target(struct finding *finding, struct process_ref process);
 
+/* Advises the command that lists the failed calls of the process. */
+void finding_advise_failures(struct finding *finding, struct process_ref process);
+
 /* Records a column of another report's row as evidence, if the row has a value there. */
 void finding_cite(struct finding *finding, enum evidence field, const struct row *row,
 		  const char *column);

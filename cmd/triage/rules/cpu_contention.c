@@ -16,6 +16,10 @@
 #define OVERLOAD_WAIT_PER_CPU 1.5
 #define OVERLOAD_PCT 50
 
+/* A light process that waits this many times its CPU time, and this long each time, is starved. */
+#define STARVED_WAIT_PER_CPU 10
+#define STARVED_WAIT_NS (10 * NS_PER_MS)
+
 /* The short steps of one job, such as a build, wait for each other about this long. */
 #define STEP_WAIT_NS (50 * NS_PER_MS)
 
@@ -83,7 +87,7 @@ static bool is_overload(const struct finding *finding, uint64_t cpu_ns)
 }
 
 /* Whether the waits are only what a busy machine brings. */
-static bool is_ordinary(const struct finding *finding, uint64_t cpu_ns)
+static bool is_ordinary(const struct finding *finding, uint64_t cpu_ns, uint64_t slow_waits)
 {
 	const struct diagnosis *diagnosis = finding->diagnosis;
 	const struct row *victim = top_row(diagnosis, finding->victim),
@@ -98,6 +102,9 @@ static bool is_ordinary(const struct finding *finding, uint64_t cpu_ns)
 	if (number_in(victim, "exited") && finding->lost_ns < STEP_WAIT_NS &&
 	    same_text(victim, culprit, "cgroup"))
 		return true;
+	if (finding->lost_ns >= STARVED_WAIT_PER_CPU * cpu_ns &&
+	    finding->lost_ns >= STARVED_WAIT_NS * slow_waits)
+		return false;
 	return (work_together(diagnosis, finding->victim, finding->culprit) ||
 		is_kernel_thread(diagnosis, finding->culprit)) &&
 	       !is_overload(finding, cpu_ns);
@@ -127,7 +134,8 @@ static void judge(struct diagnosis *diagnosis, const struct row *row)
 				 age - throttled >= LEAST_LOST_NS;
 	finding->is_self_inflicted =
 		same_name(victim, culprit) || is_kernel_thread(diagnosis, victim);
-	finding->is_lead = longest < LEAST_LOST_NS && is_ordinary(finding, cpu_ns);
+	finding->is_lead = longest < LEAST_LOST_NS &&
+			   is_ordinary(finding, cpu_ns, tail_of(waits, SLOW_WAIT_NS).count);
 	finding_say(finding, "%s waited %s for a CPU", show_process(victim).text,
 		    show_ns(slow - throttled).text);
 	if (is_in_flight(row)) {
@@ -159,7 +167,8 @@ const struct rule cpu_contention_rule = {
 	.help = "A program lost 200 ms, and 5% of the window, to waits for a CPU of 1 ms or more. "
 		"Unless one lasted 200 ms or its replies are slow, they must add up to half its "
 		"CPU time; from a quarter they are a lead. So they are among programs that work "
-		"together, until those wait 1.5 times as long as they run, and half the window.",
+		"together, until those wait 1.5 times as long as they run, and half the window, or "
+		"one is starved.",
 	.check = check,
 	.needs = SOURCE(FROM_RUNQLAT),
 	.uses = SOURCE(FROM_TOP),

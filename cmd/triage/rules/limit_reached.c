@@ -165,9 +165,7 @@ static struct finding *add(struct diagnosis *diagnosis, struct process_ref victi
 	if (limit) {
 		finding_advise(finding, "rztool top -d 2");
 	} else {
-		finding_advise(finding, "rztool syscalls");
-		finding_advise_target(finding, victim);
-		finding_advise(finding, " --errors --paths --by process,syscall");
+		finding_advise_failures(finding, victim);
 	}
 	return finding;
 }

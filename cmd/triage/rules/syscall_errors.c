@@ -78,9 +78,7 @@ static void judge(struct diagnosis *diagnosis, const struct row *row)
 	if (finding->lost_ns >= NS_PER_MS)
 		finding_say(finding, ", and spent %s on them", show_ns(finding->lost_ns).text);
 	finding_say(finding, ".");
-	finding_advise(finding, "rztool syscalls");
-	finding_advise_target(finding, process);
-	finding_advise(finding, " --errors --paths --by process,syscall");
+	finding_advise_failures(finding, process);
 }
 
 static void check(struct diagnosis *diagnosis)
