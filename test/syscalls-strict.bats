@@ -16,7 +16,8 @@ skips_hooks() {
 
 # From here on, rztool sees tracefs mounted, or not, whatever the machine has.
 with_tracefs() {
-	local script='mount -t tmpfs none /sys/kernel/debug && mount -t "$0" none /sys/kernel/tracing && exec "$@"'
+	local script='mount -t tmpfs none /sys/kernel/debug && mount -t tmpfs none /sys/kernel/tracing &&
+		mount -t "$0" none /sys/kernel/tracing && exec "$@"'
 
 	RZTOOL_UNDER=(unshare --mount sh -c "$script" "$1" "${@:2}")
 }
