@@ -73,11 +73,13 @@ static __noinline void end_wait_with_missed_switch(struct task_struct *task, __u
 {
 	struct task_state *state = task_state_find(task);
 
-	if (!state || !state->since || state->early)
+	/* If its wake-up was dropped too, all that shows is that the CPU's log has another task. */
+	if (!state ||
+	    (state->since ? state->early : !state->seen || !log->task || log->task == (__u64)task))
 		return;
 
 	struct window window = { .epoch = epoch, .cpu = bpf_get_smp_processor_id() };
-	__u64 arrived = run_start(log, task, now);
+	__u64 arrived = state->since ? run_start(log, task, now) : 0;
 
 	/* If more than one went unseen, the record is of a later wait. */
 	if (arrived && state->switches + 1 == switch_count(task))
