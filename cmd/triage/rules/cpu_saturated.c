@@ -56,6 +56,7 @@ static struct finding *add(struct diagnosis *diagnosis, const struct row *row)
 			    show_process(process).text, real_in(row, "cpu_pct"));
 	finding_advise(finding, "rztool profile");
 	finding_advise_target(finding, process);
+	finding_advise(finding, " --by comm,function");
 	return finding;
 }
 

@@ -6,8 +6,8 @@
 /* Retransmits that cost little time are a finding only at this share of all segments sent. */
 #define LOSSY_PCT 1
 
-/* Retransmits that cost less of the window than this are how TCP finds a link's speed. */
-#define LEAST_STALLED_PCT 1
+/* Less than one timeout's worth of stalls in a second or more is how TCP finds a link's speed. */
+#define LEAST_STALLED_NS (200 * NS_PER_MS)
 
 /* With a target, the machine's share says nothing about the target's own flows. */
 static bool is_lossy(const struct diagnosis *diagnosis)
@@ -51,8 +51,9 @@ static void judge(struct diagnosis *diagnosis, const struct row *row, const stru
 	finding->lost_ns = number_in(row, "stalled_ns");
 	finding->count = is_lossy(diagnosis) ? count : 0;
 	/* Any server on the internet loses a packet now and then. */
-	finding->is_lead = traffic->retransmits * 100 < traffic->requests * LOSSY_PCT ||
-			   !is_share(diagnosis, traffic->stalled_ns, LEAST_STALLED_PCT);
+	finding->is_lead =
+		traffic->retransmits * 100 < traffic->requests * LOSSY_PCT ||
+		(diagnosis->duration_ns >= NS_PER_S && traffic->stalled_ns < LEAST_STALLED_NS);
 	finding->awaits_others = true;
 	finding_awaits_named(finding, text_in(row, "remote"));
 	finding_awaits_named(finding, text_in(row, "local"));
@@ -93,8 +94,8 @@ const struct rule tcp_loss_rule = {
 	.name = "tcp_loss",
 	.help = "A program's flows stalled before retransmits for 500 ms, and 2% of the window. Or "
 		"it sent 10 segments again, at one a second, while 1% of all were sent again. With "
-		"under one retransmit for 100 of its requests, or stalls under 1% of the window, "
-		"it is a lead.",
+		"under one retransmit for 100 of its requests, or under 200 ms of stalls in a "
+		"window of a second or more, it is a lead.",
 	.check = check,
 	.needs = SOURCE(FROM_TCPRETRANS),
 	.least_ns = 500 * NS_PER_MS,
