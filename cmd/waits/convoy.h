@@ -13,15 +13,17 @@ struct handoff {
 	uint64_t since; /* when the unbroken run of handoffs began */
 	uint64_t from;  /* the thread that passed it */
 	uint64_t address;
-	bool was_passed; /* an unfair lock is often taken back at once, so the thread keeps a copy
-			  */
+	/* An unfair lock is often taken back at once, so the thread keeps a copy. */
+	bool was_passed;
+	uint64_t site; /* the group again, which stays when the thread gives the lock up */
 };
 
 struct span;
 struct thread;
+struct tracker;
 
 /* For each wait that has ended. `waker` may be NULL. */
 void convoy_follow(struct node *node, const struct span *span, struct thread *thread,
 		   struct thread *waker);
 
-bool convoy_is_shown(const struct node *node);
+bool convoy_is_shown(struct tracker *tracker, const struct node *node);

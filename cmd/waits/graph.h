@@ -48,6 +48,8 @@ struct node {
 	uint64_t serving_ns;  /* while the thread owed a reply to a client */
 	struct handoffs handoffs;
 	struct handoffs swaps; /* those that went straight back to the thread that they came from */
+	uint64_t retries;      /* wake-ups of one thread in a row, by one other of its pool */
+	struct task_info retrier;
 
 	/* Waits that no task ended are charged to the owner of the other end, when the window ends.
 	 */

@@ -252,7 +252,7 @@ void judge(struct tracker *tracker)
 
 	find_throttling(tracker);
 	for (size_t i = 0; i < count; i++) {
-		nodes[i]->is_convoy = convoy_is_shown(nodes[i]);
+		nodes[i]->is_convoy = convoy_is_shown(tracker, nodes[i]);
 		choose_next(nodes[i]);
 	}
 	for (size_t i = 0; i < count; i++)
