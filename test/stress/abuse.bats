@@ -87,10 +87,10 @@ try_descriptors() {
 	start_witness 1 20
 	figures command fewest
 	for command in "${COMMANDS[@]}"; do
-		STARTED=() ENOUGH=256
+		STARTED=() ENOUGH=512
 		try_descriptors 4
 		while ((ENOUGH - TOO_FEW > 1)); do try_descriptors $(((ENOUGH + TOO_FEW) / 2)); done
-		((${#STARTED[@]} > 0)) || fail "$command does not start with 255 descriptors"
+		((${#STARTED[@]} > 0)) || fail "$command does not start with 511 descriptors"
 		figures "$command" "$ENOUGH"
 		finish_runs "${STARTED[@]}"
 	done
