@@ -4,7 +4,7 @@
  * all its threads have. So a worker is a process, which rztool can leave behind.
  *
  * It shares rztool's memory and descriptors, as a thread does. Each is cloned by a thread of its
- * own, which CLONE_VFORK then suspends. The worker has the use of that thread's stack and
+ * own, which then only waits for it. The worker has the use of that thread's stack and
  * thread-local storage, so all of the C library works in it.
  */
 #include "system/worker.h"
@@ -88,15 +88,18 @@ static void *lend_thread(void *context)
 	_Alignas(16) char stack[STACK_BYTES];
 	struct worker *worker = context;
 	int status = 0;
-	pid_t pid =
-		clone(serve, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | CLONE_FILES, worker);
+	pid_t pid = clone(serve, stack + sizeof(stack), CLONE_VM | CLONE_FILES, worker);
 
 	if (pid < 0) {
 		worker->pid = -1;
 		sem_post(&worker->started);
 		return NULL;
 	}
-	waitpid(pid, &status, __WALL);
+	/*
+	 * CLONE_VFORK would wait too, but in a way that no stop signal ends, so Ctrl-Z would hang.
+	 * waitpid() would use the thread-local storage, which is now the worker's.
+	 */
+	syscall(SYS_wait4, pid, &status, __WALL, NULL);
 	/* It may have died holding a lock, so rztool shares its end. */
 	if (status)
 		workers_abandon(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
