@@ -139,6 +139,20 @@ sample_promptly() {
 	check_fails 4 'malformed' counters --fail-if 'mem.page_faults.max>1'
 }
 
+@test "a default run reads the costly files less often, and their totals stay whole" {
+	start_workload bursts family 10000
+	watch_workload
+	expect 'counter("mem.page_faults").total >= 30000 and says("to save CPU time")'
+	measure counters -d 1
+	expect 'all(counter("tcp.retransmits", "mem.page_faults"); .samples <= 6)'
+	for options in '--rate 20' '-e tcp,mem.page_faults'; do
+		# shellcheck disable=SC2086
+		measure counters -d 1 $options
+		expect '(says("to save CPU time") | not)
+			and counter("tcp.retransmits").samples + .lost.samples_missed >= 18'
+	done
+}
+
 @test "a hardware counter is a count or null with its reason" {
 	measure counters -d 0.2 -e cpu.cycles,cpu.ipc --by name
 	# An emulated PMU may count cycles and no instructions.

@@ -16,6 +16,9 @@
 /* Each CPU passes its changes to these sizes on in batches, or once a second. */
 #define MEMINFO_PERIOD_NS (250 * NS_PER_MS)
 
+/* At every tick, formatting these files would be a third of a run's CPU time. */
+#define SPARED_PERIOD_NS (200 * NS_PER_MS)
+
 const char *const kind_units[KINDS] = {
 	"events/s", "bytes/s", "percent", "count", "bytes", "ratio",
 };
@@ -344,16 +347,18 @@ static const struct counter tlb[] = {
 	.scopes = (scope), .perf_type = (type), .devices = DEVICES_PERF, .counters = (table)
 
 const struct origin origins[] = {
-	{ FILE_OF(SCOPE_MACHINE, "stat", SYNTAX_STAT, stat), .devices = DEVICES_CPUS },
-	{ FILE_OF(SCOPE_MACHINE, "vmstat", SYNTAX_NAMED, vmstat) },
+	{ FILE_OF(SCOPE_MACHINE, "stat", SYNTAX_STAT, stat), .devices = DEVICES_CPUS,
+	  .spared_ns = TICKS_PERIOD_NS },
+	{ FILE_OF(SCOPE_MACHINE, "vmstat", SYNTAX_NAMED, vmstat), .spared_ns = SPARED_PERIOD_NS },
 	{ FILE_OF(SCOPE_MACHINE, "meminfo", SYNTAX_NAMED, meminfo),
 	  .period_ns = MEMINFO_PERIOD_NS },
-	{ PRESSURE_OF(SCOPE_MACHINE, "pressure/cpu", cpu_pressure) },
-	{ PRESSURE_OF(SCOPE_MACHINE, "pressure/memory", memory_pressure) },
-	{ PRESSURE_OF(SCOPE_MACHINE, "pressure/io", io_pressure) },
+	{ PRESSURE_OF(SCOPE_MACHINE, "pressure/cpu", cpu_pressure), .spared_ns = SPARED_PERIOD_NS },
+	{ PRESSURE_OF(SCOPE_MACHINE, "pressure/memory", memory_pressure),
+	  .spared_ns = SPARED_PERIOD_NS },
+	{ PRESSURE_OF(SCOPE_MACHINE, "pressure/io", io_pressure), .spared_ns = SPARED_PERIOD_NS },
 	{ FILE_OF(SCOPE_MACHINE, "diskstats", SYNTAX_DISKS, diskstats), .devices = DEVICES_DISKS },
 	{ FILE_OF(SCOPE_MACHINE, "net/dev", SYNTAX_LINKS, net_dev), .devices = DEVICES_LINKS },
-	{ FILE_OF(SCOPE_MACHINE, "net/snmp", SYNTAX_HEADED, snmp) },
+	{ FILE_OF(SCOPE_MACHINE, "net/snmp", SYNTAX_HEADED, snmp), .spared_ns = SPARED_PERIOD_NS },
 	{ FILE_OF(SCOPE_MACHINE, "net/snmp6", SYNTAX_NAMED, snmp6) },
 	{ FILE_OF(SCOPE_MACHINE, "net/netstat", SYNTAX_HEADED, netstat) },
 	{ PERF_OF(SCOPE_MACHINE, PERF_TYPE_SOFTWARE, machine_software) },

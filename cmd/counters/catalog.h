@@ -7,6 +7,9 @@
 /* procfs gives CPU time in these, whatever the kernel's own tick is. */
 #define USER_TICK_NS (10 * NS_PER_MS)
 
+/* Over this long, less the timer's slack, rounding to ticks is under a quarter of a CPU. */
+#define TICKS_PERIOD_NS (100 * NS_PER_MS)
+
 enum counter_kind {
 	KIND_EVENTS, /* these three only grow, and a sample is how fast */
 	KIND_BYTES,
@@ -64,7 +67,8 @@ struct origin {
 	enum devices devices;
 	const char *controller; /* of a cgroup's file, if it is of v1 */
 	uint64_t period_ns;     /* the shortest that it is true over */
-	bool has_children;      /* a process's file includes those that it has waited for */
+	uint64_t spared_ns; /* its period in a run with default options, if it is costly to read */
+	bool has_children;  /* a process's file includes those that it has waited for */
 	const struct counter *counters;
 };
 

@@ -68,6 +68,7 @@ static int configure_counters(struct probe *probe, struct error *error)
 				  STATUS_USAGE, probe, error))
 			return error_prefix(error, "--event");
 	sampler->selection.by_device = probe->by & BY_DEVICE;
+	sampler->selection.is_default = !counters->rate && !sampler->selection.patterns.count;
 	sampler->tick_ns = NS_PER_S / (counters->rate ? counters->rate : DEFAULT_RATE);
 	probe->tick_ns = sampler->tick_ns;
 	probe_add_table(probe, &burst_shape);
@@ -197,8 +198,10 @@ const struct command counters_command = {
 		"'cpu.busy:*.p90>90'.",
 	.limits = "The kernel gives CPU time in ticks of 10 ms, so the machine's is sampled about "
 		  "ten times a second at most, and a sample may be off by up to a quarter of one "
-		  "CPU. Pressure is sampled no faster, and memory sizes four times a second. A "
-		  "burst reads at its true height only if it lasts two samples.\n"
+		  "CPU. Pressure is sampled no faster, and memory sizes four times a second. "
+		  "Without -e or --rate, the scheduler's and interrupts' counters are sampled ten "
+		  "times a second, and the machine's pressure, paging, TCP and UDP five times, to "
+		  "save CPU time. A burst reads at its true height only if it lasts two samples.\n"
 		  "The machine's counters include rztool's own sampling, which the kernel does "
 		  "not tell apart; a note says so from 2% of a CPU. Those of the network are of "
 		  "rztool's network namespace. The machine's row leaves out partitions, dm, md "

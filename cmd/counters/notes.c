@@ -80,7 +80,8 @@ static void remark_on_counter(struct remarks *remarks, const struct source *sour
 	if (!series->tally.samples)
 		remark(remarks, name,
 		       xstrdup("no sample ended in this report, so no percentiles or peak"));
-	if (series->period_ns > source->tick_ns)
+	if (series->period_ns > source->tick_ns &&
+	    (counter->flags & IN_TICKS || !source_is_spared(source)))
 		remark(remarks, name,
 		       xasprintf("sampled every %s, because the kernel keeps them in ticks or "
 				 "batches",
@@ -163,6 +164,10 @@ void notes_add(const struct sampler *sampler, struct report *report)
 	for (size_t i = 0; i < sampler->sources.count; i++)
 		note_source(sampler->sources.items[i], report);
 	note_counters(sampler, report, remark_on_counter);
+	if (sampler->scope == SCOPE_MACHINE && sampler->selection.is_default)
+		report_note(report,
+			    "to save CPU time, only disks and network links are sampled at the "
+			    "full rate, and the rest 5 or 10 times a second; see -e and --rate");
 	report->lost[LOST_SAMPLES_MISSED] += sampler->ticks_missed + sampler->may_have_uncounted;
 	if (sampler->may_have_uncounted)
 		report_note(report,

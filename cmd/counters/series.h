@@ -9,9 +9,6 @@
 /* Two fields, each rounded to ticks, may be added up. */
 #define ROUNDING_NS (2 * USER_TICK_NS)
 
-/* Over this long, less the timer's slack, that is under a quarter of a CPU. */
-#define TICKS_PERIOD_NS (100 * NS_PER_MS)
-
 /* What a series needs once it has been other than zero. Most never are. */
 struct history {
 	uint64_t buckets[GRID_LAST + 1];

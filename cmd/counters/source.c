@@ -33,12 +33,17 @@ void source_add_counter(struct source *source, const struct counter *counter)
 	source->parser.picks[pick] = counter->pick;
 }
 
+bool source_is_spared(const struct source *source)
+{
+	return source->origin->spared_ns && source->selection->is_default;
+}
+
 static uint64_t period_of(const struct source *source, const struct counter *counter)
 {
 	/* Each file of a sum is rounded by itself. */
 	if (counter->flags & IN_TICKS)
 		return TICKS_PERIOD_NS * (source->feeds.count ? source->feeds.count : 1);
-	return source->origin->period_ns;
+	return source_is_spared(source) ? source->origin->spared_ns : source->origin->period_ns;
 }
 
 static struct series *new_series(const struct source *source, size_t pick, const char *device)
@@ -364,9 +369,12 @@ static int latest_failure(const struct source *source)
 
 void source_sample(struct source *source, bool must)
 {
+	if (!source->feeds.count)
+		return;
+
 	uint64_t start = monotonic_ns();
 
-	if (!source->feeds.count || (!must && start - source->now_ns < source->least_ns))
+	if (!must && start - source->now_ns < source->least_ns)
 		return;
 	source->before_ns = source->now_ns;
 	source->now_ns = read_feeds(source, start);

@@ -98,6 +98,9 @@ static inline bool source_measures(const struct source *source, size_t pick)
 
 void source_add_counter(struct source *source, const struct counter *counter);
 
+/* Whether it is read less often than it could be, to save CPU time. */
+bool source_is_spared(const struct source *source);
+
 /* Once the feeds are open: makes the series, and takes a first reading. */
 void source_prepare(struct source *source);
 
