@@ -1,3 +1,3 @@
 #pragma once
 
-#define RZTOOL_VERSION "0.1.0"
+#define RZTOOL_VERSION "0.2.0"
