@@ -416,7 +416,12 @@ const struct command top_command = {
 		"With -i a terminal is redrawn in place.\n"
 		"With -i, SIGRTMIN steps to the next shorter interval of 5s, 2s, 1s, 500ms, 250ms, "
 		"100ms and the given one, and round again. SIGRTMIN+1 hides or shows kernel "
-		"threads. Each ends the current report at once.",
+		"threads. Each ends the current report at once. These signals end any other "
+		"command.\n"
+		"With -f waybar, the class is critical after an OOM kill, or when descriptors, "
+		"tasks, space, inodes, ports or conntrack are used up. It is warning when one of "
+		"those is 80% used, after a crash, when CPU or memory is 90% used, or at 10% "
+		"pressure on memory or I/O. Otherwise it is normal.",
 	.limits =
 		"The fields from cpus on are in total alone, and describe the whole machine "
 		"whatever the target is.\n"
@@ -428,6 +433,15 @@ const struct command top_command = {
 		"With -i, limits and the sources of interrupts are read every 1 to 10 seconds, by "
 		"what that costs, and for the first and last report; those in between repeat them. "
 		"Space is read only on local filesystems.\n"
+		"On a nohz_full CPU the kernel updates CPU time only once a second, so top adds "
+		"the time since then. A process that has exited has no RSS.\n"
+		"The kernel counts throttled time for a cgroup, and top divides that among its "
+		"processes by how long each thread waited.\n"
+		"11,000 exits can wait while rztool is stopped, starved or blocked on its output. "
+		"Further ones count in lost.events_dropped.\n"
+		"Limits on descriptors, space and ports have no refusals, because the kernel does "
+		"not count them. A deleted file that is mapped but not open is not seen. Naming a "
+		"holder's file takes root or CAP_SYS_PTRACE.\n"
 		"In a pid namespace, tasks outside it have no rows. Sensors are read at most four "
 		"times a second.",
 	.examples = examples,
