@@ -200,12 +200,13 @@ static void reread(char **arguments)
 {
 	static char bytes[1 << 16];
 	int file = open(arguments[0], O_RDONLY);
+	off_t size = lseek(file, 0, SEEK_END);
 
 	for (int pass = 0; pass < 2; pass++) {
 		hold();
-		CHECK(lseek(file, 0, SEEK_SET) == 0);
-		while (read(file, bytes, sizeof(bytes)) > 0)
-			;
+		/* On Linux 5.10 a read at the end brings one more page into the cache. */
+		for (off_t at = 0; at < size; at += sizeof(bytes))
+			CHECK(pread(file, bytes, sizeof(bytes), at) > 0);
 	}
 	printf("{\"page\": %d}\n", getpagesize());
 }
