@@ -127,7 +127,7 @@ static void choose_devices_to_sum(struct source *source)
 {
 	if (source->links && (source->has_new_devices || source->now_ns >= source->next_check_ns)) {
 		source->next_check_ns = source->now_ns + DEVICE_CHECK_NS;
-		if (links_refresh(source->links) || source->has_new_devices)
+		if (links_refresh(source->links, source->has_new_devices))
 			choose_links_to_sum(source);
 	}
 	if (source->origin->devices == DEVICES_DISKS && source->has_new_devices)

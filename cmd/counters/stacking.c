@@ -219,10 +219,8 @@ void links_open(struct links *links)
 		list_links(links);
 }
 
-bool links_refresh(struct links *links)
+bool links_refresh(struct links *links, bool has_changed)
 {
-	bool has_changed = false;
-
 	while (links->news >= 0 && (recv(links->news, NULL, 0, 0) >= 0 || errno == ENOBUFS))
 		has_changed = true;
 	if (has_changed)

@@ -25,8 +25,11 @@ struct links {
 
 void links_open(struct links *links);
 
-/* Lists them again if any has changed, and returns whether one has. */
-bool links_refresh(struct links *links);
+/*
+ * Lists them again if any has changed, and returns whether one has. `has_changed` is what the
+ * caller knows: a new link shows in /proc/net/dev before the kernel announces it.
+ */
+bool links_refresh(struct links *links, bool has_changed);
 
 /* Leaves `*is_stacked` as it is for a link that has gone. */
 void links_tell_stacked(const struct links *links, const char *name, bool *is_stacked);
