@@ -10,6 +10,8 @@ check_incident() {
 	RZTOOL=rztool "$BATS_TEST_DIRNAME/incidents/run" --target --next --window 2 "$1"
 }
 
+# It compiles a Go program, which takes too long under emulation.
+# bats test_tags=host
 @test "incident: a slow service behind nginx and a gateway" {
 	check_incident chain-of-four
 }

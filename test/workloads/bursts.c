@@ -54,25 +54,26 @@ static void fault(void)
 	CHECK(madvise((void *)page, 1, MADV_DONTNEED) == 0);
 }
 
-static void map_page(void)
+/* faults MS COUNT */
+static void faults(char **arguments)
 {
 	page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	CHECK(page != MAP_FAILED);
 	fault();
-}
-
-/* faults MS COUNT */
-static void faults(char **arguments)
-{
-	map_page();
 	burst(arguments, fault);
 }
 
+/* Each page is new: to drop one flushes every CPU's TLB, which emulation can take a tick for. */
 static void *fault_often(void *count)
 {
-	map_page();
-	for (long i = number(count); i > 1; i--)
-		fault();
+	size_t step = getpagesize(), size = number(count) * step;
+	char *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	CHECK(pages != MAP_FAILED);
+	madvise(pages, size, MADV_NOHUGEPAGE);
+	for (size_t at = 0; at < size; at += step)
+		pages[at] = 1;
+	CHECK(munmap(pages, size) == 0);
 	return NULL;
 }
 
