@@ -21,6 +21,7 @@ enum {
 	CALL_MAPS_CODE = 1 << 12, /* set by the hook */
 	CALL_BATCHES = 1 << 13,   /* returns a number of messages, each of which has its bytes */
 	CALL_IO_URING = 1 << 14,
+	CALL_EXITS = 1 << 15,
 };
 
 enum entry {

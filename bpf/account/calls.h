@@ -3,6 +3,7 @@
 
 #include "bpf/kernel/socket.h"
 #include "bpf/account/files.h"
+#include "bpf/account/marks.h"
 #include "bpf/track/saved_arguments.h"
 
 #define MSG_PEEK 2
@@ -116,6 +117,14 @@ __noinline int call_uses_file(__u32 fd, __u32 third)
 	return 0;
 }
 
+/* A thread that joins this one can end its action before the tracepoint of the exit fires. */
+static __always_inline void pause_for_exit(struct task_state *state)
+{
+	state->in_kernel = 0;
+	send_mark(MARK_PAUSE, 0, 0, 0);
+	state->in_kernel = 1;
+}
+
 SEC("tp_btf/sys_enter")
 int on_enter(__u64 *ctx)
 {
@@ -136,6 +145,8 @@ int on_enter(__u64 *ctx)
 
 	__u32 traits = state->traits;
 
+	if (with_marks && traits & CALL_EXITS && state->in_action)
+		pause_for_exit(state);
 	if (!(traits & (CALL_BY_FD | CALL_POLLS | CALL_MAPS)))
 		return 0;
 

@@ -52,6 +52,7 @@ static uint16_t traits_of(struct syscall_info call)
 	if (call.subsystem != SUBSYSTEM_BY_FD)
 		return call.subsystem | (call.wait == SYSWAIT_POLL ? CALL_POLLS : 0) |
 		       (call.wait == SYSWAIT_IO_URING ? CALL_IO_URING : 0) |
+		       (call.flags & SYSCALL_NO_RETURN ? CALL_EXITS : 0) |
 		       (call.flags & SYSCALL_MAPS ? CALL_MAPS : 0);
 	return CALL_BY_FD | (call.read_fd == 1 ? CALL_READS : 0) |
 	       (call.write_fd == 1 ? CALL_WRITES : 0) |
