@@ -87,6 +87,15 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	check_next_commands_run
 }
 
+@test "triage: a target's report of tcpretrans has its own retransmits, and all segments sent" {
+	drop 'tcp flags & (syn | ack) == syn numgen inc mod 1000 == 0'
+	start_rztool triage --json --pid $$
+	upload 127.0.0.1 100
+	stop_rztool
+	check '.reports.tcpretrans.total | .count == 0 and .kinds == {syn: 0, synack: 0, data: 0}
+		and .retransmit_pct == 0 and .sent_segments >= 4'
+}
+
 @test "triage: lost SYN-ACK" {
 	drop 'tcp flags & (syn | ack) == syn | ack numgen inc mod 1000 == 0'
 	start_triage

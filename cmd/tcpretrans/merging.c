@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "cmd/tcpretrans/rows.h"
+
 /* Of too many events, those with the largest gauge are kept. */
 static void rank_by_segments(struct layout *events)
 {
@@ -19,6 +21,18 @@ static void derive_share(struct row *row)
 	else if (row_has_named(row, "retransmit_pct"))
 		row_set_real(row, row_column(row, "retransmit_pct"),
 			     resent ? 100 * resent / fmax(row_real(row, sent), resent) : 0);
+}
+
+/* A total of no rows has every kind too. */
+static void derive_row(struct row *row)
+{
+	int column = row_column(row, "kinds");
+	struct table *kinds = row_has(row, column) ? row_list(row, column) : NULL;
+
+	if (kinds && !kinds->rows.count)
+		for (enum kind kind = 0; kind < KINDS; kind++)
+			retransmit_add_kind(kinds, kind, 0);
+	derive_share(row);
 }
 
 static void restore_endpoint(struct row *row, const char *shown, const char *address,
@@ -71,7 +85,7 @@ static void present_flows(struct layout *layout, struct table *table,
 
 const struct merge_rules tcpretrans_merge_rules = {
 	.prepare_events = rank_by_segments,
-	.derive = derive_share,
+	.derive = derive_row,
 	.restore = restore_flow,
 	.present = present_flows,
 };

@@ -38,14 +38,18 @@ static const char *latest_state(unsigned int states)
 	return NULL;
 }
 
-void retransmit_set_kind(struct row *row, enum kind kind, uint64_t count)
+void retransmit_add_kind(struct table *kinds, enum kind kind, uint64_t count)
 {
-	struct table *map = row_list(row, COL_KINDS);
-	struct row *item = row_new(map->layout);
+	struct row *item = row_new(kinds->layout);
 
 	row_set_text(item, ITEM_KIND, retransmit_kind_names[kind]);
 	row_set(item, ITEM_COUNT, count);
-	table_add(map, item);
+	table_add(kinds, item);
+}
+
+void retransmit_set_kind(struct row *row, enum kind kind, uint64_t count)
+{
+	retransmit_add_kind(row_list(row, COL_KINDS), kind, count);
 	row_set(row, COL_SYN + (int)kind, count);
 }
 
