@@ -125,6 +125,7 @@ anonymous_kib() {
 	awk '$1 == "RssAnon:" { print $2 }' "/proc/$RZTOOL_PID/status"
 }
 
+# bats test_tags=host
 @test "html: a run stays within --max-rows while processes come and go, and its total is exact" {
 	need_bpf syscalls
 	cp "$(type -P calls)" passing
