@@ -125,7 +125,7 @@ INCLUDE=$BATS_TEST_DIRNAME/../lib/include
 @test "account: workqueue items are timed, and charged to the action that queued them" {
 	make_loop 1M
 	# A scheduler may dispatch from a worker, which would then be the one to queue the loop's item.
-	echo none >"/sys/block/${LOOP#/dev/}/queue/scheduler"
+	NAME=${LOOP#/dev/} tune scheduler none
 	without_skips measure account --over 0 -- marks queues "$LOOP" 20
 	[[ $(uname -r) != 5.10.* ]] || skip "loop devices use a workqueue from Linux 5.14"
 	check "$ACTIONS"'def loop: [.work[] | select(.function | test("^loop_.*workfn$"))];

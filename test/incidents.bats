@@ -5,9 +5,13 @@ load helpers
 
 # check_incident NAME: the first finding is the cause, and its next command shows the culprit.
 check_incident() {
+	local window=2
+
 	need_bpf waits
 	need_bpf sockets
-	RZTOOL=rztool "$BATS_TEST_DIRNAME/incidents/run" --target --next --window 2 "$1"
+	# Under emulation a service that keeps dying takes seconds to start again.
+	[[ -z ${GUEST:-} ]] || window=10
+	RZTOOL=rztool "$BATS_TEST_DIRNAME/incidents/run" --target --next --window "$window" "$1"
 }
 
 # It compiles a Go program, which takes too long under emulation.
