@@ -124,20 +124,19 @@ INCLUDE=$BATS_TEST_DIRNAME/../lib/include
 
 @test "account: workqueue items are timed, and charged to the action that queued them" {
 	make_loop 1M
-	# A scheduler may dispatch from a worker, which would then be the one to queue the loop's item.
-	NAME=${LOOP#/dev/} tune scheduler none
 	without_skips measure account --over 0 -- marks queues "$LOOP" 20
-	[[ $(uname -r) != 5.10.* ]] || skip "loop devices use a workqueue from Linux 5.14"
-	check "$ACTIONS"'def loop: [.work[] | select(.function | test("^loop_.*workfn$"))];
+	# Older kernels hand the request to the block layer's worker first, which queues the loop's item.
+	item='(loop_.*workfn|blk_mq_run_work_fn)'
+	check "$ACTIONS"'def loop: [.work[] | select(.function | test("^\($item)$"))];
 		(row(.action == "writes") | sum(loop[].count) == 20 and sum(.work[].count) == .work_items
 			and .work_run_ns == sum(.work[].run_ns) and .work_wait_ns == sum(.work[].wait_ns)
 			and .work_run_ns + .work_wait_ns < $truth.ns)
 		and row(.action == "rests").work == []
 		and all(events("writes")[]; sum(loop[].count) == 1 and (loop[0] | .run_ns > 0 and .wait_ns > 0)
-			and loop[0].wait_ns < .latency_ns)'
+			and loop[0].wait_ns < .latency_ns)' --arg item "$item"
 	without_skips measure account -- marks queues "$LOOP" 20
 	run rztool report "$REPORT"
-	assert_line --regexp '^ +20 +[0-9.]+[mun]?s +[0-9.]+[mun]?s  loop_.*workfn$'
+	assert_line --regexp "^ +20 +[0-9.]+[mun]?s +[0-9.]+[mun]?s  $item\$"
 }
 
 @test "account: disk_write_bytes is what /proc/PID/io books, and differs from the device as documented" {

@@ -74,6 +74,14 @@ check_equals_stat() {
 	done
 }
 
+# tune NAME VALUE: sets an attribute of $NAME's queue, which outlives the test's use of the device.
+tune() {
+	local file=/sys/block/$NAME/queue/$1
+
+	at_end sh -c 'echo "$1" >"$2"' - "$(sed 's/.*\[\(.*\)\].*/\1/' "$file")" "$file"
+	echo "$2" >"$file"
+}
+
 has_scheduler() {
 	modprobe -q mq-deadline 2>/dev/null || true
 	grep -qw mq-deadline "/sys/block/$NAME/queue/scheduler"

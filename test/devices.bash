@@ -11,14 +11,6 @@ make_loop() {
 	at_end losetup --detach "$LOOP"
 }
 
-# tune ATTRIBUTE VALUE: sets an attribute of $NAME's queue, which outlives the test's use of the device.
-tune() {
-	local file=/sys/block/$NAME/queue/$1
-
-	at_end sh -c 'echo "$1" >"$2"' - "$(sed 's/.*\[\(.*\)\].*/\1/' "$file")" "$file"
-	echo "$2" >"$file"
-}
-
 # make_filesystem TYPE [SIZE [FOLDER]]: sets MOUNT to a new, mounted one on a new LOOP.
 make_filesystem() {
 	modprobe -q "$1" 2>/dev/null || true
