@@ -218,7 +218,6 @@ static void run(char **arguments, void (*send_round)(const int *sockets, long ro
 	CHECK(getsockname(listener, (struct sockaddr *)&address, &size) == 0);
 	CHECK(listen(listener, CONNECTIONS) == 0);
 	hold();
-	warm_up();
 	if (!spawn("client")) {
 		for (int i = 0; i < CONNECTIONS; i++) {
 			sockets[i] = socket(AF_INET, SOCK_STREAM, 0);
@@ -228,6 +227,8 @@ static void run(char **arguments, void (*send_round)(const int *sockets, long ro
 			send_round(sockets, round);
 		_exit(0);
 	}
+	/* After the fork, which makes each page fault once more. */
+	warm_up();
 	serve(listener);
 	CHECK(wait(&status) > 0 && status == 0);
 }
