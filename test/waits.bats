@@ -71,7 +71,7 @@ thaw() {
 	for option in --interval=100ms --strict; do
 		: >"$TRUTH"
 		measure waits "$option" -- waiters brief 5000
-		# A sleep that is over before the thread has left its CPU is a switch, and no wait.
+		# A sleep that is over before the thread has left its CPU is a switch, but may not count as a wait.
 		check_all 'sum(.[].rows[] | select(.wait == "timer").count) | near($truth.sleeps; 0.02)'
 	done
 }

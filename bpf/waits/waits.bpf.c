@@ -150,6 +150,16 @@ static __noinline void report_exit(struct task_struct *task, const struct task_s
 	record_submit(scratch);
 }
 
+/*
+ * A wake-up that meets a thread on its way off the CPU leaves a sleep of no length. It counts among
+ * the thread's brief waits, provided that one of them has been described.
+ */
+static __always_inline void count_overtaken_sleep(struct task_state *state, __u64 since)
+{
+	if (UNLIKELY(since) && state->next_sample_ns)
+		state->brief_count++;
+}
+
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *ctx)
 {
@@ -163,6 +173,7 @@ int on_switch(__u64 *ctx)
 
 	if (UNLIKELY(!state))
 		return 0; /* counted at its wake-up */
+	count_overtaken_sleep(state, state->since);
 	if (UNLIKELY(run_state & TASK_DEAD)) {
 		report_exit(task, state);
 		return 0;
@@ -234,8 +245,10 @@ int on_waking(__u64 *ctx)
 
 	state->since = 0;
 	/* A thread that is woken before it has left its CPU, or its queue, has not waited. */
-	if (UNLIKELY(task_is_on_cpu(task)) || UNLIKELY(is_queued(task)))
+	if (UNLIKELY(task_is_on_cpu(task)) || UNLIKELY(is_queued(task))) {
+		count_overtaken_sleep(state, since);
 		return 0;
+	}
 
 	__u64 now = bpf_ktime_get_ns();
 	bool is_brief =

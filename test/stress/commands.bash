@@ -33,7 +33,7 @@ command_row sockets bpf,perfmon '--by flow,cgroup --over 1s' \
 	'--by service' 'own | select(.role == "client").reply_ns.count' '$truth.requests'
 command_row kmalloc bpf,perfmon,syslog '--by stack,process,cgroup,cache --slab --pages --over 1G' \
 	'--by comm,site' 'own | select(.site == "iovec_from_user").count' '$truth.each'
-# A sleep that is over before the thread has left its CPU is a switch, and no wait.
+# A sleep that is over before the thread has left its CPU is a switch, but may not count as a wait.
 command_row waits bpf,perfmon,syslog '--by thread,cgroup,wait,object,waker --stacks --over 1s' \
 	'--by comm' 'own.count' '$truth.sleeps' 0.05
 command_row counters perfmon '' \
