@@ -95,8 +95,9 @@ check_stack() {
 		and [("read", "write") as $op | sum(.rows[] | select(.device != $name and .op == $op).size_bytes.sum)]
 			== [$after[0] - $before[0], $after[1] - $before[1]]' \
 		--arg name "$NAME" --argjson before "$before" --argjson after "$(lower_bytes)"
-	# Before Linux 6.3 a namespace counts nothing.
-	check '[$truth.read[1], $truth.write[1]] | IN([1130496, 1982464], [0, 0])'
+	# Before Linux 6.3 a namespace counts nothing. In 5.10 an array counts again what it splits off.
+	[[ $(uname -r) == 5.10.* && $NAME == md_* ]] ||
+		check '[$truth.read[1], $truth.write[1]] | IN([1130496, 1982464], [0, 0])'
 
 	start_workload blocks batch "/dev/$NAME" 10 200 4096
 	observe --by op
