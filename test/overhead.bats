@@ -53,6 +53,14 @@ kernel_runs() {
 	done
 }
 
+# bats test_tags=host
+@test "overhead: its table does no harm to any command's memory" {
+	for command in $(bpf_commands); do
+		rztool-sanitized "$command" --overhead-histogram -- true >"$REPORT"
+		assert grep -q rztool "$REPORT"
+	done
+}
+
 @test "overhead: the histogram has the runs that the kernel counts, and leaves the results alone" {
 	measure syscalls --overhead-histogram --interval 20ms -- calls stat 5000 /no/such/file
 	check_all 'whole_run as $run | sum(.[].total.errnos.ENOENT) | counted(5000; $run)'

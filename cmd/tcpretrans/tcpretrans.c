@@ -151,8 +151,9 @@ static int read_tcpretrans(struct probe *probe, struct report *report, struct er
 	count_skipped_hooks(state, report);
 	note_uncertain_owners(probe, report);
 	for (size_t i = 0; i < probe->layout_count; i++)
-		choose_text_columns(probe, probe->layouts[i],
-				    row_number(report->total, COL_FAILED));
+		if (!probe->layouts[i]->shape)
+			choose_text_columns(probe, probe->layouts[i],
+					    row_number(report->total, COL_FAILED));
 	return 0;
 }
 
