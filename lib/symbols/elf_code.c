@@ -105,11 +105,12 @@ void elf_code_read(struct elf_code *code, Elf *elf)
 	read_stubs(code, elf);
 	if (header.e_ident[EI_CLASS] == ELFCLASS64)
 		read_frames(code, elf, frames);
+	code->entry.start = header.e_entry;
 	/* In a file with no tables at all, what follows the entry code could not be told from it.
 	 */
 	if (header.e_entry && code->frames.entries.count && !code->is_go &&
 	    !eh_frame_entry_at(&code->frames, header.e_entry))
-		code->entry = (struct address_range){ header.e_entry, ENTRY_BYTES };
+		code->entry.size = ENTRY_BYTES;
 	elf_visit_symbols(elf, SHT_DYNSYM, note_symbol, code);
 	python_symbols_read(
 		&code->python, bytes_at(code, elf, code->python.version_address, 4),

@@ -180,6 +180,19 @@ static bool is_stub(const struct elf_code *code, uint64_t address)
 	return false;
 }
 
+/* On arm64 the table of _start says only from its second instruction that there is no caller. */
+static uint64_t address_for_table(const struct elf_code *code, uint64_t address)
+{
+	const uint64_t second = address + sizeof(uint32_t);
+	struct frame_row row;
+
+	if (HAS_LINK_REGISTER && address == code->entry.start &&
+	    eh_frame_row_at(&code->frames, second, &row) &&
+	    row.registers[row.return_register].kind == LOCATION_UNDEFINED)
+		return second;
+	return address;
+}
+
 enum step_result unwind_step(const struct elf_code *code, uint64_t address,
 			     const struct stack_copy *stack, struct registers *registers,
 			     struct unwind_rule *rule)
@@ -190,7 +203,7 @@ enum step_result unwind_step(const struct elf_code *code, uint64_t address,
 		*rule = (struct unwind_rule){ .kind = RULE_SIGNAL };
 		return follow_signal_frame(stack, registers);
 	}
-	if (code && eh_frame_row_at(&code->frames, address, &row)) {
+	if (code && eh_frame_row_at(&code->frames, address_for_table(code, address), &row)) {
 		*rule = rule_of_row(&row);
 		return follow_row(&row, stack, registers);
 	}
