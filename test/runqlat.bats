@@ -53,8 +53,9 @@ observe() {
 	need_realtime
 	start_workload scheduling interrupted
 	observe --comm api
-	check 'row(.pid == $truth.victim) | .unattributed_ns < .latency_ns.sum / 50 and (.blamed[0]
-		| .pid == $truth.first and .wait_ns <= $truth.first_ns * 1.02
+	# Under emulation the interruptions can take longer than what is left to the culprit.
+	check 'row(.pid == $truth.victim) | .unattributed_ns < .latency_ns.sum / 50
+		and (.blamed | map(select(.comm != "ticker"))[0] | .pid == $truth.first and .wait_ns <= $truth.first_ns * 1.02
 		and .wait_ns >= ($truth.first_ns - $truth.ticker_ns) * 0.98)'
 }
 

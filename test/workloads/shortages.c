@@ -250,7 +250,8 @@ static void direct(char **arguments)
 static void spin(char **arguments)
 {
 	hold();
-	while (clock_of(CLOCK_THREAD_CPUTIME_ID) < number(arguments[0]) * MS)
+	for (long long end = clock_of(CLOCK_THREAD_CPUTIME_ID) + number(arguments[0]) * MS;
+	     clock_of(CLOCK_THREAD_CPUTIME_ID) < end;)
 		spin_for(MS / 10);
 	hold();
 }
