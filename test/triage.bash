@@ -62,6 +62,8 @@ prepare_fsync() {
 	make_outer
 	make_filesystem ext4 16M "$OUTER"
 	start_workload "${INSIDE[@]}" incidents fsync "$MOUNT/wal"
+	# Or the journal's periodic commit may be the request that stalls, in place of the workload's.
+	sync --file-system "$MOUNT"
 }
 
 # drop MATCH: in a new NETNS.
