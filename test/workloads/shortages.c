@@ -103,14 +103,14 @@ static void resize(char **arguments)
 	hold();
 }
 
-/* leak MIB_PER_S: for 5 s, and by the clock, so that it catches up after a delay. */
+/* leak MIB_PER_S: for 20 s, and by the clock, so that it catches up after a delay. */
 static void leak(char **arguments)
 {
 	const long piece = 128 << 10;
 	long long taken = 0;
 
 	hold();
-	for (long long began = now_ns(); now_ns() - began < 5000 * MS; nap(MS))
+	for (long long began = now_ns(); now_ns() - began < 20000 * MS; nap(MS))
 		for (; taken < (now_ns() - began) / MS * number(arguments[0]) * MIB / 1000;
 		     taken += piece)
 			take_memory(piece);
