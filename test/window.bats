@@ -9,11 +9,16 @@ setup() {
 	need_bpf syscalls
 }
 
-@test "window: intervals of 10 ms add up to exactly two million racing calls" {
-	measure syscalls --syscall getppid --interval 10ms -- calls threads 2 1000000
+@test "window: intervals of 10 ms add up to exactly the racing calls" {
+	local each=1000000
+
+	# Under emulation the reports leave the workload little time.
+	[[ -z ${GUEST:-} ]] || each=200000
+	measure syscalls --syscall getppid --interval 10ms -- calls threads 2 "$each"
 	check_all 'whole_run as $run | length > 3
-		and (sum(.[].total.count) | counted_in_race(2000000; $run))
-		and all(.[].total.latency_ns; .count == sum(.buckets[][2]) and .sum <= .count * (.max // 0))'
+		and (sum(.[].total.count) | counted_in_race(2 * $each; $run))
+		and all(.[].total.latency_ns; .count == sum(.buckets[][2]) and .sum <= .count * (.max // 0))' \
+		--argjson each "$each"
 	check_all '.[-1].ended == "exit" and all(.[:-1][]; .ended == "interval")'
 }
 
