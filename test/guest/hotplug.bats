@@ -89,7 +89,9 @@ visit_cpus() {
 	local -A pids=()
 	local command
 
-	for command in $(rztool doctor --json | jq -r '.rows[] | select(.reason == null).command'); do
+	# Under emulation the samplers leave little time for loading, so they start last.
+	for command in $(rztool doctor --json | jq -r '.rows | map(select(.reason == null).command)
+		| sort_by(. == "threads", IN("counters", "profile", "schedlat", "top"), . != "triage")[]'); do
 		[[ $command != report ]] || continue
 		REPORT=$command.json ERRORS=$command.errors
 		start_rztool "$command" --json --interval 2s --duration inf --pid $$
