@@ -70,8 +70,9 @@ check_sample() {
 @test "samples: sockets" {
 	need_bpf sockets
 	make_netns
+	# In this order, because the server outlives its client for a moment, and would accept.
 	check_sample sockets --netns "$NETNS" -- ip netns exec "$NETNS" \
-		sh -c 'services visits tcp:127.0.0.1 3 && services connects tcp:127.0.0.1 1'
+		sh -c 'services connects tcp:127.0.0.1 1 && services visits tcp:127.0.0.1 3'
 }
 
 @test "samples: profile" {
