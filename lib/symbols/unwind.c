@@ -183,14 +183,15 @@ static bool is_stub(const struct elf_code *code, uint64_t address)
 /* On arm64 the table of _start says only from its second instruction that there is no caller. */
 static uint64_t address_for_table(const struct elf_code *code, uint64_t address)
 {
+	if (!HAS_LINK_REGISTER || address != code->entry.start)
+		return address;
+
 	const uint64_t second = address + sizeof(uint32_t);
 	struct frame_row row;
+	bool is_root = eh_frame_row_at(&code->frames, second, &row) &&
+		       row.registers[row.return_register].kind == LOCATION_UNDEFINED;
 
-	if (HAS_LINK_REGISTER && address == code->entry.start &&
-	    eh_frame_row_at(&code->frames, second, &row) &&
-	    row.registers[row.return_register].kind == LOCATION_UNDEFINED)
-		return second;
-	return address;
+	return is_root ? second : address;
 }
 
 enum step_result unwind_step(const struct elf_code *code, uint64_t address,
