@@ -145,7 +145,7 @@ sample_promptly() {
 	expect 'counter("mem.page_faults").total >= 30000 and says("to save CPU time")'
 	measure counters -d 1
 	expect 'all(counter("tcp.retransmits", "mem.page_faults"); .samples <= 6)'
-	for options in '--rate 20' '-e tcp,mem.page_faults'; do
+	for options in '--rate 20' '-e tcp,mem.page_faults' '--fail-if tcp.retransmits.max>1000000000'; do
 		# shellcheck disable=SC2086
 		measure counters -d 1 $options
 		expect '(says("to save CPU time") | not)

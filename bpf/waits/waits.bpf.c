@@ -244,7 +244,7 @@ int on_waking(__u64 *ctx)
 	__u64 since = state->since;
 
 	state->since = 0;
-	/* A thread that is woken before it has left its CPU, or its queue, has not waited. */
+	/* A thread that is woken before it has left its CPU, or its queue, has lost no time. */
 	if (UNLIKELY(task_is_on_cpu(task)) || UNLIKELY(is_queued(task))) {
 		count_overtaken_sleep(state, since);
 		return 0;

@@ -96,6 +96,8 @@ static int need_row(struct probe *probe, const char *row, const struct column *c
 	if (column->unit_in)
 		*unit = unit_of_kind(counter->kind, of_total);
 	strings_add(&sampler->selection.needed, row);
+	/* Slower samples would flatten the peak that a limit is there to catch. */
+	sampler->selection.is_default = false;
 	return 0;
 }
 
@@ -199,7 +201,8 @@ const struct command counters_command = {
 	.limits = "The kernel gives CPU time in ticks of 10 ms, so the machine's is sampled about "
 		  "ten times a second at most, and a sample may be off by up to a quarter of one "
 		  "CPU. Pressure is sampled no faster, and memory sizes four times a second. "
-		  "Without -e or --rate, the scheduler's and interrupts' counters are sampled ten "
+		  "Without -e, --rate or a limit, the scheduler's and interrupts' counters are "
+		  "sampled ten "
 		  "times a second, and the machine's pressure, paging, TCP and UDP five times, to "
 		  "save CPU time. A burst reads at its true height only if it lasts two samples.\n"
 		  "The machine's counters include rztool's own sampling, which the kernel does "

@@ -8,7 +8,7 @@ struct selection {
 	struct strings patterns; /* none for the default set */
 	struct strings needed;   /* by limits; without a device, these mean the machine's row */
 	bool by_device;
-	bool is_default; /* neither counters nor a rate were asked for */
+	bool is_default; /* no counters, rate or limits were asked for */
 };
 
 /* Whether it names the counter, or a group that the counter is in, as `net` does. */
