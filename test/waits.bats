@@ -60,8 +60,6 @@ thaw() {
 }
 
 @test "waits: the task that a timer interrupts is never the waker" {
-	# Or it would also wait for its own pages, from a guest's shared folder.
-	cat "$(type -P waiters)" >/dev/null
 	measure waits -- waiters timers
 	check '[.rows[] | select(.comm == "waiter" and (.wait | IN("disk", "filesystem") | not))]
 		| all(.waker_pid == null and .idle) and sum(.[].count) == $truth.count

@@ -46,6 +46,16 @@ static long long blocked_clock(void)
 	return now - number(strchr(after, ' '));
 }
 
+/*
+ * That clock would also count a wake-up's way to another CPU and the reading of a cold page, which
+ * in a guest take milliseconds.
+ */
+static void prepare_blocked_clock(void)
+{
+	pin(0);
+	CHECK(mlockall(MCL_CURRENT) == 0);
+}
+
 static void await_sleep(pid_t tid)
 {
 	char path[64], text[512];
@@ -242,6 +252,7 @@ static void be_partner(const char *way)
 /* pairs WAY...: for each, a "waiter" whose "partner" sleeps before it lets it go on. */
 static void pairs(char **ways)
 {
+	prepare_blocked_clock();
 	for (char **way = ways; *way; way++)
 		if (!spawn("partner")) {
 			be_partner(*way);
@@ -283,7 +294,7 @@ static void timers(char **arguments)
 	int ends[2];
 
 	(void)arguments;
-	pin(0);
+	prepare_blocked_clock();
 	if (!spawn("bystander"))
 		for (;;)
 			;
