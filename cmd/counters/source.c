@@ -8,6 +8,7 @@
 
 #include "system/file.h"
 
+#include "cmd/counters/devices.h"
 #include "cmd/counters/feeds.h"
 
 #define MOST_READ_TRIES 3
@@ -36,116 +37,6 @@ void source_add_counter(struct source *source, const struct counter *counter)
 bool source_is_spared(const struct source *source)
 {
 	return source->origin->spared_ns && source->selection->is_default;
-}
-
-static uint64_t period_of(const struct source *source, const struct counter *counter)
-{
-	/* Each file of a sum is rounded by itself. */
-	if (counter->flags & IN_TICKS)
-		return TICKS_PERIOD_NS * (source->feeds.count ? source->feeds.count : 1);
-	return source_is_spared(source) ? source->origin->spared_ns : source->origin->period_ns;
-}
-
-static struct series *new_series(const struct source *source, size_t pick, const char *device)
-{
-	const struct counter *counter = source->counters[pick];
-
-	if (!selection_has_row(source->selection, counter, device))
-		return NULL;
-
-	struct series *series = xcalloc(1, sizeof(*series));
-
-	series_init(series, counter, period_of(source, counter), source->tick_ns);
-	series->cpus = source->scope == SCOPE_MACHINE;
-	series_start_report(series, source->report_start_ns);
-	return series;
-}
-
-static bool sums_devices(const struct source *source)
-{
-	return source->origin->devices != DEVICES_CPUS;
-}
-
-static struct device *new_device(struct source *source, const char *name)
-{
-	struct device *device = xcalloc(1, sizeof(*device));
-
-	snprintf(device->last.device, sizeof(device->last.device), "%s", name);
-	device->is_in_sum = sums_devices(source);
-	source->has_new_devices = true;
-	for (size_t i = 0; i < source->parser.pick_count; i++) {
-		if (source_measures(source, i) && !source->counters[i]->pick.key)
-			device->series[i] = new_series(source, i, name);
-		device->has_rows |= device->series[i] != NULL;
-	}
-	VECTOR_ADD(source->devices, device);
-	return device;
-}
-
-static bool has_own_rows(const struct source *source)
-{
-	for (size_t i = 0; i < source->parser.pick_count; i++)
-		if (source->series[i])
-			return true;
-	return false;
-}
-
-/* Whether a row depends on it. */
-static bool is_watched(const struct source *source, const struct device *device)
-{
-	return device->has_rows || (device->is_in_sum && has_own_rows(source));
-}
-
-static void choose_links_to_sum(struct source *source)
-{
-	for (size_t i = 0; i < source->devices.count; i++) {
-		struct device *device = source->devices.items[i];
-		bool is_stacked = !device->is_in_sum;
-
-		links_tell_stacked(source->links, device->last.device, &is_stacked);
-		device->is_in_sum = !is_stacked;
-	}
-}
-
-static void choose_disks_to_sum(struct source *source)
-{
-	struct index disks = { 0 };
-
-	for (size_t i = 0; i < source->devices.count; i++)
-		disk_index_add(&disks, source->devices.items[i]->last.device);
-	for (size_t i = 0; i < source->devices.count; i++) {
-		struct device *device = source->devices.items[i];
-
-		if (device->is_in_sum && disk_is_stacked(device->last.device, &disks))
-			device->is_in_sum = false;
-	}
-	index_free(&disks, NULL);
-}
-
-/* A device's first reading adds nothing, so this can wait until the pass has met them all. */
-static void choose_devices_to_sum(struct source *source)
-{
-	if (source->links && (source->has_new_devices || source->now_ns >= source->next_check_ns)) {
-		source->next_check_ns = source->now_ns + DEVICE_CHECK_NS;
-		if (links_refresh(source->links, source->has_new_devices))
-			choose_links_to_sum(source);
-	}
-	if (source->origin->devices == DEVICES_DISKS && source->has_new_devices)
-		choose_disks_to_sum(source);
-	source->has_new_devices = false;
-}
-
-static struct device *find_device(struct source *source, const char *name)
-{
-	for (size_t i = 0; i < source->devices.count; i++) {
-		size_t at = (source->next_device + i) % source->devices.count;
-
-		if (strcmp(source->devices.items[at]->last.device, name) == 0) {
-			source->next_device = at + 1;
-			return source->devices.items[at];
-		}
-	}
-	return new_device(source, name);
 }
 
 /* In bytes, nanoseconds or events. False if it went backwards, or is absurd. */
@@ -196,12 +87,12 @@ static void take_record(struct source *source, struct device *device, const stru
 		if (record->present >> i & 1)
 			device->last.values[i] = record->values[i];
 	}
-	if (source->before_ns && is_watched(source, device)) {
+	if (source->before_ns && source_watches(source, device)) {
 		source->dropped += sound != record->present;
 		source->missed += source->origin->file && device->last.present & ~record->present;
 	}
 	/* A disk or link with one counter that went back is a new one under the old name. */
-	if (sound != comparable && *device->last.device && sums_devices(source))
+	if (sound != comparable && *device->last.device && source_sums_devices(source))
 		sound = 0;
 	device->last.present = record->present;
 	device->pass = source->pass;
@@ -215,7 +106,7 @@ static void take_record(struct source *source, struct device *device, const stru
 static void take_device(void *context, const struct record *record)
 {
 	struct source *source = context;
-	struct device *device = find_device(source, record->device);
+	struct device *device = source_find_device(source, record->device);
 
 	if (device->pass == source->pass) {
 		source->was_damaged = true;
@@ -384,7 +275,7 @@ void source_sample(struct source *source, bool must)
 		take_feed(source, &source->feeds.items[i]);
 	if (source->origin->devices == DEVICES_CPUS)
 		count_cpus(source);
-	choose_devices_to_sum(source);
+	source_choose_devices_to_sum(source);
 	if (!source->before_ns)
 		return;
 	/* A part of a sum would be a wrong answer. */
@@ -392,7 +283,7 @@ void source_sample(struct source *source, bool must)
 		source->sum.present = 0;
 	for (size_t i = 0; i < source->devices.count; i++)
 		source->dropped += source->devices.items[i]->pass + 1 == source->pass &&
-				   is_watched(source, source->devices.items[i]);
+				   source_watches(source, source->devices.items[i]);
 	if (has_living_feed(source))
 		source->unread |= ~source->sum.present;
 	add_to_series(source, source->series, source->sum.amounts, source->sum.present);
@@ -405,16 +296,16 @@ void source_prepare(struct source *source)
 	source->parser.context = source;
 	source->least_ns = FOREVER;
 	for (size_t i = 0; i < source->parser.pick_count; i++) {
-		uint64_t least =
-			least_of_period(period_of(source, source->counters[i]), source->tick_ns);
+		uint64_t least = least_of_period(source_period_of(source, source->counters[i]),
+						 source->tick_ns);
 
-		source->series[i] = new_series(source, i, "");
+		source->series[i] = source_new_series(source, i, "");
 		if (least < source->least_ns)
 			source->least_ns = least;
 	}
 	for (size_t i = 0; i < source->feeds.count; i++)
 		source->feeds.items[i].whole.is_in_sum = true;
-	if (source->origin->devices == DEVICES_LINKS && has_own_rows(source)) {
+	if (source->origin->devices == DEVICES_LINKS && source_has_own_rows(source)) {
 		source->links = xcalloc(1, sizeof(*source->links));
 		links_open(source->links);
 	}
@@ -514,13 +405,6 @@ void source_rewind(struct source *source)
 	source->now_ns = 0;
 }
 
-static void free_device(struct device *device)
-{
-	for (size_t i = 0; i < MOST_PICKS; i++)
-		series_free(device->series[i]);
-	free(device);
-}
-
 static void restart(const struct source *source, struct series *const *series)
 {
 	for (size_t i = 0; i < source->parser.pick_count; i++)
@@ -541,7 +425,7 @@ void source_start_report(struct source *source)
 			restart(source, device->series);
 			source->devices.items[kept++] = device;
 		} else {
-			free_device(device);
+			device_free(device);
 		}
 	}
 	source->devices.count = kept;
@@ -576,7 +460,7 @@ void source_free(struct source *source)
 {
 	source_close_feeds(source);
 	for (size_t i = 0; i < source->devices.count; i++)
-		free_device(source->devices.items[i]);
+		device_free(source->devices.items[i]);
 	for (size_t i = 0; i < MOST_PICKS; i++) {
 		series_free(source->series[i]);
 		free(source->absences[i]);
