@@ -77,8 +77,8 @@ setup_file() {
 
 	need_semaphores
 	for program in "$BATS_FILE_TMPDIR"/{{lld,mold}-{pie,fixed,static,library},gold-pie,bfd-library}; do
-		measure account --by action --strict -- "$program"
-		check '(.rows | only | .count == 10) and (.notes | any(contains("semaphore")) | not)'
+		without_skips measure account --by action -- "$program"
+		check '.lost == {} and (.rows | only | .count == 10) and (.notes | any(contains("semaphore")) | not)'
 	done
 }
 
