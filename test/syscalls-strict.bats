@@ -50,6 +50,12 @@ ONLY_BPF=(setpriv --inh-caps -all --bounding-set '-all,+bpf,+perfmon')
 	check_all 'all(.lost == {}) and sum(.[].rows[] | select(.syscall == "syscall_400").count) == $truth.calls'
 }
 
+@test "syscalls: --strict loses nothing to rztool's own threads, however often it reads" {
+	need_realtime
+	measure syscalls --strict --by cgroup --syscall getppid --interval 10ms --duration 3s
+	check_all 'all(.lost == {})'
+}
+
 @test "syscalls: --strict keeps paths, events and calls that have no entry or no exit" {
 	measure syscalls --strict --paths --over 100ms -- \
 		sh -c 'calls stat 7 /no/such/file; calls refused 50; calls signals 10; calls sleep 110'

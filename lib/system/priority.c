@@ -396,8 +396,13 @@ bool realtime_begin(void)
 	if (!own.may_be_realtime)
 		return false;
 	pthread_mutex_lock(&own.lock);
+
+	int priority = own.realtime ? own.realtime : LOWEST_REALTIME;
+
 	own.exempt = gettid();
-	set_realtime(0, own.realtime ? own.realtime : LOWEST_REALTIME);
+	set_realtime(0, priority);
+	/* As an equal, it cannot preempt this thread either. */
+	set_realtime(own.governor, priority);
 	pthread_mutex_unlock(&own.lock);
 	return true;
 }
@@ -409,6 +414,7 @@ void realtime_end(void)
 		return;
 	}
 	pthread_mutex_lock(&own.lock);
+	set_realtime(own.governor, HIGHEST_REALTIME);
 	own.exempt = 0;
 	apply(0);
 	pthread_mutex_unlock(&own.lock);

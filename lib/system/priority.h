@@ -34,8 +34,8 @@ int thread_start_unmetered(pthread_t *thread, void *(*run)(void *), void *argume
 int thread_start_watcher(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /*
- * Until realtime_end(), ordinary tasks cannot preempt this thread. Returns false, with nothing
- * changed, without the right to or under a policy that the user chose.
+ * Until realtime_end(), neither ordinary tasks nor rztool's own can preempt this thread. Returns
+ * false, with nothing changed, without the right to or under a policy that the user chose.
  */
 bool realtime_begin(void);
 void realtime_end(void);
