@@ -20,10 +20,15 @@ observe() {
 	await_rztool
 }
 
+observe_forms() {
+	rm -f "$MOUNT"/{source,copy,fifo}
+	start_workload files forms "$MOUNT"
+	observe "$@"
+}
+
 # check_forms FSTYPE: on $MOUNT, the rows are the workload's own counts and nothing else.
 check_forms() {
-	start_workload files forms "$MOUNT"
-	observe
+	without_skips observe_forms
 	check '(.rows | length == 4 and all(.mount == $mount and .fstype == $type and .errors == 0
 			and .count == .latency_ns.count and (has("mntns") | not)))
 		and (.rows | map({(.op): [.count, .bytes]}) | add) == $truth and .in_flight == []' \
@@ -160,17 +165,12 @@ make_bindfs() {
 
 @test "fslat: --op and --fstype choose, also one side of a copy" {
 	make_bindfs
-	start_workload files forms "$MOUNT"
-	observe --op write --fstype fuse --by file
+	without_skips observe_forms --op write --fstype fuse --by file
 	check '[.total.count, .total.bytes] == $truth.write
 		and row(.file | endswith("/copy")).count == 3'
-	rm "$MOUNT"/*
-	start_workload files forms "$MOUNT"
-	observe --op read,fsync --fstype fuse.bindfs,tmpfs --by op
+	without_skips observe_forms --op read,fsync --fstype fuse.bindfs,tmpfs --by op
 	check '(.rows | map({(.op): [.count, .bytes]}) | add) == ($truth | {read, fsync})'
-	rm "$MOUNT"/*
-	start_workload files forms "$MOUNT"
-	observe --fstype fuse.sshfs
+	observe_forms --fstype fuse.sshfs
 	check '.rows == []'
 }
 
