@@ -44,8 +44,11 @@ command_row threads bpf,perfmon '--by kstack,file,cmdline,exe,cgroup' \
 	'$truth.threads * (map(select(.total.samples > 0)) | length)'
 command_row top bpf,perfmon '--by cgroup' \
 	'--by comm' 'own.cpu_ns' '$truth.cpu_ns'
+# An emulator spends nearly all its time on the interrupts of a high rate.
+PROFILE_RATE=997
+[[ -z ${GUEST:-} ]] || PROFILE_RATE=97
 command_row profile bpf,perfmon,syslog '--off-cpu --by stack,thread,cgroup' \
-	'--by comm --rate 997' 'own.samples * 1e9 / 997' '$truth.cpu_ns' 0.5
+	"--by comm --rate $PROFILE_RATE" "own.samples * 1e9 / $PROFILE_RATE" '$truth.cpu_ns' 0.5
 command_row account bpf,perfmon '--by action,thread --over 1s' \
 	'' 'own.page_faults' '$truth.faults'
 command_row triage bpf,perfmon,syslog '' \
