@@ -23,7 +23,7 @@ observe() {
 	start_workload scheduling neighbour 50 20
 	observe
 	check "$HELD"'row(.pid == $truth.victim) | .comm == "api" and .throttled_ns == 0
-		and (.latency_ns.sum | near($truth.waited_ns + $truth.yielded_ns; 0.03))
+		and (.latency_ns.sum | near($truth.waited_ns + $truth.yielded_ns - $truth.ran_ns; 0.03))
 		and sum(.latency_ns.buckets[] | select(.[1] > 20e6) | .[2]) == 50
 		and (.blamed[0] | .pid == $truth.first and .comm == "backup"
 			and (.wait_ns | held($truth.first_ns; 0)))'
@@ -44,8 +44,8 @@ observe() {
 	need_two_cpus
 	start_workload scheduling neighbour 20 20 move
 	observe
-	check 'row(.pid == $truth.victim).blamed | map(select(.pid == $truth.first))
-		| only.wait_ns | near($truth.first_ns; 0.03)'
+	check "$HELD"'row(.pid == $truth.victim).blamed | map(select(.pid == $truth.first))
+		| only.wait_ns | held($truth.first_ns; 0)'
 	check '.total | sum(.blamed[].wait_ns) <= .latency_ns.sum * 1.01'
 }
 

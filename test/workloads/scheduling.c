@@ -52,6 +52,7 @@ static void neighbour(char **arguments)
 		WOKEN_AT,
 		WAITED,
 		YIELDED,
+		RAN,
 		FIRST_HELD,
 		SECOND_HELD
 	};
@@ -75,9 +76,10 @@ static void neighbour(char **arguments)
 			pin(0);
 
 			/* Waking backup costs it the CPU once more. */
-			long long start = now_ns();
+			long long start = now_ns(), cpu_start = clock_of(CLOCK_THREAD_CPUTIME_ID);
 
 			send_byte(done[1]);
+			times[RAN] += clock_of(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
 			times[YIELDED] += now_ns() - start;
 		}
 	}
@@ -114,9 +116,9 @@ static void neighbour(char **arguments)
 	}
 	nap(first_ms * MS / 2);
 	printf("{\"victim\":%d,\"first\":%d,\"second\":%d,\"cpu\":%d,\"waited_ns\":%lld,"
-	       "\"yielded_ns\":%lld,\"first_ns\":%lld,\"second_ns\":%lld}\n",
-	       victim, getpid(), second, cpu, times[WAITED], times[YIELDED], times[FIRST_HELD],
-	       times[SECOND_HELD]);
+	       "\"yielded_ns\":%lld,\"ran_ns\":%lld,\"first_ns\":%lld,\"second_ns\":%lld}\n",
+	       victim, getpid(), second, cpu, times[WAITED], times[YIELDED], times[RAN],
+	       times[FIRST_HELD], times[SECOND_HELD]);
 }
 
 /* spin MS: on one CPU, by the wall clock. */
