@@ -266,6 +266,17 @@ check_errors() {
 			and (.reply_ns.sum | near($truth.waited_ns; 0.05)))'
 }
 
+@test "sockets: connections add up over rows and hosts, and not over intervals" {
+	start_service pool tcp:127.0.0.1 8
+	measure sockets --netns "$NETNS" --duration 300ms --interval 100ms
+	check_all 'length > 1 and all(.[]; [.rows[].connections] == [8, 8] and .total.connections == 16)'
+	jq -c '.host = ("a", "b")' "$REPORT" >hosts
+	measure report hosts
+	check '[.rows[].connections] == [8, 8, 8, 8] and .total.connections == 32'
+	measure report hosts --by host
+	check '[.rows[].connections] == [16, 16] and .total.connections == 32'
+}
+
 @test "sockets: text names what is wrong, and the other formats and report carry the rows" {
 	start_service unanswered unix:$'@a\e[2J"b' 0 100
 	rztool sockets --netns "$NETNS" --duration 200ms >"$REPORT"

@@ -94,10 +94,9 @@ const struct column sockets_columns[COL_END + 1] = {
 	[COL_WAITING] = SUM("waiting_ns", "WAITING", UNIT_NS,
 			    "The time within the report that requests waited, answered or not, "
 			    "added up over all connections."),
-	[COL_CONNECTIONS] = { GAUGE_COLUMN("connections", NULL, UNIT_COUNT), .rule = GAUGE_MAX,
-
-			      .help = "Connections, or a UDP client's sockets, that were open at "
-				      "any time in the report." },
+	[COL_CONNECTIONS] = LEVEL("connections", UNIT_COUNT,
+				  "Connections, or a UDP client's sockets, that were open at any "
+				  "time in the report."),
 	[COL_UNANSWERED] = LEVEL("unanswered", UNIT_COUNT, "Requests that still wait at the end."),
 	[COL_UNANSWERED_AGE] = AGE("unanswered_ns", "The age of the oldest of them, at least."),
 	[COL_NEVER_ANSWERED] = LEVEL("never_answered", UNIT_COUNT,

@@ -10,9 +10,6 @@
 #define IPV4_MARK 0xffff0000 /* in the second half of a mapped address */
 #define ANY_NETNS 0
 
-static const int age_columns[] = { COL_UNANSWERED_AGE, COL_UNREAD_AGE, COL_ACCEPT_AGE,
-				   COL_CONNECTING_AGE };
-
 static void add_to(struct row *row, int column, uint64_t amount)
 {
 	row_set(row, column, row_number(row, column) + amount);
@@ -285,41 +282,10 @@ static void name_processes(const struct probe *probe, struct piece *piece)
 			    COL_SENDER_COMM);
 }
 
-/* Where rows merge, gauges add up. These must not. */
-static void keep_oldest(struct row *into, const struct row *row)
-{
-	for (size_t i = 0; i < COUNT_OF(age_columns); i++) {
-		int column = age_columns[i];
-
-		if (row_has(row, column))
-			raise_to(into, column, row_number(row, column));
-	}
-}
-
-static void merge_into(struct row *into, const struct row *row)
-{
-	struct row *ages = row_new(into->layout);
-
-	keep_oldest(ages, into);
-	keep_oldest(ages, row);
-	row_merge_values(into, row, ACROSS_ROWS);
-	for (size_t i = 0; i < COUNT_OF(age_columns); i++)
-		row_unset(into, age_columns[i]);
-	keep_oldest(into, ages);
-	row_free(ages);
-}
-
 static void add_row(struct report *report, struct row *row)
 {
-	struct row *known = table_find(report->rows, row);
-
 	if (!row_has(row, COL_OUTSIDE_TARGET))
-		merge_into(report->total, row);
-	if (known) {
-		keep_oldest(row, known);
-		for (size_t i = 0; i < COUNT_OF(age_columns); i++)
-			row_unset(known, age_columns[i]);
-	}
+		row_merge_values(report->total, row, ACROSS_ROWS);
 	table_add(report->rows, row);
 }
 
