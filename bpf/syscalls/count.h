@@ -160,8 +160,8 @@ static __always_inline __u32 error_of(__u32 call_traits, long result)
 	return is_error(result) && !(call_traits & SYSCALL_NO_RESULT) ? -result : 0;
 }
 
-/* A wait that really failed is no idle one. */
-static __always_inline __u64 call_as_it_ended(__u64 word, long result)
+/* A wait that really failed is no idle one. Global, or all that follows is verified per branch. */
+__noinline __u64 call_as_it_ended(__u64 word, long result)
 {
 	return UNLIKELY(is_error(result)) && !error_ends_idle_wait(-result)
 		       ? word & ~call_key((struct syscall_id){ 0 }, SYSCALL_IDLE).word
