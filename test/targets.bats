@@ -22,10 +22,14 @@ thread_named() {
 }
 
 @test "targets: -p takes every thread, and ends with the process" {
-	start_workload calls threads 4 1000
-	start_rztool syscalls --json --syscall getppid --by thread --pid "$WORKLOAD_PID"
-	finish_workload
-	await_rztool
+	follow_threads() {
+		start_workload calls threads 4 1000
+		start_rztool syscalls --json --syscall getppid --by thread --pid "$WORKLOAD_PID"
+		finish_workload
+		await_rztool
+	}
+
+	without_skips follow_threads
 	check '.ended == "exit" and .total.count == 4000 and (.rows | map(.tid) | unique | length) == 4
 		and all(.rows[]; .pid == $pid and .count == 1000 and (.comm | startswith("marker-")))' \
 		--argjson pid "$WORKLOAD_PID"
