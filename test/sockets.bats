@@ -73,6 +73,24 @@ check_replies() {
 		| length == 5 and all(map(.role) | sort == ["client", "server"])'
 }
 
+@test "sockets: peers that never sleep have every request over TCP and Unix sockets" {
+	for race in 'tcp:127.0.0.1 300 500' 'unix:@app 500 500' 'unix:@app 500 1'; do
+		# shellcheck disable=SC2086
+		start_service racing $race
+		watch_step
+		check_sockets '. as $report | .lost.unmatched == null and all(server, client;
+			(.requests | counted($truth.requests; $report)) and .reply_ns.count == .requests)'
+		end_service
+	done
+}
+
+@test "sockets: the UDP requests of peers that never sleep are counted or reported as lost" {
+	start_service racing udp:127.0.0.1 500 500
+	watch_step
+	check_sockets 'sum(.lost[]) as $lost | all(server, client; .requests <= $truth.requests)
+		and .total.requests + $lost >= 2 * $truth.requests and .total.requests > $truth.requests'
+}
+
 @test "sockets: a listener's workers share its row, and --by process splits it" {
 	start_service pool tcp:127.0.0.1 4
 	start_sockets --by service,process

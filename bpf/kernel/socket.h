@@ -17,6 +17,7 @@
 
 #define RCV_SHUTDOWN 1
 #define SHUTDOWN_MASK 3
+#define SOCK_DEAD 0    /* a bit of skc_flags: it has been closed */
 #define SOCK_NOSPACE 2 /* a bit of socket.flags: a writer found no room */
 #define SOCK_BINDPORT_LOCK 8
 #define SOCKWQ_ASYNC_WAITDATA (1 << 1)
@@ -68,6 +69,7 @@ struct sock_common {
 	__u16 skc_num;
 	unsigned short skc_family;
 	unsigned char skc_state;
+	unsigned long skc_flags;
 	struct {
 		struct net *net;
 	} KERNEL_TYPE skc_net;

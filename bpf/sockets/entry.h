@@ -56,6 +56,12 @@ struct tracked {
 	__u64 fingerprint; /* the first bytes of a UDP request */
 	__u64 last_packet; /* that a UDP socket sent, and the first device that took it */
 	__u64 last_device;
+
+	/* These tell that the hook of one message has overtaken that of the one before. */
+	__u64 earlier_asked_at; /* what the client's latest message replaced in `asked_at` */
+	__u64 has_spare_reply;  /* a Unix server's latest message met no request */
+	__u32 sends;            /* of a UDP socket */
+
 	__u32 unread_length;
 	__u32 unread_arrivals;
 	__u32 arrivals;

@@ -26,6 +26,7 @@
 #include "bpf/sockets/search.h"
 #include "bpf/sockets/sweep.h"
 #include "bpf/sockets/tcp_data.h"
+#include "bpf/sockets/unix_message.h"
 
 #define PURE_ACK_TRUESIZE 2
 
@@ -80,7 +81,7 @@ int on_send(__u64 *ctx)
 	return 0;
 }
 
-/* This comes before the reader is woken, so no reply can overtake it. */
+/* This comes before the reader is woken, but only TCP holds off a reader that is awake. */
 SEC("tp_btf/sk_data_ready")
 int on_data_ready(__u64 *ctx)
 {
@@ -95,13 +96,11 @@ int on_data_ready(__u64 *ctx)
 		if (sk->__sk_common.skc_state != TCP_LISTEN)
 			tcp_on_arrival(&window, sk, 0);
 	} else if (sk->__sk_common.skc_family == AF_UNIX) {
-		__u64 sender = unix_peer(address);
-
 		count_cost(HOOKS_OF_PACKETS, UNIX_MESSAGE_NS);
-		unix_on_message(&window, address, sender, sender);
+		unix_on_message(&window, address, true);
 	} else if (is_udp(sk->__sk_common.skc_family, sk->sk_type, sk->sk_protocol)) {
 		count_cost(HOOKS_OF_PACKETS, DATAGRAM_NS);
-		udp_on_receive(address, window.epoch, udp_newest_datagram(address));
+		udp_on_receive(address, window.epoch, 0);
 	}
 	return 0;
 }
@@ -171,11 +170,11 @@ int on_unix_read(__u64 *ctx)
 	if (!sk || sk->__sk_common.skc_family != AF_UNIX)
 		return 0;
 
-	__u64 sender = address_of(sk), receiver = unix_peer(sender);
+	__u64 receiver = unix_peer(address_of(sk));
 	WINDOW(window);
 
 	if (receiver && window.epoch != EPOCH_AFTER)
-		unix_on_message(&window, receiver, sender, receiver);
+		unix_on_message(&window, receiver, false);
 	return 0;
 }
 

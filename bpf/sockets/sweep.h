@@ -347,8 +347,10 @@ __noinline int sweep_unix(__u64 sk)
 
 	if (!entry || entry->connecting_since)
 		return true;
+	/* A hook may still be due for its last message, or be making an entry at that address. */
 	if (!unix_is_current(sk))
-		return false;
+		return !control.sweep_ends_report && !entry->is_missing++;
+	entry->is_missing = 0;
 
 	bool is_datagram = entry->kind == KIND_UNIX_DATAGRAM;
 

@@ -113,6 +113,7 @@ __noinline int exchange_ask(__u64 key, __u32 epoch, __u64 fingerprint)
 		exchange->pending = 1;
 	exchange->fingerprint = fingerprint;
 	exchange->seen_at = exchange->used_at = now;
+	exchange->earlier_asked_at = exchange->asked_at;
 	request_begin(exchange, now);
 	return 0;
 }
@@ -121,7 +122,7 @@ __noinline int exchange_answer(__u64 key, __u32 epoch)
 {
 	struct tracked *exchange = tracked_at(key);
 
-	if (!exchange)
+	if (!exchange || !exchange->asked_at)
 		return 0;
 	if (request_is_stale(exchange))
 		request_clear(exchange);
@@ -212,6 +213,7 @@ __noinline int udp_on_send(__u64 sk, __u32 epoch, __u64 skb, __u64 device)
 	/* A packet passes each device of a stack, such as a VLAN and the link under it. */
 	if (socket->last_packet == skb && socket->last_device != device)
 		return 0;
+	__sync_fetch_and_add(&socket->sends, 1);
 	socket->last_packet = skb;
 	socket->last_device = device;
 	if (!is_owned_by_current(socket) && !(socket->is_server && socket->process.owner.who.known))
@@ -232,11 +234,45 @@ __noinline int udp_on_send(__u64 sk, __u32 epoch, __u64 skb, __u64 device)
 				 : exchange_ask(key, epoch, socket->fingerprint);
 }
 
-/* `skb` is 0 if a reader has already taken the datagram. */
-__noinline int udp_on_receive(__u64 sk, __u32 epoch, __u64 skb)
+/* 0 for an empty queue. */
+static __always_inline __u64 queue_end(struct sk_buff_head *queue, bool is_tail)
 {
-	struct tracked *socket = udp_track(sk, epoch, UDP_RECEIVED) ? tracked_at(sk) : NULL;
+	__u64 skb = is_tail ? (__u64)BPF_CORE_READ(queue, prev) : (__u64)BPF_CORE_READ(queue, next);
 
+	return skb == (__u64)queue ? 0 : skb;
+}
+
+/* A reader moves all of the socket's queue to a second one, and takes from that. */
+static __always_inline __u64 udp_newest_datagram(__u64 sk)
+{
+	__u64 skb = queue_end(&((struct sock *)sk)->sk_receive_queue, true);
+
+	return skb ? skb : queue_end(&((struct udp_sock *)sk)->reader_queue, true);
+}
+
+/*
+ * A reader has taken the datagram before its hook was through, and may have sent the next one. A
+ * request that now seems to wait at a server may have had its reply. A client's second request may
+ * have been taken for the one that was answered.
+ */
+__noinline int exchange_doubt(__u64 key, __u32 is_server)
+{
+	const struct tracked *exchange = tracked_at(key);
+
+	if (is_server ? !key || !bpf_map_delete_elem(&sockets, &key)
+		      : exchange && exchange->earlier_asked_at && !is_dns(exchange))
+		lose(LOST_UNMATCHED);
+	return 0;
+}
+
+/* `coming` is a datagram on its way to the socket, or 0 for the newest in its queue. */
+__noinline int udp_on_receive(__u64 sk, __u32 epoch, __u64 coming)
+{
+	struct tracked *socket = tracked_at(sk);
+	__u32 sends = socket ? ONCE(socket->sends) : 0;
+	__u64 skb = coming ? coming : udp_newest_datagram(sk);
+
+	socket = udp_track(sk, epoch, UDP_RECEIVED) ? tracked_at(sk) : NULL;
 	if (!socket)
 		return 0;
 	/* A search found it idle on a port that the kernel chose, and it has not spoken first. */
@@ -253,30 +289,16 @@ __noinline int udp_on_receive(__u64 sk, __u32 epoch, __u64 skb)
 
 	__u64 key = exchange_find(sk, skb, UDP_RECEIVED);
 
-	if (!key && socket->is_server && !skb)
-		lose(LOST_UNMATCHED);
-	if (!key)
-		return 0;
-	if (socket->is_server)
-		return exchange_ask(key, epoch, socket->fingerprint);
-	socket->has_had_reply = 1;
-	return exchange_answer(key, epoch);
-}
-
-/* 0 for an empty queue. */
-static __always_inline __u64 queue_end(struct sk_buff_head *queue, bool is_tail)
-{
-	__u64 skb = is_tail ? (__u64)BPF_CORE_READ(queue, prev) : (__u64)BPF_CORE_READ(queue, next);
-
-	return skb == (__u64)queue ? 0 : skb;
-}
-
-/* A reader moves all of the socket's queue to a second one, and takes from that. */
-static __always_inline __u64 udp_newest_datagram(__u64 sk)
-{
-	__u64 skb = queue_end(&((struct sock *)sk)->sk_receive_queue, true);
-
-	return skb ? skb : queue_end(&((struct udp_sock *)sk)->reader_queue, true);
+	if (key && socket->is_server) {
+		exchange_ask(key, epoch, socket->fingerprint);
+	} else if (key) {
+		socket->has_had_reply = 1;
+		exchange_answer(key, epoch);
+	}
+	if (!coming &&
+	    (!skb || ((!key || ONCE(socket->sends) != sends) && !udp_newest_datagram(sk))))
+		exchange_doubt(key, socket->is_server);
+	return 0;
 }
 
 /* ICMP has reported an error, which ends the socket's latest request. */

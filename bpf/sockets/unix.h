@@ -1,7 +1,4 @@
-/*
- * Unix sockets that have a name at one end; a socketpair is no service. What one end sends reaches
- * the other at once, so a message moves the entries of both.
- */
+/* Unix sockets that have a name at one end; a socketpair is no service. */
 #pragma once
 
 #include "bpf/sockets/udp.h"
@@ -125,52 +122,4 @@ __noinline int unix_track(__u64 sk, __u32 epoch, __u32 weight)
 	entry->key.flow.laddr[0] = entry->key.flow.raddr[0] = unix_address_save(address);
 	entry->key.flow.laddr[1] = entry->key.flow.raddr[1] = (__u64)address;
 	return true;
-}
-
-static __always_inline void unix_on_bytes(struct tracked *entry, __u64 sk,
-					  const struct window *window, bool is_request, __u64 now)
-{
-	entry->used_at = now;
-	if (is_request) {
-		entry->asked_at = now;
-		entry->messages += !entry->has_had_reply;
-	} else if (!entry->asked_at || UNLIKELY(request_is_stale(entry))) {
-		request_clear(entry);
-		entry->has_had_reply = 1;
-	} else {
-		request_answer(entry, sk, window, now);
-	}
-}
-
-/* Datagrams are only counted. `actor` is the end that the current process works on. */
-static __always_inline void unix_on_message(const struct window *window, __u64 receiver,
-					    __u64 sender, __u64 actor)
-{
-	__u32 weight = weight_of(HOOKS_OF_PACKETS);
-	struct tracked *to =
-		unix_track(receiver, window->epoch, weight) ? tracked_at(receiver) : NULL;
-
-	if (!to || to->kind == KIND_UNIX_LISTENER)
-		return;
-	to->arrivals++;
-	if (to->kind == KIND_UNIX_DATAGRAM) {
-		if (window_is_open(window))
-			__sync_fetch_and_add(&to->datagrams, weight);
-		return;
-	}
-
-	struct tracked *from = tracked_at(sender);
-
-	if (UNLIKELY(!from) || UNLIKELY(from->inode != to->inode)) {
-		from = unix_track(sender, window->epoch, weight) ? tracked_at(sender) : NULL;
-		if (!from)
-			return;
-	}
-	if (UNLIKELY(!is_owned_by_current(actor == sender ? from : to)))
-		tracked_claim(actor);
-
-	__u64 now = bpf_ktime_get_ns();
-
-	unix_on_bytes(to, receiver, window, to->is_server, now);
-	unix_on_bytes(from, sender, window, to->is_server, now);
 }

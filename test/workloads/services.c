@@ -292,6 +292,75 @@ static void call(char **arguments)
 	hold();
 }
 
+static struct endpoint read_without_sleep(int fd)
+{
+	struct endpoint from = { .size = sizeof(from.local) };
+	char text[64];
+
+	while (recvfrom(fd, text, sizeof(text), MSG_DONTWAIT, &from.any, &from.size) <= 0) {
+		CHECK(errno == EAGAIN);
+		sched_yield();
+	}
+	return from;
+}
+
+static void ignore(int unused)
+{
+	(void)unused;
+}
+
+/* Signals come often enough to stop a sender between the steps of one call. */
+static void be_interrupted(int nth_cpu)
+{
+	const struct itimerspec often = { { 0, MS }, { 0, MS } };
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG };
+	timer_t timer;
+
+	pin(nth_cpu);
+	signal(SIGURG, ignore);
+	CHECK(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+	CHECK(timer_settime(timer, 0, &often, NULL) == 0);
+}
+
+static void serve_without_sleep(long long per_connection)
+{
+	be_interrupted(0);
+	for (;;) {
+		int fd = take_client(&at, listener);
+
+		for (long long i = 0; i < per_connection; i++) {
+			struct endpoint from = read_without_sleep(fd);
+
+			CHECK(sendto(fd, "reply", 5, 0, fd == listener ? &from.any : NULL,
+				     fd == listener ? from.size : 0) == 5);
+		}
+		if (fd != listener)
+			close(fd);
+	}
+}
+
+/* racing ENDPOINT MS PER_CONNECTION: neither side sleeps, and each closes as soon as it can. */
+static void racing(char **arguments)
+{
+	long long requests = 0, per_connection = number(arguments[2]);
+
+	listen_as_server(arguments[0], 8);
+	start_server(serve_without_sleep, per_connection);
+	hold();
+	be_interrupted(1);
+	for (long long end = now_ns() + number(arguments[1]) * MS; now_ns() < end;) {
+		int fd = connect_to(&at);
+
+		for (long long i = 0; i < per_connection; i++, requests++) {
+			ask(fd);
+			read_without_sleep(fd);
+		}
+		close(fd);
+	}
+	printf("{\"requests\":%lld}\n", requests);
+	hold();
+}
+
 /* busy ENDPOINT: asks itself as fast as it can, until it is ended. */
 static void busy(char **arguments)
 {
@@ -309,12 +378,19 @@ static void busy(char **arguments)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "replies", replies },     { "visits", visits },
-		{ "pool", pool },           { "unanswered", unanswered },
-		{ "backlog", backlog },     { "connects", connects },
-		{ "clash", clash },         { "flood", flood },
-		{ "datagrams", datagrams }, { "call", call },
-		{ "busy", busy },           { 0 },
+		{ "replies", replies },
+		{ "visits", visits },
+		{ "pool", pool },
+		{ "unanswered", unanswered },
+		{ "backlog", backlog },
+		{ "connects", connects },
+		{ "clash", clash },
+		{ "flood", flood },
+		{ "datagrams", datagrams },
+		{ "call", call },
+		{ "busy", busy },
+		{ "racing", racing },
+		{ 0 },
 	};
 
 	(void)argc;
