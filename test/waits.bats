@@ -59,6 +59,15 @@ thaw() {
 			| length == $own.count and all(.object | endswith("->127.0.0.1:\($own.port)"))))'
 }
 
+@test "waits: a reply that comes just after a timeout ends the same wait" {
+	for way in epoll poll select; do
+		: >"$TRUTH"
+		PROMPT=1 measure waits --by process,wait,waker -- waiters pairs "$way"
+		check '$truth[] as $own | row(.pid == $own.pid and .wait == "socket")
+			| .count == $own.count and .waker_pid == $own.waker and .reason == "reply"'
+	done
+}
+
 @test "waits: the task that a timer interrupts is never the waker" {
 	measure waits -- waiters timers
 	check '[.rows[] | select(.comm == "waiter" and (.wait | IN("disk", "filesystem") | not))]

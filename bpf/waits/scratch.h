@@ -21,7 +21,8 @@ struct task_state {
 	__u64 serving_item;
 	__u64 next_item;
 	__u64 searched_at;
-	__u64 stack; /* of its sleep, with --stacks */
+	__u64 stack;     /* of its sleep, with --stacks */
+	bool may_resume; /* its last wait was long, and may have ended by a timeout */
 };
 
 #include "bpf/core/task_state.h"

@@ -109,6 +109,12 @@ static __always_inline void remember_client(struct scratch *scratch, struct task
 	state->client_flags = WAIT_SERVING | (status->item ? WAIT_SERVES_LOOP : 0);
 }
 
+static __always_inline bool may_be_timeout(const struct wait_record *record)
+{
+	return record->flags & WAIT_UNANSWERED ||
+	       (record->state == SLEEP_INTERRUPTIBLE && !record->waker.who.known);
+}
+
 static __noinline void report_wait(struct task_struct *task, struct task_state *state, __u64 since,
 				   __u64 now, __u32 flags)
 {
@@ -128,6 +134,7 @@ static __noinline void report_wait(struct task_struct *task, struct task_state *
 	describe_wait(PATH_USER_HOOK, scratch, task, state);
 	remember_client(scratch, state);
 	name_waker(scratch);
+	state->may_resume = now - since >= sampling.brief_ns && may_be_timeout(&scratch->record);
 	record_submit(scratch);
 }
 
@@ -251,9 +258,12 @@ int on_waking(__u64 *ctx)
 	}
 
 	__u64 now = bpf_ktime_get_ns();
-	bool is_brief =
-		since && (LIKELY(now - since < sampling.brief_ns) || !ring_has_room(now - since));
+	/* The rest of a wait that timed out is described however short it is, to be joined to it.
+	 */
+	bool is_brief = since && (LIKELY(now - since < sampling.brief_ns && !state->may_resume) ||
+				  !ring_has_room(now - since));
 
+	state->may_resume = false;
 	if (UNLIKELY(!is_brief) || count_brief_wait(state, now - since)) {
 		report_wait(task, state, since ? since : estimate_start(task, state, now), now,
 			    is_brief ? WAIT_BRIEF

@@ -367,11 +367,17 @@ static void take_ended(struct tracker *tracker, struct thread *thread,
 		thread->brief_waker = waker ? process_of(&waker->facts) : (struct task_info){ 0 };
 	}
 	if (record->flags & WAIT_BRIEF) {
-		take_brief_waits(thread, record, &span);
+		struct span all = span;
+
+		take_brief_waits(thread, record, &all);
 		thread->has_sample = true;
-		if (is_in_window && span.count)
-			finish(tracker, thread, &span, record, waker);
-		return;
+		/* A timeout that stands only for itself is the start of a wait, like any other. */
+		if (all.count != 1 || !(span.flags & WAIT_UNANSWERED)) {
+			if (is_in_window && all.count)
+				finish(tracker, thread, &all, record, waker);
+			return;
+		}
+		span.flags &= ~(uint32_t)WAIT_BRIEF;
 	}
 	join_pending(tracker, thread, &span);
 	span.count = 1;

@@ -56,15 +56,20 @@ static void prepare_blocked_clock(void)
 	CHECK(mlockall(MCL_CURRENT) == 0);
 }
 
-static void await_sleep(pid_t tid)
+static bool is_asleep(pid_t tid)
 {
 	char path[64], text[512];
 
 	snprintf(path, sizeof(path), "/proc/%d/stat", tid);
-	do {
+	read_proc(text, sizeof(text), path);
+	return strrchr(text, ')')[2] == 'S';
+}
+
+static void await_sleep(pid_t tid)
+{
+	do
 		nap(MS);
-		read_proc(text, sizeof(text), path);
-	} while (strrchr(text, ')')[2] != 'S');
+	while (!is_asleep(tid));
 }
 
 static void await_child(pid_t child)
@@ -210,6 +215,20 @@ static void be_waiter(const struct pair *pair, int port)
 	       pair->way, getpid(), getppid(), port, ROUNDS, blocked);
 }
 
+/* With PROMPT in the environment, the last part of a wait is as short as it can be. */
+static void await_turn(const struct pair *pair, pid_t waiter, int round)
+{
+	if (getenv("PROMPT")) {
+		while (pair->shared->round != round || !is_asleep(waiter))
+			sched_yield();
+		return;
+	}
+	while (pair->shared->round != round)
+		nap(MS);
+	await_sleep(waiter);
+	nap(DELAY_NS);
+}
+
 static void be_partner(const char *way)
 {
 	struct pair pair = { way, .shared = mmap(NULL, 4096, PROT_READ | PROT_WRITE,
@@ -240,10 +259,7 @@ static void be_partner(const char *way)
 		if (is_way(&pair, " flock fcntl "))
 			lock_file(&pair, true);
 		pair.shared->allowed = round;
-		while (pair.shared->round != round)
-			nap(MS);
-		await_sleep(waiter);
-		nap(DELAY_NS);
+		await_turn(&pair, waiter, round);
 		release_once(&pair, waiter);
 	}
 	await_child(waiter);
