@@ -148,7 +148,11 @@ setup() {
 		sleep 120 | cat'
 	eventually reported '(.in_flight | length) == 100 and .omitted.in_flight >= 20
 		and (.in_flight[0] | .comm == "cat" and .syscall == "read") and .in_flight[-1].idle'
-	stop_rztool
+	# Full preemption can skip a hook even under --strict, and the status must then say so.
+	local status=0
+	kill -INT "$RZTOOL_PID"
+	wait "$RZTOOL_PID" || status=$?
+	check_all '[.[].lost | keys[]] | unique == {"0": [], "6": ["skipped"]}[$status]' --arg status "$status"
 }
 
 @test "syscalls: text sets idle waits aside and says so; JSON keeps them" {
