@@ -101,13 +101,13 @@ others_since_start() {
 }
 
 # check_findings KINDS [EXPRESSION [JQ OPTION...]]: those that are no symptom are of just these
-# kinds, and the expression is true of the report.
+# kinds, and the expression is true of the report. ALSO_TRUE may hold a condition for other findings.
 check_findings() {
 	local kinds='($kinds | split(" ") | sort)' causes='map(select(.symptom_of == null))' others
 
 	others=$(others_since_start)
 	check "$FINDINGS .total.not_checked == 0 and $kinds - (.findings | $causes | map(.kind)) == []
-		and (unexplained | $causes | map(.kind)) - $kinds == []
+		and (unexplained | $causes | map(select(${ALSO_TRUE:-false} | not).kind)) - $kinds == []
 		and (${2:-true})" --arg kinds "$1" --argjson others "$others" "${@:3}" || {
 		echo "others used $others"
 		jq -c '.findings[]' "$REPORT"

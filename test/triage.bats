@@ -110,9 +110,12 @@ FSYNC='found("fs_stall") | .victim == {pid: $truth.db, comm: "db"}
 	start_triage
 	upload 127.0.0.1 300000
 	stop_rztool
+	# Under emulation the upload takes enough CPU time to be a burst, which its cgroup must confirm.
+	local ALSO_TRUE='.kind == "cpu_burst" and .evidence.cpu_ns <= $used_us * 1000'
 	# Stalls are read from timers that move in ticks, and this window can be just two ticks long.
 	check_findings tcp_loss '.duration_ns as $window | found("tcp_loss") | .victim.pid == $truth.client
-		and .evidence.count >= 40 and .time_lost_ns > 0 and .time_lost_ns < $window * 1.1 + 20e6'
+		and .evidence.count >= 40 and .time_lost_ns > 0 and .time_lost_ns < $window * 1.1 + 20e6' \
+		--argjson used_us "$(awk '$1 == "usage_usec" { print $2 }' "$TRIAGE_CGROUP/cpu.stat")"
 }
 
 @test "triage: burst" {
