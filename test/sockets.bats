@@ -73,6 +73,16 @@ check_replies() {
 		| length == 5 and all(map(.role) | sort == ["client", "server"])'
 }
 
+@test "sockets: a reply counts even if its server closes before it is read" {
+	for endpoint in tcp:127.0.0.1 unix:@app; do
+		start_service parting "$endpoint" "$DELAY_MS"
+		watch_step
+		check_sockets 'all(server, client; .reply_ns.count == $truth.requests
+			and .requests == $truth.requests and .abandoned == 0 and .unanswered == 0)'
+		end_service
+	done
+}
+
 @test "sockets: peers that never sleep have every request over TCP and Unix sockets" {
 	for race in 'tcp:127.0.0.1 300 500' 'unix:@app 500 500' 'unix:@app 500 1'; do
 		# shellcheck disable=SC2086

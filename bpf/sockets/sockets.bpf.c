@@ -170,9 +170,11 @@ int on_unix_read(__u64 *ctx)
 	if (!sk || sk->__sk_common.skc_family != AF_UNIX)
 		return 0;
 
-	__u64 receiver = unix_peer(address_of(sk));
+	__u64 sender = address_of(sk), receiver = unix_peer(sender);
 	WINDOW(window);
 
+	if (!receiver)
+		receiver = unix_peer_after_close(sender);
 	if (receiver && window.epoch != EPOCH_AFTER)
 		unix_on_message(&window, receiver, false);
 	return 0;

@@ -322,13 +322,13 @@ __noinline int sweep_unix_request(__u64 sk)
 
 	__u64 server = entry->is_server ? sk : entry->peer;
 	__u64 client = entry->is_server ? entry->peer : sk;
-	bool is_unread = BPF_CORE_READ((struct sock *)server, sk_receive_queue.qlen);
+	bool is_unread = unix_has_unread(server);
 
 	/* The server has closed its end, or its half of it as a log collector does. */
 	if (BPF_CORE_READ_BITFIELD_PROBED((struct sock *)client, sk_shutdown) & RCV_SHUTDOWN) {
 		if (unix_peer(server) == client && unix_peer(client) == server)
 			entry->messages = ONE_WAY_MESSAGES;
-		else if (!entry->is_server)
+		else if (!entry->is_server && !unix_has_unread(client))
 			request_abandon(sk, control.sweep_epoch, entry->seen_at);
 		return 0;
 	}
@@ -346,6 +346,10 @@ __noinline int sweep_unix(__u64 sk)
 	struct tracked *entry = tracked_at(sk);
 
 	if (!entry || entry->connecting_since)
+		return true;
+	/* Before Linux 6.3, the last reply of a server that has closed is seen when it is read. */
+	if (entry->is_server && entry->asked_at && unix_peer_after_close(sk) &&
+	    unix_has_unread(entry->peer))
 		return true;
 	/* A hook may still be due for its last message, or be making an entry at that address. */
 	if (!unix_is_current(sk))

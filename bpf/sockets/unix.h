@@ -11,6 +11,11 @@ static __always_inline __u64 unix_peer(__u64 sk)
 	return (__u64)BPF_CORE_READ((struct unix_sock *)sk, peer);
 }
 
+static __always_inline bool unix_has_unread(__u64 sk)
+{
+	return BPF_CORE_READ((struct sock *)sk, sk_receive_queue.qlen);
+}
+
 static __always_inline struct unix_address *unix_address_of(__u64 sk)
 {
 	return BPF_CORE_READ((struct unix_sock *)sk, addr);
@@ -82,6 +87,17 @@ __noinline int unix_is_current(__u64 sk)
 		return false;
 	return unix_peer(sk) == entry->peer &&
 	       (inode == entry->inode || (entry->is_server && !inode));
+}
+
+/* The peer that the entry remembers for a closed socket, which itself forgets it; else 0. */
+__noinline __u64 unix_peer_after_close(__u64 sk)
+{
+	const struct tracked *entry = tracked_at(sk);
+
+	if (!entry || entry->kind != KIND_UNIX || unix_peer(entry->peer) != sk)
+		return 0;
+	return BPF_CORE_READ((struct sock_common *)sk, skc_flags) & 1 << SOCK_DEAD ? entry->peer
+										   : 0;
 }
 
 /* Returns whether the socket has an entry. `weight` is for one that turns out to be new. */

@@ -20,18 +20,7 @@ struct unix_message {
 
 __noinline int unix_is_overtaken(__u64 receiver, __u64 sender)
 {
-	return !BPF_CORE_READ((struct sock *)receiver, sk_receive_queue.qlen) &&
-	       BPF_CORE_READ((struct sock *)sender, sk_receive_queue.qlen);
-}
-
-/* The receiver may even have closed its end, which then has no inode and forgets its peer. */
-__noinline int unix_has_just_closed(__u64 receiver)
-{
-	const struct tracked *entry = tracked_at(receiver);
-
-	return entry && entry->kind == KIND_UNIX &&
-	       BPF_CORE_READ((struct sock_common *)receiver, skc_flags) & 1 << SOCK_DEAD &&
-	       unix_peer(entry->peer) == receiver;
+	return !unix_has_unread(receiver) && unix_has_unread(sender);
 }
 
 /* Returns the old value. It is also a fence, so of two hooks that race, one sees the other. */
@@ -105,12 +94,12 @@ static __always_inline void unix_on_bytes(struct tracked *entry, __u64 sk,
 		unix_on_reply(entry, sk, window, message);
 }
 
-/* Datagrams are only counted. */
+/* Datagrams are only counted. Either end may have closed by the time that the hook runs. */
 static __always_inline void unix_on_message(const struct window *window, __u64 receiver,
 					    bool is_in_sender)
 {
 	__u32 weight = weight_of(HOOKS_OF_PACKETS);
-	bool is_tracked = LIKELY(unix_is_current(receiver)) || unix_has_just_closed(receiver) ||
+	bool is_tracked = LIKELY(unix_is_current(receiver)) || unix_peer_after_close(receiver) ||
 			  unix_track(receiver, window->epoch, weight);
 	struct tracked *to = is_tracked ? tracked_at(receiver) : NULL;
 

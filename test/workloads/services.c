@@ -114,6 +114,37 @@ static void visits(char **arguments)
 	hold();
 }
 
+static void serve_once_each(long long delay_ns)
+{
+	for (;;) {
+		int fd = take_client(&at, listener);
+
+		answer(&at, fd, delay_ns);
+		close(fd);
+	}
+}
+
+/* parting ENDPOINT DELAY_MS: the server closes after each reply, which is read at once or late. */
+static void parting(char **arguments)
+{
+	long long delay_ns = number(arguments[1]) * MS;
+
+	listen_as_server(arguments[0], 8);
+	start_server(serve_once_each, delay_ns);
+	hold();
+	for (int i = 0; i < 2; i++) {
+		int fd = connect_to(&at);
+
+		ask(fd);
+		CHECK(poll(&(struct pollfd){ fd, POLLRDHUP, 0 }, 1, -1) == 1);
+		nap(3 * delay_ns * i);
+		await_reply(fd);
+		close(fd);
+	}
+	printf("{\"requests\":2}\n");
+	hold();
+}
+
 static void serve_by_workers(long long unused)
 {
 	(void)unused;
@@ -378,19 +409,13 @@ static void busy(char **arguments)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "replies", replies },
-		{ "visits", visits },
-		{ "pool", pool },
-		{ "unanswered", unanswered },
-		{ "backlog", backlog },
-		{ "connects", connects },
-		{ "clash", clash },
-		{ "flood", flood },
-		{ "datagrams", datagrams },
-		{ "call", call },
-		{ "busy", busy },
-		{ "racing", racing },
-		{ 0 },
+		{ "replies", replies },     { "visits", visits },
+		{ "pool", pool },           { "unanswered", unanswered },
+		{ "backlog", backlog },     { "connects", connects },
+		{ "clash", clash },         { "flood", flood },
+		{ "datagrams", datagrams }, { "call", call },
+		{ "busy", busy },           { "racing", racing },
+		{ "parting", parting },     { 0 },
 	};
 
 	(void)argc;
