@@ -68,6 +68,14 @@ thaw() {
 	done
 }
 
+@test "waits: a brief wait between two timeouts does not end the wait that resumes" {
+	BLINKS=1 measure waits --by process,wait --over 100us -- waiters pairs epoll
+	# On a slow machine some of them are not brief.
+	check '$truth.epoll as $own | [.events[] | select(.pid == $own.pid and .wait != "socket")] as $long
+		| row(.pid == $own.pid and .wait == "socket").count
+		| . >= $own.count and . <= $own.count + ($long | length)'
+}
+
 @test "waits: the task that a timer interrupts is never the waker" {
 	measure waits -- waiters timers
 	check '[.rows[] | select(.comm == "waiter" and (.wait | IN("disk", "filesystem") | not))]

@@ -39,6 +39,7 @@ enum {
 	WAIT_READY = 1 << 17,       /* the socket has data or a connection to take */
 	WAIT_OUTSTANDING = 1 << 18, /* the file has a request, a connect or output pending */
 	WAIT_SERVES_LOOP = 1 << 19, /* with WAIT_SERVING: the request came through an event loop */
+	WAIT_ALONE = 1 << 20, /* with WAIT_BRIEF: it is in no sum, and stands only for itself */
 };
 
 enum sleep_state {

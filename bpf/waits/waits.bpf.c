@@ -258,15 +258,15 @@ int on_waking(__u64 *ctx)
 	}
 
 	__u64 now = bpf_ktime_get_ns();
-	/* The rest of a wait that timed out is described however short it is, to be joined to it.
-	 */
-	bool is_brief = since && (LIKELY(now - since < sampling.brief_ns && !state->may_resume) ||
-				  !ring_has_room(now - since));
+	bool is_brief =
+		since && (LIKELY(now - since < sampling.brief_ns) || !ring_has_room(now - since));
+	/* The rest of a wait that timed out must be described, to be joined to its start. */
+	bool is_alone = UNLIKELY(state->may_resume) && is_brief && ring_has_room(0);
 
 	state->may_resume = false;
-	if (UNLIKELY(!is_brief) || count_brief_wait(state, now - since)) {
+	if (UNLIKELY(!is_brief) || is_alone || count_brief_wait(state, now - since)) {
 		report_wait(task, state, since ? since : estimate_start(task, state, now), now,
-			    is_brief ? WAIT_BRIEF
+			    is_brief ? WAIT_BRIEF | (is_alone ? WAIT_ALONE : 0)
 			    : since  ? 0
 				     : WAIT_EARLY);
 	}

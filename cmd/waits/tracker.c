@@ -346,12 +346,20 @@ static struct thread *waker_of(struct tracker *tracker, const struct wait_record
 	return waker;
 }
 
+/* Any other brief wait leaves the one that timed out to be resumed. */
+static bool is_part_of_longer_wait(const struct thread *thread, const struct span *brief)
+{
+	return thread->pending.wait ? resumes(&thread->pending, brief)
+				    : brief->flags & WAIT_UNANSWERED;
+}
+
 static void take_ended(struct tracker *tracker, struct thread *thread,
 		       const struct wait_record *record)
 {
 	struct span span = span_of(tracker, thread, record, record->until);
 	struct thread *waker = waker_of(tracker, record, span.wait);
 	bool is_in_window = tracker->start && record->until >= tracker->start;
+	bool is_sample = (record->flags & (WAIT_BRIEF | WAIT_ALONE)) == WAIT_BRIEF;
 
 	thread->asleep_since = 0;
 	if (record->flags & WAIT_READY && record->asked_at)
@@ -361,7 +369,7 @@ static void take_ended(struct tracker *tracker, struct thread *thread,
 	else
 		span.flags &= ~(uint32_t)WAIT_UNANSWERED;
 	/* A full ring can keep the first sample back, and the latest wait then stands in for it. */
-	if (record->flags & WAIT_BRIEF || !thread->has_sample) {
+	if (is_sample || !thread->has_sample) {
 		thread->brief_wait = span.wait;
 		thread->brief_stack = span.stack;
 		thread->brief_waker = waker ? process_of(&waker->facts) : (struct task_info){ 0 };
@@ -369,10 +377,11 @@ static void take_ended(struct tracker *tracker, struct thread *thread,
 	if (record->flags & WAIT_BRIEF) {
 		struct span all = span;
 
-		take_brief_waits(thread, record, &all);
-		thread->has_sample = true;
-		/* A timeout that stands only for itself is the start of a wait, like any other. */
-		if (all.count != 1 || !(span.flags & WAIT_UNANSWERED)) {
+		all.count = 1;
+		if (is_sample)
+			take_brief_waits(thread, record, &all);
+		thread->has_sample |= is_sample;
+		if (all.count != 1 || !is_part_of_longer_wait(thread, &span)) {
 			if (is_in_window && all.count)
 				finish(tracker, thread, &all, record, waker);
 			return;

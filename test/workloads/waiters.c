@@ -163,8 +163,11 @@ static void wait_once(const struct pair *pair, int round)
 	sigaddset(&signals, SIGUSR1);
 	if (is_way(pair, " tcp udp epoll poll select "))
 		put(pair->ends[0]);
-	for (int i = 0; is_way(pair, " epoll poll select ") && i < TIMEOUTS; i++)
+	for (int i = 0; is_way(pair, " epoll poll select ") && i < TIMEOUTS; i++) {
 		CHECK(!await_answer(pair->way, pair->ends[0], TIMEOUT_MS));
+		if (getenv("BLINKS") && prctl(PR_SET_TIMERSLACK, 1) == 0)
+			nap(MS / 50);
+	}
 	pair->shared->round = round;
 	if (is_way(pair, " futex ")) {
 		syscall(SYS_futex, &pair->shared->word, FUTEX_WAIT_BITSET, round - 1, NULL, NULL,
