@@ -17,6 +17,8 @@
 #define PACKETS_PER_STEP 16
 #define MOST_STEPS 64
 
+const volatile bool sees_arrivals; /* or else a Unix message is seen when it is read */
+
 struct sweep_batch batch;
 struct socket_levels levels;
 
@@ -185,6 +187,10 @@ __noinline int sweep_exchange(__u64 key)
 
 	if (!entry)
 		return true;
+	/* A hook is still making it. */
+	if (!entry->used_at && (entry->is_server || !entry->inode))
+		return !entry->is_missing++;
+	entry->is_missing = 0;
 
 	const struct tracked *socket = tracked_at(entry->sk);
 	__u64 sk = entry->sk;
@@ -313,6 +319,11 @@ static __always_inline bool unix_is_in_read(__u64 sk)
 	return BPF_CORE_READ((struct sock *)sk, sk_socket, wq.flags) & SOCKWQ_ASYNC_WAITDATA;
 }
 
+static __always_inline bool has_unseen_reply(__u64 client)
+{
+	return !sees_arrivals && unix_has_unread(client);
+}
+
 __noinline int sweep_unix_request(__u64 sk)
 {
 	struct tracked *entry = tracked_at(sk);
@@ -328,7 +339,7 @@ __noinline int sweep_unix_request(__u64 sk)
 	if (BPF_CORE_READ_BITFIELD_PROBED((struct sock *)client, sk_shutdown) & RCV_SHUTDOWN) {
 		if (unix_peer(server) == client && unix_peer(client) == server)
 			entry->messages = ONE_WAY_MESSAGES;
-		else if (!entry->is_server && !unix_has_unread(client))
+		else if (!entry->is_server && !has_unseen_reply(client))
 			request_abandon(sk, control.sweep_epoch, entry->seen_at);
 		return 0;
 	}
@@ -347,10 +358,12 @@ __noinline int sweep_unix(__u64 sk)
 
 	if (!entry || entry->connecting_since)
 		return true;
-	/* Before Linux 6.3, the last reply of a server that has closed is seen when it is read. */
-	if (entry->is_server && entry->asked_at && unix_peer_after_close(sk) &&
-	    unix_has_unread(entry->peer))
+	/* A server that has closed keeps its entry until its last reply is seen. */
+	if (entry->is_server && entry->asked_at && has_unseen_reply(entry->peer) &&
+	    unix_peer_after_close(sk)) {
+		tracked_flush(sk, control.sweep_epoch, control.sweep_ends_report);
 		return true;
+	}
 	/* A hook may still be due for its last message, or be making an entry at that address. */
 	if (!unix_is_current(sk))
 		return !control.sweep_ends_report && !entry->is_missing++;

@@ -169,6 +169,11 @@ static __always_inline __u64 socket_inode(__u64 sk)
 	return socket ? BPF_CORE_READ(socket, vfs_inode.i_ino) : 0;
 }
 
+static __always_inline bool socket_is_closed(__u64 sk)
+{
+	return BPF_CORE_READ((struct sock_common *)sk, skc_flags) & 1 << SOCK_DEAD;
+}
+
 static __always_inline __u32 socket_drops(__u64 address)
 {
 	struct sock *sk = (struct sock *)address;

@@ -30,6 +30,22 @@ static __always_inline bool udp_is_connected(__u64 sk)
 	return BPF_CORE_READ((struct sock_common *)sk, skc_state) == TCP_ESTABLISHED;
 }
 
+/* 0 for an empty queue. */
+static __always_inline __u64 queue_end(struct sk_buff_head *queue, bool is_tail)
+{
+	__u64 skb = is_tail ? (__u64)BPF_CORE_READ(queue, prev) : (__u64)BPF_CORE_READ(queue, next);
+
+	return skb == (__u64)queue ? 0 : skb;
+}
+
+/* A reader moves all of the socket's queue to a second one, and takes from that. */
+static __always_inline __u64 udp_newest_datagram(__u64 sk)
+{
+	__u64 skb = queue_end(&((struct sock *)sk)->sk_receive_queue, true);
+
+	return skb ? skb : queue_end(&((struct udp_sock *)sk)->reader_queue, true);
+}
+
 static __always_inline void udp_set_role(struct tracked *entry, bool is_server)
 {
 	entry->is_server = entry->key.is_listener = is_server;
@@ -46,6 +62,9 @@ __noinline int udp_track(__u64 sk, __u32 epoch, __u32 event)
 	__u64 inode = socket_inode(sk);
 
 	if (entry && entry->inode == inode)
+		return true;
+	/* The reader has taken the datagram and closed the socket, ahead of the hook. */
+	if (entry && event == UDP_RECEIVED && entry->kind == KIND_UDP && socket_is_closed(sk))
 		return true;
 	if (entry)
 		tracked_retire(sk, epoch);
@@ -118,12 +137,13 @@ __noinline int exchange_ask(__u64 key, __u32 epoch, __u64 fingerprint)
 	return 0;
 }
 
+/* Returns whether a request was waiting. */
 __noinline int exchange_answer(__u64 key, __u32 epoch)
 {
 	struct tracked *exchange = tracked_at(key);
 
 	if (!exchange || !exchange->asked_at)
-		return 0;
+		return false;
 	if (request_is_stale(exchange))
 		request_clear(exchange);
 
@@ -138,7 +158,7 @@ __noinline int exchange_answer(__u64 key, __u32 epoch)
 	} else if (exchange->is_server) {
 		bpf_map_delete_elem(&sockets, &key);
 	}
-	return 0;
+	return true;
 }
 
 static __always_inline void flow_reverse(struct flow *flow)
@@ -170,6 +190,10 @@ __noinline __u64 exchange_find(__u64 sk, __u64 skb, __u32 event)
 
 	if (is_read && !packet.transport)
 		return 0;
+	/* The reader has taken the datagram, and its memory already holds another. */
+	if (is_read && event == UDP_RECEIVED && packet.flow.rport != socket->key.flow.lport &&
+	    !udp_newest_datagram(sk))
+		is_read = false;
 	socket->fingerprint = 0;
 	if (is_read && is_request)
 		bpf_probe_read_kernel(&socket->fingerprint,
@@ -234,22 +258,6 @@ __noinline int udp_on_send(__u64 sk, __u32 epoch, __u64 skb, __u64 device)
 				 : exchange_ask(key, epoch, socket->fingerprint);
 }
 
-/* 0 for an empty queue. */
-static __always_inline __u64 queue_end(struct sk_buff_head *queue, bool is_tail)
-{
-	__u64 skb = is_tail ? (__u64)BPF_CORE_READ(queue, prev) : (__u64)BPF_CORE_READ(queue, next);
-
-	return skb == (__u64)queue ? 0 : skb;
-}
-
-/* A reader moves all of the socket's queue to a second one, and takes from that. */
-static __always_inline __u64 udp_newest_datagram(__u64 sk)
-{
-	__u64 skb = queue_end(&((struct sock *)sk)->sk_receive_queue, true);
-
-	return skb ? skb : queue_end(&((struct udp_sock *)sk)->reader_queue, true);
-}
-
 /*
  * A reader has taken the datagram before its hook was through, and may have sent the next one. A
  * request that now seems to wait at a server may have had its reply. A client's second request may
@@ -293,7 +301,8 @@ __noinline int udp_on_receive(__u64 sk, __u32 epoch, __u64 coming)
 		exchange_ask(key, epoch, socket->fingerprint);
 	} else if (key) {
 		socket->has_had_reply = 1;
-		exchange_answer(key, epoch);
+		if (!exchange_answer(key, epoch))
+			return 0;
 	}
 	if (!coming &&
 	    (!skb || ((!key || ONCE(socket->sends) != sends) && !udp_newest_datagram(sk))))

@@ -96,8 +96,7 @@ __noinline __u64 unix_peer_after_close(__u64 sk)
 
 	if (!entry || entry->kind != KIND_UNIX || unix_peer(entry->peer) != sk)
 		return 0;
-	return BPF_CORE_READ((struct sock_common *)sk, skc_flags) & 1 << SOCK_DEAD ? entry->peer
-										   : 0;
+	return socket_is_closed(sk) ? entry->peer : 0;
 }
 
 /* Returns whether the socket has an entry. `weight` is for one that turns out to be new. */

@@ -24,6 +24,7 @@ static void choose_hooks(struct socket_hooks *hooks)
 	struct sockets_bpf *skel = hooks->skel;
 
 	hooks->sees_arrivals = btf_has_tracepoint("sk_data_ready");
+	skel->rodata->sees_arrivals = hooks->sees_arrivals;
 	skel->rodata->drop_arguments = btf_argument_count("kfree_skb");
 	hooks->has_drop_reasons = skel->rodata->drop_arguments > 2;
 	btf_enumerator_names("skb_drop_reason", &hooks->drop_reasons);

@@ -212,10 +212,12 @@ const struct command sockets_command = {
 		"estimated from those readings.\n"
 		"peer_pid is null if NAT changes the server's address, and for a wildcard listener "
 		"in another namespace that no packet has reached. Socket pairs, raw sockets and "
-		"SCTP are left out. Unix datagrams are counted but not timed. A Unix reply that is "
-		"sent before the request's own call has returned counts as taking no time. A UDP "
-		"request can be left out if a peer that is awake takes a datagram before the hook "
-		"has seen it, and then counts in lost.unmatched.\n"
+		"SCTP are left out. Unix datagrams are counted but not timed.\n"
+		"A peer that is awake can take a message before the hook has seen it. Over UDP the "
+		"request may then be left out, and counts in lost.unmatched. A Unix reply that "
+		"comes so early counts as taking no time. If another thread of the sender has "
+		"already read the peer's next message as well, a Unix request is missed without a "
+		"warning.\n"
 		"While --light samples, a service that the hooks slow down is counted too low, and "
 		"a rare failure of a Unix connect can be missed.",
 	.examples = examples,
