@@ -215,9 +215,10 @@ const struct command sockets_command = {
 		"SCTP are left out. Unix datagrams are counted but not timed.\n"
 		"A peer that is awake can take a message before the hook has seen it. Over UDP the "
 		"request may then be left out, and counts in lost.unmatched. A Unix reply that "
-		"comes so early counts as taking no time. If another thread of the sender has "
-		"already read the peer's next message as well, a Unix request is missed without a "
-		"warning.\n"
+		"comes so early counts as taking no time. Two races give no warning. One request "
+		"is missed if a Unix sender stalls just then, while another of its threads reads "
+		"the peer's next message. One is missed too if a UDP client reads its reply and "
+		"closes the socket before the hook has run.\n"
 		"While --light samples, a service that the hooks slow down is counted too low, and "
 		"a rare failure of a Unix connect can be missed.",
 	.examples = examples,

@@ -370,10 +370,11 @@ static void serve_without_sleep(long long per_connection)
 	}
 }
 
-/* racing ENDPOINT MS PER_CONNECTION: neither side sleeps, and each closes as soon as it can. */
+/* racing ENDPOINT MS PER_CONNECTION: neither side sleeps, and streams are closed at once. */
 static void racing(char **arguments)
 {
 	long long requests = 0, per_connection = number(arguments[2]);
+	int earlier = -1;
 
 	listen_as_server(arguments[0], 8);
 	start_server(serve_without_sleep, per_connection);
@@ -386,7 +387,9 @@ static void racing(char **arguments)
 			ask(fd);
 			read_without_sleep(fd);
 		}
-		close(fd);
+		/* The kernel calls no hook for a datagram if the socket has closed by then. */
+		close(at.type == SOCK_DGRAM ? earlier : fd);
+		earlier = fd;
 	}
 	printf("{\"requests\":%lld}\n", requests);
 	hold();
