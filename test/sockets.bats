@@ -95,10 +95,13 @@ check_replies() {
 }
 
 @test "sockets: the UDP requests of peers that never sleep are counted or reported as lost" {
-	start_service racing udp:127.0.0.1 500 500
-	watch_step
-	check_sockets 'sum(.lost[]) as $lost | all(server, client; .requests <= $truth.requests)
-		and .total.requests + $lost >= 2 * $truth.requests and .total.requests > $truth.requests'
+	for per_socket in 500 1; do
+		start_service racing udp:127.0.0.1 500 "$per_socket"
+		watch_step
+		check_sockets 'sum(.lost[]) as $lost | all(server, client; .requests <= $truth.requests)
+			and .total.requests + $lost >= 2 * $truth.requests and .total.requests > $truth.requests'
+		end_service
+	done
 }
 
 @test "sockets: a listener's workers share its row, and --by process splits it" {

@@ -146,10 +146,14 @@ static __always_inline void lose(enum loss reason)
 		__sync_fetch_and_add(&status->lost[reason], 1);
 }
 
-/* Keys are 64-bit hashes: among 100,000, two collide in one run of four billion. */
+/*
+ * Keys are 64-bit hashes: among 100,000, two collide in one run of four billion. `hash` may be a
+ * plain number too, so it is spread first. Otherwise a small change in each of the two could
+ * cancel.
+ */
 static __always_inline __u64 mix(__u64 hash, __u64 word)
 {
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	hash = (hash * 0xd6e8feb86659fd93ULL ^ word) * 0x9e3779b97f4a7c15ULL;
 	hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93ULL;
 	return hash ^ hash >> 32;
 }

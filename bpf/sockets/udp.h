@@ -88,7 +88,7 @@ __noinline int udp_track(__u64 sk, __u32 epoch, __u32 event)
 
 static __always_inline __u64 exchange_key(const struct tracked *socket, const struct flow *flow)
 {
-	return mix(mix(mix(socket->inode ^ flow->rport, socket->sk), flow->raddr[0]),
+	return mix(mix(mix(mix(socket->inode, socket->sk), flow->rport), flow->raddr[0]),
 		   flow->raddr[1]) |
 	       1;
 }

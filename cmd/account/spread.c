@@ -67,7 +67,7 @@ void spread_add(struct spread *spread, const char *name, const struct usage *usa
 		largest = ns[part] > ns[largest] ? part : largest;
 	}
 
-	uint64_t nameless = hash_pair(first_bucket, (uint64_t)largest);
+	uint64_t nameless = hash_word(first_bucket, (uint64_t)largest);
 	uint64_t key = name ? hash_text(nameless, name) : nameless;
 	struct alike *cell = index_get(&spread->cells, key);
 

@@ -35,7 +35,7 @@ static void read_mutex(struct io_job *job)
 
 uint32_t futex_owner(struct futex_owners *owners, const struct wait_record *record)
 {
-	uint64_t id = hash_pair(record->waiter.global_pid, record->arguments[0]);
+	uint64_t id = hash_word(record->waiter.global_pid, record->arguments[0]);
 	struct mutex_job *mutex = index_get(&owners->known, id);
 
 	if (!owners->has_begun)

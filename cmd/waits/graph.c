@@ -11,7 +11,7 @@ struct task_info process_of(const struct thread_facts *thread)
 {
 	struct task_info process = thread->who.task;
 
-	process.id = hash_pair(process.started_ns, thread->global_pid) | 1;
+	process.id = hash_word(process.started_ns, thread->global_pid) | 1;
 	memcpy(process.comm, thread->process_comm, COMM_SIZE - 1);
 	process.comm[COMM_SIZE - 1] = '\0';
 	return process;
@@ -75,7 +75,7 @@ struct node *graph_add_wait(struct graph *graph, const struct thread_facts *thre
 void graph_add_edge(struct graph *graph, struct node *from, const struct edge *edge)
 {
 	uint64_t to = edge->node ? edge->node->id : hash_word(edge->process.id, edge->process.tid);
-	uint64_t id = hash_word(hash_pair(from->id, to), edge->activity);
+	uint64_t id = hash_word(hash_word(from->id, to), edge->activity);
 	struct edge *known = index_get(&graph->edges, id);
 
 	if (known) {

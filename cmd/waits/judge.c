@@ -36,7 +36,7 @@ static uint64_t cause_id(const struct edge *edge)
 				? 2
 				: node->wait->group;
 
-	return hash_text(hash_pair(edge->activity, what), edge->process.comm);
+	return hash_text(hash_word(edge->activity, what), edge->process.comm);
 }
 
 /* A timer says more of a sleeping loop than that it would take another request. */

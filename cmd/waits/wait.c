@@ -131,7 +131,7 @@ static void name_mount(struct wait *wait, const struct record_parts *record)
 
 static uint64_t verdict_id(const struct wait *wait)
 {
-	return hash_pair((uintptr_t)wait->reason, wait->kind << 8 | wait->need);
+	return hash_word((uintptr_t)wait->reason, wait->kind << 8 | wait->need);
 }
 
 /*
@@ -176,7 +176,7 @@ const struct wait *catalog_describe(struct catalog *catalog, const struct wait_r
 	struct wait wait =
 		classify(&parts, clues_of(&catalog->clues, parts.frames, record->frame_count).clue);
 	uint64_t object = object_id(&wait, &parts);
-	uint64_t call = hash_pair((uint64_t)wait.call.number << 32 | wait.call.abi,
+	uint64_t call = hash_word((uint64_t)wait.call.number << 32 | wait.call.abi,
 				  wait.state << 8 | wait.direction);
 
 	wait.group = group_of(&wait, &parts, object);
@@ -208,8 +208,8 @@ const struct wait *catalog_timed_out(struct catalog *catalog, const struct wait 
 		.reason = "timeout",
 		.call = wait->call,
 		.is_loop = wait->is_loop,
-		.group = hash_pair(is_futex ? wait->group : 0, 1),
-		.id = hash_pair(is_futex ? wait->id : (uint64_t)wait->call.number, 2),
+		.group = hash_word(is_futex ? wait->group : 0, 1),
+		.id = hash_word(is_futex ? wait->id : (uint64_t)wait->call.number, 2),
 	};
 
 	if (wait->need == NEED_BLOCKED || wait->need == NEED_REPLY || (!wait->is_loop && !is_futex))

@@ -7,7 +7,7 @@
 
 uint64_t hash_word(uint64_t hash, uint64_t word)
 {
-	hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15) + 1;
+	hash = (hash * UINT64_C(0xd6e8feb86659fd93) ^ word) * UINT64_C(0x9e3779b97f4a7c15) + 1;
 	hash = (hash ^ hash >> 32) * UINT64_C(0xd6e8feb86659fd93);
 	return hash ^ hash >> 32;
 }

@@ -22,11 +22,6 @@ void index_remove(struct index *index, uint64_t key);
 /* Calls `release`, unless NULL, on each value, and leaves the index empty. */
 void index_free(struct index *index, void (*release)(void *));
 
+/* `hash` is an earlier result, or a plain value. */
 uint64_t hash_word(uint64_t hash, uint64_t word);
 uint64_t hash_text(uint64_t hash, const char *text);
-
-/* For two plain values. hash_word() of those would be the same for all pairs with one XOR. */
-static inline uint64_t hash_pair(uint64_t first, uint64_t second)
-{
-	return hash_word(hash_word(0, first), second);
-}
