@@ -173,7 +173,7 @@ static uint64_t read_feeds(struct source *source, uint64_t start)
 		if (!source->quickest_ns || took < source->quickest_ns)
 			source->quickest_ns = took;
 		if (tries == MOST_READ_TRIES ||
-		    took <= 4 * source->quickest_ns + source->tick_ns / 16)
+		    took <= 4 * source->quickest_ns + source->tick_ns / 32)
 			return start + took / 2;
 		start += took;
 	}
