@@ -285,13 +285,17 @@ check_hang() {
 		| (map(select(.device == null)) | only.total) - sum(.[] | select(.device == "vda").total) == 64 * 262144'
 }
 
-@test "disks: a namespace loses nothing while a path is reset" {
-	use_namespace
+watch_path_reset() {
 	start_workload blocks crowd "/dev/$NAME" 4 500
 	start_rztool biosize --json --device "$NAME" --interval 100ms
 	release_workload
 	echo 1 >/sys/class/nvme/nvme0/reset_controller
 	await_workload_end
 	stop_rztool
+}
+
+@test "disks: a namespace loses nothing while a path is reset" {
+	use_namespace
+	without_skips watch_path_reset
 	check_all 'all(.[]; .lost == {}) and sum(.[].total.latency_ns.count) == 2000 and last.in_flight == []'
 }
