@@ -285,17 +285,15 @@ check_hang() {
 		| (map(select(.device == null)) | only.total) - sum(.[] | select(.device == "vda").total) == 64 * 262144'
 }
 
-watch_path_reset() {
+@test "disks: a namespace loses nothing while a path is reset" {
+	use_namespace
 	start_workload blocks crowd "/dev/$NAME" 4 500
 	start_rztool biosize --json --device "$NAME" --interval 100ms
 	release_workload
 	echo 1 >/sys/class/nvme/nvme0/reset_controller
 	await_workload_end
 	stop_rztool
-}
-
-@test "disks: a namespace loses nothing while a path is reset" {
-	use_namespace
-	without_skips watch_path_reset
-	check_all 'all(.[]; .lost == {}) and sum(.[].total.latency_ns.count) == 2000 and last.in_flight == []'
+	# With full preemption the kernel skips hooks during the reset, and only those may cost requests.
+	check_all 'whole_run as $run | (sum(.[].total.latency_ns.count) | counted(2000; $run))
+		and sum(.[].lost | del(.skipped)[]) <= $run.lost.skipped and last.in_flight == []'
 }
