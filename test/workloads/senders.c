@@ -36,6 +36,7 @@ int main(int argc, char **argv)
 	int first = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), done[2], release[2], status;
 
 	CHECK(argc == 2 && first >= 0 && pipe(done) == 0 && pipe(release) == 0);
+	pin(0);
 	CHECK(connect(first, (struct sockaddr *)&nobody, sizeof(nobody)) < 0);
 	for (long left = number(argv[1]); left > 0; left -= SOCKETS_PER_PROCESS) {
 		if (!spawn("holder")) {
@@ -46,8 +47,10 @@ int main(int argc, char **argv)
 		}
 		CHECK(read(done[0], &(char){ 0 }, 1) == 1);
 	}
+	/* A timer in an unrelated task can escape every tool's hook, so keep this CPU. */
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
 	for (unsigned int before = retransmits(first); retransmits(first) == before;)
-		usleep(1000);
+		spin_for(MS);
 	printf("{\"retransmits\": %u}\n", retransmits(first));
 	close(first);
 	close(release[1]);
