@@ -99,9 +99,11 @@ check_server() {
 }
 
 @test "unwinding: a stripped Go program has its names, its frameless leaves' callers, and whole stacks" {
-	sample --by stack -- gophers
+	# Each sample copies 32 KiB until the program has been read, which takes long under emulation.
+	measure profile --rate 199 --by stack -- gophers
 	check 'share(.stack[:4] == ["runtime.goexit", "runtime.main", "main.main", "main.caller"]; .function == "main.cold") >= 0.9
 		and .total.whole_stacks_pct >= 95 and (says("no symbol") | not)'
+	check 'all(.rows[] | select(through("runtime.goexit")); is_whole)'
 	measure profile --off-cpu -- gophers
 	check 'any(.rows[]; .stack[0] == "runtime.mstart" and through("runtime.sysmon")) and .total.whole_stacks_pct >= 95'
 }

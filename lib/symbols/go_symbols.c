@@ -154,7 +154,8 @@ static bool is_frameless(struct cursor sizes)
 static void note_function(void *context, const struct go_function *function)
 {
 	static const char *const roots[GO_ROOTS] = { "runtime.rt0_go", "runtime.mstart",
-						     "runtime.mcall", "runtime.morestack" };
+						     "runtime.mcall", "runtime.morestack",
+						     "runtime.goexit" };
 	struct go_code *code = context;
 
 	/* A wrapper may follow with the same name. */

@@ -5,11 +5,11 @@
 #include "symbols/elf_file.h"
 #include "symbols/symbol_table.h"
 
-#define GO_ROOTS 4
+#define GO_ROOTS 5
 
 /* Where Go's frame pointers mislead. All zero is empty. */
 struct go_code {
-	/* The scheduler's stack starts in these, and their frame pointer is a stale one. */
+	/* Stacks start in these, and their frame pointer may be a stale one. */
 	struct address_range roots[GO_ROOTS];
 	VECTOR(struct address_range) frameless; /* functions whose caller the chain would skip */
 };
