@@ -27,9 +27,10 @@ $(STACKS_FORMS): test/workloads/stacks.c test/workloads/workload.h | tools
 	$(call begin,CC,$< ($(@F)))
 	$(CC) $(INCLUDES) $(WARNINGS) -O2 -fno-omit-frame-pointer -Wl,--build-id $(FORM) $< -o $@
 
+# Bound at its start, because on arm64 glibc's table for lazy binding is 16 bytes off.
 $(BUILD)/test/workloads/frames: test/workloads/frames.c test/workloads/workload.h | tools
 	$(call begin,CC,$<)
-	$(CC) $(INCLUDES) $(WARNINGS) -O2 -fomit-frame-pointer -fPIE -pie -pthread $< -o $@
+	$(CC) $(INCLUDES) $(WARNINGS) -O2 -fomit-frame-pointer -fPIE -pie -Wl,-z,now -pthread $< -o $@
 
 # Stripped, as Go programs are often shipped.
 WORKLOADS += $(BUILD)/test/workloads/gophers

@@ -104,12 +104,22 @@ FRAME void *in_thread(void *unused)
 	return unused;
 }
 
+/* On arm64, clang 14's tables are wrong inside a prologue, so none may spend time in a fault. */
+FRAME void touch_stack(void)
+{
+	volatile char room[32 << 10];
+
+	for (size_t i = 0; i < sizeof(room); i += 512)
+		room[i] = 0;
+}
+
 /* kinds MS: that long under each kind of frame. */
 FRAME void kinds(char **arguments)
 {
 	pthread_t thread;
 
 	each_ms = number(arguments[0]);
+	touch_stack();
 	raises(0);
 	asks_the_time();
 	calls_stubs();
