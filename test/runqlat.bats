@@ -74,7 +74,8 @@ observe() {
 @test "runqlat: a CPU quota is told from a neighbour, with its cgroup and limit" {
 	make_cgroup cpu
 	limit_cgroup "$CGROUP" 20000 100000
-	start_workload scheduling spin 2000
+	# Its own clock misses a throttle on its way out, so one period must be a small part.
+	start_workload scheduling spin 4000
 	echo "$WORKLOAD_PID" >"$CGROUP/cgroup.procs"
 	observe
 	check 'row(.pid == $pid) | (.throttled_ns | near($throttled; 0.03)) and $throttled > 1e9

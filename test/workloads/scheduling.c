@@ -71,13 +71,17 @@ static void neighbour(char **arguments)
 
 	if (!victim) {
 		for (send_byte(done[1]);;) {
+			long long cpu_start = clock_of(CLOCK_THREAD_CPUTIME_ID);
+
 			await_byte(to_victim[0]);
 			times[WAITED] += now_ns() - times[WOKEN_AT];
+			times[RAN] += clock_of(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
 			pin(0);
 
 			/* Waking backup costs it the CPU once more. */
-			long long start = now_ns(), cpu_start = clock_of(CLOCK_THREAD_CPUTIME_ID);
+			long long start = now_ns();
 
+			cpu_start = clock_of(CLOCK_THREAD_CPUTIME_ID);
 			send_byte(done[1]);
 			times[RAN] += clock_of(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
 			times[YIELDED] += now_ns() - start;
