@@ -28,8 +28,8 @@ for goal; do
 	bench | bench-*)
 		packages="$packages libbpf-tools bpftrace jq util-linux iproute2 nftables"
 		packages="$packages redis-tools procps strace qemu-system-x86 cpio xz-utils kmod e2fsprogs"
-		packages="$packages sysstat"
-		programs="$programs perf"
+		packages="$packages sysstat wrk python3"
+		programs="$programs perf nginx redis-server postgres"
 		;;
 	esac
 	[ "$goal" != test-debian ] || packages="$packages debootstrap lld llvm"
