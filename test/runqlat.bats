@@ -158,8 +158,8 @@ observe() {
 	finish_workload
 	kill -INT "$(pgrep -P "$RZTOOL_PID")"
 	await_rztool
-	check 'any(.rows[]; .pid == null and .comm == "api" and .blamed[0].pid == null
-		and .blamed[0].comm == "backup" and (.blamed[0].wait_ns | near($truth.first_ns; 0.03)))'
+	check "$HELD"'any(.rows[]; .pid == null and .comm == "api" and .blamed[0].pid == null
+		and .blamed[0].comm == "backup" and (.blamed[0].wait_ns | held($truth.first_ns; 0)))'
 
 	: >"$TRUTH"
 	measure runqlat -- scheduling neighbour 5 20
