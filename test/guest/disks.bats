@@ -13,6 +13,9 @@ setup() {
 	need_bpf biosize
 }
 
+# The kernel skips a hook that interrupts itself, also for a disk that is not chosen. The counts stay exact.
+JQ_PRELUDE='def lost_no_request: .lost | del(.skipped) == {};'$JQ_PRELUDE
+
 # Sets NAME to the namespace, and LOWER to its two paths, with commas. They take turns.
 use_namespace() {
 	[[ -b /dev/namespace ]] || skip "the guest has no NVMe namespace"
@@ -87,7 +90,7 @@ check_stack() {
 	start_workload blocks run "/dev/$NAME" write 100 4096 write 3 524288 read 20 4096 read 4 262144 flush 2 0
 	before=$(lower_bytes)
 	observe --device "$LOWER" --by process,device,op
-	check '.lost == {} and .in_flight == [] and .total.count == 129
+	check 'lost_no_request and .in_flight == [] and .total.count == 129
 		and .total.size_bytes.sum == 120 * 4096 + 3 * 524288 + 4 * 262144
 		and ([.rows[] | select(.device == $name)] | sort_by(.op)
 			| map([.op, .count, .latency_ns.count, .size_bytes.sum, .pid == $truth.pid]))
@@ -101,11 +104,11 @@ check_stack() {
 
 	start_workload blocks batch "/dev/$NAME" 10 200 4096
 	observe --by op
-	check '.lost == {} and .in_flight == [] and (.rows | only | .count == 2000
+	check 'lost_no_request and .in_flight == [] and (.rows | only | .count == 2000
 		and .latency_ns.count == 2000 and .size_bytes.sum == 2000 * 4096)'
 
 	measure biosize --by op -- blocks run "/dev/$NAME" write 50 4096 synced 5 4096
-	check '.lost == {} and row(.op == "write").count == 55 and .total.size_bytes.sum == 55 * 4096'
+	check 'lost_no_request and row(.op == "write").count == 55 and .total.size_bytes.sum == 55 * 4096'
 }
 
 # check_hang RELEASE...: with the disks held up, a write that is split is one entry until it ends.
@@ -116,7 +119,7 @@ check_hang() {
 	"$@"
 	await_workload_end
 	stop_rztool
-	check_all 'all(.[]; .lost == {} and (.in_flight | length <= 1)) and last.in_flight == []
+	check_all 'all(.[]; lost_no_request and (.in_flight | length <= 1)) and last.in_flight == []
 		and all(.[].in_flight[]; .pid == $truth.pid and .size_bytes == 1048576)
 		and ([.[].events[]] | only | .pid == $truth.pid and .latency_ns > 600e6 and .latency_ns < $truth.took_ns)'
 }
@@ -130,7 +133,7 @@ check_hang() {
 	use_namespace
 	start_workload blocks run "/dev/$NAME" discard 3 131072 write 7 1048576
 	observe --device "$LOWER"
-	check '.lost == {} and .in_flight == [] and row(.device == $name and .op == "discard").count == 3
+	check 'lost_no_request and .in_flight == [] and row(.device == $name and .op == "discard").count == 3
 		and (row(.device == $name and .op == "write") | .count == 7 and .size_bytes.sum == 7 * 1048576)
 		and sum(.rows[] | select(.device != $name and .op == "write").count) > 7' --arg name "$NAME"
 }
@@ -141,7 +144,7 @@ check_hang() {
 	echo numa >"/sys/block/$NAME/device/iopolicy"
 	start_workload blocks batch "/dev/$NAME" 10 200 4096
 	observe --device "$LOWER"
-	check '.lost == {} and (row(.device == $name) | .count == 2000 and .latency_ns.count == 2000)
+	check 'lost_no_request and (row(.device == $name) | .count == 2000 and .latency_ns.count == 2000)
 		and any(.rows[]; .size_bytes.max > 64 * 4096)' --arg name "$NAME"
 }
 
@@ -150,7 +153,7 @@ check_hang() {
 	start_workload blocks batch "/dev/$NAME" 20 16 4096
 	NAME=${LOWER%,*} observe --by process,op
 	check_equals_stat write
-	check '.lost == {} and .total.count == $truth.write[0] and (.rows | only.pid) == $truth.pid'
+	check 'lost_no_request and .total.count == $truth.write[0] and (.rows | only.pid) == $truth.pid'
 }
 
 @test "disks: a hang on a namespace is in flight once, with its owner" {
@@ -189,7 +192,7 @@ check_hang() {
 	set_interrupts on
 	await_workload_end
 	stop_rztool
-	check '.lost == {} and .total.count == 16 and .total.size_bytes.sum == 16 * 4096
+	check 'lost_no_request and .total.count == 16 and .total.size_bytes.sum == 16 * 4096
 		and (.in_flight | length == 16 and all(.finished and .device == $name))' --arg name "$NAME"
 }
 
@@ -218,7 +221,7 @@ check_hang() {
 	start_workload blocks run "/dev/$NAME" write 40 65536 read 10 262144
 	NAME=${LOWER%%,*} observe
 	check_equals_stat read write
-	check '.lost == {} and .total.size_bytes.sum == $truth.read[1] + $truth.write[1]'
+	check 'lost_no_request and .total.size_bytes.sum == $truth.read[1] + $truth.write[1]'
 }
 
 @test "disks: an array over a namespace counts once through three layers" {
@@ -227,7 +230,7 @@ check_hang() {
 	make_disk
 	make_array 1 "$namespace" "$NAME"
 	measure biosize --device "$NAME,$LOWER,$paths" -- blocks batch "/dev/$NAME" 2 100 4096
-	check '.lost == {} and .total.count == 200 and .total.size_bytes.sum == 200 * 4096
+	check 'lost_no_request and .total.count == 200 and .total.size_bytes.sum == 200 * 4096
 		and row(.device == $namespace).count == 200 and sum(.rows[].size_bytes.sum) == 4 * 200 * 4096' \
 		--arg namespace "$namespace"
 }
@@ -237,7 +240,7 @@ check_hang() {
 	# The members split each chunk, and the array splits to their limit.
 	for member in ${LOWER/,/ } "$NAME"; do NAME=$member tune max_sectors_kb 48 || true; done
 	measure biosize --device "$NAME" -- blocks run "/dev/$NAME" write 10 524288
-	check '.lost == {} and (.rows | only | .count == 10 and .latency_ns.count == 10)'
+	check 'lost_no_request and (.rows | only | .count == 10 and .latency_ns.count == 10)'
 }
 
 @test "disks: a hang on an array is in flight once, though the kernel counts its pieces" {
