@@ -3,6 +3,7 @@
 
 load helpers
 load profile
+load servers
 
 @test "profile: two functions have the shares that the program timed, and that perf record finds" {
 	local recorder=()
@@ -234,4 +235,19 @@ load profile
 	check_fails 2 'do not measure' profile --sort blocked_ns
 	check_fails 2 'runqlat has none' runqlat -f folded
 	[[ ! -e unused ]]
+}
+
+# bats test_tags=host
+@test "profile: a server that a client on another CPU feeds has the CPU time that the kernel counted" {
+	need_two_cpus
+	start_redis
+	taskset --all-tasks --pid --cpu-list 1 "$REDIS_PID" >/dev/null
+	for _ in 1 2 3; do
+		start_rztool profile --json --rate 997 --pid "$REDIS_PID"
+		read -r before _ <"/proc/$REDIS_PID/schedstat"
+		taskset --cpu-list 0 redis-benchmark -p "$REDIS_PORT" -n 500000 -t get -P 8 -q >/dev/null
+		read -r after _ <"/proc/$REDIS_PID/schedstat"
+		stop_rztool
+		check '.total.cpu_ns + missed * 1e6 >= $ran * 0.8 and .total.cpu_ns <= $ran * 1.2' --argjson ran $((after - before))
+	done
 }

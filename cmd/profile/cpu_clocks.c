@@ -7,16 +7,30 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "system/rights.h"
+
+#define WIDEST_SPREAD_NS (10 * NS_PER_MS)
 
 static void stop(struct cpu_clocks *clocks, int cpu)
 {
 	if (clocks->fds[cpu] >= 0)
 		close(clocks->fds[cpu]);
 	clocks->fds[cpu] = -1;
+}
+
+/*
+ * Timers that fire together distort each other's samples: while one holds up a client, its server
+ * runs out of work, and the next finds that CPU idle. So their starts are spread over the period.
+ */
+static void delay_next_start(uint64_t period_ns)
+{
+	uint64_t spread = period_ns < WIDEST_SPREAD_NS ? period_ns : WIDEST_SPREAD_NS;
+
+	sleep_ns(spread / (uint64_t)get_nprocs());
 }
 
 /* Returns 0 or an errno. */
@@ -31,8 +45,10 @@ static int start(struct cpu_clocks *clocks, int cpu)
 	int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
 	clocks->fds[cpu] = fd;
-	if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, clocks->program) == 0)
+	if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, clocks->program) == 0) {
+		delay_next_start(clocks->period_ns);
 		return 0;
+	}
 
 	int cause = errno;
 
